@@ -1,0 +1,1 @@
+"""Hydra's YAML: the defaults, the budgets and the named sets of metrics."""

@@ -1,0 +1,2 @@
+name: paper
+steps: null  # null: as many as the method declares for this budget

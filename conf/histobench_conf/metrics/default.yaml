@@ -1,0 +1,1 @@
+defaults: [dice, iou, accuracy, precision, recall]

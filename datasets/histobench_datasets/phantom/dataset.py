@@ -1,0 +1,62 @@
+"""The phantom as a data set folder in the user's cache."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from filelock import FileLock
+from PIL import Image
+from pydantic import Field
+
+from histobench.api import Cohort, Dataset, atomic, cache_folder, read_folder
+from histobench_datasets.phantom.tissue import MPP, draw_region, photograph
+
+DESCRIPTION = """\
+name: phantom
+task: regions
+target: tumour
+classes:
+  tumour: [1]
+  stroma: [2]
+  lymphocytes: [3]
+ignore: [0]
+"""
+# Patients take these in turn. Site C is seen in test alone, as another hospital would be.
+TURNS = [("train", "A"), ("val", "B"), ("test", "C"), ("train", "B"), ("test", "A"), ("train", "A")]
+TURNS += [("val", "A"), ("test", "C"), ("train", "B"), ("test", "B")]
+
+
+@dataclass
+class Phantom(Dataset):
+    """One region of `size_px` for each patient, from three sites that stain differently."""
+
+    patients: Annotated[int, Field(ge=3, le=10_000)] = 30
+    size_px: Annotated[int, Field(ge=32, le=4096)] = 768
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    def load(self) -> Cohort:
+        code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+        root = cache_folder() / f"phantom-{self.patients}-{self.size_px}-{self.seed}-{code.hexdigest()[:8]}"
+        if not root.exists():
+            with FileLock(f"{root}.lock"):
+                if not root.exists():
+                    with atomic(root) as folder:
+                        self.write(folder)
+        return read_folder(root)
+
+    def write(self, folder: Path) -> None:
+        """Generate the data set into a new folder."""
+        for part in "images", "masks":
+            (folder / part).mkdir(parents=True)
+        rows = ["image,annotation,patient,site,mpp,split"]
+        for index in range(self.patients):
+            rng = np.random.default_rng([self.seed, index])
+            patient, (split, site) = f"P{index + 1:03}", TURNS[index % len(TURNS)]
+            region = draw_region(self.size_px, rng)
+            Image.fromarray(photograph(region, site, rng)).save(folder / f"images/{patient}.jpg", quality=90)
+            Image.fromarray(region.codes).save(folder / f"masks/{patient}.png")
+            rows.append(f"images/{patient}.jpg,masks/{patient}.png,{patient},{site},{MPP},{split}")
+        (folder / "manifest.csv").write_text("\n".join(rows) + "\n")
+        (folder / "dataset.yaml").write_text(DESCRIPTION)

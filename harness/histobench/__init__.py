@@ -1,0 +1,1 @@
+"""A benchmark harness for breast-cancer histology segmentation. Plugins import `histobench.api`."""

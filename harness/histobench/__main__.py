@@ -1,0 +1,5 @@
+import sys
+
+from histobench.cli import main
+
+sys.exit(main())

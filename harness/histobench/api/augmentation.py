@@ -1,0 +1,18 @@
+"""The augmentation contract."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass
+class Augmentation(ABC):
+    """A random change to a training sample. One policy serves every method."""
+
+    @abstractmethod
+    def apply(self, rgb: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return (height, width, 3) uint8 RGB and (height, width) uint8 labels of the sizes given.
+
+        All chance comes from `rng`. Pixels that come from nowhere, such as a rotation's corners, are labelled IGNORE.
+        """

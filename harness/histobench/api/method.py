@@ -1,0 +1,107 @@
+"""The method contract."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from histobench.api.context import Context, Setup
+from histobench.cohort import OpenCase
+from histobench.labels import Classes, Task
+from histobench.slides import Box, Size, Slide
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """How a method wants its blocks.
+
+    `mpp` is their resolution in µm/px, or None for each slide's own. A block is a core with `margin_px` of context
+    on every side. The core's corner and sides are multiples of `align_px`, counted from the slide's origin.
+    """
+
+    mpp: float | None = None
+    margin_px: int = 0
+    align_px: int = 1
+
+
+@dataclass(frozen=True)
+class Block:
+    """(height, width, 3) uint8 pixels of `box`, margin included, in a slide that has `slide_size` at this `mpp`.
+
+    Beyond the slide's edges, the pixels are the slide's mirror image.
+    """
+
+    rgb: np.ndarray
+    box: Box
+    mpp: float
+    slide_size: Size
+
+
+@dataclass(frozen=True)
+class Device:
+    """Where a method really computes. A GPU's subclass overrides both functions."""
+
+    kind: str = "cpu"
+    name: str = ""
+    backend: str = "numpy"
+    precision: str = "float32"
+
+    def synchronise(self) -> None:
+        """Wait for all queued work. The harness calls this before it reads the clock."""
+
+    def peak_mb(self) -> float | None:
+        """The most memory of the device's own that was in use."""
+        return None
+
+
+@dataclass
+class Method(ABC):
+    """A way to segment tissue. Only `predict` is required; a method with a `fit` also has `save` and `load`.
+
+    The harness calls `start`, `fit` and `save`. Then, on a new instance, it calls `start` and `load`, and for each
+    slide `look` and `predict`. So what is scored is always what was saved.
+    """
+
+    tasks: ClassVar[tuple[Task, ...]] = ("regions",)
+    target_only: ClassVar[bool] = False
+    """Whether `predict` scores the target alone, or every class."""
+    steps: ClassVar[Mapping[str, int]] = {"smoke": 10, "cpu": 300, "paper": 10_000}
+    """The training steps of each budget."""
+
+    threshold = 0.5
+    """Where `target_only`: a score of this or more is the target."""
+
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry()
+
+    def predicted_classes(self, classes: Classes) -> tuple[str, ...]:
+        """The classes that the method can find. The board leaves the others' columns blank."""
+        return (classes.target,) if self.target_only else classes.names
+
+    def start(self, setup: Setup) -> Device:
+        """Import the framework and take a device. This is timed as start-up, apart from training and prediction."""
+        return Device()
+
+    def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
+        """Learn from `train`. Use `val` only to choose: a threshold, or when to stop."""
+
+    def save(self, folder: Path) -> None:
+        """Write what `fit` learned into an empty folder, as data: no pickle."""
+
+    def load(self, folder: Path, setup: Setup) -> None:
+        """Read what `save` wrote."""
+
+    def look(self, slide: Slide) -> None:
+        """See a slide once, before its blocks."""
+
+    @abstractmethod
+    def predict(self, block: Block) -> np.ndarray:
+        """Scores from 0 to 1 over the whole block: (rows, columns, classes), or (rows, columns) where `target_only`.
+
+        The grid may be coarser than the pixels, by a whole factor that divides the margin and the alignment.
+        A cell takes the class with the highest score, and none where all are 0. The margin's scores are dropped.
+        """

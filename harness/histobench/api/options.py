@@ -1,0 +1,21 @@
+"""A plugin's dataclass fields are its Hydra options, and their types are checked before anything runs."""
+
+import dataclasses
+from typing import Annotated, TypeVar
+
+from pydantic import Field
+
+T = TypeVar("T")
+
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+def predict_option(default: T) -> T:
+    """Declare an option that only prediction uses. Changing it scores the same model again, without training.
+
+    So that it cannot shape the model, `fit` always sees its default.
+    """
+    return dataclasses.field(default=default, metadata={"predict_only": True})

@@ -1,0 +1,68 @@
+"""The commands. Each is imported only when it is called, so that `--help` answers at once."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from histobench.errors import UserError
+
+KEYS = """\
+keys:
+  dataset=     phantom (default), or folder with dataset.root=DIR
+  method=      vit, segformer, unet, tile_cnn (default), blob, constant, or predictions with method.root=DIR
+  augment=     stain (default), flips, none
+  metrics=     default, or a list such as [dice,iou]
+  budget=      smoke, cpu (default), paper; budget.steps=N overrides
+  evaluate=    test (default), or val, which never opens a test case
+  pretrained=  true (default), false
+  seed=0  device=auto|cpu|cuda  out=runs
+
+  method.lr=0.001 sets an option of the selected method, and methods.vit.lr=0.001 of that one alone.
+  --cfg job prints every option of a configuration.
+
+example:
+  histobench run -m dataset=folder dataset.root=my-slides method=vit,tile_cnn,blob seed=0,1,2
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    options = vars(arguments)
+    command = options.pop("command")
+    if command in ("run", "demo"):
+        options["arguments"] = rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    try:
+        return import_module(f"histobench.cli.{command}").main(**options)
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. The same command carries on from here.", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="histobench", description="Train, score, time and rank segmentation methods on breast-cancer histology."
+    )
+    parser.add_argument("--version", action="version", version=f"histobench {version('histobench')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str, usage: str | None = None, epilog: str | None = None) -> argparse.ArgumentParser:
+        raw = argparse.RawDescriptionHelpFormatter
+        return commands.add_parser(
+            name, help=summary, description=summary, usage=usage, epilog=epilog, formatter_class=raw
+        )
+
+    add("demo", "rank the three method families on generated tissue, offline", "histobench demo [KEY=VALUE ...]", KEYS)
+    run = add("run", "train, score, time and record; with -m, a sweep", "histobench run [-m] [KEY=VALUE ...]", KEYS)
+    run.add_argument("-m", "--multirun", action="store_true", help="run every combination of comma-separated values")
+    board = add("board", "print the leaderboard, and write it as board.csv")
+    board.add_argument("out", nargs="?", type=Path, default=Path("runs"), metavar="OUT", help="default: runs")
+    return parser

@@ -1,0 +1,89 @@
+"""manifest.csv, as people and spreadsheets save it."""
+
+import csv
+import difflib
+import io
+import math
+import unicodedata
+from pathlib import Path
+
+from histobench.cohort.cases import Case, Split
+from histobench.errors import UserError, raise_problems
+
+REQUIRED = ("image", "annotation", "patient")
+OPTIONAL = ("site", "mpp", "split")
+SPLIT_WORDS: dict[str, Split] = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+def read_manifest(path: Path) -> tuple[Case, ...]:
+    try:
+        header, rows = _table(path, path.read_text(encoding="utf-8-sig"))
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise UserError(f"{path} cannot be read ({error}). Save it as 'CSV UTF-8'.") from None
+    _check_header(path, header)
+    cases, problems = [], []
+    for line, cells in rows:
+        try:
+            if any(cells[len(header) :]):
+                raise UserError("it has more cells than the header. Put quotes around a value that holds a comma.")
+            cases.append(_case(path.parent, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))))
+        except UserError as error:
+            problems.append(f"{path}, line {line}: {error}")
+    raise_problems(problems)
+    if not cases:
+        raise UserError(f"{path} lists no cases.")
+    return tuple(cases)
+
+
+def _table(path: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The header is the first row that names the required columns, and it tells the delimiter."""
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+        for _, cells in rows:
+            header = [cell.casefold() for cell in cells]
+            if set(REQUIRED) <= set(header):
+                return header, [(line, cells) for line, cells in rows if any(cells)]
+    raise UserError(f"{path} has no header row with the columns {', '.join(REQUIRED)}.")
+
+
+def _check_header(path: Path, header: list[str]) -> None:
+    """Other columns are the user's own, but a misspelt `split` must not pass for one of those."""
+    for column in REQUIRED + OPTIONAL:
+        if header.count(column) > 1:
+            raise UserError(f"{path} has two columns named '{column}'.")
+    others = [column for column in header if column not in REQUIRED + OPTIONAL]
+    if "split" not in header and (close := difflib.get_close_matches("split", others, n=1, cutoff=0.75)):
+        raise UserError(f"{path} has a column '{close[0]}' but none named 'split'. Rename it.")
+
+
+def _case(root: Path, row: dict[str, str]) -> Case:
+    for column in REQUIRED:
+        if not row[column]:
+            raise UserError(f"'{column}' is empty.")
+    split = row.get("split", "").casefold()
+    if "split" in row and split not in SPLIT_WORDS:
+        raise UserError(f"the split is '{row['split']}'. Write train, val or test.")
+    image, annotation = (row[column].replace("\\", "/") for column in ("image", "annotation"))
+    return Case(
+        name=image,
+        image=root / image,
+        annotation=root / annotation,
+        patient=unicodedata.normalize("NFC", row["patient"]),
+        mpp=_mpp(row["mpp"]) if row.get("mpp") else None,
+        site=unicodedata.normalize("NFC", row.get("site", "")),
+        split=SPLIT_WORDS.get(split),
+    )
+
+
+def _mpp(cell: str) -> float:
+    try:
+        if math.isfinite(mpp := float(cell.replace(",", "."))):
+            return mpp
+    except ValueError:
+        pass
+    raise UserError(f"mpp is '{cell}'. Write the pixel size in µm as a number, such as 0.25.")

@@ -1,0 +1,70 @@
+"""A plugin's fields as options: their defaults, their checking, and their values as plain data."""
+
+import dataclasses
+import typing
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pydantic
+from pydantic_core import to_jsonable_python
+
+from histobench.errors import UserError, suggestion
+
+REQUIRED = "???"  # Hydra's own mark
+
+
+def defaults(cls: type) -> dict[str, Any]:
+    return {field.name: to_jsonable_python(_default(field)) for field in _fields(cls)}
+
+
+def settings(plugin: Any) -> dict[str, Any]:
+    """Every option of a built plugin, as JSON-like data."""
+    return {field.name: to_jsonable_python(getattr(plugin, field.name)) for field in _fields(type(plugin))}
+
+
+def predict_options(cls: type) -> set[str]:
+    return {field.name for field in _fields(cls) if field.metadata.get("predict_only")}
+
+
+def path_options(cls: type) -> set[str]:
+    return {name for name, hint in _hints(cls).items() if Path in (hint, *typing.get_args(hint))}
+
+
+def build(cls: type, options: Mapping[str, Any], key: str) -> Any:
+    """Check the options and construct the plugin. `key`, such as "method", is how messages name them."""
+    known = defaults(cls)
+    for name in options.keys() - known.keys():
+        raise UserError(f"Unknown option {key}.{name} for {cls.__name__}. {suggestion(name, known)}")
+    values = {}
+    for name, value in (known | dict(options)).items():
+        if value == REQUIRED:
+            raise UserError(f"{cls.__name__} needs {key}.{name}=…")
+        try:
+            checked = _adapter(cls, name).validate_python(value)
+        except pydantic.ValidationError as invalid:
+            raise UserError(f"{key}.{name}={value} is not valid. {invalid.errors()[0]['msg']}.") from None
+        values[name] = checked.expanduser().absolute() if isinstance(checked, Path) else checked
+    return cls(**values)
+
+
+def _fields(cls: type) -> list[dataclasses.Field[Any]]:
+    return [field for field in dataclasses.fields(cls) if field.init]
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    if field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    return REQUIRED if field.default is dataclasses.MISSING else field.default
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    hints = typing.get_type_hints(cls, include_extras=True)
+    return {field.name: hints[field.name] for field in _fields(cls)}
+
+
+@cache
+def _adapter(cls: type, name: str) -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(_hints(cls)[name])

@@ -1,0 +1,64 @@
+"""Whole-or-nothing writes, digests, and the user's cache."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path at which to make a file or a folder. It becomes `path` only when the block has finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{uuid.uuid4().hex[:12]}-{path.name}")
+    try:
+        yield draft
+        for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def digest(value: Any) -> str:
+    """A short hash of JSON-like data, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("HISTOBENCH_CACHE") or platformdirs.user_cache_dir("histobench"))
+
+
+def remembered(path: Path, question: Any, answer: Callable[[], Any]) -> Any:
+    """The JSON-like `answer()` to a costly question about a file, kept in the cache until the file changes."""
+    stat = path.stat()
+    key = digest([question, str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+    note = cache_folder() / "facts" / f"{key}.json"
+    if not note.exists():
+        write_text(note, json.dumps(answer()))
+    return json.loads(note.read_bytes())
+
+
+def content_digest(path: Path) -> str:
+    """A hash of a file's bytes, or of the names and bytes of the files in a folder."""
+    if path.is_dir():
+        return digest({file.name: content_digest(file) for file in path.iterdir() if file.is_file()})
+
+    def read() -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+    return remembered(path, "sha256", read)

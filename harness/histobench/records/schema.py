@@ -1,0 +1,124 @@
+"""record.json. docs/formats.md describes it; a change that old files do not meet needs a new format and a migration."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from histobench.api import Task
+
+FORMAT = 1
+
+Status = Literal["running", "complete", "incomplete", "failed"]
+
+
+class Choice(BaseModel):
+    """A plugin as it was used."""
+
+    name: str
+    options: dict[str, Any] = {}
+    code: str = ""
+    distribution: str = ""
+
+
+class Config(BaseModel):
+    """What was asked of the fit."""
+
+    dataset: Choice
+    method: Choice
+    augment: Choice
+    split: dict[str, Any]
+    budget: str
+    steps: int
+    seed: int
+    device: Literal["cpu", "cuda"]
+
+
+class CaseRef(BaseModel):
+    name: str
+    patient: str
+    site: str
+    image: str
+    """A digest of the pixels."""
+
+
+class CaseScore(CaseRef):
+    """One case's counts. Over any cases, the score that ranks is the sum of `earned` over the sum of `possible`."""
+
+    earned: float
+    possible: float
+    target_mm2: float
+    false_positive_mm2: float
+    area_mm2: float
+    predict_s: float
+    confusion: list[list[int]]
+    statistics: dict[str, Any]
+
+
+def pooled(cases: Sequence[CaseScore]) -> float:
+    possible = sum(case.possible for case in cases)
+    return sum(case.earned for case in cases) / possible if possible else math.nan
+
+
+class Hardware(BaseModel):
+    """What a method really computed on."""
+
+    device: str
+    name: str
+    cores: int
+    backend: str
+    precision: str
+
+
+class Cost(BaseModel):
+    """The price of a fit or of an evaluation. `work_s` leaves out start-up and warm-up."""
+
+    work_s: float
+    startup_s: float
+    warmup_s: float = 0
+    peak_mb: float
+    peak_gpu_mb: float | None
+    hardware: Hardware
+    packages: dict[str, str]
+
+
+class Fit(BaseModel):
+    cost: Cost
+    curves: dict[str, list[tuple[int, float]]]
+    threshold: float | None
+
+
+class Evaluation(BaseModel):
+    """The model, scored on one split. Evaluations with the same `data` had the same cases, labels and classes."""
+
+    id: str
+    split: Literal["val", "test"]
+    data: str
+    options: dict[str, Any]
+    metrics: list[Choice]
+    started: datetime
+    status: Status = "running"
+    reason: str = ""
+    cases: list[CaseScore] = []
+    scores: dict[str, float | None] = {}
+    cost: Cost | None = None
+
+
+class Record(BaseModel):
+    """One fit and all its evaluations. Runs with the same `entry` differ in their seed alone."""
+
+    format: int = FORMAT
+    id: str
+    entry: str
+    status: Status = "running"
+    dataset: str
+    task: Task
+    classes: list[str]
+    target: str
+    config: Config
+    train: list[CaseRef]
+    val: list[CaseRef]
+    fit: Fit | None = None
+    evaluations: list[Evaluation] = []

@@ -1,0 +1,1 @@
+"""One job: plan it, isolate it, fit, stream, time and score."""

@@ -1,0 +1,49 @@
+"""Wall-clock time, with the device synchronised."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from histobench.api import Device, Method, Setup
+from histobench.records import Cost
+from histobench.runner import machine
+
+
+@dataclass
+class Span:
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The clock of a method that has been started."""
+
+    device: Device
+    startup_s: float
+
+    @contextmanager
+    def timing(self) -> Iterator[Span]:
+        span = Span()
+        self.device.synchronise()
+        began = time.perf_counter()
+        yield span
+        self.device.synchronise()
+        span.seconds = time.perf_counter() - began
+
+    def cost(self, work_s: float, warmup_s: float = 0.0) -> Cost:
+        return Cost(
+            work_s=work_s,
+            startup_s=self.startup_s,
+            warmup_s=warmup_s,
+            peak_mb=machine.peak_mb(),
+            peak_gpu_mb=self.device.peak_mb(),
+            hardware=machine.hardware(self.device),
+            packages=machine.packages(),
+        )
+
+
+def start(method: Method, setup: Setup) -> Clock:
+    began = time.perf_counter()
+    device = method.start(setup)
+    return Clock(device, time.perf_counter() - began)

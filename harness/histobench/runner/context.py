@@ -1,0 +1,47 @@
+"""The context that a method is fitted in."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from histobench.api import Comparison, Context, Method, OpenCase, UserError
+from histobench.runner import scoring
+from histobench.runner.events import Progressed, Send
+from histobench.runner.stream import predict_slide
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class FitContext(Context):
+    method: Method
+    val: Sequence[OpenCase]
+    block_px: int
+    send: Send
+    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+
+    def report(self, step: int, **values: float) -> None:
+        for name, value in values.items():
+            if math.isfinite(value):
+                self.curves.setdefault(name, []).append((step, float(value)))
+            elif "loss" in name:
+                raise UserError(f"Training diverged: {name} is {value} at step {step}. Try a lower learning rate.")
+        self.send(Progressed("training", step, self.steps))
+
+    def track(self, items: Sequence[T], activity: str) -> Iterator[T]:
+        for done, item in enumerate(items):
+            self.send(Progressed(activity, done, len(items)))
+            yield item
+
+    def score(self, step: int) -> float:
+        earned, possible = scoring.dice_terms(scoring.tally(self._on_val(), {}).confusion, self.classes.target_index)
+        self.report(step, val_score=earned / possible)
+        return earned / possible
+
+    def best_threshold(self) -> float:
+        return scoring.best_threshold(self._on_val())
+
+    def _on_val(self) -> Iterator[Comparison]:
+        for case in self.track(self.val, "trying on val"):
+            yield from scoring.comparisons(case, predict_slide(self.method, case.slide, self.classes, self.block_px))

@@ -1,0 +1,22 @@
+"""What a job's process tells the one that watches it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from histobench.records import Evaluation, Fit
+
+
+@dataclass(frozen=True)
+class Progressed:
+    activity: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+Event = Progressed | Fit | Evaluation | Failed
+Send = Callable[[Event], None]

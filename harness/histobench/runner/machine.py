@@ -1,0 +1,67 @@
+"""The machine that a job runs on, asked without any framework."""
+
+import ctypes
+import os
+import platform
+import re
+import resource
+import sys
+from functools import cache
+from importlib.metadata import distributions
+from pathlib import Path
+
+from histobench.api import Device
+from histobench.records import Hardware
+
+
+@cache
+def gpu_count() -> int:
+    """The NVIDIA GPUs that this process may use."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_int()
+    return 0 if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) else count.value
+
+
+def hardware(device: Device) -> Hardware:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    name = device.name or _proc("cpuinfo", "model name") or platform.machine()
+    return Hardware(device=device.kind, name=name, cores=cores, backend=device.backend, precision=device.precision)
+
+
+def peak_mb() -> float:
+    """The most memory that this process has held."""
+    if sys.platform == "linux":  # there, getrusage would report the parent's peak when that is higher
+        return int(_proc("self/status", "VmHWM").split()[0]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def packages() -> dict[str, str]:
+    """The versions of Python and of the distributions whose modules are loaded."""
+    loaded = {module.partition(".")[0].lower() for module in list(sys.modules)}
+    versions = {"python": platform.python_version()}
+    for name, version, modules in _installed():
+        if loaded & modules:
+            versions[name] = version
+    return dict(sorted(versions.items()))
+
+
+@cache
+def _installed() -> list[tuple[str, str, set[str]]]:
+    """Each distribution's name, version and top-level modules. importlib's own index takes a second to build."""
+    found = []
+    for distribution in distributions():
+        header = dict(re.findall(r"^(Name|Version): (.*)$", (distribution.read_text("METADATA") or "")[:2000], re.M))
+        if len(header) == 2:
+            folders = re.findall(r"^(\w+)/__init__\.py", distribution.read_text("RECORD") or "", re.M)
+            modules = {name.lower().replace("-", "_") for name in [header["Name"], *folders]}
+            found.append((header["Name"], header["Version"], modules))
+    return found
+
+
+def _proc(file: str, key: str) -> str:
+    path = Path("/proc") / file
+    found = re.search(rf"^{key}\s*:\s*(.*)$", path.read_text(), re.M) if path.exists() else None
+    return found[1] if found else ""

@@ -1,0 +1,74 @@
+"""The plain policies."""
+
+import os
+import random
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from histobench.api import Augmentation, Fraction, NonNegative
+
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # else importing albumentations asks the network for a newer version
+
+
+@dataclass
+class Identity(Augmentation):
+    """Leaves every sample as it is."""
+
+    def apply(self, rgb: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        return rgb, labels
+
+
+@dataclass
+class Albumentations(Augmentation):
+    """A list of albumentations transforms, seeded anew for each sample."""
+
+    @abstractmethod
+    def transforms(self) -> list[Any]:
+        """Import albumentations here, so that listing plugins stays quick."""
+
+    @cached_property
+    def _pipeline(self) -> Any:
+        import albumentations
+
+        return albumentations.Compose(self.transforms(), strict=True)
+
+    def apply(self, rgb: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        self._pipeline.set_random_state(rng, random.Random(int(rng.integers(2**63))))
+        sample = self._pipeline(image=rgb, mask=labels)
+        return sample["image"], sample["mask"]
+
+
+@dataclass
+class Flips(Albumentations):
+    """The eight flips and quarter turns: tissue has no up."""
+
+    def transforms(self) -> list[Any]:
+        from histobench_plugins.augment.transforms import Symmetry
+
+        return [Symmetry(p=1)]
+
+
+@dataclass
+class Stain(Flips):
+    """Flips, and another laboratory's stains and scanner.
+
+    Each stain's amount changes by a factor of up to e^`amount`, and its colour by `colour`. The light changes by
+    up to `light` in optical density, and a share `blur` of the samples is blurred.
+    """
+
+    amount: NonNegative = 0.5
+    colour: NonNegative = 0.1
+    light: NonNegative = 0.08
+    blur: Fraction = 0.25
+
+    def transforms(self) -> list[Any]:
+        import albumentations
+
+        from histobench_plugins.augment.transforms import StainJitter
+
+        defocus = albumentations.GaussianBlur(sigma_limit=(0.3, 1.2), p=self.blur)
+        return [*super().transforms(), StainJitter(self.amount, self.colour, self.light), defocus]

@@ -1,0 +1,70 @@
+"""Fitting the filter and the classifier to labelled candidates."""
+
+import dataclasses
+from typing import NamedTuple
+
+import keras
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from histobench.api import Context, UserError
+from histobench_plugins.blob.measurements import PAPER_FEATURES
+from histobench_plugins.blob.method import Blob
+from histobench_plugins.blob.models import Models
+
+WIDTHS = (128, 64, 64, 32)
+DROPOUT = 0.2
+PATIENCE = 5
+
+
+class Examples(NamedTuple):
+    features: np.ndarray
+    positive: np.ndarray
+
+
+def build_classifier(features: int) -> keras.Model:
+    """Five dense layers, with three dropouts between the first four."""
+    layers = [keras.Input((features,)), keras.layers.Dense(WIDTHS[0], "relu")]
+    for width in WIDTHS[1:]:
+        layers += [keras.layers.Dropout(DROPOUT), keras.layers.Dense(width, "relu")]
+    return keras.Sequential([*layers, keras.layers.Dense(2, "softmax")])
+
+
+def learn(train: Examples, val: Examples, options: Blob, context: Context) -> Models:
+    if len(np.unique(train.positive)) < 2:
+        raise UserError(
+            f"blob found {train.positive.sum()} candidate nuclei in '{context.classes.target}' and "
+            f"{(~train.positive).sum()} outside it, and needs both. Check the pixel size, or raise budget.steps."
+        )
+    models = _fit_filter(train, options.filter_recall)
+    train, val = (Examples(*(part[models.keeps(each.features)] for part in each)) for each in (train, val))
+    keras.utils.set_random_seed(context.seed)
+    classifier = build_classifier(train.features.shape[1])
+    classifier.compile(keras.optimizers.Adam(options.lr), "sparse_categorical_crossentropy", steps_per_execution=64)
+    as_inputs = [
+        (models.standardised(features).astype(np.float32), positive.astype(np.int32))
+        for features, positive in (train, val)
+    ]
+    epochs = context.track(range(options.epochs), "training the classifier")
+    classifier.fit(
+        *as_inputs[0],
+        validation_data=as_inputs[bool(len(val.positive))],
+        validation_batch_size=4096,
+        batch_size=options.batch,
+        epochs=options.epochs,
+        verbose=0,
+        callbacks=[
+            keras.callbacks.EarlyStopping(patience=PATIENCE, restore_best_weights=True),
+            keras.callbacks.LambdaCallback(on_epoch_end=lambda _, logs: context.report(next(epochs) + 1, **logs)),
+        ],
+    )
+    return dataclasses.replace(models, layers=tuple(classifier.get_weights()))
+
+
+def _fit_filter(train: Examples, recall: float) -> Models:
+    """A logistic regression on the paper's three features, cut where it keeps `recall` of the positives."""
+    mean, scale = train.features.mean(axis=0), train.features.std(axis=0) + 1e-6
+    paper = ((train.features - mean) / scale)[:, : len(PAPER_FEATURES)]
+    weights = LogisticRegression().fit(paper, train.positive).coef_[0]
+    cut = np.quantile(paper[train.positive] @ weights, 1 - recall) if recall < 1 else -np.inf
+    return Models(mean, scale, weights, np.array([cut]))

@@ -1,0 +1,58 @@
+"""Macenko's stain separation ("A method for normalizing histology slides for quantitative analysis", 2009)."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from histobench_plugins.stains import REFERENCE, density
+
+MIN_PIXELS = 200
+MAX_DEPARTURE_DEG = 20.0
+"""An estimate further than this from its reference is not that stain: it is ink, blood, or the other stain."""
+MIN_SEPARATION_DEG = 10.0
+STRENGTH_RANGE = (0.8, 4.0)
+"""Bounds a stain's 99th percentile, so that normalising does not turn a trace of haematoxylin into nuclei."""
+
+
+@dataclass(frozen=True)
+class Stains:
+    """`vectors` is (3, 2), the unit densities of haematoxylin and eosin; `strengths` their 99th percentile amounts."""
+
+    vectors: np.ndarray
+    strengths: np.ndarray
+
+    def separate(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The float32 amounts of haematoxylin and eosin, on a scale where each one's strength is 1."""
+        unmixing = np.linalg.pinv(self.vectors) / self.strengths[:, None]
+        haematoxylin, eosin = cv2.split(cv2.transform(density(rgb), unmixing))
+        return haematoxylin, eosin
+
+
+def extreme_vectors(densities: np.ndarray, alpha: float) -> np.ndarray:
+    """(3, 2): the directions at the `alpha` and 100 − `alpha` percentiles of angle, in the (n, 3) densities' main plane."""
+    plane = np.linalg.eigh(np.cov(densities.T))[1][:, 1:]
+    # Count angles from the mean direction, so that they do not wrap around.
+    along = densities.mean(axis=0) @ plane
+    along /= max(np.linalg.norm(along), 1e-9)
+    plane = plane @ np.array([[along[0], -along[1]], [along[1], along[0]]])
+    projected = densities @ plane
+    angles = np.percentile(np.arctan2(projected[:, 1], projected[:, 0]), [alpha, 100 - alpha])
+    vectors = plane @ np.array([np.cos(angles), np.sin(angles)])
+    nearness = REFERENCE.T @ vectors
+    return vectors if nearness.trace() >= nearness[::-1].trace() else vectors[:, ::-1]
+
+
+def estimate_stains(rgb: np.ndarray, alpha: float = 1.0, beta: float = 0.15) -> Stains:
+    """From uint8 pixels. Those with a density under `beta` in any channel are too pale to show a direction."""
+    densities = density(rgb).reshape(-1, 3).astype(np.float64)
+    stained = densities[(densities >= beta).all(axis=1)]
+    vectors = REFERENCE
+    if len(stained) >= MIN_PIXELS:
+        found = extreme_vectors(stained, alpha)
+        plausible = (found * REFERENCE).sum(axis=0) > np.cos(np.radians(MAX_DEPARTURE_DEG))
+        found = np.where(plausible, found, REFERENCE)
+        vectors = found if found[:, 0] @ found[:, 1] < np.cos(np.radians(MIN_SEPARATION_DEG)) else REFERENCE
+    tissue = densities[densities.max(axis=1) >= beta]
+    amounts = np.percentile(tissue @ np.linalg.pinv(vectors).T, 99, axis=0) if len(tissue) else np.zeros(2)
+    return Stains(vectors, amounts.clip(*STRENGTH_RANGE))

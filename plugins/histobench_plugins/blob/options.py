@@ -1,0 +1,38 @@
+"""The options of the stages that need no labels."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from histobench.api import NonNegative, Positive
+
+
+@dataclass
+class Stages:
+    """A size of 0 switches its stage off."""
+
+    mpp: Annotated[float, Field(ge=0.1, le=2)] = 0.5
+    alpha: Annotated[float, Field(ge=0, lt=50)] = 1.0
+    beta: NonNegative = 0.15
+    smoothing_um: NonNegative = 0.6
+    haematoxylin_threshold: Positive | None = None
+    """As a share of the slide's 99th percentile. By default it is Otsu's."""
+    erosion_um: NonNegative = 0.5
+    dilation_um: NonNegative = 0.5
+    opening_um: NonNegative = 1.0
+    closing_um: NonNegative = 0.5
+    distance_weight: NonNegative = 0.1
+    """What a µm of distance from the background counts for, beside the Laplacian of Gaussian, in placing seeds."""
+    seed_sigma_um: Positive = 2.0
+    seed_spacing_um: NonNegative = 3.0
+    max_radius_um: Positive = 12.0
+    contour_iterations: Annotated[int, Field(ge=0, le=100)] = 2
+    min_area_um2: NonNegative = 5.0
+
+    @property
+    def reach_um(self) -> float:
+        """How far the pixels that decide a candidate can lie from its centre."""
+        mask = 4 * self.smoothing_um + self.erosion_um + self.dilation_um + 2 * (self.opening_um + self.closing_um)
+        relief = max(4 * self.seed_sigma_um, mask + self.max_radius_um + 4)
+        return relief + 3 * self.max_radius_um + self.seed_spacing_um + (4 * self.contour_iterations + 8) * self.mpp

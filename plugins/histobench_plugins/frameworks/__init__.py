@@ -1,0 +1,1 @@
+"""Starting torch and Keras on the right device."""

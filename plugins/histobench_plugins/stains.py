@@ -1,0 +1,20 @@
+"""Haematoxylin and eosin in optical density, which here is −ln(I / 255)."""
+
+import cv2
+import numpy as np
+
+REFERENCE = np.array([[0.5626, 0.2159], [0.7201, 0.8012], [0.4062, 0.5581]])
+"""(3, 2): the unit RGB densities of haematoxylin and eosin that Macenko normalisation commonly maps to."""
+
+_DENSITY = -np.log(np.maximum(np.arange(256), 1) / 255).astype(np.float32)
+
+
+def density(rgb: np.ndarray) -> np.ndarray:
+    """float32 optical density of uint8 pixels. Black counts as 1, the darkest that can be measured."""
+    return cv2.LUT(rgb, _DENSITY)
+
+
+def with_residual(stains: np.ndarray) -> np.ndarray:
+    """(3, 3): the two stains, and the unit direction that neither explains."""
+    residual = np.cross(stains[:, 0], stains[:, 1])
+    return np.column_stack([stains, residual / np.linalg.norm(residual)])
