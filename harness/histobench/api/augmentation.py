@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from histobench.errors import UserError
+
 
 @dataclass
 class Augmentation(ABC):
@@ -16,3 +18,11 @@ class Augmentation(ABC):
 
         All chance comes from `rng`. Pixels that come from nowhere, such as a rotation's corners, are labelled IGNORE.
         """
+
+    def checked(self, rgb: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """`apply`, refusing a result of another shape or type."""
+        changed = self.apply(rgb, labels, rng)
+        found = [(np.shape(each), str(getattr(each, "dtype", type(each)))) for each in changed]
+        if found != (wanted := [(rgb.shape, "uint8"), (labels.shape, "uint8")]):
+            raise UserError(f"{type(self).__name__}.apply returned {found}. Return RGB and labels as {wanted}.")
+        return changed

@@ -57,7 +57,7 @@ class Crops:
             if tries[-1][0] >= self._purity:
                 break
         _, case, box, labels = max(tries, key=lambda attempt: attempt[0])
-        return self._context.augmentation.apply(case.slide.read(box, mpp), labels, rng)
+        return self._context.augmentation.checked(case.slide.read(box, mpp), labels, rng)
 
     def _around(self, point: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> Box:
         corner = point * size - rng.uniform(0.3, 0.7, 2) * self._size_px

@@ -1,9 +1,12 @@
 """The context that a method is fitted in."""
 
 import math
+import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
+
+import numpy as np
 
 from histobench.api import Comparison, Context, Method, OpenCase, UserError
 from histobench.runner import scoring
@@ -11,6 +14,12 @@ from histobench.runner.events import Progressed, Send
 from histobench.runner.stream import predict_slide
 
 T = TypeVar("T")
+
+
+def seed_globals(seed: int) -> None:
+    """For plugins that draw from the global generators."""
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
 
 
 @dataclass(frozen=True)

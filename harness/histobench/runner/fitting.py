@@ -1,6 +1,5 @@
 """Train a method, and save it."""
 
-import random
 import shutil
 
 import numpy as np
@@ -9,7 +8,7 @@ from histobench.api import Augmentation, Method
 from histobench.files import atomic
 from histobench.records import Fit
 from histobench.runner.clock import start
-from histobench.runner.context import FitContext
+from histobench.runner.context import FitContext, seed_globals
 from histobench.runner.events import Send
 from histobench.runner.job import create
 from histobench.runner.plan import Plan
@@ -17,8 +16,7 @@ from histobench.runner.plan import Plan
 
 def fit(plan: Plan, send: Send) -> Fit:
     config = plan.record.config
-    random.seed(config.seed)
-    np.random.seed(config.seed)  # noqa: NPY002 (for plugins that use the global generator)
+    seed_globals(config.seed)
     method: Method = create("method", config.method)
     augmentation: Augmentation = create("augmentation", config.augment)
     if config.steps:  # its imports are start-up, not training

@@ -29,7 +29,7 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 
 
 def read_rgb(path: Path) -> np.ndarray:
-    """(height, width, 3) uint8, as stored: transparent is white, 16 bits are scaled, and EXIF rotation is not applied."""
+    """(height, width, 3) uint8, as stored, without EXIF rotation. Transparent is white, and 16 bits are scaled."""
     with open_image(path) as image:
         if image.mode.startswith("I;16"):
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

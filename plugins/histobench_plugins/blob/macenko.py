@@ -30,7 +30,7 @@ class Stains:
 
 
 def extreme_vectors(densities: np.ndarray, alpha: float) -> np.ndarray:
-    """(3, 2): the directions at the `alpha` and 100 − `alpha` percentiles of angle, in the (n, 3) densities' main plane."""
+    """(3, 2): in the main plane of (n, 3) densities, the directions at the percentiles `alpha` and 100 − `alpha`."""
     plane = np.linalg.eigh(np.cov(densities.T))[1][:, 1:]
     # Count angles from the mean direction, so that they do not wrap around.
     along = densities.mean(axis=0) @ plane

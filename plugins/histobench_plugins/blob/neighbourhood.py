@@ -10,7 +10,7 @@ SIGMAS = 3  # where a Gaussian is cut off
 
 
 def surroundings(detection: Detection, cell_px: int, sigmas: list[float]) -> np.ndarray:
-    """(candidates, features): at each scale, the density and the mean features of the nuclei, and the stains between."""
+    """(candidates, features): at each scale, the nuclei's density and mean features, and the stains between."""
     candidates = detection.candidates
     between = (detection.labels == 0).astype(np.float32)
     haematoxylin, eosin = detection.haematoxylin.clip(-0.5, 2), detection.eosin.clip(-0.5, 2)

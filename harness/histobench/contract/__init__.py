@@ -1,0 +1,61 @@
+"""The contract suite: what every plugin must do, built-in or not."""
+
+import tempfile
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from histobench import discovery
+from histobench.contract import augmentations, datasets, methods, metrics
+from histobench.contract.subject import Subject
+from histobench.errors import UserError
+
+CHECKS = {
+    "augmentation": augmentations.CHECKS,
+    "dataset": datasets.CHECKS,
+    "method": methods.CHECKS,
+    "metric": metrics.CHECKS,
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    check: str
+    fault: str | None
+
+
+def verdicts(kind: str, name: str, **options: Any) -> Iterator[Verdict]:
+    """Put an installed plugin through each check of its kind. Pretrained weights are not fetched unless asked for."""
+    cls = discovery.find(kind, name).load()
+    if "pretrained" in discovery.defaults(cls):
+        options.setdefault("pretrained", False)
+    with tempfile.TemporaryDirectory() as folder:
+        subject = Subject(cls, options, discovery.KINDS[kind].hydra_group, Path(folder))
+        subject.new()
+        for check in CHECKS[kind]:
+            title = check.__name__.replace("_", " ")
+            try:
+                check(subject)
+            except (Exception, SystemExit) as error:
+                yield Verdict(title, _explain(error, check.__doc__ or ""))
+                if check is CHECKS[kind][0]:  # the others build on it
+                    return
+            else:
+                yield Verdict(title, None)
+
+
+def assert_contract(kind: str, name: str, **options: Any) -> None:
+    """For a plugin's own tests: raise AssertionError with every fault."""
+    if faults := [f"{each.check}: {each.fault}" for each in verdicts(kind, name, **options) if each.fault]:
+        raise AssertionError("\n".join(faults))
+
+
+def _explain(error: BaseException, advice: str) -> str:
+    if isinstance(error, UserError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    core = str(Path(__file__).parent.parent) + "/"
+    frame = next((frame for frame in frames if not frame.filename.startswith(core)), frames[-1])
+    return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno}). {advice}"

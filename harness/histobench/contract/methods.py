@@ -1,0 +1,126 @@
+"""What a method must do. Every prediction passes through the checks of a real run."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from histobench import discovery
+from histobench.api import Cohort, Method, MissingCase, OpenCase, Setup, Slide
+from histobench.cohort import Split
+from histobench.contract.subject import Subject, require
+from histobench.runner.context import FitContext, seed_globals
+from histobench.runner.stream import Prediction, predict_slide
+
+SIZES = [(1, 1), (7, 5), (131, 67), (40, 333)]
+TOLERANCE = 1e-4
+
+
+def trains_and_predicts(subject: Subject) -> None:
+    """`start`, `fit` and `predict` must work on a few small regions, in the steps of budget=smoke."""
+    phantom = discovery.find("dataset", "phantom").load()
+    subject.kept["cohort"] = phantom(patients=6, size_px=320).load()
+    subject.kept["method"] = _fitted(subject)
+    subject.kept["prediction"] = _predict(subject, subject.kept["method"])
+
+
+def handles_odd_and_tiny_sizes(subject: Subject) -> None:
+    """A block can have any size that the geometry allows. State what you need as `align_px` and `margin_px`."""
+    rng = np.random.default_rng(0)
+    for width, height in SIZES:
+        _predict_pixels(subject, rng.integers(100, 256, (height, width, 3), np.uint8))
+
+
+def handles_blank_glass(subject: Subject) -> None:
+    """A block can be all of one colour. Look for a division by its spread, or a statistic of no pixels."""
+    for grey in 255, 0:
+        _predict_pixels(subject, np.full((96, 96, 3), grey, np.uint8))
+
+
+def ignores_the_block_size(subject: Subject) -> None:
+    """Small blocks must work as well as large ones."""
+    require(
+        _same(_predict(subject, subject.kept["method"], block_px=96), subject.kept["prediction"]),
+        "Smaller blocks gave other scores. Make `margin_px` of the geometry cover all that a pixel's score depends "
+        "on, take statistics of a slide in `look` rather than of each block, and draw nothing at random in `predict`.",
+    )
+
+
+def loads_what_it_saved(subject: Subject) -> None:
+    """`load` runs on a new instance, and must restore all that `fit` set."""
+    folder = Path(tempfile.mkdtemp(dir=subject.folder))
+    subject.kept["method"].save(folder)
+    loaded: Method = subject.new()
+    loaded.start(_setup(subject))
+    loaded.load(folder, _setup(subject))
+    require(
+        _same(_predict(subject, loaded), subject.kept["prediction"]),
+        "The loaded method predicts otherwise than the trained one. Save and load all that `fit` sets, "
+        "the threshold included.",
+    )
+
+
+def repeats_for_a_seed(subject: Subject) -> None:
+    """A second training in one process must work as the first did."""
+    require(
+        _same(_predict(subject, _fitted(subject)), subject.kept["prediction"]),
+        "Two trainings with one seed gave other scores. Seed every generator in `fit` from `context.seed`.",
+    )
+
+
+CHECKS = [
+    trains_and_predicts,
+    handles_odd_and_tiny_sizes,
+    handles_blank_glass,
+    ignores_the_block_size,
+    loads_what_it_saved,
+    repeats_for_a_seed,
+]
+
+
+def _setup(subject: Subject) -> Setup:
+    cohort: Cohort = subject.kept["cohort"]
+    return Setup(cohort.task, cohort.classes, "cpu")
+
+
+def _open(subject: Subject, split: Split) -> list[OpenCase]:
+    cohort: Cohort = subject.kept["cohort"]
+    return [OpenCase(case, cohort.classes, case.mpp or 0) for case in cohort.of(split)]
+
+
+def _fitted(subject: Subject) -> Method:
+    seed_globals(0)
+    method: Method = subject.new()
+    method.start(_setup(subject))
+    val = _open(subject, "val")
+    context = FitContext(
+        **vars(_setup(subject)),
+        seed=0,
+        steps=method.steps.get("smoke", 4),
+        augmentation=discovery.find("augmentation", "flips").load()(),
+        method=method,
+        val=val,
+        block_px=2048,
+        send=lambda _: None,
+    )
+    method.fit(_open(subject, "train"), val, context)
+    if type(method).fit is Method.fit:
+        method.load(subject.folder, _setup(subject))
+    return method
+
+
+def _predict(subject: Subject, method: Method, block_px: int = 2048) -> Prediction:
+    return predict_slide(method, _open(subject, "test")[0].slide, _setup(subject).classes, block_px)
+
+
+def _predict_pixels(subject: Subject, rgb: np.ndarray) -> None:
+    path = subject.folder / "pixels.png"
+    Image.fromarray(rgb).save(path)
+    with contextlib.suppress(MissingCase):
+        predict_slide(subject.kept["method"], Slide(path, 0.5), _setup(subject).classes, 2048)
+
+
+def _same(one: Prediction, other: Prediction) -> bool:
+    return np.allclose(one.scores, other.scores, 0, TOLERANCE) and np.mean(one.labels != other.labels) <= TOLERANCE

@@ -1,0 +1,85 @@
+"""What a metric must do."""
+
+import numbers
+
+import numpy as np
+
+from histobench.api import IGNORE, Box, Classes, Comparison
+from histobench.contract.subject import Subject, require
+
+CLASSES = Classes.of({"tumour": [1], "stroma": [2], "other": [3]}, "tumour")
+
+
+def counts_and_reduces(subject: Subject) -> None:
+    """`count` returns an array of numbers, and `reduce` a dict of floats by column."""
+    values = _reduce(subject, _count(subject, *_labels(60, 80)))
+    require(
+        isinstance(values, dict)
+        and values
+        and all(isinstance(name, str) and isinstance(value, numbers.Real) for name, value in values.items()),
+        f"`reduce` returned {values!r}. Return a dict from column names to floats.",
+    )
+
+
+def handles_odd_and_tiny_sizes(subject: Subject) -> None:
+    """A block can be a single pixel."""
+    shapes = {_count(subject, *_labels(*size)).shape for size in [(1, 1), (3, 17), (60, 80)]}
+    require(len(shapes) == 1, f"`count` returned the shapes {shapes}. Return one shape, whatever the block holds.")
+
+
+def handles_blank_glass(subject: Subject) -> None:
+    """A class can be absent, and a block wholly ignored. Return NaN from `reduce` for what is undefined."""
+    for label in 1, IGNORE:
+        blank = np.full((20, 20), label, np.uint8)
+        _reduce(subject, _count(subject, blank, blank))
+
+
+def adds_up_over_blocks(subject: Subject) -> None:
+    """A case is counted in several blocks."""
+    truth, predicted = _labels(60, 80)
+    parts = sum(_count(subject, truth, predicted, box) for box in Box(0, 0, 80, 60).tiles(25))
+    require(
+        np.allclose(parts, _count(subject, truth, predicted)),
+        "The counts of a case's blocks do not add up to the count of the whole. Return sums from `count`, "
+        "and leave ratios and means to `reduce`.",
+    )
+
+
+def leaves_out_ignored_pixels(subject: Subject) -> None:
+    """IGNORE in the truth counts nowhere."""
+    truth, predicted = _labels(60, 80)
+    require(
+        np.allclose(_count(subject, truth, predicted), _count(subject, truth, np.where(truth == IGNORE, 0, predicted))),
+        "What was predicted on ignored pixels changed the count. Keep only those where `block.truth != IGNORE`.",
+    )
+
+
+CHECKS = [
+    counts_and_reduces,
+    handles_odd_and_tiny_sizes,
+    handles_blank_glass,
+    adds_up_over_blocks,
+    leaves_out_ignored_pixels,
+]
+
+
+def _labels(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    coarse = np.random.default_rng(0).choice(np.array([0, 1, 2, IGNORE], np.uint8), (2, height, width))
+    truth, predicted = coarse.repeat(7, axis=1).repeat(7, axis=2)
+    return truth[:height, :width].copy(), predicted[2 : 2 + height, 3 : 3 + width].copy()
+
+
+def _count(subject: Subject, truth: np.ndarray, predicted: np.ndarray, box: Box | None = None) -> np.ndarray:
+    box = box or Box(0, 0, *truth.shape[::-1])
+    truth, predicted = truth[box.slices], predicted[box.slices]
+    count = np.asarray(
+        subject.new().count(Comparison(truth, predicted, CLASSES, 1.0, lambda: 0.2 + 0.6 * (predicted == 0)))
+    )
+    require(count.dtype.kind in "fiu" and np.isfinite(count).all(), f"`count` returned {count!r}. Return finite sums.")
+    return count
+
+
+def _reduce(subject: Subject, total: np.ndarray) -> object:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        subject.new().reduce(total, CLASSES, (CLASSES.target,))
+        return subject.new().reduce(total, CLASSES, CLASSES.names)

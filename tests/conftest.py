@@ -1,0 +1,30 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from scenes import SHARED, write_dataset
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core of its own
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["HISTOBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A small data set folder: two patients to train on, one for val and five for test."""
+    return write_dataset(tmp_path / "data")
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs real tissue in ../shared/data")
+    return SHARED

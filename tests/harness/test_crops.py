@@ -1,0 +1,32 @@
+from types import SimpleNamespace
+
+import numpy as np
+
+from histobench.api import Crops, OpenCase, read_folder
+from histobench_plugins.augment.policies import Identity
+from scenes import CLASSES, save
+
+
+def crops_of(data, seed=0, **options):
+    context = SimpleNamespace(seed=seed, classes=CLASSES, augmentation=Identity(), track=lambda items, _: items)
+    return Crops([OpenCase(case, CLASSES, 1.0) for case in read_folder(data).of("train")], context, 8, 1.0, **options)
+
+
+def test_a_batch_depends_on_its_seed_and_step_alone(data):
+    crops = crops_of(data)
+    other_step, batch = crops.batch(1, 4)[0], crops.batch(2, 4)[0]
+    assert np.array_equal(batch, crops_of(data).batch(2, 4)[0])
+    assert not np.array_equal(batch, other_step) and not np.array_equal(batch, crops_of(data, 1).batch(2, 4)[0])
+
+
+def test_balanced_pure_tiles_are_half_target(data):
+    _, labels = crops_of(data, balanced=True, purity=1.0).batch(0, 20)
+    assert sorted(np.unique(tile).tolist() for tile in labels) == [[0]] * 10 + [[1]] * 10
+
+
+def test_crops_find_even_a_speck_of_labels(data):
+    for index in 0, 1:
+        codes = np.zeros((48, 64), np.uint8)
+        codes[30, 50] = 1
+        save(data / f"masks/{index}.png", codes)
+    assert all((tile == 0).any() for tile in crops_of(data).batch(0, 10)[1])

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from histobench.api import IGNORE, Box, Classes, Size, UserError, open_annotation
+from scenes import CLASSES, save
+
+CODES = np.array([[0, 1], [2, 1]], np.uint8)
+LABELS = [[IGNORE, 0], [1, 0]]
+
+
+def labels_of(path, classes=CLASSES, size=(2, 2)):
+    return open_annotation(path, Size(*size), classes).read(Box(0, 0, *size), Size(*size)).tolist()
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+def test_a_grey_mask_gives_its_codes(tmp_path, mode):
+    Image.fromarray(CODES).convert(mode).save(tmp_path / "mask.png")
+    assert labels_of(tmp_path / "mask.png") == LABELS
+
+
+def test_a_palette_mask_gives_its_indices_unless_the_classes_are_colours(tmp_path):
+    mask = Image.fromarray(CODES).convert("P")
+    mask.putpalette([0, 0, 0, 255, 0, 0, 0, 255, 0])
+    mask.save(tmp_path / "mask.png")
+    assert labels_of(tmp_path / "mask.png") == LABELS
+    colours = Classes.of({"tumour": ["#FF0000"], "stroma": ["#00ff00"]}, "tumour", ["#000000"])
+    assert labels_of(tmp_path / "mask.png", colours) == LABELS
+    mask.convert("RGB").save(tmp_path / "mask.png")
+    assert labels_of(tmp_path / "mask.png", colours) == LABELS
+
+
+@pytest.mark.parametrize(("code", "dtype"), [(1, bool), (255, np.uint8), (700, np.uint16)])
+def test_codes_are_exact_at_any_depth_and_none_is_ignored_unasked(tmp_path, code, dtype):
+    path = save(tmp_path / "mask.png", (np.eye(2) * code).astype(dtype))
+    assert labels_of(path, Classes.of({"a": [0], "b": [code]}, "b")) == [[1, 0], [0, 1]]
+
+
+def test_unknown_codes_are_listed_with_their_counts(tmp_path):
+    with pytest.raises(UserError, match=r"mask\.png .* 9 \(2 px\), 7 \(1 px\)"):
+        labels_of(save(tmp_path / "mask.png", np.array([[9, 9], [7, 1]], np.uint8)))
+
+
+def test_a_jpeg_mask_is_blamed_on_its_compression(tmp_path):
+    path = save(tmp_path / "mask.jpg", np.eye(16, dtype=np.uint8) * 255)
+    with pytest.raises(UserError, match="lossy compression"):
+        labels_of(path, Classes.of({"a": [0], "b": [255]}, "b"), (16, 16))
+
+
+def test_a_scaled_mask_is_placed_by_its_scale(tmp_path):
+    assert labels_of(save(tmp_path / "mask.png", CODES), size=(4, 4)) == np.kron(LABELS, np.ones((2, 2))).tolist()
+
+
+@pytest.mark.parametrize("slide_size", [(60, 100), (100, 59), (101, 61), (200, 150)])
+def test_a_mask_of_another_shape_is_refused(tmp_path, slide_size):
+    with pytest.raises(UserError, match="100 × 60 px"):
+        labels_of(save(tmp_path / "mask.png", np.ones((60, 100), np.uint8)), size=slide_size)
+
+
+def test_outside_the_slide_is_ignored(tmp_path):
+    annotation = open_annotation(save(tmp_path / "mask.png", CODES), Size(2, 2), CLASSES)
+    assert annotation.read(Box(1, 1, 2, 2)).tolist() == [[0, IGNORE], [IGNORE, IGNORE]]
+
+
+def test_a_code_belongs_to_one_class():
+    with pytest.raises(UserError, match="code 1 is under both 'a' and 'ignore'"):
+        Classes.of({"a": [1]}, "a", ["1"])

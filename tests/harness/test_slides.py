@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from histobench.api import Box, Size, UserError
+from histobench.slides import images, read_mirrored, read_rgb
+from scenes import save, slide_of
+
+RGB = np.random.default_rng(0).integers(0, 256, (9, 13, 3), np.uint8)
+
+
+@given(st.integers(-40, 40), st.integers(-40, 40), st.integers(1, 50), st.integers(1, 50))
+def test_reading_beyond_the_edges_mirrors_as_numpy_does(x, y, width, height):
+    padded = np.pad(RGB, ((100, 100), (100, 100), (0, 0)), "symmetric")
+    found = read_mirrored(lambda box: RGB[box.slices], Box(x, y, width, height), Size(13, 9))
+    assert np.array_equal(found, padded[Box(x + 100, y + 100, width, height).slices])
+
+
+def test_a_coarser_resolution_averages_pixels(tmp_path):
+    slide = slide_of(tmp_path, RGB[:8, :12], mpp=0.5)
+    assert slide.size_at(1.0) == (6, 4)
+    means = RGB[:8, :12].reshape(4, 2, 6, 2, 3).mean(axis=(1, 3))
+    assert np.abs(slide.read(Box(0, 0, 6, 4), 1.0) - means).max() <= 0.5
+
+
+def test_changing_what_was_read_does_not_change_the_slide(tmp_path):
+    slide = slide_of(tmp_path, RGB)
+    slide.read(Box(0, 0, 13, 9), 1.0)[:] = 0
+    assert np.array_equal(slide.read(Box(0, 0, 13, 9), 1.0), RGB)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "expected"),
+    [
+        (np.array([[[10, 20, 30, 255], [10, 20, 30, 0]]], np.uint8), [[10, 20, 30], [255, 255, 255]]),
+        (np.array([[7, 200]], np.uint8), [[7, 7, 7], [200, 200, 200]]),
+        (np.array([[256, 65535]], np.uint16), [[1, 1, 1], [255, 255, 255]]),
+    ],
+    ids=["transparent", "grey", "16-bit"],
+)
+def test_images_become_8_bit_rgb(tmp_path, pixels, expected):
+    assert read_rgb(save(tmp_path / "image.png", pixels)).tolist() == [expected]
+
+
+def test_cmyk_becomes_rgb(tmp_path):
+    Image.new("CMYK", (1, 1), (0, 255, 255, 0)).save(tmp_path / "image.tif")
+    assert read_rgb(tmp_path / "image.tif").tolist() == [[[255, 0, 0]]]
+
+
+def test_a_cut_off_image_is_named(tmp_path):
+    path = save(tmp_path / "cut.png", RGB)
+    path.write_bytes(path.read_bytes()[:150])
+    with pytest.raises(UserError, match=r"cut\.png cannot be read"):
+        read_rgb(path)
+
+
+def test_an_image_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(images, "MAX_PIXELS", 100)
+    with pytest.raises(UserError, match="over the limit"):
+        read_rgb(save(tmp_path / "large.png", RGB))

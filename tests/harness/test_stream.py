@@ -1,0 +1,80 @@
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from histobench.api import IGNORE, Box, Comparison, Geometry, Method, Size, UserError
+from histobench.runner.scoring import best_threshold
+from histobench.runner.stream import predict_slide
+from scenes import CLASSES, slide_of
+
+RGB = np.random.default_rng(0).integers(0, 256, (70, 101, 3), np.uint8)
+
+
+@dataclass
+class Blur(Method):
+    target_only = True
+    geometry = Geometry(margin_px=4, align_px=4)
+
+    def predict(self, block):
+        return cv2.blur(block.rgb[..., 0], (7, 7))[::4, ::4] / 255
+
+
+@pytest.mark.parametrize("block_px", [4, 18, 64, 4096])
+def test_blocks_give_what_the_whole_image_gives(tmp_path, block_px):
+    prediction = predict_slide(Blur(), slide_of(tmp_path, RGB), CLASSES, block_px)
+    whole = cv2.blur(RGB[..., 0], (7, 7), borderType=cv2.BORDER_REFLECT)[::4, ::4] / 255
+    assert np.allclose(prediction.scores, whole)
+    on_pixels = np.kron(np.where(whole >= 0.5, 0, IGNORE), np.ones((4, 4)))
+    box = Box(9, 6, 92, 64)
+    assert np.array_equal(prediction.on_grid(prediction.labels, box, Size(101, 70)), on_pixels[box.slices])
+
+
+def test_a_coarse_prediction_lands_on_the_annotations_grid(tmp_path):
+    class Bright(Method):
+        geometry = Geometry(mpp=2.0)
+
+        def predict(self, block):
+            return np.dstack([block.rgb[..., 0] > 128, block.rgb[..., 1] > 128])
+
+    rgb = np.zeros((40, 80, 3), np.uint8)
+    rgb[36:, 76:, 0] = rgb[:4, :, 1] = 255
+    prediction = predict_slide(Bright(), slide_of(tmp_path, rgb, mpp=0.5), CLASSES, 7)
+    expected = np.select([rgb[..., 0] > 0, rgb[..., 1] > 0], [0, 1], IGNORE)
+    assert np.array_equal(prediction.on_grid(prediction.labels, Box(0, 0, 80, 40), Size(80, 40)), expected)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda scores: scores.tolist(), "Return a NumPy array"),
+        (lambda scores: scores[..., None], r"return \(rows, columns\)"),
+        (lambda scores: scores[1:], "Cover the whole block"),
+        (lambda scores: scores[::2, ::2], "multiples of that"),
+        (lambda scores: scores - 1, "not logits"),
+        (lambda scores: scores * np.nan, "NaN"),
+    ],
+)
+def test_wrong_output_is_refused(tmp_path, spoil, message):
+    class Spoilt(Blur):
+        def predict(self, block):
+            return spoil(super().predict(block))
+
+    with pytest.raises(UserError, match=message):
+        predict_slide(Spoilt(), slide_of(tmp_path, RGB), CLASSES, 32)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_tuned_threshold_has_the_best_f1(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.choice(np.array([0, 1, IGNORE], np.uint8), (30, 30))
+    scores = (rng.random((30, 30)) * 0.7 + 0.3 * (truth == 0)).round(2).astype(np.float32)
+    labelled = truth != IGNORE
+
+    def f1(threshold):
+        return f1_score(truth[labelled] == 0, scores[labelled] >= threshold)
+
+    found = best_threshold([Comparison(truth, truth, CLASSES, 1.0, lambda: scores)])
+    assert f1(found) == pytest.approx(max(f1(hundredth / 100) for hundredth in range(1, 100)))

@@ -1,0 +1,57 @@
+"""Quick methods, installed for the tests as a stranger's would be."""
+
+import json
+import os
+import signal
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from histobench.api import Crops, Method, predict_option
+
+
+@dataclass
+class Darkness(Method):
+    """Dark is the target. It learns a little from each crop, so that its model depends on its seed and data."""
+
+    rate: float = 0.3
+    shift: float = predict_option(0.0)
+    target_only = True
+
+    def fit(self, train, val, context):
+        crops = Crops(train, context, 16, 1.0)
+        self.level = 128.0
+        for step in range(1, context.steps + 1):
+            self.level += self.rate * (crops.batch(step, 2)[0].mean() - self.level)
+            context.report(step, level=self.level)
+
+    def save(self, folder):
+        (folder / "level.json").write_text(json.dumps(self.level))
+
+    def load(self, folder, setup):
+        self.level = json.loads((folder / "level.json").read_text())
+
+    def predict(self, block):
+        return 1 / (1 + np.exp((block.rgb.mean(axis=2) - self.level - self.shift) / 20))
+
+
+@dataclass
+class Faulty(Darkness):
+    fault: str = "none"
+
+    def fit(self, train, val, context):
+        print("about to go wrong")
+        if self.fault == "raise":
+            raise RuntimeError("no luck")
+        if self.fault == "exit":
+            sys.exit(0)
+        if self.fault == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.fault == "diverge":
+            context.report(1, loss=float("nan"))
+        super().fit(train, val, context)
+
+    def predict(self, block):
+        scores = super().predict(block)
+        return {"nan": scores * np.nan, "logits": scores * 9, "shape": scores[1:]}.get(self.fault, scores)
