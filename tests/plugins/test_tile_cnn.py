@@ -1,7 +1,9 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 
-from histobench.api import Box
+from histobench.api import Box, Setup
 from histobench.runner.stream import predict_slide
 from histobench_plugins.tile_cnn import TileCnn
 from histobench_plugins.tile_cnn.sliding import window_scores
@@ -19,9 +21,11 @@ def test_the_network_has_the_papers_size(network):
 
 
 @pytest.mark.parametrize("step_px", [8, 16, 32, 64, 128])
-def test_one_pass_equals_window_by_window(network, step_px):
-    from histobench_plugins.tile_cnn.network import folded, one_pass
+@pytest.mark.parametrize("runtime", ["compiled", "network"], ids=["cpu", "keras"])
+def test_one_pass_equals_window_by_window(network, runtime, step_px):
+    from histobench_plugins.tile_cnn.network import folded
 
+    one_pass = import_module(f"histobench_plugins.tile_cnn.{runtime}").one_pass
     rgb = tissue(384)[:256, : 384 if step_px > 8 else 200]
     expected = each_window(network, rgb, step_px)
     assert np.ptp(expected) > 0.05
@@ -32,6 +36,7 @@ def test_one_pass_equals_window_by_window(network, step_px):
 def test_a_pixels_score_is_the_mean_of_the_windows_that_cover_it(network, tmp_path, block_px):
     slide = slide_of(tmp_path, tissue(384)[:70, :100])
     method = TileCnn()
+    method.start(Setup("regions", CLASSES, "cpu"))
     method._use(network)
     around = Box(0, 0, 128, 96).grown(96)
     total = np.zeros((around.height, around.width))

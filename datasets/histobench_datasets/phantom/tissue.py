@@ -117,8 +117,7 @@ def _noise(size_px: int, scale_um: float, rng: np.random.Generator, stretch: flo
     """Smooth noise of about unit variance, with features of `scale_um`, drawn out in a random direction."""
     side = int(1.5 * size_px * MPP / scale_um) + 4
     turn = cv2.getRotationMatrix2D((size_px / 2, size_px / 2), rng.uniform(0, 180), 1.0)
-    turn[:, 2] += size_px / 4
-    to_coarse = turn * np.array([[MPP / scale_um / stretch], [MPP / scale_um]])
+    to_coarse = (turn + np.array([0, 0, size_px / 4])) * np.array([[MPP / scale_um / stretch], [MPP / scale_um]])
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     coarse = rng.standard_normal((side, side), np.float32)
     return cv2.warpAffine(coarse, to_coarse, (size_px, size_px), flags=flags, borderMode=cv2.BORDER_REFLECT)

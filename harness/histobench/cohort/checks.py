@@ -81,7 +81,7 @@ def _facts(case: Case, classes: Classes) -> CaseFacts:
 def _image_facts(path: Path) -> dict[str, object]:
     with open_image(path) as image:
         size, dpi = image.size, float(image.info.get("dpi", (0, 0))[0])
-    pixels = hashlib.sha256(np.ascontiguousarray(read_rgb(path))).hexdigest()
+    pixels = hashlib.sha256(read_rgb(path).data).hexdigest()
     return {"size": size, "mpp": round(25_400 / dpi, 6) if dpi > 1 else None, "digest": digest([size, pixels])}
 
 
@@ -89,7 +89,7 @@ def _label_facts(path: Path, slide_size: Size, classes: Classes) -> dict[str, ob
     annotation = open_annotation(path, slide_size, classes)
     labels = annotation.read(Box(0, 0, *annotation.size))
     return {
-        "digest": digest([annotation.size, hashlib.sha256(labels).hexdigest()]),
+        "digest": digest([annotation.size, hashlib.sha256(labels.data).hexdigest()]),
         "class_px": [int(np.count_nonzero(labels == index)) for index in range(len(classes.names))],
     }
 

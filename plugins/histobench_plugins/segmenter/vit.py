@@ -1,5 +1,7 @@
 """A plain vision transformer as a segmenter."""
 
+from typing import Any
+
 import timm
 import torch
 from torch import nn
@@ -15,7 +17,7 @@ class VitSegmenter(nn.Module):
 
     def __init__(self, encoder: str, fetch: bool, window_px: int, depth: int, classes: int) -> None:
         super().__init__()
-        self.encoder = timm.create_model(encoder, pretrained=fetch, num_classes=0, img_size=window_px)
+        self.encoder: Any = timm.create_model(encoder, pretrained=fetch, num_classes=0, img_size=window_px)
         patch_px = self.encoder.patch_embed.patch_size[0]
         if window_px % patch_px:
             raise UserError(f"method.window_px={window_px} must be a multiple of the encoder's patch, {patch_px} px.")

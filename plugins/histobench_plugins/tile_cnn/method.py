@@ -52,7 +52,11 @@ class TileCnn(Method):
         return Geometry(self.mpp, margin_px=TILE_PX - self.step_px, align_px=self.step_px)
 
     def start(self, setup: Setup) -> Device:
-        return start_keras(setup)
+        device = start_keras(setup)
+        from histobench_plugins.tile_cnn import compiled, network
+
+        self._one_pass = compiled.one_pass if device.kind == "cpu" else network.one_pass
+        return device
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         from histobench_plugins.tile_cnn.training import train_network
@@ -74,9 +78,7 @@ class TileCnn(Method):
         self.threshold = float(json.loads((folder / "threshold.json").read_text()))
 
     def predict(self, block: Block) -> np.ndarray:
-        from histobench_plugins.tile_cnn.network import one_pass
-
-        cells = mean_over_windows(window_scores(one_pass, self._layers, block.rgb, self.step_px), self.step_px)
+        cells = mean_over_windows(window_scores(self._one_pass, self._layers, block.rgb, self.step_px), self.step_px)
         return np.pad(cells, self.geometry.margin_px // self.step_px)
 
     def _use(self, network: "keras.Model") -> None:

@@ -46,7 +46,7 @@ def folded(network: keras.Model) -> list[Layer]:
 
 
 def one_pass(layers: Sequence[Layer], rgb: np.ndarray, step: int) -> np.ndarray:
-    """The `OnePass` of Keras's back end, on its device."""
+    """The `OnePass` of Keras's back end, for a GPU."""
     *convolutions, dense, last = layers
     features = ops.cast(ops.convert_to_tensor(np.ascontiguousarray(rgb[None])), "float32")
     for kernel, bias in convolutions:

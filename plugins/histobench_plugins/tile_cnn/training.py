@@ -50,4 +50,4 @@ def _examples(rgb: np.ndarray, labels: np.ndarray, context: Context) -> tuple[np
     """Tiles, their shares of (rest, target) among the labelled pixels, and weights that are 0 for unlabelled tiles."""
     labelled = np.count_nonzero(labels != IGNORE, axis=(1, 2))
     share = np.count_nonzero(labels == context.classes.target_index, axis=(1, 2)) / np.maximum(labelled, 1)
-    return rgb.astype(np.float32), np.column_stack([1 - share, share]).astype(np.float32), np.float32(labelled > 0)
+    return rgb.astype(np.float32), np.column_stack([1 - share, share]).astype(np.float32), (labelled > 0).astype(np.float32)
