@@ -79,6 +79,17 @@ def run_on(data, *arguments, succeeds=True, env=None):
     return done
 
 
+def install(folder, distribution, entry_points, **modules):
+    """Lay out a distribution in a folder that `environment` can put on the path."""
+    info = folder / f"{distribution}-1.0.dist-info"
+    info.mkdir(parents=True, exist_ok=True)
+    (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {distribution}\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(entry_points)
+    for module, source in modules.items():
+        (folder / f"{module}.py").write_text(source)
+    return folder
+
+
 def board_of(out):
     return list(csv.DictReader((out / "board.csv").read_text().splitlines()))
 

@@ -1,6 +1,6 @@
 defaults:
   - dataset: phantom
-  - method: tile_cnn
+  - method: null  # tile_cnn, or that of from_run
   - augment: stain
   - metrics: default
   - split: manifest
@@ -15,6 +15,9 @@ pretrained: true
 seed: 0
 device: auto
 out: runs
+from_run: null
+threads: null  # null: every core that the job may use
+checkpoint_s: 30
 block_px: 2048  # bounds memory, and changes no result
 
 hydra:
@@ -23,6 +26,6 @@ hydra:
     dir: ${out}
   sweep:
     dir: ${out}/.sweeps/${now:%Y-%m-%d_%H-%M-%S}
-    subdir: .
+    subdir: ${hydra.job.num}
   job:
     name: histobench

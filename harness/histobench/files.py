@@ -25,7 +25,20 @@ def atomic(path: Path) -> Iterator[Path]:
                 os.fsync(written.fileno())
         draft.replace(path)
     finally:
-        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+        _remove(draft)
+
+
+def clear_drafts(folder: Path) -> None:
+    """Remove what killed writers left in a folder that nobody else is writing to."""
+    for draft in [*folder.glob(".draft-*"), *folder.glob("*/.draft-*")]:
+        _remove(draft)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -55,7 +68,8 @@ def remembered(path: Path, question: Any, answer: Callable[[], Any]) -> Any:
 def content_digest(path: Path) -> str:
     """A hash of a file's bytes, or of the names and bytes of the files in a folder."""
     if path.is_dir():
-        return digest({file.name: content_digest(file) for file in path.iterdir() if file.is_file()})
+        files = [file for file in path.rglob("*") if file.is_file()]
+        return digest({str(file.relative_to(path)): content_digest(file) for file in files})
 
     def read() -> str:
         with path.open("rb") as file:

@@ -3,7 +3,7 @@ import pytest
 import scipy.stats
 
 from histobench.api import UserError
-from histobench.board.publish import refresh
+from histobench.board.publish import read_boards, write_boards
 from histobench.board.statistics import interval
 from made_up import case, store
 from scenes import board_of, edit
@@ -12,7 +12,7 @@ CASES = [case("a", 30, 10, 10, "p"), case("b", 10, 0, 20, "p"), case("c", 5, 5, 
 
 
 def rows_of(out):
-    refresh(out)
+    write_boards(out)
     return board_of(out)
 
 
@@ -72,10 +72,10 @@ def test_a_name_is_never_a_formula(tmp_path):
 def test_a_record_that_cannot_be_read_is_named_and_hides_no_other(tmp_path, new, message):
     store(tmp_path, "good", CASES)
     edit(store(tmp_path, "bad", CASES).record, '"format":1', new)
-    _, (problem,) = refresh(tmp_path)
-    assert message in problem and [row["method"] for row in board_of(tmp_path)] == ["good"]
+    _, (problem,) = read_boards(tmp_path)
+    assert message in problem and [row["method"] for row in rows_of(tmp_path)] == ["good"]
 
 
 def test_a_folder_without_runs_is_an_error(tmp_path):
     with pytest.raises(UserError, match="no runs"):
-        refresh(tmp_path / "typo")
+        read_boards(tmp_path / "typo")

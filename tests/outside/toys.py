@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,13 +17,15 @@ class Darkness(Method):
     """Dark is the target. It learns a little from each crop, so that its model depends on its seed and data."""
 
     rate: float = 0.3
+    pause_s: float = 0.0
     shift: float = predict_option(0.0)
     target_only = True
 
     def fit(self, train, val, context):
         crops = Crops(train, context, 16, 1.0)
         self.level = 128.0
-        for step in range(1, context.steps + 1):
+        for step in context.resumable(self.save, lambda folder: self.load(folder, context)):
+            time.sleep(self.pause_s)
             self.level += self.rate * (crops.batch(step, 2)[0].mean() - self.level)
             context.report(step, level=self.level)
 
@@ -42,6 +45,8 @@ class Faulty(Darkness):
 
     def fit(self, train, val, context):
         print("about to go wrong")
+        if "MENDED" in os.environ:
+            return super().fit(train, val, context)
         if self.fault == "raise":
             raise RuntimeError("no luck")
         if self.fault == "exit":
@@ -50,7 +55,7 @@ class Faulty(Darkness):
             os.kill(os.getpid(), signal.SIGKILL)
         if self.fault == "diverge":
             context.report(1, loss=float("nan"))
-        super().fit(train, val, context)
+        return super().fit(train, val, context)
 
     def predict(self, block):
         scores = super().predict(block)

@@ -34,7 +34,7 @@ def test_windows_that_disagree_leave_no_seam_and_ignore_the_block_size(tmp_path)
     assert np.ptp(large) > 0.5 and np.abs(np.diff(large)).max() < 0.07
 
 
-@pytest.mark.parametrize("loss", [losses.cross_entropy, losses.dice])
+@pytest.mark.parametrize("loss", [losses.cross_entropy, lambda *pair: losses.dice(*pair, 0)])
 def test_ignored_pixels_count_in_no_loss(loss):
     torch.manual_seed(0)
     logits, labels = torch.randn(2, 3, 4, 6, requires_grad=True), torch.randint(3, (2, 4, 6))

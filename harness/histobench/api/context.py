@@ -1,9 +1,12 @@
 """What the harness offers a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, TypeVar
+
+import numpy as np
 
 from histobench.api.augmentation import Augmentation
 from histobench.labels import Classes, Task
@@ -27,6 +30,18 @@ class Context(Setup, ABC):
     seed: int
     steps: int
     augmentation: Augmentation
+
+    def seed_at(self, step: int) -> int:
+        """A seed for one step's chance, such as dropout, so that a resumed training needs no generator's state."""
+        return int(np.random.default_rng([self.seed, step]).integers(2**31))
+
+    @abstractmethod
+    def resumable(self, save: Callable[[Path], None], load: Callable[[Path], None]) -> Iterator[int]:
+        """The steps that are left, counted from 1, for the one loop of a `fit` that can be interrupted.
+
+        Now and then, between steps, `save` is given an empty folder for all the state of the loop. After an
+        interruption, `load` is given that folder before the first step.
+        """
 
     @abstractmethod
     def report(self, step: int, **values: float) -> None:

@@ -71,8 +71,14 @@ class Method(ABC):
     steps: ClassVar[Mapping[str, int]] = {"smoke": 10, "cpu": 300, "paper": 10_000}
     """The training steps of each budget."""
 
-    threshold = 0.5
-    """Where `target_only`: a score of this or more is the target."""
+    @property
+    def threshold(self) -> float | None:
+        """A target's score of this or more is the target. Unset, it is 0.5 where `target_only`, else the best wins."""
+        return vars(self).get("threshold", 0.5 if self.target_only else None)
+
+    @threshold.setter
+    def threshold(self, value: float | None) -> None:
+        vars(self)["threshold"] = value
 
     @property
     def geometry(self) -> Geometry:
@@ -103,5 +109,6 @@ class Method(ABC):
         """Scores from 0 to 1 over the whole block: (rows, columns, classes), or (rows, columns) where `target_only`.
 
         The grid may be coarser than the pixels, by a whole factor that divides the margin and the alignment.
-        A cell takes the class with the highest score, and none where all are 0. The margin's scores are dropped.
+        Unless `threshold` decides, a cell takes its best class, and none where all are 0.
+        The margin's scores are dropped.
         """

@@ -21,7 +21,7 @@ class Seed:
 
 @dataclass(frozen=True)
 class Entry:
-    """The seeds of one configuration that ended alike. So a seed that failed is a row of its own, not a gap."""
+    """The complete seeds of one configuration, or one seed that is not: a failure is a row, never a gap."""
 
     seeds: tuple[Seed, ...]
 
@@ -61,7 +61,8 @@ def make_boards(records: Mapping[Run, Record]) -> list[Board]:
     for seed in sorted(seeds, key=lambda seed: seed.record.config.seed):
         # A failure is history once the same thing has been tried again with mended code or files.
         if seed.scored.status == "complete" or latest[_attempt(seed)] is seed:
-            entry = digest([seed.record.entry, seed.scored.options, seed.scored.status])
+            unfinished = None if seed.scored.status == "complete" else seed.record.id
+            entry = digest([seed.record.entry, seed.scored.options, unfinished])
             grouped[seed.scored.split, seed.scored.data][entry].append(seed)
     boards = [
         Board(data, split, tuple(Entry(tuple(seeds)) for seeds in entries.values()))

@@ -14,8 +14,8 @@ Row = dict[str, Any]
 COLUMNS = (
     *("dataset", "task", "method", "augment", "variant", "pretrained", "status", "rank"),
     *("score", "score_low", "score_high", "val_score", "patient_mean", "false_positive_mm2", "patients", "seeds"),
-    *("steps", "fit_s", "predict_s", "s_per_mm2", "peak_mb", "peak_gpu_mb", "device", "hardware", "backend"),
-    *("split", "board", "run", "reason"),
+    *("steps", "fit_s", "predict_s", "s_per_mm2", "peak_mb", "peak_gpu_mb", "device", "hardware", "backend", "shared"),
+    *("split", "board", "trained_on", "run", "log", "reason"),
 )
 
 
@@ -36,6 +36,10 @@ def make_rows(board: Board) -> list[Row]:
     return sorted(rows, key=lambda row: (row["status"] != "complete", row["rank"] or 0, -(row["val_score"] or 0)))
 
 
+def columns_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]))
+
+
 def _description(entry: Entry) -> Row:
     record = entry.record
     return {
@@ -48,6 +52,8 @@ def _description(entry: Entry) -> Row:
         "seeds": len(entry.seeds),
         "steps": record.config.steps,
         "run": entry.seeds[0].run.folder.name,
+        "log": f"{entry.seeds[0].run.folder.name}/{entry.seeds[0].run.log.name}",
+        "trained_on": record.trained_on or record.dataset,
         "reason": entry.reason,
     }
 
@@ -90,6 +96,7 @@ def _costs(entry: Entry) -> Row:
         "s_per_mm2": _mean(cost.work_s / sum(case.area_mm2 for case in cases) for cost, cases in predictions),
         "peak_mb": max(cost.peak_mb for cost in costs),
         "peak_gpu_mb": max((cost.peak_gpu_mb for cost in costs if cost.peak_gpu_mb is not None), default=None),
+        "shared": any(cost.shared for cost in costs),
         "device": hardware.device,
         "hardware": " then ".join(dict.fromkeys(map(_machine, costs))),
         "backend": f"{hardware.backend} {hardware.precision}",
@@ -125,6 +132,7 @@ def _settings(entry: Entry) -> dict[str, Any]:
     return {
         **entry.options,
         **{f"augment.{name}": value for name, value in config.augment.options.items()},
+        "trained_on": entry.record.trained_on or entry.record.dataset,
         "steps": config.steps,
         "device": config.device,
         "code": config.method.code[:3] + config.augment.code[:3],

@@ -5,13 +5,13 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from histobench.board.rows import COLUMNS, Row
+from histobench.board.rows import Row, columns_of
 
 
 def as_csv(rows: Sequence[Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    columns = list(dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]))
+    columns = columns_of(rows)
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
     return text.getvalue()

@@ -26,7 +26,7 @@ def print_board(board: Board, rows: Sequence[Row]) -> None:
     )
     for row in rows:
         costs = _number(row["fit_s"], 0), _number(row["s_per_mm2"], 2), _number(row["peak_mb"], 0)
-        cells = _method(row), row["augment"], _score(row), _number(row["val_score"], 3), *costs, row["device"]
+        cells = _method(row), row["augment"], _score(row), _number(row["val_score"], 3), *costs, _device(row)
         table.add_row(_number(row["rank"], 0), *cells)
     console.print(table)
     for note in _notes(board, rows, patients):
@@ -34,11 +34,13 @@ def print_board(board: Board, rows: Sequence[Row]) -> None:
 
 
 def _notes(board: Board, rows: Sequence[Row], patients: int) -> list[str]:
-    notes = [f"{row['run']}: {row['reason']}" for row in rows if row["reason"]]
+    notes = [f"{row['method']}: {row['reason']} See {row['log']}" for row in rows if row["reason"]]
     if board.split == "val":
         notes.append("These were run with evaluate=val, so they are not ranked.")
     elif 0 < patients < MIN_PATIENTS:
         notes.append(f"An interval needs {MIN_PATIENTS} test patients or more.")
+    if any(row["shared"] for row in rows):
+        notes.append("* Timed while another job shared the device, so slower than it would be alone.")
     if len(machines := {row["hardware"] for row in rows if row["hardware"]}) > 1:
         notes.append(f"Times are from unlike hardware, and cannot be compared: {'; '.join(sorted(machines))}.")
     return notes
@@ -47,8 +49,14 @@ def _notes(board: Board, rows: Sequence[Row], patients: int) -> list[str]:
 def _method(row: Row) -> str:
     weights = {True: "pretrained", False: "from scratch", None: ""}[row["pretrained"]]
     variant = " ".join(word for word in row["variant"].split(" ") if not word.startswith("pretrained="))
-    details = [weights, variant, f"{row['seeds']} seeds" if row["seeds"] > 1 else ""]
+    source = f"trained_on={row['trained_on']}"
+    elsewhere = source if row["trained_on"] != row["dataset"] and source not in variant else ""
+    details = [weights, variant, elsewhere, f"{row['seeds']} seeds" if row["seeds"] > 1 else ""]
     return row["method"] + (f" ({', '.join(filter(None, details))})" if any(details) else "")
+
+
+def _device(row: Row) -> str:
+    return (row["device"] or "") + ("*" if row["shared"] else "")
 
 
 def _score(row: Row) -> str:

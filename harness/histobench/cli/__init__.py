@@ -18,6 +18,8 @@ keys:
   budget=      smoke, cpu (default), paper; budget.steps=N overrides
   evaluate=    test (default), or val, which never opens a test case
   pretrained=  true (default), false
+  from_run=    a run whose model is scored on this data set, without training
+  hydra/launcher=  with -m: joblib, or slurm_cpu, slurm_gpu, submitit_slurm
   seed=0  device=auto|cpu|cuda  out=runs
 
   method.lr=0.001 sets an option of the selected method, and methods.vit.lr=0.001 of that one alone.
@@ -63,6 +65,15 @@ def _parser() -> argparse.ArgumentParser:
     add("demo", "rank the three method families on generated tissue, offline", "histobench demo [KEY=VALUE ...]", KEYS)
     run = add("run", "train, score, time and record; with -m, a sweep", "histobench run [-m] [KEY=VALUE ...]", KEYS)
     run.add_argument("-m", "--multirun", action="store_true", help="run every combination of comma-separated values")
+    run.add_argument("-c", "--cfg", choices=["job", "hydra"], help="print the configuration, and run nothing")
+    actions = add("plugins", "see, scaffold and check plugins").add_subparsers(dest="action", required=True)
+    actions.add_parser("list", help="list the installed plugins")
+    new = actions.add_parser("new", help="write a working plugin, as an installable package in ./NAME")
+    new.add_argument("kind", choices=["method", "dataset", "augmentation", "metric"])
+    new.add_argument("name", metavar="NAME")
+    test = actions.add_parser("test", help="put an installed plugin through the contract suite")
+    test.add_argument("name", metavar="NAME")
+    test.add_argument("settings", nargs="*", metavar="OPTION=VALUE")
     board = add("board", "print the leaderboard, and write it as board.csv")
     board.add_argument("out", nargs="?", type=Path, default=Path("runs"), metavar="OUT", help="default: runs")
     return parser

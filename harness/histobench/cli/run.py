@@ -1,57 +1,22 @@
-"""`histobench run`: the Hydra app."""
+"""`histobench run`."""
 
-import os
-import sys
-from unittest import mock
+import yaml
 
-import hydra
-from hydra.errors import HydraException
-from omegaconf import DictConfig
-
-from histobench.board.publish import refresh
 from histobench.cli import board
-from histobench.cli.compose import CONFIG_MODULE, as_job, compose_jobs
-from histobench.cli.overrides import for_hydra
-from histobench.discovery.groups import register
 from histobench.errors import UserError
-from histobench.runner.execution import execute
-from histobench.runner.plan import check_all, make_plan
+from histobench.sweep.compose import compose_jobs
+from histobench.sweep.launch import call_hydra, run_sweep
+from histobench.sweep.overrides import for_hydra
 
 
-class JobFailed(Exception):
-    """Tells Hydra, and so the exit code, of a job whose reason has been printed and recorded."""
-
-
-def main(arguments: list[str], multirun: bool) -> int:
-    first_flag = next((index for index, word in enumerate(arguments) if word.startswith("-")), len(arguments))
-    overrides = [for_hydra(argument, multirun) for argument in arguments[:first_flag]]
-    if flags := arguments[first_flag:]:  # Hydra's own, such as --cfg, which run nothing
-        if flags[0].partition("=")[0] not in ("--cfg", "-c", "--info", "-i"):
-            raise UserError(f"Unknown flag {flags[0]}. Settings are KEY=VALUE; see `histobench run --help`.")
-        return _call_hydra([*overrides, *flags])
-    jobs = compose_jobs(overrides, multirun)
-    check_all(jobs)
-    code = _call_hydra(["--multirun"] * multirun + overrides)
-    return max([code, *(board.main(out) for out in dict.fromkeys(job.out for job in jobs))])
-
-
-def _call_hydra(arguments: list[str]) -> int:
-    register()
-    app = hydra.main(config_path=f"pkg://{CONFIG_MODULE}", config_name="config", version_base="1.3")(_run_job)
-    with mock.patch.object(sys, "argv", ["histobench", *arguments]), mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
-        try:
-            app()
-        except JobFailed:
-            return 1
-        except HydraException as error:
-            raise UserError(str(error)) from None
-    return 0
-
-
-def _run_job(config: DictConfig) -> None:
-    job = as_job(config)
-    outcome = execute(make_plan(job))
-    if not outcome.skipped:
-        refresh(job.out)
-    if outcome.status != "complete":
-        raise JobFailed
+def main(arguments: list[str], multirun: bool, cfg: str | None = None) -> int:
+    for flag in (argument for argument in arguments if argument.startswith("-")):
+        raise UserError(f"Unknown flag {flag}. Settings are KEY=VALUE; see `histobench run --help`.")
+    if cfg == "job":
+        jobs, _ = compose_jobs(for_hydra(arguments, multirun), multirun)
+        print(yaml.safe_dump_all([job.as_config() for job in jobs], sort_keys=False, allow_unicode=True), end="")
+        return 0
+    if cfg:
+        return int(not call_hydra([*for_hydra(arguments, multirun), "--cfg", cfg]))
+    complete, outs = run_sweep(arguments, multirun)
+    return max([int(not complete), *map(board.main, outs)])

@@ -61,10 +61,18 @@ def _default(field: dataclasses.Field[Any]) -> Any:
 
 @cache
 def _hints(cls: type) -> dict[str, Any]:
-    hints = typing.get_type_hints(cls, include_extras=True)
+    try:
+        hints = typing.get_type_hints(cls, include_extras=True)
+    except NameError as error:
+        raise UserError(f"The types of {cls.__name__}'s fields must be imported when it runs: {error}.") from error
     return {field.name: hints[field.name] for field in _fields(cls)}
 
 
 @cache
 def _adapter(cls: type, name: str) -> pydantic.TypeAdapter[Any]:
-    return pydantic.TypeAdapter(_hints(cls)[name])
+    try:
+        return pydantic.TypeAdapter(_hints(cls)[name])
+    except pydantic.PydanticSchemaGenerationError as error:
+        raise UserError(
+            f"{cls.__name__}.{name} is a field, and so an option. Make it plain data, or set it in `fit`."
+        ) from error

@@ -81,6 +81,8 @@ class Cost(BaseModel):
     peak_mb: float
     peak_gpu_mb: float | None
     hardware: Hardware
+    shared: bool = False
+    """Whether another job used the device meanwhile."""
     packages: dict[str, str]
 
 
@@ -120,5 +122,9 @@ class Record(BaseModel):
     config: Config
     train: list[CaseRef]
     val: list[CaseRef]
+    from_run: str | None = None
+    trained_on: str | None = None
+    model_classes: list[str] | None = None
+    """With `from_run`: the data set that the model was trained on, and its classes. `train` and `val` are its cases."""
     fit: Fit | None = None
     evaluations: list[Evaluation] = []

@@ -27,6 +27,10 @@ class Run:
         return self.folder / "model"
 
     @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+    @property
     def log(self) -> Path:
         return self.folder / "log.txt"
 

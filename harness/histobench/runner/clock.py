@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from histobench.api import Device, Method, Setup
 from histobench.records import Cost
 from histobench.runner import machine
+from histobench.runner.sharing import Claim
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Clock:
 
     device: Device
     startup_s: float
+    claim: Claim
 
     @contextmanager
     def timing(self) -> Iterator[Span]:
@@ -39,11 +41,12 @@ class Clock:
             peak_mb=machine.peak_mb(),
             peak_gpu_mb=self.device.peak_mb(),
             hardware=machine.hardware(self.device),
+            shared=self.claim.was_shared(self.device.kind),
             packages=machine.packages(),
         )
 
 
-def start(method: Method, setup: Setup) -> Clock:
+def start(method: Method, setup: Setup, claim: Claim) -> Clock:
     began = time.perf_counter()
     device = method.start(setup)
-    return Clock(device, time.perf_counter() - began)
+    return Clock(device, time.perf_counter() - began, claim)

@@ -2,14 +2,16 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from histobench.api import Comparison, Context, Method, OpenCase, UserError
 from histobench.runner import scoring
+from histobench.runner.checkpoints import Checkpoints
 from histobench.runner.events import Progressed, Send
 from histobench.runner.stream import predict_slide
 
@@ -28,6 +30,7 @@ class FitContext(Context):
     val: Sequence[OpenCase]
     block_px: int
     send: Send
+    checkpoints: Checkpoints | None = None
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
 
     def report(self, step: int, **values: float) -> None:
@@ -37,6 +40,19 @@ class FitContext(Context):
             elif "loss" in name:
                 raise UserError(f"Training diverged: {name} is {value} at step {step}. Try a lower learning rate.")
         self.send(Progressed("training", step, self.steps))
+
+    def resumable(self, save: Callable[[Path], None], load: Callable[[Path], None]) -> Iterator[int]:
+        done = 0
+        if self.checkpoints:
+            earlier = self.checkpoints.resume(load)
+            self.curves.update(earlier.curves)
+            done = earlier.step
+        for step in range(done + 1, self.steps + 1):
+            seed_globals(self.seed_at(step))
+            yield step
+            self.send(Progressed("training", step, self.steps))
+            if self.checkpoints:
+                self.checkpoints.save_if_due(step, self.curves, save)
 
     def track(self, items: Sequence[T], activity: str) -> Iterator[T]:
         for done, item in enumerate(items):

@@ -12,14 +12,17 @@ from histobench.records import CaseRef, CaseScore, Evaluation
 from histobench.runner import scoring
 from histobench.runner.clock import Clock, start
 from histobench.runner.events import Progressed, Send
+from histobench.runner.identity import case_ref
 from histobench.runner.job import create
-from histobench.runner.plan import Plan, case_ref
+from histobench.runner.plan import Plan
+from histobench.runner.sharing import Claim
 from histobench.runner.stream import predict_slide, warm_up
+from histobench.runner.transfer import relabelled
 
 
-def evaluate(plan: Plan, wanted: Sequence[Evaluation], send: Send) -> Iterator[Evaluation]:
+def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send) -> Iterator[Evaluation]:
     method: Method = create("method", plan.job.method)
-    clock = start(method, plan.setup)
+    clock = start(method, plan.setup, claim)
     with clock.timing() as loading:
         method.load(plan.run.model, plan.setup)
     clock = dataclasses.replace(clock, startup_s=clock.startup_s + loading.seconds)
@@ -32,17 +35,19 @@ def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, 
     facts = plan.facts[evaluation.split]
     with clock.timing() as warming, contextlib.suppress(MissingCase):
         # Opened apart, so that the first case is not already decoded when it is timed.
-        warm_up(method, OpenCase(facts[0].case, plan.classes, facts[0].mpp).slide, plan.classes)
+        warm_up(method, OpenCase(facts[0].case, plan.classes, facts[0].mpp).slide, plan.setup.classes)
     cases, missing = [], []
     for done, (fact, case) in enumerate(zip(facts, plan.open(evaluation.split), strict=True)):
         send(Progressed(f"scoring {evaluation.split}", done, len(facts)))
         try:
             with clock.timing() as predicting:
-                prediction = predict_slide(method, case.slide, plan.classes, plan.job.block_px)
+                prediction = predict_slide(method, case.slide, plan.setup.classes, plan.job.block_px)
         except MissingCase as error:
             missing.append(str(error))
             continue
-        tally = scoring.tally(scoring.comparisons(case, prediction), metrics)
+        tally = scoring.tally(
+            scoring.comparisons(case, relabelled(prediction, plan.setup.classes, plan.classes)), metrics
+        )
         cases.append(_case_score(case_ref(fact), case, tally, predicting.seconds))
     return evaluation.model_copy(
         update={
@@ -76,9 +81,10 @@ def _reduce(
     plan: Plan, method: Method, metrics: Mapping[str, Metric], cases: list[CaseScore]
 ) -> dict[str, float | None]:
     scores: dict[str, float | None] = {}
+    predicted = tuple(name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes))
     for name, metric in metrics.items():
         total = np.sum([case.statistics[name] for case in cases], axis=0)
-        for column, value in metric.reduce(total, plan.classes, method.predicted_classes(plan.classes)).items():
+        for column, value in metric.reduce(total, plan.classes, predicted).items():
             if column in scores:
                 raise UserError(f"Two metrics give the column '{column}'. Rename that of '{name}'.")
             scores[column] = float(value) if math.isfinite(value) else None

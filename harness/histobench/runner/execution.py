@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
+from histobench.files import clear_drafts
 from histobench.records import Evaluation, Fit, Record, Status, pooled
+from histobench.runner import machine
 from histobench.runner.display import Bar, console
 from histobench.runner.events import Failed, Progressed
 from histobench.runner.isolation import run_isolated
 from histobench.runner.plan import Plan
+from histobench.runner.sharing import claim
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,14 @@ def _work(plan: Plan, record: Record, wanted: list[Evaluation]) -> None:
         record.status = "running" if pending else evaluations[-1].status
         plan.run.write(record)
 
-    if not plan.run.model.is_dir():
-        record.fit = None
+    clear_drafts(plan.run.folder)
     pending = list(wanted)
     store(pending)
-    with Bar(plan.title) as bar, closing(run_isolated(plan, record.fit is not None, wanted)) as events:
+    with (
+        claim(machine.cores(), () if plan.setup.device == "cpu" else machine.gpus()) as claimed,
+        Bar(plan.title) as bar,
+        closing(run_isolated(plan, claimed, wanted)) as events,
+    ):
         while pending:
             match next(events):
                 case Progressed(activity, done, total):

@@ -6,23 +6,41 @@ import numpy as np
 
 from histobench.api import Augmentation, Method
 from histobench.files import atomic
-from histobench.records import Fit
+from histobench.records import Fit, Run
+from histobench.runner.checkpoints import Checkpoints
 from histobench.runner.clock import start
 from histobench.runner.context import FitContext, seed_globals
 from histobench.runner.events import Send
 from histobench.runner.job import create
 from histobench.runner.plan import Plan
+from histobench.runner.sharing import Claim
+
+RECEIPT = ".fit.json"
+"""Saved with the model, so that a job that dies before its record is written has lost nothing."""
 
 
-def fit(plan: Plan, send: Send) -> Fit:
+def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
+    """Leave the run with its model: trained, taken from another run, or already there."""
+    if not plan.run.model.exists():
+        if plan.job.from_run:
+            with atomic(plan.run.model) as folder:
+                shutil.copytree(Run(plan.job.from_run).model, folder, symlinks=True)
+        else:
+            _train(plan, claim, send)
+    shutil.rmtree(plan.run.checkpoints, ignore_errors=True)
+    return Fit.model_validate_json((plan.run.model / RECEIPT).read_bytes())
+
+
+def _train(plan: Plan, claim: Claim, send: Send) -> None:
     config = plan.record.config
     seed_globals(config.seed)
     method: Method = create("method", config.method)
     augmentation: Augmentation = create("augmentation", config.augment)
     if config.steps:  # its imports are start-up, not training
         augmentation.apply(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint8), np.random.default_rng(0))
-    clock = start(method, plan.setup)
+    clock = start(method, plan.setup, claim)
     val = plan.open("val")
+    checkpoints = Checkpoints(plan.run.checkpoints, plan.job.checkpoint_s, lambda: claim.was_shared(clock.device.kind))
     context = FitContext(
         **vars(plan.setup),
         seed=config.seed,
@@ -32,12 +50,14 @@ def fit(plan: Plan, send: Send) -> Fit:
         val=val,
         block_px=plan.job.block_px,
         send=send,
+        checkpoints=checkpoints,
     )
     with clock.timing() as training:
         method.fit(plan.open("train"), val, context)
-    shutil.rmtree(plan.run.model, ignore_errors=True)  # saved by a job that died before its record said so
+    cost = clock.cost(checkpoints.earlier.work_s + training.seconds)
+    cost.shared |= checkpoints.earlier.shared
+    receipt = Fit(cost=cost, curves=context.curves, threshold=method.threshold)
     with atomic(plan.run.model) as folder:
         folder.mkdir()
         method.save(folder)
-    threshold = method.threshold if method.target_only else None
-    return Fit(cost=clock.cost(training.seconds), curves=context.curves, threshold=threshold)
+        (folder / RECEIPT).write_text(receipt.model_dump_json())

@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 
 from histobench import discovery
-from histobench.api import Count
+from histobench.api import Count, NonNegative
 from histobench.discovery import PLUGIN_KEY
 from histobench.errors import UserError, suggestion
 from histobench.records import Choice
+from histobench.runner.transfer import trained_record
+
+DEFAULT_METHOD = "tile_cnn"
 
 
 class Section(pydantic.BaseModel, extra="forbid"):
@@ -40,20 +43,18 @@ class Job(Section):
     pretrained: bool
     block_px: Annotated[int, pydantic.Field(ge=16, le=16_384)]
     out: Path
+    from_run: Path | None
+    threads: Count | None
+    checkpoint_s: NonNegative
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> Self:
         """From Hydra's resolved configuration. Every key, option and value is checked here."""
         values = dict(config)
-        method = dict(values["method"])
-        for name, options in values.pop("methods").items():
-            if not isinstance(options, dict):
-                raise UserError(f"methods.{name} needs an option, as in methods.{name}.lr=0.001.")
-            known = discovery.defaults(discovery.find("method", name).load())
-            for option in options.keys() - known.keys():
-                raise UserError(f"Unknown option methods.{name}.{option}. {suggestion(option, known)}")
-            method |= options if name == method[PLUGIN_KEY] else {}
-        values["method"] = _choice("method", method, "method")
+        if values["from_run"] is not None:
+            values["from_run"] = _run_folder(str(values["from_run"]), str(values["out"]))
+        values["method"] = _choice("method", _method_node(values), "method")
+        del values["methods"]
         values["dataset"] = _choice("dataset", values["dataset"], "dataset")
         values["augment"] = _choice("augmentation", values["augment"], "augment")
         values["metrics"] = [_choice("metric", node, f"metrics.{name}") for name, node in values["metrics"].items()]
@@ -64,10 +65,47 @@ class Job(Section):
         job.out = job.out.expanduser().absolute()
         return job
 
+    def as_config(self) -> dict[str, Any]:
+        """Every key with its value, nested as on the command line."""
+
+        def node(choice: Choice) -> dict[str, Any]:
+            return {PLUGIN_KEY: choice.name, **choice.options}
+
+        plugins = {key: node(getattr(self, key)) for key in ("dataset", "method", "augment")}
+        return self.model_dump(mode="json") | plugins | {"metrics": {each.name: each.options for each in self.metrics}}
+
 
 def create(kind: str, choice: Choice, **options: Any) -> Any:
     """A new instance of a chosen plugin."""
     return discovery.build(discovery.find(kind, choice.name).load(), choice.options | options, kind)
+
+
+def _run_folder(run: str, out: str) -> Path:
+    """A path, or a name in `out` as the board's `run` column gives it."""
+    typed, in_out = Path(run).expanduser(), Path(out).expanduser() / run
+    return (in_out if in_out.exists() and not typed.exists() else typed).absolute()
+
+
+def _method_node(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The method's name and the options that were given for it, in whichever way."""
+    trained = trained_record(values["from_run"]).config.method if values["from_run"] else None
+    node = {PLUGIN_KEY: trained.name if trained else DEFAULT_METHOD} | (values.get("method") or {})
+    for name, options in values["methods"].items():
+        if not isinstance(options, dict):
+            raise UserError(f"methods.{name} needs an option, as in methods.{name}.lr=0.001.")
+        known = discovery.defaults(discovery.find("method", name).load())
+        for option in options.keys() - known.keys():
+            raise UserError(f"Unknown option methods.{name}.{option}. {suggestion(option, known)}")
+        node |= options if name == node[PLUGIN_KEY] else {}
+    cls = discovery.find("method", node[PLUGIN_KEY]).load()
+    if trained is None:
+        return ({"pretrained": values["pretrained"]} | node) if "pretrained" in discovery.defaults(cls) else node
+    fixed = {PLUGIN_KEY: trained.name} | trained.options
+    for name in node.keys() & fixed.keys():
+        if node[name] != fixed[name]:
+            key = "method" if name == PLUGIN_KEY else f"method.{name}"
+            raise UserError(f"from_run was trained with {key}={fixed[name]}, which cannot change without training.")
+    return fixed | node
 
 
 def _choice(kind: str, node: Any, key: str) -> Choice:

@@ -9,26 +9,41 @@ import sys
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
+from uuid import UUID
 
-from histobench.api import Device
+from histobench.api import Device, UserError
 from histobench.records import Hardware
 
 
 @cache
-def gpu_count() -> int:
-    """The NVIDIA GPUs that this process may use."""
+def gpus() -> tuple[str, ...]:
+    """The NVIDIA GPUs that this process may use, by UUID: under Slurm, every job calls its own GPU number 0."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        return 0
-    count = ctypes.c_int()
-    return 0 if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) else count.value
+        return ()
+    count, name = ctypes.c_int(), ctypes.create_string_buffer(16)
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return ()
+    return tuple(
+        f"GPU-{UUID(bytes=name.raw)}" for index in range(count.value) if not driver.cuDeviceGetUuid(name, index)
+    )
+
+
+def require_gpu() -> None:
+    if not gpus():
+        raise UserError("device=cuda, but this machine has no NVIDIA GPU that can be used. Use device=cpu or auto.")
+
+
+def cores() -> list[int]:
+    """The cores that this process may use."""
+    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
 
 
 def hardware(device: Device) -> Hardware:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     name = device.name or _proc("cpuinfo", "model name") or platform.machine()
-    return Hardware(device=device.kind, name=name, cores=cores, backend=device.backend, precision=device.precision)
+    threads = min(len(cores()), int(os.environ["OMP_NUM_THREADS"]))
+    return Hardware(device=device.kind, name=name, cores=threads, backend=device.backend, precision=device.precision)
 
 
 def peak_mb() -> float:

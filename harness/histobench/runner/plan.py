@@ -1,44 +1,47 @@
-"""From a job to the run that answers it: its checked data, and the identities of its fit and evaluations."""
+"""From a job to the run that answers it: its checked data, and its record before anything is done."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Literal
 
 from histobench import discovery
 from histobench.api import Classes, Cohort, Method, OpenCase, Setup
 from histobench.cohort import CaseFacts, Split, examine, with_splits
 from histobench.errors import UserError, raise_problems
-from histobench.files import content_digest, digest
-from histobench.records import CaseRef, Choice, Config, Evaluation, Record, Run
+from histobench.files import digest
+from histobench.records import Config, Evaluation, Record, Run
+from histobench.runner import transfer
 from histobench.runner.display import track
+from histobench.runner.identity import case_ref, data_digest, plugin_identity
 from histobench.runner.job import Job, create
-from histobench.runner.machine import gpu_count
+from histobench.runner.machine import gpus
+
+Facts = dict[Split, list[CaseFacts]]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`record` is the run as it would stand had nothing been done yet."""
+    """`classes` are the data set's, and those in `setup` the model's. They differ only with `from_run`."""
 
     job: Job
     classes: Classes
-    facts: dict[Split, list[CaseFacts]]
+    setup: Setup
+    facts: Facts
     record: Record
 
     @property
     def title(self) -> str:
-        return f"{self.job.method.name} ({self.record.dataset}, augment={self.job.augment.name}, seed={self.job.seed})"
+        config = self.record.config
+        return f"{config.method.name} ({self.record.dataset}, augment={config.augment.name}, seed={config.seed})"
 
     @property
     def run(self) -> Run:
-        name = f"{self.job.method.name}-{self.job.augment.name}-seed{self.job.seed}-{self.record.id}"
-        return Run(self.job.out / re.sub(r"[^\w.-]", "_", name))
-
-    @property
-    def setup(self) -> Setup:
-        return Setup(self.record.task, self.classes, self.job.device if self.record.config.device == "cuda" else "cpu")
+        config = self.record.config
+        name = f"{config.method.name}-{config.augment.name}-seed{config.seed}-{self.record.id}"
+        return Run(self.job.out / re.sub(r"[^\w-]", "_", name))
 
     def open(self, split: Split) -> list[OpenCase]:
         return [OpenCase(fact.case, self.classes, fact.mpp) for fact in self.facts[split]]
@@ -50,26 +53,51 @@ def check_all(jobs: Sequence[Job]) -> None:
         make_plan(job)
 
 
-def _checked_data(job: Job) -> tuple[Cohort, dict[Split, list[CaseFacts]]]:
-    """List, split and check the job's data. With evaluate=val, no test file is opened."""
-    cohort = with_splits(create("dataset", job.dataset).load(), job.split.seed)
+def make_plan(job: Job) -> Plan:
+    cohort, facts = _checked_data(job)
+    device = job.device if gpus() else "cpu"
+    method: Method = create("method", job.method)
+    for_predicting = {name: job.method.options[name] for name in sorted(discovery.predict_options(type(method)))}
+    if job.from_run:
+        source = transfer.trained_record(job.from_run)
+        raise_problems(list(transfer.leaks(source, facts[job.evaluate])))
+        known = transfer.model_classes(source, cohort.classes)
+        record = _transferred(job, source, cohort, facts, known)
+    else:
+        known = cohort.classes
+        record = _trained(job, method, cohort, facts, "cpu" if device == "cpu" else "cuda")
+    scored: list[Literal["val", "test"]] = ["val", "test"]
+    record.evaluations = [
+        _evaluation(job, cohort, split, facts[split], for_predicting) for split in scored if split in facts
+    ]
+    return Plan(job, cohort.classes, Setup(cohort.task, known, device), facts, record)
+
+
+def _checked_data(job: Job) -> tuple[Cohort, Facts]:
+    """With evaluate=val, no test file is opened."""
+    cohort: Cohort = create("dataset", job.dataset).load()
+    if not isinstance(cohort, Cohort):
+        raise UserError(f"The data set '{job.dataset.name}' must return a histobench.api.Cohort from `load`.")
     for kind, choice in [("method", job.method), *(("metric", metric) for metric in job.metrics)]:
         if cohort.task not in discovery.find(kind, choice.name).load().tasks:
             raise UserError(f"The {kind} '{choice.name}' does not serve the task '{cohort.task}' of {cohort.name}.")
     splits: list[Split] = ["train", "val", "test"] if job.evaluate == "test" else ["train", "val"]
+    if job.from_run:
+        splits = [job.evaluate]
+        if not any(case.split for case in cohort.cases):  # nothing is trained, so nothing is held back
+            cohort = dataclasses.replace(
+                cohort, cases=tuple(dataclasses.replace(c, split="test") for c in cohort.cases)
+            )
+    cohort = with_splits(cohort, job.split.seed)
     facts, problems = examine(cohort, splits, lambda cases: track(cases, f"checking {cohort.name}"))
     raise_problems(problems)
     facts.sort(key=lambda fact: fact.image_digest)  # the order of a manifest's rows must not shape a model
     return cohort, {split: [fact for fact in facts if fact.case.split == split] for split in splits}
 
 
-def make_plan(job: Job) -> Plan:
-    if job.device == "cuda" and not gpu_count():
-        raise UserError("device=cuda, but this machine has no NVIDIA GPU that can be used. Use device=cpu or auto.")
-    cohort, facts = _checked_data(job)
-    method: Method = create("method", job.method)
-    for_predicting = {name: job.method.options[name] for name in sorted(discovery.predict_options(type(method)))}
-    for_fitting = {name: value for name, value in job.method.options.items() if name not in for_predicting}
+def _trained(job: Job, method: Method, cohort: Cohort, facts: Facts, device: Literal["cpu", "cuda"]) -> Record:
+    apart = discovery.predict_options(type(method))
+    for_fitting = {name: value for name, value in job.method.options.items() if name not in apart}
     config = Config(
         dataset=job.dataset,
         method=job.method.model_copy(update={"options": for_fitting}),
@@ -78,60 +106,55 @@ def make_plan(job: Job) -> Plan:
         budget=job.budget.name,
         steps=_steps(job, method),
         seed=job.seed,
-        device="cuda" if job.device != "cpu" and gpu_count() else "cpu",
+        device=device,
     )
-    data = {split: _data_digest(cohort, split_facts) for split, split_facts in facts.items()}
-    plugins = [_identity("method", config.method), _identity("augmentation", config.augment)]
-    entry = digest([data["train"], data["val"], plugins, config.steps, config.device])
-    scored: list[Literal["val", "test"]] = ["val", "test"] if job.evaluate == "test" else ["val"]
-    record = Record(
-        id=digest([entry, job.seed]),
+    plugins = [plugin_identity("method", config.method), plugin_identity("augmentation", config.augment)]
+    entry = digest(
+        [data_digest(cohort, facts["train"]), data_digest(cohort, facts["val"]), plugins, config.steps, device]
+    )
+    train, val = ([case_ref(fact) for fact in each] for each in (facts["train"], facts["val"]))
+    return Record(id=digest([entry, job.seed]), entry=entry, config=config, train=train, val=val, **_problem(cohort))
+
+
+def _transferred(job: Job, source: Record, cohort: Cohort, facts: Facts, known: Classes) -> Record:
+    entry = digest([source.entry, job.method.code, data_digest(cohort, facts[job.evaluate])])
+    method = source.config.method.model_copy(update={"code": job.method.code})
+    return Record(
+        id=digest([entry, source.id]),
         entry=entry,
-        dataset=cohort.name,
-        task=cohort.task,
-        classes=list(cohort.classes.names),
-        target=cohort.classes.target,
-        config=config,
-        train=[case_ref(fact) for fact in facts["train"]],
-        val=[case_ref(fact) for fact in facts["val"]],
-        evaluations=[_evaluation(job, split, data[split], facts[split], for_predicting) for split in scored],
+        config=source.config.model_copy(update={"dataset": job.dataset, "method": method}),
+        train=source.train,
+        val=source.val,
+        from_run=str(job.from_run),
+        trained_on=source.trained_on or source.dataset,
+        model_classes=list(known.names),
+        **_problem(cohort),
     )
-    return Plan(job, cohort.classes, facts, record)
 
 
-def case_ref(fact: CaseFacts) -> CaseRef:
-    return CaseRef(name=fact.case.name, patient=fact.case.patient, site=fact.case.site, image=fact.image_digest)
+def _problem(cohort: Cohort) -> dict[str, Any]:
+    return {
+        "dataset": cohort.name,
+        "task": cohort.task,
+        "classes": cohort.classes.names,
+        "target": cohort.classes.target,
+    }
 
 
 def _steps(job: Job, method: Method) -> int:
     if type(method).fit is Method.fit:
         return 0
     if job.budget.steps is None and job.budget.name not in method.steps:
-        raise UserError(
-            f"The method '{job.method.name}' states no steps for budget={job.budget.name}. Set budget.steps."
-        )
+        raise UserError(f"'{job.method.name}' states no steps for budget={job.budget.name}. Set budget.steps.")
     return job.budget.steps or method.steps[job.budget.name]
 
 
-def _data_digest(cohort: Cohort, facts: list[CaseFacts]) -> str:
-    return digest([cohort.task, cohort.classes.names, cohort.classes.target, [fact.digest for fact in facts]])
-
-
 def _evaluation(
-    job: Job, split: Literal["val", "test"], data: str, facts: list[CaseFacts], options: dict[str, Any]
+    job: Job, cohort: Cohort, split: Literal["val", "test"], facts: list[CaseFacts], options: dict[str, Any]
 ) -> Evaluation:
-    cases = [case_ref(fact).model_dump() for fact in facts]
-    metrics = {metric.name: _identity("metric", metric) for metric in job.metrics}
-    identity = digest([split, data, cases, _identity("method", job.method), metrics])
+    data, cases = data_digest(cohort, facts), [case_ref(fact).model_dump() for fact in facts]
+    metrics = {metric.name: plugin_identity("metric", metric) for metric in job.metrics}
+    identity = digest([split, data, cases, plugin_identity("method", job.method), metrics])
     return Evaluation(
         id=identity, split=split, data=data, options=options, metrics=job.metrics, started=datetime.now(UTC)
     )
-
-
-def _identity(kind: str, choice: Choice) -> list[Any]:
-    """An option that is a path counts by what it holds, not by where it lies."""
-    options = dict(choice.options)
-    for name in discovery.path_options(discovery.find(kind, choice.name).load()):
-        if options.get(name) and Path(options[name]).exists():
-            options[name] = content_digest(Path(options[name]))
-    return [choice.name, options, choice.code]

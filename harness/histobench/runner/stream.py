@@ -84,9 +84,16 @@ def _fault(scores: object, box: Box, geometry: Geometry, channels: tuple[int, ..
 
 
 def _decide(method: Method, scores: np.ndarray, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
-    if method.target_only:
-        return np.where(scores >= method.threshold, np.uint8(classes.target_index), np.uint8(IGNORE)), scores
-    return np.where(scores.any(axis=2), scores.argmax(axis=2), IGNORE), scores[..., classes.target_index]
+    """Each cell's label, and its score for the target."""
+    index = classes.target_index
+    target = scores if method.target_only else scores[..., index]
+    labels = np.full(target.shape, IGNORE, np.uint8)
+    if not method.target_only:
+        rivals = scores if method.threshold is None else scores * (np.arange(len(classes.names)) != index)
+        np.copyto(labels, rivals.argmax(axis=2), "unsafe", where=rivals.any(axis=2))
+    if method.threshold is not None:
+        labels[target >= method.threshold] = index
+    return labels, target
 
 
 def _round_up(value: int, multiple: int) -> int:

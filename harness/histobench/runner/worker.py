@@ -1,10 +1,12 @@
 """The process of one job. Its output goes to the run's log, and its events to the process that started it."""
 
+import contextlib
 import os
 import sys
 import threading
 import traceback
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from histobench.errors import UserError
 from histobench.runner.evaluating import evaluate
@@ -14,18 +16,26 @@ from histobench.runner.fitting import fit
 
 def main() -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    with contextlib.suppress(OSError):  # when memory runs out, Linux should take this process and spare the sweep
+        Path("/proc/self/oom_score_adj").write_text("1000")
     parent = Connection(int(sys.argv[1]))
     os.set_inheritable(parent.fileno(), False)
-    plan, fitted, evaluations = parent.recv()
+    plan, claim, evaluations = parent.recv()
     try:
-        if not fitted:
-            parent.send(fit(plan, parent.send))
-        for evaluation in evaluate(plan, evaluations, parent.send):
+        parent.send(fit(plan, claim, parent.send))
+        for evaluation in evaluate(plan, evaluations, claim, parent.send):
             parent.send(evaluation)
     except BaseException as error:
-        traceback.print_exc()
-        parent.send(Failed(str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"))
+        with contextlib.suppress(OSError):  # the reason may be that the log's disk is full
+            traceback.print_exc()
+        parent.send(Failed(_reason(error)))
     os._exit(0)  # a plugin's threads must not keep a finished job alive
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"A plugin called sys.exit({error.code!r})."
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
 
 
 def _die_with_parent() -> None:

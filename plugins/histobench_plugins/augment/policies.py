@@ -60,15 +60,15 @@ class Stain(Flips):
     up to `light` in optical density, and a share `blur` of the samples is blurred.
     """
 
-    amount: NonNegative = 0.5
-    colour: NonNegative = 0.1
+    amount: NonNegative = 0.4
+    colour: NonNegative = 0.05
     light: NonNegative = 0.08
-    blur: Fraction = 0.25
+    blur: Fraction = 0.2
 
     def transforms(self) -> list[Any]:
         import albumentations
 
         from histobench_plugins.augment.transforms import StainJitter
 
-        defocus = albumentations.GaussianBlur(sigma_limit=(0.3, 1.2), p=self.blur)
+        defocus = albumentations.GaussianBlur(sigma_limit=(0.3, 0.8), p=self.blur)
         return [*super().transforms(), StainJitter(self.amount, self.colour, self.light), defocus]

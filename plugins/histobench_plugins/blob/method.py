@@ -27,6 +27,7 @@ from histobench.api import (
     Setup,
     Slide,
 )
+from histobench_plugins.augment.policies import Identity
 from histobench_plugins.blob.models import Models
 from histobench_plugins.blob.options import Stages
 from histobench_plugins.frameworks.keras_device import start_keras
@@ -72,12 +73,21 @@ class Blob(Stages, Method):
         return device
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
-        from histobench_plugins.augment.policies import Identity
         from histobench_plugins.blob.learning import Examples, learn
 
-        for_val = dataclasses.replace(context, augmentation=Identity(), steps=math.ceil(context.steps / 6))
-        examples = Examples(*self._examples(train, context)), Examples(*self._examples(val, for_val))
-        self._models = learn(*examples, self, context)
+        side_px = round(CROP_UM / CELL_UM) * self.cell_px
+        crops = Crops(train, context, side_px, self.mpp)
+        found: list[np.ndarray] = []
+        for step in context.resumable(
+            save=lambda folder: np.save(folder / "examples.npy", np.concatenate(found)),
+            load=lambda folder: found.append(np.load(folder / "examples.npy")),
+        ):
+            found.append(self._examples(crops, step, context))
+        crops = Crops(val, dataclasses.replace(context, augmentation=Identity()), side_px, self.mpp)
+        steps = context.track(range(math.ceil(context.steps / 6)), "finding nuclei in val")
+        tables = np.concatenate(found), np.concatenate([self._examples(crops, step, context) for step in steps])
+        on_train, on_val = (Examples(table[:, 1:].astype(float), table[:, 0] > 0) for table in tables)
+        self._models = learn(on_train, on_val, self, context)
         self.threshold = context.best_threshold()
 
     def save(self, folder: Path) -> None:
@@ -122,14 +132,12 @@ class Blob(Stages, Method):
         features = np.hstack([scaled(detection.candidates), surroundings(detection, self.cell_px, sigmas)])
         return detection.candidates, features
 
-    def _examples(self, cases: Sequence[OpenCase], context: Context) -> tuple[np.ndarray, np.ndarray]:
-        """Each crop is stained in its own way, so it stands for a slide. A candidate takes the label at its centre."""
-        crops = Crops(cases, context, round(CROP_UM / CELL_UM) * self.cell_px, self.mpp)
-        features, labels = [], []
-        for step in context.track(range(context.steps), "finding nuclei"):
-            (rgb,), (truth,) = crops.batch(step, 1)
-            candidates, described = self._describe(rgb, self._calibrate(rgb[::3, ::3]))
-            features.append(described)
-            labels.append(truth[tuple(candidates.centres.T[::-1])])
-        label = np.concatenate(labels)
-        return np.concatenate(features)[label != IGNORE], label[label != IGNORE] == context.classes.target_index
+    def _examples(self, crops: Crops, step: int, context: Context) -> np.ndarray:
+        """(candidates, 1 + features): first, whether the label under a candidate's centre is the target.
+
+        Each crop is stained in its own way, so it stands for a slide.
+        """
+        (rgb,), (truth,) = crops.batch(step, 1)
+        candidates, features = self._describe(rgb, self._calibrate(rgb[::3, ::3]))
+        labels = truth[tuple(candidates.centres.T[::-1])]
+        return np.column_stack([labels == context.classes.target_index, features])[labels != IGNORE].astype(np.float32)

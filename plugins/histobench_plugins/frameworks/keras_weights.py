@@ -1,16 +1,16 @@
-"""A Keras model's weights as plain arrays. Keras's own files describe code, so a run is never loaded from one."""
+"""Keras's weights as plain arrays. Its own files describe code, so a run is never loaded from one."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import keras
+import numpy as np
 import safetensors.numpy
 
 
-def save_weights(model: keras.Model, path: Path) -> None:
-    safetensors.numpy.save_file({str(index): weight for index, weight in enumerate(model.get_weights())}, path)
+def save_arrays(arrays: Sequence[np.ndarray], path: Path) -> None:
+    safetensors.numpy.save_file({str(index): np.array(each, order="C") for index, each in enumerate(arrays)}, path)
 
 
-def load_weights(model: keras.Model, path: Path) -> keras.Model:
-    weights = safetensors.numpy.load_file(path)
-    model.set_weights([weights[str(index)] for index in range(len(weights))])
-    return model
+def load_arrays(path: Path) -> list[np.ndarray]:
+    arrays = safetensors.numpy.load_file(path)
+    return [arrays[str(index)] for index in range(len(arrays))]

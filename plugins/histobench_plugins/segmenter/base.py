@@ -1,5 +1,6 @@
 """What every torch segmenter shares: its options, and its life as a method."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ class Segmenter(Method):
         return self.network(classes)
 
     def lr_of(self, parameter: str) -> float:
-        """The peak learning rate of the parameter with this name."""
+        """The peak learning rate of the parameter with this name. At 0 it is frozen."""
         return self.lr
 
     @property
@@ -78,20 +79,24 @@ class Segmenter(Method):
         import torch
 
         from histobench_plugins.segmenter.model import Model
-        from histobench_plugins.segmenter.training import train_model
+        from histobench_plugins.segmenter.training import Training
 
+        self.threshold = 0.5
         torch.manual_seed(context.seed)
         self._model = Model(self.network_to_train(len(context.classes.names)), self._device)
-        train_model(self._model, self, train, context)
+        Training(self._model, self).run(train, context)
+        self.threshold = context.best_threshold()
 
     def save(self, folder: Path) -> None:
         self._model.save(folder / "weights.safetensors")
+        (folder / "threshold.json").write_text(json.dumps(self.threshold))
 
     def load(self, folder: Path, setup: Setup) -> None:
         from histobench_plugins.segmenter.model import Model
 
         self._model = Model(self.network(len(setup.classes.names)), self._device)
         self._model.load(folder / "weights.safetensors")
+        self.threshold = float(json.loads((folder / "threshold.json").read_text()))
 
     def predict(self, block: Block) -> np.ndarray:
         from histobench_plugins.segmenter.windows import blend

@@ -11,10 +11,7 @@ def cross_entropy(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     return total / (labels != IGNORE).sum().clamp(min=1)
 
 
-def dice(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """One minus the soft Dice over the batch, averaged over the classes that it holds."""
-    scores = logits.softmax(dim=1) * (labels != IGNORE)[:, None]
-    truth = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)[:, None, None]
-    shared, predicted, true = ((each.sum(dim=(0, 2, 3))) for each in (scores * truth, scores, truth))
-    present = true > 0
-    return ((1 - 2 * shared / (predicted + true).clamp(min=1)) * present).sum() / present.sum().clamp(min=1)
+def dice(logits: torch.Tensor, labels: torch.Tensor, target: int) -> torch.Tensor:
+    """One minus the target's soft Dice over the batch."""
+    scores, truth = logits.softmax(dim=1)[:, target] * (labels != IGNORE), labels == target
+    return 1 - (2 * (scores * truth).sum() + 1) / (scores.sum() + truth.sum() + 1)

@@ -1,46 +1,82 @@
 """The training loop."""
 
-import math
+import json
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
+import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 
-from histobench.api import Context, Crops, OpenCase
+from histobench.api import Classes, Context, Crops, OpenCase, UserError
 from histobench_plugins.schedules import one_cycle, validation_steps
 from histobench_plugins.segmenter import losses
 from histobench_plugins.segmenter.base import Segmenter
 from histobench_plugins.segmenter.model import Model
 
 
-def train_model(model: Model, options: Segmenter, train: Sequence[OpenCase], context: Context) -> None:
+class Training:
     """AdamW on one cycle, ending with the weights that scored best on val."""
-    crops = Crops(train, context, options.window_px, options.mpp)
-    optimiser = torch.optim.AdamW(_parameter_groups(model, options), fused=True)
-    scaler = torch.amp.GradScaler(model.device.kind, enabled=model.device.precision == "float16")
-    best_score, best_weights = -math.inf, {}
-    for step in range(1, context.steps + 1):
-        for group in optimiser.param_groups:
-            group["lr"] = group["peak_lr"] * one_cycle(step, context.steps)
-        rgb, labels = crops.batch(step, options.batch)
-        model.network.train()
-        logits, truth = model.logits(rgb), torch.from_numpy(labels).to(model.device.kind).long()
-        loss = losses.cross_entropy(logits, truth) + losses.dice(logits, truth)
-        optimiser.zero_grad()
-        scaler.scale(loss).backward()
-        scaler.unscale_(optimiser)
-        torch.nn.utils.clip_grad_norm_(model.network.parameters(), 1.0)
-        scaler.step(optimiser)
-        scaler.update()
-        context.report(step, loss=loss.item())
-        if step in validation_steps(context.steps, options.validations) and (score := context.score(step)) > best_score:
-            best_score, best_weights = score, model.weights()
-    model.network.load_state_dict(best_weights)
+
+    def __init__(self, model: Model, options: Segmenter) -> None:
+        self.model, self.options = model, options
+        self.optimiser = torch.optim.AdamW(_parameter_groups(model, options), fused=True)
+        self.scaler = torch.amp.GradScaler(model.device.kind, enabled=model.device.precision == "float16")
+        self.best_score = -1.0
+        self.best_weights: dict[str, torch.Tensor] = {}
+
+    def run(self, train: Sequence[OpenCase], context: Context) -> None:
+        crops = Crops(train, context, self.options.window_px, self.options.mpp)
+        validations = validation_steps(context.steps, self.options.validations)
+        for step in context.resumable(self.save, self.load):
+            torch.manual_seed(context.seed_at(step))
+            for group in self.optimiser.param_groups:
+                group["lr"] = group["peak_lr"] * one_cycle(step, context.steps)
+            context.report(step, loss=self._learn(*crops.batch(step, self.options.batch), context.classes))
+            if step in validations and (score := context.score(step)) > self.best_score:
+                self.best_score, self.best_weights = score, self.model.weights()
+        self.model.network.load_state_dict(self.best_weights)
+
+    def save(self, folder: Path) -> None:
+        states = self.optimiser.state_dict()["state"]
+        moments = {f"{index} {key}": each.contiguous() for index in states for key, each in states[index].items()}
+        self.model.save(folder / "weights.safetensors")
+        save_file(self.best_weights, folder / "best.safetensors")
+        save_file(moments, folder / "optimiser.safetensors")
+        (folder / "state.json").write_text(json.dumps([self.best_score, self.scaler.state_dict()]))
+
+    def load(self, folder: Path) -> None:
+        states: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        for name, moment in load_file(folder / "optimiser.safetensors").items():
+            index, key = name.split()
+            states[int(index)][key] = moment.clone()
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": states})
+        self.model.load(folder / "weights.safetensors")
+        self.best_weights = {name: each.clone() for name, each in load_file(folder / "best.safetensors").items()}
+        self.best_score, scaler = json.loads((folder / "state.json").read_text())
+        self.scaler.load_state_dict(scaler)
+
+    def _learn(self, rgb: np.ndarray, labels: np.ndarray, classes: Classes) -> float:
+        self.model.network.train()
+        logits, truth = self.model.logits(rgb), torch.from_numpy(labels).to(self.model.device.kind).long()
+        if logits.shape[1] != len(classes.names):
+            raise UserError(f"The network gives {logits.shape[1]} channels. Give one for each of {classes.names}.")
+        loss = losses.cross_entropy(logits, truth) + losses.dice(logits, truth, classes.target_index)
+        self.optimiser.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(self.optimiser)
+        torch.nn.utils.clip_grad_norm_(self.model.network.parameters(), 1.0)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return loss.item()
 
 
 def _parameter_groups(model: Model, options: Segmenter) -> list[dict[str, object]]:
     groups = defaultdict(list)
     for name, parameter in model.network.named_parameters():
+        if not options.lr_of(name):
+            parameter.requires_grad_(False)
         if parameter.requires_grad:  # biases and gains do not decay
             groups[options.lr_of(name), options.weight_decay * (parameter.ndim > 1)].append(parameter)
     return [{"params": each, "peak_lr": lr, "weight_decay": decay} for (lr, decay), each in groups.items()]

@@ -17,7 +17,8 @@ class VitSegmenter(nn.Module):
 
     def __init__(self, encoder: str, fetch: bool, window_px: int, depth: int, classes: int) -> None:
         super().__init__()
-        self.encoder: Any = timm.create_model(encoder, pretrained=fetch, num_classes=0, img_size=window_px)
+        vit: Any = timm.create_model(encoder, pretrained=fetch, num_classes=0, img_size=window_px)
+        self.encoder = vit
         patch_px = self.encoder.patch_embed.patch_size[0]
         if window_px % patch_px:
             raise UserError(f"method.window_px={window_px} must be a multiple of the encoder's patch, {patch_px} px.")

@@ -16,7 +16,8 @@ from histobench_plugins.tile_cnn.sliding import Layer
 BAND_ROWS = 8
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
-_cores = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_cores = ThreadPoolExecutor(
+    numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 )
 
 

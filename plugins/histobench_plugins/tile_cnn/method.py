@@ -23,6 +23,7 @@ from histobench.api import (
     predict_option,
 )
 from histobench_plugins.frameworks.keras_device import start_keras
+from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
 from histobench_plugins.tile_cnn.sliding import TILE_PX, Layer, mean_over_windows, window_scores
 
 if TYPE_CHECKING:
@@ -59,22 +60,21 @@ class TileCnn(Method):
         return device
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
-        from histobench_plugins.tile_cnn.training import train_network
+        from histobench_plugins.tile_cnn.training import Training
 
-        self._use(train_network(self, train, val, context))
+        self._use(Training(self, context).run(train, val))
         self.threshold = context.best_threshold()
 
     def save(self, folder: Path) -> None:
-        from histobench_plugins.frameworks.keras_weights import save_weights
-
-        save_weights(self._network, folder / "weights.safetensors")
+        save_arrays(self._network.get_weights(), folder / "weights.safetensors")
         (folder / "threshold.json").write_text(json.dumps(self.threshold))
 
     def load(self, folder: Path, setup: Setup) -> None:
-        from histobench_plugins.frameworks.keras_weights import load_weights
         from histobench_plugins.tile_cnn.network import build_network
 
-        self._use(load_weights(build_network(), folder / "weights.safetensors"))
+        network = build_network()
+        network.set_weights(load_arrays(folder / "weights.safetensors"))
+        self._use(network)
         self.threshold = float(json.loads((folder / "threshold.json").read_text()))
 
     def predict(self, block: Block) -> np.ndarray:

@@ -5,7 +5,7 @@ loops. So this is written in LLVM's portable vectors, and Numba compiles it for 
 """
 
 import itertools
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import binding, ir
 from numba import types
@@ -17,8 +17,10 @@ LANES, FILTERS = (16, 4) if binding.get_host_cpu_features().get("avx512f") else 
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
-@intrinsic
-def pooled_sums(_: Any, source: Any, taps: Any, weights: Any, pooled: Any, at: Any, row: Any, to: Any, plane: Any) -> Any:
+@cast(Any, intrinsic)  # callers do not pass the first argument
+def pooled_sums(
+    _: Any, source: Any, taps: Any, weights: Any, pooled: Any, at: Any, row: Any, to: Any, plane: Any
+) -> Any:
     """Convolve 2 × (2 LANES) pixels with FILTERS filters, and write the maxima of their 2 × 2 squares.
 
     All arrays are contiguous. The pixels begin at `source.flat[at]`, and `row` apart. Tap t reads `taps[t]` further
@@ -50,7 +52,9 @@ def pooled_sums(_: Any, source: Any, taps: Any, weights: Any, pooled: Any, at: A
             pixels = [builder.load(vector_at(source, builder.add(corner, tap)), align=4) for corner in corners]
             for index, corner in itertools.product(range(FILTERS), range(len(corners))):
                 place = builder.add(builder.mul(loop.index, whole(FILTERS)), whole(index))
-                weight = builder.insert_element(VECTOR(None), builder.load(builder.gep(weights.data, [place])), whole(0))
+                weight = builder.insert_element(
+                    VECTOR(None), builder.load(builder.gep(weights.data, [place])), whole(0)
+                )
                 product = builder.fmul(pixels[corner], lanes(weight, weight, [0] * LANES), flags=["contract"])
                 total = sums[index][corner]
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
@@ -58,6 +62,8 @@ def pooled_sums(_: Any, source: Any, taps: Any, weights: Any, pooled: Any, at: A
             top_left, top_right, bottom_left, bottom_right = map(builder.load, sums[index])
             left, right = larger(top_left, bottom_left), larger(top_right, bottom_right)
             even, odd = (lanes(left, right, list(range(first, 2 * LANES, 2))) for first in (0, 1))
-            builder.store(larger(even, odd), vector_at(pooled, builder.add(to, builder.mul(plane, whole(index)))), align=4)
+            builder.store(
+                larger(even, odd), vector_at(pooled, builder.add(to, builder.mul(plane, whole(index)))), align=4
+            )
 
     return signature, generate

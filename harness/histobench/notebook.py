@@ -1,0 +1,65 @@
+"""The command line's jobs, from Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from histobench.board.publish import read_boards, write_boards
+from histobench.board.rows import columns_of
+from histobench.errors import raise_problems
+from histobench.sweep.launch import run_sweep
+from histobench.sweep.overrides import quoted
+
+
+def run(
+    *overrides: str,
+    dataset: str | None = None,
+    method: str | Sequence[str] | None = None,
+    augment: str | Sequence[str] | None = None,
+    seed: int | Sequence[int] | None = None,
+    budget: Literal["smoke", "cpu", "paper"] | None = None,
+    evaluate: Literal["test", "val"] | None = None,
+    device: Literal["auto", "cpu", "cuda"] | None = None,
+    pretrained: bool | None = None,
+    out: str | os.PathLike[str] | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Do what `histobench run -m` does, and return the board of `out`, with the columns of board.csv.
+
+    `overrides` are KEY=VALUE as on the command line. A list of methods, augmentations or seeds is swept. `options`
+    gives any other key one value, as in `{"dataset.root": path, "metrics": ["dice", "iou"]}`.
+    A mistake in the settings or the data raises UserError before training. A job that fails is a `failed` row.
+    """
+    arguments = list(overrides)
+    for key, values in {"method": method, "augment": augment, "seed": seed}.items():
+        if values is not None:
+            arguments.append(f"{key}={','.join(map(str, np.atleast_1d(values)))}")
+    single = {"dataset": dataset, "budget": budget, "evaluate": evaluate, "device": device, "pretrained": pretrained}
+    given = {key: value for key, value in (single | {"out": out}).items() if value is not None}
+    arguments += [f"{key}={_literal(value)}" for key, value in (given | dict(options or {})).items()]
+    _, outs = run_sweep(arguments, multirun=True)
+    for folder in outs:
+        write_boards(folder)
+    return pd.concat(map(read_board, outs), ignore_index=True)
+
+
+def read_board(out: str | os.PathLike[str] = "runs") -> pd.DataFrame:
+    """The board of the runs in `out`, best first, with the columns of board.csv. Nothing is written."""
+    boards, problems = read_boards(Path(out))
+    raise_problems(problems)
+    rows = [row for _, rows in boards for row in rows]
+    return pd.DataFrame(rows, columns=columns_of(rows)).astype({"rank": "Int64"})
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, str | os.PathLike):
+        return quoted(os.fspath(value))
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_literal(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, Sequence):
+        return f"[{','.join(map(_literal, value))}]"
+    return "null" if value is None else str(value)

@@ -1,0 +1,63 @@
+"""`from_run`: a trained model on another data set."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from histobench.api import IGNORE, Classes
+from histobench.cohort import CaseFacts
+from histobench.errors import UserError
+from histobench.records import Record, Run
+from histobench.runner.stream import Prediction
+
+
+def trained_record(folder: Path) -> Record:
+    run = Run(folder)
+    if not run.record.is_file():
+        raise UserError(
+            f"{folder} is not a run: it has no record.json. The board's `run` column names each run's folder."
+        )
+    record = run.read()
+    if record.fit is None or not run.model.is_dir():
+        raise UserError(f"{folder} has no trained model. Repeat the command that made it, to finish it.")
+    return record
+
+
+def leaks(source: Record, facts: Sequence[CaseFacts]) -> Iterator[str]:
+    """Val chose the model's threshold and checkpoint, so its patients are no more fit for test than train's."""
+    reported = set()
+    patients = {case.patient.casefold(): split for split in ("val", "train") for case in getattr(source, split)}
+    images = {case.image: split for split in ("val", "train") for case in getattr(source, split)}
+    for fact in facts:
+        case = fact.case
+        by_name, by_pixels = patients.get(case.patient.casefold()), images.get(fact.image_digest)
+        seen = [split for split in (by_pixels, by_name) if split and split != case.split]
+        if seen and case.patient not in reported:
+            reported.add(case.patient)
+            fix = "" if by_pixels else " If this is another person, give them another name."
+            yield (
+                f"Patient '{case.patient}' ({case.name}) is among the {seen[0]} cases that the model was trained with. "
+                f"Take them out of {case.split}.{fix}"
+            )
+
+
+def model_classes(source: Record, classes: Classes) -> Classes:
+    """The classes as the model knows them. They meet the data set's by name."""
+    names = tuple(source.model_classes or source.classes)
+    if classes.target != source.target:
+        raise UserError(
+            f"The model was trained to find '{source.target}', but this data set's target is '{classes.target}'. "
+            "If they are the same, give them one name in dataset.yaml."
+        )
+    return classes if names == classes.names else Classes(names, source.target, {})
+
+
+def relabelled(prediction: Prediction, known: Classes, wanted: Classes) -> Prediction:
+    """A class that the data set lacks becomes no class."""
+    if known.names == wanted.names:
+        return prediction
+    table = np.full(256, IGNORE, np.uint8)
+    table[: len(known.names)] = [wanted.names.index(name) if name in wanted.names else IGNORE for name in known.names]
+    return dataclasses.replace(prediction, labels=table[prediction.labels])

@@ -1,0 +1,1 @@
+"""From KEY=VALUE to finished jobs, through Hydra."""

@@ -1,0 +1,71 @@
+"""The Hydra app."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from unittest import mock
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+from submitit.core.utils import UncompletedJobError
+
+from histobench.board.publish import write_boards
+from histobench.errors import UserError
+from histobench.runner.display import console
+from histobench.runner.execution import execute
+from histobench.runner.machine import require_gpu
+from histobench.runner.plan import check_all, make_plan
+from histobench.sweep.compose import CONFIG_MODULE, as_job, compose_jobs
+from histobench.sweep.groups import register
+from histobench.sweep.overrides import for_hydra
+
+
+class JobFailed(Exception):
+    """Tells Hydra, and so the exit code, of a job whose reason has been printed and recorded."""
+
+
+def run_sweep(arguments: Sequence[str], multirun: bool) -> tuple[bool, list[Path]]:
+    """Check every job, then run them all. Returns whether all are complete, and the folders that hold their runs."""
+    overrides = for_hydra(arguments, multirun)
+    # Read here, because joblib sets it anew in its workers, and the number of threads changes a model's rounding.
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        overrides.insert(0, f"++threads={threads}")
+    jobs, launcher = compose_jobs(overrides, multirun)
+    if launcher != "BasicLauncher" and not multirun:
+        raise UserError("Hydra uses a launcher only in a sweep. Add -m.")
+    if launcher != "SlurmLauncher" and any(job.device == "cuda" for job in jobs):
+        require_gpu()
+    check_all(jobs)
+    return call_hydra(["--multirun"] * multirun + overrides), list(dict.fromkeys(job.out for job in jobs))
+
+
+def call_hydra(arguments: Sequence[str]) -> bool:
+    register()
+    app = hydra.main(config_path=f"pkg://{CONFIG_MODULE}", config_name="config", version_base="1.3")(_run_job)
+    with mock.patch.object(sys, "argv", ["histobench", *arguments]), mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"):
+        try:
+            app()
+        except JobFailed:
+            return False
+        except UncompletedJobError as error:
+            console.print(f"A job was lost. The same command carries it on.\n{str(error).splitlines()[0]}")
+            return False
+        except HydraException as error:
+            raise UserError(str(error)) from None
+    return True
+
+
+def _run_job(config: DictConfig) -> None:
+    if not HydraConfig.get().launcher._target_.endswith("BasicLauncher"):
+        console.is_interactive = False  # the bars of several jobs would overwrite each other
+    job = as_job(config)
+    if job.device == "cuda":
+        require_gpu()
+    outcome = execute(make_plan(job))
+    if not outcome.skipped:
+        write_boards(job.out)
+    if outcome.status != "complete":
+        raise JobFailed

@@ -1,0 +1,66 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from histobench.api import IGNORE, Classes, Size
+from histobench.runner.stream import Prediction
+from histobench.runner.transfer import relabelled
+from scenes import CLASSES, board_of, counts_of, edit, records_of, run_on, write_dataset
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    data = write_dataset(tmp_path_factory.mktemp("trained") / "data")
+    run_on(data, "method=darkness", "augment=none", "budget=smoke", "method.rate=0.2", "seed=3")
+    return data, data.parent / "runs" / board_of(data.parent / "runs")[0]["run"]
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    data = write_dataset(tmp_path / "elsewhere", ["test"] * 3, seed=1)
+    edit(data / "manifest.csv", "png,p", "png,other")
+    edit(data / "dataset.yaml", "toy", "elsewhere")
+    return data
+
+
+def test_a_model_scores_the_same_cases_as_it_did(trained, tmp_path):
+    data, run = trained
+    run_on(data, f"from_run={run}", f"out={tmp_path}")
+    assert counts_of(records_of(tmp_path)[0]) == counts_of(records_of(run.parent)[0])
+
+
+def test_a_data_set_of_test_cases_alone_is_scored_without_training(trained, elsewhere, tmp_path):
+    edit(elsewhere / "manifest.csv", ",split", "")
+    edit(elsewhere / "manifest.csv", ",test", "")
+    run_on(elsewhere, "-m", f"from_run={trained[1]}", "method.shift=0,20")
+    rows = board_of(tmp_path / "runs")
+    assert {(row["method"], row["dataset"], row["trained_on"], row["patients"]) for row in rows} == {
+        ("darkness", "elsewhere", "toy", "3")
+    }
+    assert len({row["score"] for row in rows}) == 2
+    assert records_of(tmp_path / "runs")[0].fit == records_of(trained[1].parent)[0].fit
+
+
+@pytest.mark.parametrize(("patient", "message"), [("p0", "among the train cases"), ("P2", "among the val cases")])
+def test_a_patient_that_the_model_saw_is_refused(trained, elsewhere, patient, message):
+    edit(elsewhere / "manifest.csv", "other1", patient)
+    assert message in run_on(elsewhere, f"from_run={trained[1]}", succeeds=False).stderr
+
+
+def test_a_training_image_is_refused_under_any_name(trained, elsewhere):
+    shutil.copy(trained[0] / "images/0.png", elsewhere / "images/2.png")
+    assert "'other2'" in run_on(elsewhere, f"from_run={trained[1]}", succeeds=False).stderr
+
+
+@pytest.mark.parametrize("setting", ["method.rate=0.5", "method=constant"])
+def test_what_shaped_the_model_cannot_change(trained, elsewhere, setting):
+    assert (
+        "cannot change without training" in run_on(elsewhere, f"from_run={trained[1]}", setting, succeeds=False).stderr
+    )
+
+
+def test_classes_meet_by_name():
+    known = Classes(("fat", "stroma", "tumour"), "tumour", {})
+    prediction = Prediction(np.array([[0, 1, 2, IGNORE]], np.uint8), np.zeros((1, 4)), Size(4, 1), 1)
+    assert relabelled(prediction, known, CLASSES).labels.tolist() == [[IGNORE, 1, 0, IGNORE]]

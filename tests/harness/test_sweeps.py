@@ -1,0 +1,195 @@
+"""Sweeps that meet failures, kills, rivals and full disks."""
+
+import errno
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import histobench
+from histobench.runner.sharing import claim
+from scenes import board_of, command, counts_of, environment, install, records_of, run_on
+
+DARKNESS = "method=darkness", "augment=none"
+
+
+def start(data, *arguments, **options):
+    arguments = command("run", "-m", "dataset=folder", f"dataset.root={data}", *arguments)
+    return subprocess.Popen(
+        arguments,
+        cwd=data.parent,
+        env=environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def wait_for(found):
+    deadline = time.monotonic() + 120
+    while not found():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def outcome_of(out):
+    return {record.config.seed: (counts_of(record), record.fit.curves) for record in records_of(out)}
+
+
+def test_each_kind_of_failure_leaves_a_row_and_the_others_finish(data):
+    reasons = {
+        "raise": "RuntimeError: no luck",
+        "exit": "sys.exit(0)",
+        "kill": "want of memory",
+        "diverge": "diverged",
+        "nan": "returned NaN",
+        "none": "",
+    }
+    run_on(
+        data, "-m", "method=faulty", "augment=none", "budget=smoke", f"method.fault={','.join(reasons)}", succeeds=False
+    )
+    rows = {row["variant"].removeprefix("fault="): row for row in board_of(data.parent / "runs")}
+    for fault, reason in reasons.items():
+        assert (rows[fault]["status"], rows[fault]["rank"]) == (("failed", "") if reason else ("complete", "1"))
+        assert reason in rows[fault]["reason"] and bool(rows[fault]["score"]) == (not reason)
+        assert "about to go wrong" in (data.parent / "runs" / rows[fault]["log"]).read_text()
+
+
+def test_repeating_skips_the_finished_and_retries_the_failed(data):
+    sweep = "-m", "method=faulty", "augment=none", "budget=smoke", "method.fault=none,raise"
+    run_on(data, *sweep, succeeds=False)
+    assert run_on(data, *sweep, env=environment(MENDED="1")).stderr.count("already done") == 1
+    assert [row["status"] for row in board_of(data.parent / "runs")] == ["complete"] * 2
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_training_resumes_from_its_checkpoint(data, tmp_path, interruption):
+    arguments = *DARKNESS, "budget.steps=40", "method.pause_s=0.03", "checkpoint_s=0"
+    process = start(data, *arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    wait_for(lambda: any(tmp_path.glob("runs/*/checkpoints/step-*")))
+    process.send_signal(interruption)
+    assert "Traceback" not in process.communicate()[1] and process.returncode
+    run_on(data, *arguments)
+    run_on(data, *arguments, "out=unbroken")
+    (log,) = tmp_path.glob("runs/*/log.txt")
+    assert "Resuming after step" in log.read_text() and not (log.parent / "checkpoints").exists()
+    assert outcome_of(tmp_path / "runs") == outcome_of(tmp_path / "unbroken")
+
+
+def test_20_kills_at_random_moments_end_in_the_counts_of_an_unbroken_sweep(data, tmp_path):
+    arguments = *DARKNESS, "budget.steps=30", "method.pause_s=0.02", "checkpoint_s=0", "seed=range(5)"
+    began = time.monotonic()
+    run_on(data, "-m", *arguments, "out=unbroken")
+    job_s = (time.monotonic() - began) / 6
+    rng = random.Random(0)
+    for _ in range(20):
+        before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*/record.json")}
+        process = start(data, *arguments)
+
+        def working(process=process, before=before):
+            now = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*/record.json")}
+            return now != before or process.poll() is not None
+
+        wait_for(working)
+        time.sleep(rng.uniform(0, 0.7 * job_s))
+        process.kill()
+        process.communicate()
+        records_of(tmp_path / "runs")
+    run_on(data, "-m", *arguments)
+    assert outcome_of(tmp_path / "runs") == outcome_of(tmp_path / "unbroken")
+    assert any("Resuming" in log.read_text() for log in tmp_path.glob("runs/*/log.txt"))
+    assert not list(tmp_path.glob("runs/**/.draft-*"))
+
+
+def test_changed_code_never_reuses_a_result_and_other_code_does_not_matter(data, tmp_path):
+    plugin = """
+import numpy as np
+from histobench.api import Method
+class Level(Method):
+    target_only = True
+    def predict(self, block):
+        from level_value import LEVEL
+        return block.rgb.mean(axis=2) < LEVEL
+"""
+    site = install(
+        tmp_path / "site", "level", "[histobench.methods]\nlevel = level:Level", level=plugin, level_value="LEVEL = 99"
+    )
+    run_on(data, "method=level", env=environment(site))
+    (site / "unrelated.py").write_text("")
+    assert "already done" in run_on(data, "method=level", env=environment(site)).stderr
+    (site / "level_value.py").write_text("LEVEL = 145")
+    run_on(data, "method=level", env=environment(site))
+    assert len({row["score"] for row in board_of(tmp_path / "runs")}) == 2
+
+
+def test_commands_that_share_a_folder_lose_nothing_and_train_each_model_once(data, tmp_path):
+    processes = [start(data, *DARKNESS, "budget=smoke", f"seed={seeds}") for seeds in ("0,1,2", "0,2,3", "3,1,4")]
+    said = "".join(process.communicate()[1] for process in processes)
+    assert [process.returncode for process in processes] == [0, 0, 0]
+    assert said.count("already done") == 4
+    assert [row["seeds"] for row in board_of(tmp_path / "runs")] == ["5"]
+
+
+def test_a_write_that_finds_no_room_loses_nothing_finished(data, tmp_path):
+    run_on(data, *DARKNESS, "budget=smoke")
+    before = records_of(tmp_path / "runs"), board_of(tmp_path / "runs")
+    more = *DARKNESS, "budget=smoke", "seed=0,1", "metrics=[dice]"
+    limit = max(path.stat().st_size for path in tmp_path.glob("runs/*/record.json"))
+    process = start(data, *more, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    said = process.communicate()[1]
+    assert process.returncode == 1 and os.strerror(errno.EFBIG) in said and "Traceback" not in said
+    assert before[0][0] in records_of(tmp_path / "runs")
+    run_on(data, "-m", *more)
+    assert [(row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")] == [("complete", "2")]
+
+
+@pytest.mark.parametrize(
+    "launcher", [["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], ["hydra/launcher=submitit_local"]]
+)
+def test_launchers_run_jobs_side_by_side_and_their_times_are_marked(data, tmp_path, launcher):
+    arguments = "-m", "method=faulty", "augment=none", "budget.steps=30", "method.pause_s=0.1"
+    done = run_on(data, *arguments, "seed=0,1", "method.fault=none,raise", *launcher, succeeds=False)
+    complete, *failed = board_of(tmp_path / "runs")
+    assert (complete["seeds"], complete["shared"], [row["status"] for row in failed]) == ("2", "true", ["failed"] * 2)
+    assert "shared the device" in done.stdout
+    run_on(data, *arguments, "out=alone")
+    assert board_of(tmp_path / "alone")[0]["shared"] == "false"
+    assert counts_of(records_of(tmp_path / "alone")[0]) in [counts_of(each) for each in records_of(tmp_path / "runs")]
+
+
+def test_the_slurm_preset_composes(data):
+    shown = run_on(data, "hydra/launcher=slurm_gpu", "--cfg", "hydra").stdout
+    assert all(line in shown for line in ("SlurmLauncher", "gpus_per_node: 1", "max_num_timeout: 20"))
+
+
+def test_jobs_take_a_gpu_each_until_there_are_too_few():
+    gpus = ["GPU-a", "GPU-b"]
+    with claim([0], gpus) as first:
+        with claim([1], gpus) as second:
+            assert (first.gpu, second.gpu) == ("GPU-a", "GPU-b")
+            assert not any(each.was_shared(device) for each in (first, second) for device in ("cpu", "cuda"))
+            with claim([1], gpus) as third:
+                assert third.was_shared("cuda")
+            assert [each.was_shared("cuda") for each in (first, second)] == [True, False]
+            assert [each.was_shared("cpu") for each in (first, second)] == [False, True]
+        with claim([1], gpus) as later:
+            assert later.gpu == "GPU-b" and not later.was_shared("cuda")
+
+
+def test_python_runs_the_same_job_and_returns_the_board(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    board = histobench.run(
+        dataset="folder", method="constant", seed=[0, 1], out=Path("a, b"), options={"dataset.root": data}
+    )
+    assert (board.method.tolist(), board.seeds.tolist(), board["rank"].tolist()) == (["constant"], [2], [1])
+    assert board.score[0] == pytest.approx(float(board_of(tmp_path / "a, b")[0]["score"]), abs=1e-6)
+    assert "already done" in run_on(data, "method=constant", "out=a, b").stderr
+    assert histobench.read_board("a, b").equals(board)
+    with pytest.raises(histobench.UserError, match="Did you mean 'constant'"):
+        histobench.run(method="konstant")
