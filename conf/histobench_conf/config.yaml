@@ -1,13 +1,14 @@
 defaults:
+  - _self_
   - dataset: phantom
   - method: null  # tile_cnn, or that of from_run
   - augment: stain
   - metrics: default
   - split: manifest
   - budget: cpu
+  - tracker: none
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
-  - _self_
 
 methods: {}  # options by method, for a sweep over several: methods.vit.lr=0.001
 evaluate: test
@@ -15,6 +16,8 @@ pretrained: true
 seed: 0
 device: auto
 out: runs
+sweep: null  # the name that groups jobs in W&B; null: the time of the command
+shifts: false  # metrics=robustness sets it
 from_run: null
 threads: null  # null: every core that the job may use
 checkpoint_s: 30

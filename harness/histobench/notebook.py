@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from histobench.board.publish import read_boards, write_boards
+from histobench.board.publish import read_results, write_results
 from histobench.board.rows import columns_of
 from histobench.errors import raise_problems
+from histobench.literals import literal
 from histobench.sweep.launch import run_sweep
-from histobench.sweep.overrides import quoted
 
 
 def run(
@@ -40,26 +40,16 @@ def run(
             arguments.append(f"{key}={','.join(map(str, np.atleast_1d(values)))}")
     single = {"dataset": dataset, "budget": budget, "evaluate": evaluate, "device": device, "pretrained": pretrained}
     given = {key: value for key, value in (single | {"out": out}).items() if value is not None}
-    arguments += [f"{key}={_literal(value)}" for key, value in (given | dict(options or {})).items()]
+    arguments += [f"{key}={literal(value)}" for key, value in (given | dict(options or {})).items()]
     _, outs = run_sweep(arguments, multirun=True)
     for folder in outs:
-        write_boards(folder)
+        write_results(folder)
     return pd.concat(map(read_board, outs), ignore_index=True)
 
 
 def read_board(out: str | os.PathLike[str] = "runs") -> pd.DataFrame:
     """The board of the runs in `out`, best first, with the columns of board.csv. Nothing is written."""
-    boards, problems = read_boards(Path(out))
-    raise_problems(problems)
-    rows = [row for _, rows in boards for row in rows]
+    results = read_results(Path(out))
+    raise_problems(results.problems)
+    rows = [row for summary in results.summaries for row in summary.rows]
     return pd.DataFrame(rows, columns=columns_of(rows)).astype({"rank": "Int64"})
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, str | os.PathLike):
-        return quoted(os.fspath(value))
-    if isinstance(value, Mapping):
-        return "{" + ",".join(f"{key}:{_literal(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, Sequence):
-        return f"[{','.join(map(_literal, value))}]"
-    return "null" if value is None else str(value)

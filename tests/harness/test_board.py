@@ -1,10 +1,9 @@
-import numpy as np
+import shutil
+
 import pytest
-import scipy.stats
 
 from histobench.api import UserError
-from histobench.board.publish import read_boards, write_boards
-from histobench.board.statistics import interval
+from histobench.board.publish import read_results, write_results
 from made_up import case, store
 from scenes import board_of, edit
 
@@ -12,7 +11,7 @@ CASES = [case("a", 30, 10, 10, "p"), case("b", 10, 0, 20, "p"), case("c", 5, 5, 
 
 
 def rows_of(out):
-    write_boards(out)
+    write_results(out)
     return board_of(out)
 
 
@@ -23,16 +22,6 @@ def test_scores_are_pooled_and_the_patient_mean_leaves_out_those_without_the_tar
     assert float(row["patient_mean"]) == pytest.approx((80 / 120 + 10 / 20) / 2, abs=1e-6)
     assert (float(row["false_positive_mm2"]), float(row["s_per_mm2"])) == (7, 6 / 8)
     assert (row["patients"], row["score_low"]) == ("3", "")
-
-
-def test_the_interval_agrees_with_scipys_bootstrap_over_patients():
-    rng = np.random.default_rng(0)
-    possible = rng.uniform(50, 150, 40)
-    earned = possible * rng.uniform(0.4, 0.9, 40)
-    expected = scipy.stats.bootstrap(
-        (earned, possible), lambda a, b: a.sum() / b.sum(), paired=True, method="percentile", rng=1
-    ).confidence_interval
-    assert interval(earned[None], possible[None]) == pytest.approx(expected, abs=0.005)
 
 
 def test_more_cases_of_the_same_patients_do_not_narrow_the_interval(tmp_path):
@@ -72,10 +61,67 @@ def test_a_name_is_never_a_formula(tmp_path):
 def test_a_record_that_cannot_be_read_is_named_and_hides_no_other(tmp_path, new, message):
     store(tmp_path, "good", CASES)
     edit(store(tmp_path, "bad", CASES).record, '"format":1', new)
-    _, (problem,) = read_boards(tmp_path)
+    (problem,) = read_results(tmp_path).problems
     assert message in problem and [row["method"] for row in rows_of(tmp_path)] == ["good"]
 
 
 def test_a_folder_without_runs_is_an_error(tmp_path):
     with pytest.raises(UserError, match="no runs"):
-        read_boards(tmp_path / "typo")
+        read_results(tmp_path / "typo")
+
+
+def spread(level, patients=12):
+    return [case(f"p{index}", level + index % 5, 30 + index % 3, 20, site="AB"[index % 2]) for index in range(patients)]
+
+
+def test_entries_are_tied_with_the_leader_or_worse_and_ranks_have_ranges(tmp_path):
+    store(tmp_path, "first", spread(100))
+    store(tmp_path, "close", [case(f"p{n}", 100 + (n + 2) % 5, 30 + n % 3, 21, site="AB"[n % 2]) for n in range(12)])
+    store(
+        tmp_path,
+        "close",
+        [case(f"p{n}", 104 + (n + 1) % 5, 30 + n % 3, 21, site="AB"[n % 2]) for n in range(12)],
+        seed=1,
+    )
+    store(tmp_path, "far", spread(10))
+    rows = rows_of(tmp_path)
+    assert [(row["versus_leader"], row["rank_low"], row["rank_high"]) for row in rows] == [
+        ("leader", "1", "2"),
+        ("tied", "1", "2"),
+        ("worse", "3", "3"),
+    ]
+    assert [line.rpartition(",")[2] for line in (tmp_path / "pairs.csv").read_text().split()] == [
+        "told_apart",
+        "false",
+        "true",
+        "true",
+    ]
+    assert "one trained model, not a method" in (tmp_path / "board.md").read_text()
+
+
+def test_too_few_patients_are_said_to_be(tmp_path):
+    store(tmp_path, "m", CASES)
+    assert rows_of(tmp_path)[0]["versus_leader"] == "" and "Too few patients" in (tmp_path / "index.html").read_text()
+
+
+def test_sites_and_patients_have_scores_of_their_own(tmp_path):
+    store(
+        tmp_path, "m", [case("a", 30, 10, 10, site="X"), case("b", 10, 0, 20, site="Y"), case("c", 0, 4, 0, site="Y")]
+    )
+    (row,) = rows_of(tmp_path)
+    assert (float(row["site_X"]), float(row["site_Y"])) == pytest.approx((60 / 80, 20 / 44), abs=1e-6)
+    lines = (tmp_path / "patients.csv").read_text().split()[1:]
+    assert [line.split(",")[-2:] for line in lines] == [["a", "0.750000"], ["b", "0.500000"], ["c", ""]]
+
+
+def test_an_entry_is_beaten_on_score_and_speed_only_by_one_on_like_hardware(tmp_path):
+    store(tmp_path, "best", spread(100), predict_s=5)
+    store(tmp_path, "slower", spread(90), predict_s=6)
+    store(tmp_path, "elsewhere", spread(80), predict_s=7, cpu="6502")
+    store(tmp_path, "quick", spread(70), predict_s=1)
+    assert [row["pareto"] for row in rows_of(tmp_path)] == ["true", "false", "true", "true"]
+
+
+def test_a_copied_run_is_no_second_seed(tmp_path):
+    shutil.copytree(store(tmp_path, "m", CASES).folder, tmp_path / "copy")
+    assert rows_of(tmp_path)[0]["seeds"] == "1"

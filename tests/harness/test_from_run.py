@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from histobench.api import IGNORE, Classes, Size
-from histobench.runner.stream import Prediction
+from histobench.labels import Prediction
 from histobench.runner.transfer import relabelled
 from scenes import CLASSES, board_of, counts_of, edit, records_of, run_on, write_dataset
 

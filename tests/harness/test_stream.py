@@ -76,5 +76,5 @@ def test_the_tuned_threshold_has_the_best_f1(seed):
     def f1(threshold):
         return f1_score(truth[labelled] == 0, scores[labelled] >= threshold)
 
-    found = best_threshold([Comparison(truth, truth, CLASSES, 1.0, lambda: scores)])
+    found = best_threshold([Comparison.of(truth, truth, scores, CLASSES)])
     assert f1(found) == pytest.approx(max(f1(hundredth / 100) for hundredth in range(1, 100)))

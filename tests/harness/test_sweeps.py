@@ -48,7 +48,7 @@ def test_each_kind_of_failure_leaves_a_row_and_the_others_finish(data):
         "exit": "sys.exit(0)",
         "kill": "want of memory",
         "diverge": "diverged",
-        "nan": "returned NaN",
+        "blank": "returned NaN",
         "none": "",
     }
     run_on(

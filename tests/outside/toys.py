@@ -59,4 +59,4 @@ class Faulty(Darkness):
 
     def predict(self, block):
         scores = super().predict(block)
-        return {"nan": scores * np.nan, "logits": scores * 9, "shape": scores[1:]}.get(self.fault, scores)
+        return {"blank": scores * np.nan, "logits": scores * 9, "shape": scores[1:]}.get(self.fault, scores)

@@ -18,7 +18,7 @@ def train(name, options, folder, stop_at=None):
     setup, steps = Setup(cohort.task, cohort.classes, "cpu"), []
 
     def send(event):
-        if event.activity == "training":
+        if getattr(event, "activity", "") == "training":
             steps.append(event.done)
             if event.done == stop_at:
                 raise Interrupted

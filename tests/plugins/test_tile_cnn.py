@@ -35,7 +35,7 @@ def test_one_pass_equals_window_by_window(network, runtime, step_px):
 @pytest.mark.parametrize("block_px", [32, 2048])
 def test_a_pixels_score_is_the_mean_of_the_windows_that_cover_it(network, tmp_path, block_px):
     slide = slide_of(tmp_path, tissue(384)[:70, :100])
-    method = TileCnn()
+    method = TileCnn(mpp=1.0)
     method.start(Setup("regions", CLASSES, "cpu"))
     method._use(network)
     around = Box(0, 0, 128, 96).grown(96)

@@ -1,1 +1,1 @@
-defaults: [dice, iou, accuracy, precision, recall]
+defaults: [dice, iou, accuracy, precision, recall, auroc, boundary]

@@ -68,6 +68,8 @@ class Method(ABC):
     tasks: ClassVar[tuple[Task, ...]] = ("regions",)
     target_only: ClassVar[bool] = False
     """Whether `predict` scores the target alone, or every class."""
+    reads_pixels: ClassVar[bool] = True
+    """False for a method that finds its answers elsewhere, so that it is not called robust to changed pixels."""
     steps: ClassVar[Mapping[str, int]] = {"smoke": 10, "cpu": 300, "paper": 10_000}
     """The training steps of each budget."""
 
@@ -100,6 +102,10 @@ class Method(ABC):
 
     def load(self, folder: Path, setup: Setup) -> None:
         """Read what `save` wrote."""
+
+    def parameter_count(self) -> int | None:
+        """How many numbers the fitted model holds, for the board."""
+        return None
 
     def look(self, slide: Slide) -> None:
         """See a slide once, before its blocks."""

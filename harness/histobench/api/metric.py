@@ -3,32 +3,61 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar
+from functools import cached_property, partial
+from typing import ClassVar, Self
 
 import cv2
 import numpy as np
 
-from histobench.labels import IGNORE, Classes, Task
+from histobench.labels import IGNORE, Classes, Prediction, Task
+from histobench.slides import Box, Size, read_padded
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """One block of truth and prediction on the annotation's grid: (height, width) uint8 class indices.
+    """One block of a case's truth and prediction, on the annotation's grid, whose pixels are `mpp` µm.
 
-    IGNORE in `truth` counts nowhere. IGNORE in `predicted` is a pixel that was given no class.
+    Labels are (height, width) uint8 class indices. IGNORE in `truth` counts nowhere, and IGNORE in `predicted` is a
+    pixel that was given no class.
     """
 
-    truth: np.ndarray
-    predicted: np.ndarray
+    box: Box
     classes: Classes
     mpp: float
-    read_scores: Callable[[], np.ndarray]
+    read_truth: Callable[[Box], np.ndarray]
+    prediction: Prediction
+    grid: Size
+
+    @classmethod
+    def of(
+        cls, truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray, classes: Classes, mpp: float = 1.0
+    ) -> Self:
+        """The whole of a case that is given as arrays: for testing a metric."""
+        grid = Size(*truth.shape[::-1])
+        read = partial(read_padded, lambda inside: truth[inside.slices], size=grid, fill=IGNORE)
+        return cls(Box(0, 0, *grid), classes, mpp, read, Prediction(predicted, scores, grid, 1), grid)
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        return self.read_truth(self.box)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.prediction.on_grid(self.prediction.labels, self.box, self.grid)
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """(height, width) of the method's score for the target, from 0 to 1."""
-        return self.read_scores()
+        """The method's score for the target, from 0 to 1."""
+        return self.map_scores(lambda scores: scores)
+
+    def map_scores(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`function(scores)` for an elementwise function, worked out on the method's own, often coarser, grid."""
+        return self.prediction.on_grid(self.prediction.scores, self.box, self.grid, function)
+
+    def around(self, margin_px: int) -> tuple[np.ndarray, np.ndarray]:
+        """`truth` and `predicted` with a margin, for a metric that looks at neighbours. Off the slide is IGNORE."""
+        box, read = self.box.grown(margin_px), partial(self.prediction.on_grid, self.prediction.labels, grid=self.grid)
+        return self.read_truth(box), read_padded(read, box, self.grid, IGNORE)
 
     @cached_property
     def confusion(self) -> np.ndarray:

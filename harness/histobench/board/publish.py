@@ -1,25 +1,68 @@
 """Read the runs under a folder, and write its board."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
-from histobench.board.entries import Board, make_boards
-from histobench.board.rows import Row, make_rows
-from histobench.board.tables import as_csv
+from histobench.board import tables
+from histobench.board.entries import make_boards
+from histobench.board.page import board_page
+from histobench.board.privacy import anonymise
+from histobench.board.summary import Summary
 from histobench.errors import UserError
 from histobench.files import write_text
-from histobench.records import read_runs
+from histobench.records import Record, Run, read_runs
+
+TABLES = {
+    "board.csv": tables.board_csv,
+    "board.md": tables.board_markdown,
+    "board.tex": tables.board_latex,
+    "pairs.csv": tables.pairs_csv,
+    "patients.csv": tables.patients_csv,
+}
 
 
-def read_boards(out: Path) -> tuple[list[tuple[Board, list[Row]]], list[str]]:
-    """Each board with its rows, and what is wrong with any run that was left out."""
+@dataclass(frozen=True)
+class Results:
+    """All that is under one `out`. `problems` says what is wrong with any run that was left out."""
+
+    records: dict[Run, Record]
+    summaries: Sequence[Summary]
+    problems: list[str]
+
+
+def read_results(out: Path, anonymous: bool = False) -> Results:
+    _require_runs(out)
     records, problems = read_runs(out)
-    if not records and not problems:
+    if anonymous:
+        records = {run: anonymise(record) for run, record in records.items()}
+    return Results(records, [Summary(board) for board in make_boards(records)], problems)
+
+
+def write_results(out: Path, anonymous: bool = False) -> Results:
+    """Write the page and every table. With `anonymous`, they hold no pixels, patients' names or paths."""
+    with _turn(out):
+        results = read_results(out, anonymous)
+        for name, table in TABLES.items():
+            write_text(out / name, table(results.summaries))
+        write_text(out / "index.html", board_page(results.summaries, images=not anonymous))
+    return results
+
+
+def write_csv(out: Path) -> None:
+    """Only board.csv, which is cheap enough to write after every job of a sweep."""
+    with _turn(out):
+        write_text(out / "board.csv", tables.board_csv(read_results(out).summaries))
+
+
+def _turn(out: Path) -> FileLock:
+    """Without it, a job that read the runs earlier could write later."""
+    _require_runs(out)
+    return FileLock(out / ".board.lock")
+
+
+def _require_runs(out: Path) -> None:
+    if not any(out.glob("*/record.json")):
         raise UserError(f"There are no runs in {out}. Make one with `histobench run`, or name the folder with them.")
-    return [(board, make_rows(board)) for board in make_boards(records)], problems
-
-
-def write_boards(out: Path) -> None:
-    with FileLock(out / ".board.lock"):  # else a job that read the runs earlier could write later
-        write_text(out / "board.csv", as_csv([row for _, rows in read_boards(out)[0] for row in rows]))

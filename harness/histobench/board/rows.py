@@ -3,45 +3,55 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from histobench.board.entries import Board, Entry
-from histobench.board.statistics import by_patient, interval
-from histobench.records import Cost, pooled
+from histobench.board.variants import variants
+from histobench.records import Cost, Evaluation, pooled
 
 Row = dict[str, Any]
 
 COLUMNS = (
-    *("dataset", "task", "method", "augment", "variant", "pretrained", "status", "rank"),
-    *("score", "score_low", "score_high", "val_score", "patient_mean", "false_positive_mm2", "patients", "seeds"),
-    *("steps", "fit_s", "predict_s", "s_per_mm2", "peak_mb", "peak_gpu_mb", "device", "hardware", "backend", "shared"),
-    *("split", "board", "trained_on", "run", "log", "reason"),
+    *("dataset", "task", "method", "augment", "variant", "pretrained", "status", "rank", "rank_low", "rank_high"),
+    *("score", "score_low", "score_high", "versus_leader", "gap", "gap_low", "gap_high", "val_score"),
+    *("shift_mean", "shift_worst", "val_shift_mean", "val_shift_worst", "patient_mean", "false_positive_mm2"),
+    *("patients", "seeds", "steps", "fit_s", "predict_s", "s_per_mm2", "peak_mb", "peak_gpu_mb", "parameters"),
+    *("pareto", "device", "hardware", "backend", "shared", "split", "board", "trained_on", "run", "log", "reason"),
 )
 
 
 def make_rows(board: Board) -> list[Row]:
-    """Best first, each with COLUMNS and then its metrics' columns. A blank is None."""
-    rows = []
-    for entry, variant in zip(board.entries, _variants(board.entries), strict=True):
-        row: Row = dict.fromkeys(COLUMNS) | _description(entry) | _costs(entry)
-        row |= {"variant": variant, "split": board.split, "board": board.data[:8]}
+    """One for each entry, with COLUMNS and then the columns of its sites and metrics. A blank is None."""
+    labels, rows = variants(board.entries), []
+    for entry in board.entries:
+        row: Row = dict.fromkeys(COLUMNS) | _description(entry)
+        row |= {"variant": labels[entry], "split": board.split, "board": board.data[:8]}
         if entry.status == "complete":
-            row["val_score"] = _mean(pooled(seed.val.cases) if seed.val else None for seed in entry.seeds)
-            row |= _test_scores(entry) if board.split == "test" else {}
-            row |= {(f"metric_{name}" if name in COLUMNS else name): value for name, value in _metrics(entry).items()}
+            row |= _costs(entry) | _val_scores(entry) | (_test_scores(entry) if board.split == "test" else {})
+            row |= {(f"metric_{name}" if name in row else name): value for name, value in metrics_of(entry).items()}
         rows.append(row)
-    scores = [row["score"] for row in rows if row["score"] is not None]
-    for row in rows:
-        row["rank"] = None if row["score"] is None else 1 + sum(score > row["score"] for score in scores)
-    return sorted(rows, key=lambda row: (row["status"] != "complete", row["rank"] or 0, -(row["val_score"] or 0)))
+    ranked = rows[: len(board.ranked)]
+    for index, row in enumerate(ranked):
+        row |= _standing(row, ranked) | _certainty(board, index)
+    return rows
 
 
 def columns_of(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]))
 
 
+def metrics_of(entry: Entry) -> Row:
+    """A column that some seed was not scored on is left out; one that is undefined for a seed skips that seed."""
+    scores = [seed.scored.scores for seed in entry.seeds]
+    return {name: _mean(each[name] for each in scores) for name in scores[0] if all(name in each for each in scores)}
+
+
+def under_shifts(evaluations: Sequence[Evaluation | None]) -> dict[str, float]:
+    """The mean score under each shift; nothing unless every seed was scored under them."""
+    shifts = [evaluation.shifts if evaluation else {} for evaluation in evaluations]
+    return {name: sum(each[name].score for each in shifts) / len(shifts) for name in shifts[0]} if all(shifts) else {}
+
+
 def _description(entry: Entry) -> Row:
-    record = entry.record
+    record, run = entry.record, entry.seeds[0].run
     return {
         "dataset": record.dataset,
         "task": record.task,
@@ -51,92 +61,84 @@ def _description(entry: Entry) -> Row:
         "status": entry.status,
         "seeds": len(entry.seeds),
         "steps": record.config.steps,
-        "run": entry.seeds[0].run.folder.name,
-        "log": f"{entry.seeds[0].run.folder.name}/{entry.seeds[0].run.log.name}",
         "trained_on": record.trained_on or record.dataset,
+        "run": run.folder.name,
+        "log": f"{run.folder.name}/{run.log.name}",
         "reason": entry.reason,
     }
 
 
-def _test_scores(entry: Entry) -> Row:
-    fields = "earned", "possible", "target_mm2", "false_positive_mm2"
-    earned, possible, target, false = np.stack([by_patient(seed.scored.cases, *fields) for seed in entry.seeds], axis=1)
-    low, high = interval(earned, possible) or (None, None)
-    holds = target[0] > 0
+def _val_scores(entry: Entry) -> Row:
+    shifted = under_shifts([seed.val for seed in entry.seeds]).values()
     return {
-        "score": float((earned.sum(axis=1) / possible.sum(axis=1)).mean()),
-        "score_low": low,
-        "score_high": high,
-        "patient_mean": float((earned[:, holds] / possible[:, holds]).mean()),
-        "false_positive_mm2": float(false[:, ~holds].sum(axis=1).mean()) if not holds.all() else None,
-        "patients": len(holds),
+        "val_score": _mean(pooled(seed.val.cases) if seed.val else None for seed in entry.seeds),
+        "val_shift_mean": _mean(shifted),
+        "val_shift_worst": min(shifted, default=None),
     }
 
 
-def _metrics(entry: Entry) -> Row:
-    """A column that some seed was not scored on is left out; one that is undefined for a seed skips that seed."""
-    scores = [seed.scored.scores for seed in entry.seeds]
-    shared = [name for name in scores[0] if all(name in each for each in scores)]
-    return {name: _mean(each[name] for each in scores) for name in shared}
+def _test_scores(entry: Entry) -> Row:
+    patients, (target, false) = entry.sums("patient", "target_mm2", "false_positive_mm2")
+    without = target[0] == 0
+    shifted = under_shifts([seed.scored for seed in entry.seeds]).values()
+    return {
+        "score": entry.score,
+        "shift_mean": _mean(shifted),
+        "shift_worst": min(shifted, default=None),
+        "patient_mean": _mean(entry.scores_by("patient").values()),
+        "false_positive_mm2": float(false[:, without].sum(axis=1).mean()) if without.any() else None,
+        "patients": len(patients),
+        **{f"site_{site}": score for site, score in entry.scores_by("site").items() if site},
+    }
+
+
+def _standing(row: Row, ranked: Sequence[Row]) -> Row:
+    better = [other for other in ranked if other["score"] > row["score"]]
+    faster = (other["hardware"] == row["hardware"] and other["s_per_mm2"] < row["s_per_mm2"] for other in better)
+    return {"rank": 1 + len(better), "gap": row["score"] - ranked[0]["score"], "pareto": not any(faster)}
+
+
+def _certainty(board: Board, index: int) -> Row:
+    if (found := board.comparisons) is None:
+        return {}
+    gap, margin = float(found.scores[index] - found.scores[0]), float(found.margins[index, 0]) if index else 0.0
+    best, worst = found.rank_ranges[index].tolist()
+    return {
+        "score_low": float(found.low[index]),
+        "score_high": float(found.high[index]),
+        "rank_low": best,
+        "rank_high": worst,
+        "gap_low": max(-1.0, gap - margin),
+        "gap_high": min(1.0, gap + margin),
+        "versus_leader": "leader" if not index else "worse" if -gap > margin else "tied",
+    }
 
 
 def _costs(entry: Entry) -> Row:
-    """Means over the seeds that ran on the first one's hardware, since other times cannot be compared."""
-    timed = [(seed.record.fit.cost, seed.scored) for seed in entry.seeds if seed.record.fit and seed.scored.cost]
-    if not timed or entry.status != "complete":
-        return {}
-    predictions = [(scored.cost, scored.cases) for _, scored in timed if scored.cost]
-    hardware = predictions[0][0].hardware
-    predictions = [(cost, cases) for cost, cases in predictions if cost.hardware == hardware]
-    fits = [fit for fit, _ in timed if fit.hardware == timed[0][0].hardware]
-    costs = fits + [cost for cost, _ in predictions]
+    """Means over the seeds that were timed on one kind of hardware, and alone on it if any were."""
+    fits = _comparable([seed.record.fit.cost for seed in entry.seeds if seed.record.fit])
+    predictions = _comparable([seed.scored.cost for seed in entry.seeds if seed.scored.cost])
+    costs, hardware = fits + predictions, predictions[0].hardware
+    predict_s = sum(cost.work_s for cost in predictions) / len(predictions)
     return {
-        "fit_s": _mean(fit.work_s for fit in fits),
-        "predict_s": _mean(cost.work_s for cost, _ in predictions),
-        "s_per_mm2": _mean(cost.work_s / sum(case.area_mm2 for case in cases) for cost, cases in predictions),
+        "fit_s": _mean(cost.work_s for cost in fits),
+        "predict_s": predict_s,
+        "s_per_mm2": predict_s / sum(case.area_mm2 for case in entry.scored.cases),
         "peak_mb": max(cost.peak_mb for cost in costs),
         "peak_gpu_mb": max((cost.peak_gpu_mb for cost in costs if cost.peak_gpu_mb is not None), default=None),
+        "parameters": entry.record.fit.parameters if entry.record.fit else None,
         "shared": any(cost.shared for cost in costs),
         "device": hardware.device,
-        "hardware": " then ".join(dict.fromkeys(map(_machine, costs))),
+        "hardware": " then ".join(
+            dict.fromkeys(f"{cost.hardware.name}, {cost.hardware.cores} cores" for cost in costs)
+        ),
         "backend": f"{hardware.backend} {hardware.precision}",
     }
 
 
-def _machine(cost: Cost) -> str:
-    return f"{cost.hardware.name}, {cost.hardware.cores} cores"
-
-
-def _variants(entries: Sequence[Entry]) -> list[str]:
-    """For each entry, the settings that tell it from the others with its method and augmentation."""
-    settings = [_settings(entry) for entry in entries]
-    names = [(entry.record.config.method.name, entry.record.config.augment.name) for entry in entries]
-    variants = []
-    for name, own in zip(names, settings, strict=True):
-        rivals = [other for other_name, other in zip(names, settings, strict=True) if other_name == name]
-        differing = [key for key in own if any(rival.get(key) != own[key] for rival in rivals)]
-        variants.append(" ".join(f"{key}={own[key]}" for key in differing))
-    for index, entry in enumerate(entries):  # the same settings, but other contents behind a path
-        twins = {
-            e.record.entry
-            for e, n, v in zip(entries, names, settings, strict=True)
-            if (n, v) == (names[index], settings[index])
-        }
-        if len(twins) > 1:
-            variants[index] = f"{variants[index]} files={entry.record.entry[:6]}".strip()
-    return variants
-
-
-def _settings(entry: Entry) -> dict[str, Any]:
-    config = entry.record.config
-    return {
-        **entry.options,
-        **{f"augment.{name}": value for name, value in config.augment.options.items()},
-        "trained_on": entry.record.trained_on or entry.record.dataset,
-        "steps": config.steps,
-        "device": config.device,
-        "code": config.method.code[:3] + config.augment.code[:3],
-    }
+def _comparable(costs: list[Cost]) -> list[Cost]:
+    alone = [cost for cost in costs if not cost.shared] or costs
+    return [cost for cost in alone if cost.hardware == alone[0].hardware]
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

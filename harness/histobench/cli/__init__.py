@@ -14,12 +14,13 @@ keys:
   dataset=     phantom (default), or folder with dataset.root=DIR
   method=      vit, segformer, unet, tile_cnn (default), blob, constant, or predictions with method.root=DIR
   augment=     stain (default), flips, none
-  metrics=     default, or a list such as [dice,iou]
+  metrics=     default; robustness, which also scores under stain shifts; or a list such as [dice,iou]
   budget=      smoke, cpu (default), paper; budget.steps=N overrides
   evaluate=    test (default), or val, which never opens a test case
   pretrained=  true (default), false
   from_run=    a run whose model is scored on this data set, without training
   hydra/launcher=  with -m: joblib, or slurm_cpu, slurm_gpu, submitit_slurm
+  tracker=     none (default), wandb
   seed=0  device=auto|cpu|cuda  out=runs
 
   method.lr=0.001 sets an option of the selected method, and methods.vit.lr=0.001 of that one alone.
@@ -74,6 +75,11 @@ def _parser() -> argparse.ArgumentParser:
     test = actions.add_parser("test", help="put an installed plugin through the contract suite")
     test.add_argument("name", metavar="NAME")
     test.add_argument("settings", nargs="*", metavar="OPTION=VALUE")
-    board = add("board", "print the leaderboard, and write it as board.csv")
+    board = add("board", "print the leaderboard, and write it as a page, CSV, Markdown and LaTeX")
     board.add_argument("out", nargs="?", type=Path, default=Path("runs"), metavar="OUT", help="default: runs")
+    board.add_argument(
+        "--no-images", action="store_true", help="leave out pixels, patients' names and paths, for sharing"
+    )
+    board.add_argument("--wandb", action="store_true", help="publish the runs and the board to $WANDB_PROJECT")
+    board.add_argument("--wandb-view", action="store_true", help="as --wandb, and also save a view of the project")
     return parser

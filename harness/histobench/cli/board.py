@@ -3,16 +3,30 @@
 import sys
 from pathlib import Path
 
-from histobench.board.publish import read_boards, write_boards
+from histobench.board.publish import read_results, write_results
 from histobench.board.terminal import print_board
+from histobench.board.wandb import client, leaderboard
 
 
-def main(out: Path) -> int:
-    boards, problems = read_boards(out)
-    for board, rows in boards:
-        print_board(board, rows)
-    write_boards(out)  # after printing, so that a folder that cannot be written still shows its board
-    print(f"Wrote {out / 'board.csv'}")
+def main(out: Path, no_images: bool = False, wandb: bool = False, wandb_view: bool = False) -> int:
+    try:
+        results = write_results(out, anonymous=no_images)
+        problems = results.problems
+        written = f"\nWrote {out / 'index.html'}, with board.csv, board.md and board.tex beside it."
+    except OSError as error:  # a folder that cannot be written still shows its board
+        results, written = read_results(out), ""
+        problems = [*results.problems, f"The board's files could not be written: {error}"]
+    for summary in results.summaries:
+        print_board(summary)
+    print(written)
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
+    if wandb or wandb_view:
+        with client.blamed_on_wandb():
+            destination = client.destination(out.absolute())
+            print(
+                f"Sent {leaderboard.publish(destination)} new or changed runs to W&B. It has them {destination.where}."
+            )
+            if wandb_view:
+                print(f"Saved the view {leaderboard.save_view(destination)}")
     return 1 if problems else 0

@@ -8,13 +8,17 @@ from string import Template
 from histobench import discovery
 from histobench.errors import UserError
 from histobench.files import atomic
+from histobench.literals import KEYWORDS
 
 NAME = r"[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*"
-HYDRA_WORDS = ("null", "true", "false", "inf", "nan")
 
 
 def write_package(kind: str, name: str) -> Path:
-    if not re.fullmatch(NAME, name) or name.lower() in HYDRA_WORDS or (kind, name) == ("metric", "default"):
+    if (
+        not re.fullmatch(NAME, name)
+        or name.lower() in KEYWORDS
+        or (kind == "metric" and name in ("default", "robustness"))
+    ):
         raise UserError(f"'{name}' cannot name a plugin. Use letters, digits and underscores, as in my_{kind}.")
     for plugin in discovery.installed():
         if (plugin.kind, plugin.name) == (kind, name):

@@ -11,8 +11,9 @@ from histobench import discovery
 from histobench.api import Cohort, Method, MissingCase, OpenCase, Setup, Slide
 from histobench.cohort import Split
 from histobench.contract.subject import Subject, require
+from histobench.labels import Prediction
 from histobench.runner.context import FitContext, seed_globals
-from histobench.runner.stream import Prediction, predict_slide
+from histobench.runner.stream import predict_slide
 
 SIZES = [(1, 1), (7, 5), (131, 67), (40, 333)]
 TOLERANCE = 1e-4

@@ -1,5 +1,6 @@
 """What a metric must do."""
 
+import dataclasses
 import numbers
 
 import numpy as np
@@ -70,11 +71,8 @@ def _labels(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _count(subject: Subject, truth: np.ndarray, predicted: np.ndarray, box: Box | None = None) -> np.ndarray:
-    box = box or Box(0, 0, *truth.shape[::-1])
-    truth, predicted = truth[box.slices], predicted[box.slices]
-    count = np.asarray(
-        subject.new().count(Comparison(truth, predicted, CLASSES, 1.0, lambda: 0.2 + 0.6 * (predicted == 0)))
-    )
+    whole = Comparison.of(truth, predicted, 0.2 + 0.6 * (predicted == 0), CLASSES)
+    count = np.asarray(subject.new().count(dataclasses.replace(whole, box=box or whole.box)))
     require(count.dtype.kind in "fiu" and np.isfinite(count).all(), f"`count` returned {count!r}. Return finite sums.")
     return count
 

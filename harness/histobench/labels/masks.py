@@ -8,7 +8,7 @@ import numpy as np
 
 from histobench.errors import UserError
 from histobench.labels.classes import IGNORE, Classes, Code
-from histobench.slides import Box, Size, nearest, open_image
+from histobench.slides import Box, Size, nearest, open_image, read_padded
 
 CACHE_BYTES = 2**30
 CODES_SHOWN = 8
@@ -25,11 +25,7 @@ class Annotation:
     def read(self, box: Box, grid: Size | None = None) -> np.ndarray:
         """(height, width) uint8 labels of a box of the annotation's own grid, or of another. Outside is IGNORE."""
         grid = grid or self.size
-        inside = box.clipped(Box(0, 0, *grid))
-        labels = np.full((box.height, box.width), IGNORE, np.uint8)
-        if inside.width and inside.height:
-            labels[inside.within(box).slices] = _labels(self, grid)[inside.slices]
-        return labels
+        return read_padded(lambda inside: _labels(self, grid)[inside.slices], box, grid, IGNORE)
 
 
 def open_annotation(path: Path, slide_size: Size, classes: Classes) -> Annotation:

@@ -1,5 +1,6 @@
 """A run on disk: the only tie between the runner and the board."""
 
+from histobench.records.colours import class_colours
 from histobench.records.schema import (
     CaseRef,
     CaseScore,
@@ -10,6 +11,7 @@ from histobench.records.schema import (
     Fit,
     Hardware,
     Record,
+    Shifted,
     Status,
     pooled,
 )
@@ -26,7 +28,9 @@ __all__ = [
     "Hardware",
     "Record",
     "Run",
+    "Shifted",
     "Status",
+    "class_colours",
     "pooled",
     "read_runs",
 ]

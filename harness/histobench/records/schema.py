@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from histobench.api import Task
 
@@ -19,6 +19,8 @@ class Choice(BaseModel):
 
     name: str
     options: dict[str, Any] = {}
+    changed: list[str] = []
+    """The options that were not at their defaults."""
     code: str = ""
     distribution: str = ""
 
@@ -90,21 +92,37 @@ class Fit(BaseModel):
     cost: Cost
     curves: dict[str, list[tuple[int, float]]]
     threshold: float | None
+    parameters: int | None = None
+
+
+class Shifted(BaseModel):
+    """The terms of the ranking score under one shift, case by case."""
+
+    earned: list[float]
+    possible: list[float]
+
+    @property
+    def score(self) -> float:
+        return sum(self.earned) / sum(self.possible)
 
 
 class Evaluation(BaseModel):
     """The model, scored on one split. Evaluations with the same `data` had the same cases, labels and classes."""
 
-    id: str
+    id: str = Field(pattern=r"^\w+$")
     split: Literal["val", "test"]
     data: str
     options: dict[str, Any]
     metrics: list[Choice]
     started: datetime
+    sweep: str = ""
     status: Status = "running"
     reason: str = ""
     cases: list[CaseScore] = []
     scores: dict[str, float | None] = {}
+    shifts: dict[str, Shifted] = {}
+    pictures: dict[int, str] = {}
+    """Why each pictured case was chosen, by its index."""
     cost: Cost | None = None
 
 

@@ -7,7 +7,7 @@ import pydantic
 
 from histobench.errors import UserError
 from histobench.files import write_text
-from histobench.records.schema import FORMAT, Record
+from histobench.records.schema import FORMAT, Evaluation, Record
 
 
 class _Versioned(pydantic.BaseModel):
@@ -33,6 +33,13 @@ class Run:
     @property
     def log(self) -> Path:
         return self.folder / "log.txt"
+
+    def picture(self, evaluation: Evaluation, index: int) -> list[Path]:
+        """The files of a pictured case: its image, its truth and its prediction."""
+        return [
+            self.folder / "pictures" / f"{evaluation.id}-{index}-{part}"
+            for part in ("image.jpg", "truth.png", "prediction.png")
+        ]
 
     def read(self) -> Record:
         text = self.record.read_bytes()

@@ -12,7 +12,7 @@ import numpy as np
 from histobench.api import Comparison, Context, Method, OpenCase, UserError
 from histobench.runner import scoring
 from histobench.runner.checkpoints import Checkpoints
-from histobench.runner.events import Progressed, Send
+from histobench.runner.events import Progressed, Reported, Send
 from histobench.runner.stream import predict_slide
 
 T = TypeVar("T")
@@ -39,6 +39,7 @@ class FitContext(Context):
                 self.curves.setdefault(name, []).append((step, float(value)))
             elif "loss" in name:
                 raise UserError(f"Training diverged: {name} is {value} at step {step}. Try a lower learning rate.")
+        self.send(Reported(step, {name: float(value) for name, value in values.items() if math.isfinite(value)}))
         self.send(Progressed("training", step, self.steps))
 
     def resumable(self, save: Callable[[Path], None], load: Callable[[Path], None]) -> Iterator[int]:

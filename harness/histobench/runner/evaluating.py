@@ -8,8 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from histobench.api import Method, Metric, MissingCase, OpenCase, UserError
-from histobench.records import CaseRef, CaseScore, Evaluation
-from histobench.runner import scoring
+from histobench.files import atomic
+from histobench.labels import Prediction
+from histobench.records import CaseRef, CaseScore, Evaluation, Shifted
+from histobench.runner import pictures, scoring
 from histobench.runner.clock import Clock, start
 from histobench.runner.events import Progressed, Send
 from histobench.runner.identity import case_ref
@@ -18,6 +20,7 @@ from histobench.runner.plan import Plan
 from histobench.runner.sharing import Claim
 from histobench.runner.stream import predict_slide, warm_up
 from histobench.runner.transfer import relabelled
+from histobench.slides import SHIFTS, Slide
 
 
 def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send) -> Iterator[Evaluation]:
@@ -32,32 +35,57 @@ def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send)
 
 def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, send: Send) -> Evaluation:
     metrics: dict[str, Metric] = {choice.name: create("metric", choice) for choice in evaluation.metrics}
-    facts = plan.facts[evaluation.split]
+    facts, opened = plan.facts[evaluation.split], plan.open(evaluation.split)
     with clock.timing() as warming, contextlib.suppress(MissingCase):
-        # Opened apart, so that the first case is not already decoded when it is timed.
-        warm_up(method, OpenCase(facts[0].case, plan.classes, facts[0].mpp).slide, plan.setup.classes)
-    cases, missing = [], []
-    for done, (fact, case) in enumerate(zip(facts, plan.open(evaluation.split), strict=True)):
+        warm_up(method, opened[0].slide, plan.setup.classes)
+    opened[0].slide.forget()  # else the first case would be timed without its decoding
+    cases, small, missing = [], [], []
+    for done, (fact, case) in enumerate(zip(facts, opened, strict=True)):
         send(Progressed(f"scoring {evaluation.split}", done, len(facts)))
         try:
             with clock.timing() as predicting:
-                prediction = predict_slide(method, case.slide, plan.setup.classes, plan.job.block_px)
+                prediction = _predict(plan, method, case.slide)
         except MissingCase as error:
             missing.append(str(error))
             continue
-        tally = scoring.tally(
-            scoring.comparisons(case, relabelled(prediction, plan.setup.classes, plan.classes)), metrics
-        )
+        tally = scoring.tally(scoring.comparisons(case, prediction), metrics)
         cases.append(_case_score(case_ref(fact), case, tally, predicting.seconds))
-    return evaluation.model_copy(
-        update={
-            "status": "incomplete" if missing else "complete",
-            "reason": f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}" if missing else "",
-            "cases": cases,
-            "scores": _reduce(plan, method, metrics, cases) if cases else {},
-            "cost": clock.cost(sum(case.predict_s for case in cases), warming.seconds),
-        }
+        small.append(pictures.small_labels(case, prediction))
+    scored = evaluation.model_copy(update={"cases": cases})
+    scored.cost = clock.cost(sum(case.predict_s for case in cases), warming.seconds)
+    if missing:
+        scored.status, scored.reason = "incomplete", f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}"
+        return scored
+    scored.status, scored.scores, scored.pictures = (
+        "complete",
+        _reduce(plan, method, metrics, cases),
+        pictures.chosen(cases),
     )
+    for index in scored.pictures:
+        for path, content in zip(
+            plan.run.picture(scored, index), pictures.encoded(opened[index], small[index]), strict=True
+        ):
+            with atomic(path) as draft:
+                draft.write_bytes(content)
+    if plan.job.shifts and method.reads_pixels:
+        scored.shifts = {name: _shifted(plan, method, opened, name, send) for name in SHIFTS}
+    return scored
+
+
+def _predict(plan: Plan, method: Method, slide: Slide) -> Prediction:
+    prediction = predict_slide(method, slide, plan.setup.classes, plan.job.block_px)
+    slide.forget()
+    return relabelled(prediction, plan.setup.classes, plan.classes)
+
+
+def _shifted(plan: Plan, method: Method, cases: Sequence[OpenCase], shift: str, send: Send) -> Shifted:
+    terms = []
+    for done, case in enumerate(cases):
+        send(Progressed(f"scoring under {shift}", done, len(cases)))
+        prediction = _predict(plan, method, Slide(case.slide.path, case.slide.mpp, SHIFTS[shift]))
+        confusion = scoring.tally(scoring.comparisons(case, prediction), {}).confusion
+        terms.append(scoring.dice_terms(confusion, plan.classes.target_index))
+    return Shifted(earned=[earned for earned, _ in terms], possible=[possible for _, possible in terms])
 
 
 def _case_score(ref: CaseRef, case: OpenCase, tally: scoring.Tally, predict_s: float) -> CaseScore:

@@ -14,9 +14,15 @@ class Progressed:
 
 
 @dataclass(frozen=True)
+class Reported:
+    step: int
+    values: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Failed:
     reason: str
 
 
-Event = Progressed | Fit | Evaluation | Failed
+Event = Progressed | Reported | Fit | Evaluation | Failed
 Send = Callable[[Event], None]

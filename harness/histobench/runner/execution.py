@@ -1,18 +1,21 @@
 """Carry out a plan: do what its run still lacks, and keep the record current."""
 
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
 from histobench.files import clear_drafts
+from histobench.progress import Bar, console
 from histobench.records import Evaluation, Fit, Record, Status, pooled
 from histobench.runner import machine
-from histobench.runner.display import Bar, console
-from histobench.runner.events import Failed, Progressed
+from histobench.runner.events import Failed, Progressed, Reported
 from histobench.runner.isolation import run_isolated
 from histobench.runner.plan import Plan
 from histobench.runner.sharing import claim
+
+Report = Callable[[int, Mapping[str, float]], None]
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class Outcome:
         return self.evaluations[-1].status
 
 
-def execute(plan: Plan) -> Outcome:
+def execute(plan: Plan, report: Report = lambda step, values: None) -> Outcome:
+    """`report` hears each point of the training curves as it is made."""
     plan.run.folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(plan.run.folder / ".lock")
     try:
@@ -41,14 +45,14 @@ def execute(plan: Plan) -> Outcome:
         finished = {each.id for each in record.evaluations if each.status in ("complete", "incomplete")}
         wanted = [each for each in plan.record.evaluations if each.id not in finished]
         if wanted:
-            _work(plan, record, wanted)
+            _work(plan, record, wanted, report)
     by_id = {each.id: each for each in record.evaluations}
     outcome = Outcome(record, [by_id[each.id] for each in plan.record.evaluations], skipped=not wanted)
     console.print(f"{plan.title}: {_summary(plan, outcome)}")
     return outcome
 
 
-def _work(plan: Plan, record: Record, wanted: list[Evaluation]) -> None:
+def _work(plan: Plan, record: Record, wanted: list[Evaluation], report: Report) -> None:
     def store(evaluations: list[Evaluation]) -> None:
         record.evaluations = list({each.id: each for each in record.evaluations + evaluations}.values())
         record.status = "running" if pending else evaluations[-1].status
@@ -66,6 +70,8 @@ def _work(plan: Plan, record: Record, wanted: list[Evaluation]) -> None:
             match next(events):
                 case Progressed(activity, done, total):
                     bar.show(activity, done, total)
+                case Reported(step, values):
+                    report(step, values)
                 case Fit() as fit:
                     record.fit = fit
                     store(pending)

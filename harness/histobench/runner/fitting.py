@@ -56,7 +56,7 @@ def _train(plan: Plan, claim: Claim, send: Send) -> None:
         method.fit(plan.open("train"), val, context)
     cost = clock.cost(checkpoints.earlier.work_s + training.seconds)
     cost.shared |= checkpoints.earlier.shared
-    receipt = Fit(cost=cost, curves=context.curves, threshold=method.threshold)
+    receipt = Fit(cost=cost, curves=context.curves, threshold=method.threshold, parameters=method.parameter_count())
     with atomic(plan.run.model) as folder:
         folder.mkdir()
         method.save(folder)

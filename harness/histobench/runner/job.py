@@ -16,7 +16,7 @@ from histobench.runner.transfer import trained_record
 DEFAULT_METHOD = "tile_cnn"
 
 
-class Section(pydantic.BaseModel, extra="forbid"):
+class Section(pydantic.BaseModel, extra="forbid", coerce_numbers_to_str=True):
     pass
 
 
@@ -28,6 +28,13 @@ class Budget(Section):
 class SplitRule(Section):
     name: Literal["manifest"]
     seed: int
+
+
+class Tracker(Section):
+    name: Literal["none", "wandb"]
+    project: str | None = None
+    entity: str | None = None
+    images: bool = False
 
 
 class Job(Section):
@@ -42,6 +49,9 @@ class Job(Section):
     device: Literal["auto", "cpu", "cuda"]
     pretrained: bool
     block_px: Annotated[int, pydantic.Field(ge=16, le=16_384)]
+    shifts: bool
+    tracker: Tracker
+    sweep: str | None
     out: Path
     from_run: Path | None
     threads: Count | None
@@ -117,6 +127,7 @@ def _choice(kind: str, node: Any, key: str) -> Choice:
     return Choice(
         name=plugin.name,
         options=discovery.settings(built),
+        changed=[name for name, value in discovery.settings(built).items() if value != discovery.defaults(cls)[name]],
         code=discovery.code_digest(cls),
         distribution=f"{plugin.distribution} {plugin.version}",
     )

@@ -12,9 +12,9 @@ from histobench.api import Classes, Cohort, Method, OpenCase, Setup
 from histobench.cohort import CaseFacts, Split, examine, with_splits
 from histobench.errors import UserError, raise_problems
 from histobench.files import digest
+from histobench.progress import track
 from histobench.records import Config, Evaluation, Record, Run
 from histobench.runner import transfer
-from histobench.runner.display import track
 from histobench.runner.identity import case_ref, data_digest, plugin_identity
 from histobench.runner.job import Job, create
 from histobench.runner.machine import gpus
@@ -154,7 +154,13 @@ def _evaluation(
 ) -> Evaluation:
     data, cases = data_digest(cohort, facts), [case_ref(fact).model_dump() for fact in facts]
     metrics = {metric.name: plugin_identity("metric", metric) for metric in job.metrics}
-    identity = digest([split, data, cases, plugin_identity("method", job.method), metrics])
+    identity = digest([split, data, cases, plugin_identity("method", job.method), metrics, job.shifts])
     return Evaluation(
-        id=identity, split=split, data=data, options=options, metrics=job.metrics, started=datetime.now(UTC)
+        id=identity,
+        split=split,
+        data=data,
+        options=options,
+        metrics=job.metrics,
+        started=datetime.now(UTC),
+        sweep=job.sweep or "",
     )

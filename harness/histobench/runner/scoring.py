@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from histobench.api import IGNORE, Box, Comparison, Metric, OpenCase, UserError
-from histobench.runner.stream import Prediction
+from histobench.labels import Prediction
 
 SCORING_BLOCK_PX = 2048
 
@@ -24,9 +23,7 @@ def comparisons(case: OpenCase, prediction: Prediction) -> Iterator[Comparison]:
     grid = case.annotation.size
     mpp = case.slide.mpp * case.slide.size.width / grid.width
     for box in Box(0, 0, *grid).tiles(SCORING_BLOCK_PX):
-        predicted = prediction.on_grid(prediction.labels, box, grid)
-        scores = partial(prediction.on_grid, prediction.scores, box, grid)
-        yield Comparison(case.annotation.read(box), predicted, case.annotation.classes, mpp, scores)
+        yield Comparison(box, case.annotation.classes, mpp, case.annotation.read, prediction, grid)
 
 
 def tally(blocks: Iterable[Comparison], metrics: Mapping[str, Metric]) -> Tally:

@@ -1,26 +1,9 @@
 """A method's prediction for a slide, block by block."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from histobench.api import IGNORE, Block, Box, Classes, Geometry, Method, Size, Slide, UserError
-from histobench.slides import nearest
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Labels and target scores in cells of `cell_px`, over a slide that has `size` at the method's resolution."""
-
-    labels: np.ndarray
-    scores: np.ndarray
-    size: Size
-    cell_px: int
-
-    def on_grid(self, cells: np.ndarray, box: Box, grid: Size) -> np.ndarray:
-        """`labels` or `scores` under each pixel's centre, for a box of another grid over the same slide."""
-        rows, columns = (pixels // self.cell_px for pixels in nearest(box, grid, self.size))
-        return cells[:, columns[0] : columns[-1] + 1].take(rows, axis=0).take(columns - columns[0], axis=1)
+from histobench.api import IGNORE, Block, Box, Classes, Geometry, Method, Slide, UserError
+from histobench.labels import Prediction
 
 
 def predict_slide(method: Method, slide: Slide, classes: Classes, block_px: int) -> Prediction:

@@ -9,8 +9,8 @@ import numpy as np
 from histobench.api import IGNORE, Classes
 from histobench.cohort import CaseFacts
 from histobench.errors import UserError
+from histobench.labels import Prediction
 from histobench.records import Record, Run
-from histobench.runner.stream import Prediction
 
 
 def trained_record(folder: Path) -> Record:

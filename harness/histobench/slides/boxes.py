@@ -62,6 +62,15 @@ def read_mirrored(read: Callable[[Box], np.ndarray], box: Box, size: Size) -> np
     return inside.take(rows - top, axis=0).take(columns - left, axis=1)
 
 
+def read_padded(read: Callable[[Box], np.ndarray], box: Box, size: Size, fill: int) -> np.ndarray:
+    """Read any box of uint8 labels through `read`, which serves those inside `size`. Beyond its edges is `fill`."""
+    inside = box.clipped(Box(0, 0, *size))
+    labels = np.full((box.height, box.width), fill, np.uint8)
+    if inside.width and inside.height:
+        labels[inside.within(box).slices] = read(inside)
+    return labels
+
+
 def _folded(start: int, count: int, length: int) -> np.ndarray:
     positions = np.arange(start, start + count) % (2 * length)
     return np.minimum(positions, 2 * length - 1 - positions)

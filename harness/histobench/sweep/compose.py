@@ -9,6 +9,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from histobench.discovery import KINDS, installed
 from histobench.errors import UserError, suggestion
 from histobench.runner.job import Job
 from histobench.sweep.groups import register
@@ -28,7 +29,8 @@ def compose_jobs(overrides: Sequence[str], multirun: bool) -> tuple[list[Job], s
         return [as_job(config) for config in configs], configs[0].hydra.launcher._target_.rpartition(".")[2]
     except MissingConfigException as error:
         group, _, name = cast(str, error.missing_cfg_file).rpartition("/")
-        raise UserError(f"There is no {group} '{name}'. {suggestion(name, error.options or [])}") from None
+        known = error.options or [plugin.name for plugin in installed() if KINDS[plugin.kind].hydra_group == group]
+        raise UserError(f"There is no {group} '{name}'. {suggestion(name, known)}") from None
     except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise UserError(re.split(r"\n\s*(?:full_key|\n)", str(error))[0]) from None
 

@@ -3,24 +3,27 @@
 import os
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from unittest import mock
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig
 from submitit.core.utils import UncompletedJobError
 
-from histobench.board.publish import write_boards
+from histobench.board.publish import write_csv
 from histobench.errors import UserError
-from histobench.runner.display import console
+from histobench.progress import console
 from histobench.runner.execution import execute
 from histobench.runner.machine import require_gpu
 from histobench.runner.plan import check_all, make_plan
 from histobench.sweep.compose import CONFIG_MODULE, as_job, compose_jobs
 from histobench.sweep.groups import register
 from histobench.sweep.overrides import for_hydra
+from histobench.sweep.tracking import execute_tracked
 
 
 class JobFailed(Exception):
@@ -29,7 +32,7 @@ class JobFailed(Exception):
 
 def run_sweep(arguments: Sequence[str], multirun: bool) -> tuple[bool, list[Path]]:
     """Check every job, then run them all. Returns whether all are complete, and the folders that hold their runs."""
-    overrides = for_hydra(arguments, multirun)
+    overrides = for_hydra([f"sweep={datetime.now():%Y-%m-%d_%H-%M-%S}", *arguments], multirun)
     # Read here, because joblib sets it anew in its workers, and the number of threads changes a model's rounding.
     if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         overrides.insert(0, f"++threads={threads}")
@@ -64,8 +67,8 @@ def _run_job(config: DictConfig) -> None:
     job = as_job(config)
     if job.device == "cuda":
         require_gpu()
-    outcome = execute(make_plan(job))
-    if not outcome.skipped:
-        write_boards(job.out)
+    outcome = (execute_tracked if job.tracker.name == "wandb" else execute)(make_plan(job))
+    if not outcome.skipped and HydraConfig.get().mode == RunMode.MULTIRUN:
+        write_csv(job.out)
     if outcome.status != "complete":
         raise JobFailed

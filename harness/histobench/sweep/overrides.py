@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from histobench import discovery
 from histobench.errors import UserError
+from histobench.literals import quoted
 
-GROUPS = ("dataset", "method", "augment", "metrics", "split", "budget")
+GROUPS = ("dataset", "method", "augment", "metrics", "split", "budget", "tracker")
 
 
 def for_hydra(arguments: Sequence[str], multirun: bool) -> list[str]:
@@ -32,10 +33,6 @@ def for_hydra(arguments: Sequence[str], multirun: bool) -> list[str]:
         overrides.append(f"{forced}{key}={value}")
         _parse(overrides[-1], argument)
     return overrides
-
-
-def quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
 
 
 def expand(overrides: Sequence[str], multirun: bool) -> Iterator[list[str]]:

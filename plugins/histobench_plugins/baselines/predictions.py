@@ -23,6 +23,8 @@ class Predictions(Method):
     classes: dict[str, list[int | str] | int | str] | None = None
     ignore: tuple[int | str, ...] = (0,)
 
+    reads_pixels = False
+
     def __post_init__(self) -> None:
         if not self.root.is_dir():
             raise UserError(f"There is no folder {self.root}. Point method.root at the one with the predictions.")

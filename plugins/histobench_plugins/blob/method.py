@@ -90,6 +90,9 @@ class Blob(Stages, Method):
         self._models = learn(on_train, on_val, self, context)
         self.threshold = context.best_threshold()
 
+    def parameter_count(self) -> int:
+        return sum(weights.size for weights in (self._models.filter_weights, *self._models.layers))
+
     def save(self, folder: Path) -> None:
         self._models.save(folder / "models.safetensors")
         (folder / "threshold.json").write_text(json.dumps(self.threshold))

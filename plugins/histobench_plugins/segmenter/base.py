@@ -87,6 +87,9 @@ class Segmenter(Method):
         Training(self._model, self).run(train, context)
         self.threshold = context.best_threshold()
 
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self._model.network.parameters())
+
     def save(self, folder: Path) -> None:
         self._model.save(folder / "weights.safetensors")
         (folder / "threshold.json").write_text(json.dumps(self.threshold))

@@ -34,19 +34,19 @@ if TYPE_CHECKING:
 class TileCnn(Method):
     """Scores 128 px windows every `step_px`. A pixel's score is the mean of the windows that cover it."""
 
-    mpp: Positive = 1.0
+    mpp: Positive = 0.8
     scales: tuple[Positive, ...] = (0.8, 1.0, 1.25)
     """Training tiles are cut at these multiples of `mpp`."""
     purity: Fraction = 0.0
     """The share of a training tile that must be of one kind. A mixed tile is labelled with its share of target."""
     batch: Count = 32
-    lr: Positive = 3e-3
+    lr: Positive = 5e-3
     weight_decay: NonNegative = 0.05
     validations: Count = 4
     step_px: Literal[8, 16, 32, 64, 128] = predict_option(32)
 
     target_only = True
-    steps = {"smoke": 10, "cpu": 2500, "paper": 100_000}  # noqa: RUF012
+    steps = {"smoke": 10, "cpu": 3000, "paper": 100_000}  # noqa: RUF012
 
     @property
     def geometry(self) -> Geometry:
@@ -64,6 +64,9 @@ class TileCnn(Method):
 
         self._use(Training(self, context).run(train, val))
         self.threshold = context.best_threshold()
+
+    def parameter_count(self) -> int:
+        return self._network.count_params()
 
     def save(self, folder: Path) -> None:
         save_arrays(self._network.get_weights(), folder / "weights.safetensors")

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - /metrics/default@metrics
+
+shifts: true

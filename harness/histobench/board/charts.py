@@ -1,0 +1,89 @@
+"""Where the marks of the page's charts go. Positions are percentages of the plot, from its top left."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from histobench.board.rows import Row
+
+CURVE_POINTS = 80
+LABELS = 10
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+
+    def at(self, value: float) -> float:
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+
+@dataclass(frozen=True)
+class Point:
+    index: int
+    x: float
+    y: float
+    labelled: bool
+
+
+@dataclass(frozen=True)
+class Scatter:
+    points: list[Point]
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class Curve:
+    """`paths` has one SVG path for each seed."""
+
+    name: str
+    paths: list[str]
+    low: float
+    high: float
+    last_step: int
+
+
+def score_axis(rows: Sequence[Row]) -> Axis:
+    """Whole tenths around every score and interval."""
+    values = [row[key] for row in rows for key in ("score", "score_low", "score_high") if row[key] is not None] or [
+        0,
+        1,
+    ]
+    low = min(9, math.floor(10 * min(values)))
+    return Axis(low / 10, max(low + 1, math.ceil(10 * max(values))) / 10)
+
+
+def score_against_time(rows: Sequence[Row]) -> Scatter:
+    """Of ranked rows, with time on a log scale. A label that would cover another is left to the tooltip."""
+    powers = [math.log10(max(row["s_per_mm2"], 1e-6)) for row in rows]
+    x, y = Axis(math.floor(min(powers) - 0.05), math.ceil(max(powers) + 0.05)), score_axis(rows)
+    points: list[Point] = []
+    for index in sorted(range(len(rows)), key=lambda index: not rows[index]["pareto"]):
+        across, down = x.at(powers[index]), 100 - y.at(rows[index]["score"])
+        taken = [point for point in points if point.labelled]
+        free = len(taken) < LABELS and all(abs(point.x - across) > 25 or abs(point.y - down) > 6 for point in taken)
+        points.append(Point(index, across, down, free))
+    x_ticks = [(x.at(power), f"{10.0**power:g}") for power in range(int(x.low), int(x.high) + 1)]
+    tenths = range(round(10 * y.low), round(10 * y.high) + 1)
+    return Scatter(points, x_ticks, [(100 - y.at(tenth / 10), f"{tenth / 10:.1f}") for tenth in tenths])
+
+
+def curve(name: str, seeds: Sequence[Sequence[tuple[int, float]]]) -> Curve:
+    """A long curve is drawn as the means of its stretches."""
+    lines = [_thinned(np.array(points, float)) for points in seeds]
+    (_, low), (last, high) = np.concatenate(lines).min(axis=0), np.concatenate(lines).max(axis=0)
+    x, y = Axis(0, max(last, 1)), Axis(low, high) if high > low else Axis(low - 1, high + 1)
+    paths = [
+        "M" + " ".join(f"{x.at(step):.1f},{100 - y.at(value):.1f}" for step, value in line.tolist()) + "h0"
+        for line in lines
+    ]
+    return Curve(name, paths, low, high, max(points[-1][0] for points in seeds))
+
+
+def _thinned(points: np.ndarray) -> np.ndarray:
+    starts = np.unique(np.linspace(0, len(points), CURVE_POINTS, endpoint=False).astype(int))
+    return np.add.reduceat(points, starts) / np.diff(starts, append=len(points))[:, None]

@@ -1,0 +1,104 @@
+"""index.html: one file that needs nothing else."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from histobench.board import charts
+from histobench.board.commands import repeat_command
+from histobench.board.entries import Entry
+from histobench.board.rows import Row, metrics_of, under_shifts
+from histobench.board.summary import Summary, method_name, number
+from histobench.literals import literal
+from histobench.records import CaseScore, class_colours
+
+MATRIX_ENTRIES = 12
+
+
+@dataclass(frozen=True)
+class Example:
+    """`sources` are the data addresses of the image, the truth and the prediction."""
+
+    kind: str
+    case: CaseScore
+    sources: list[str]
+
+
+def board_page(summaries: Sequence[Summary], images: bool) -> str:
+    loader = jinja2.PackageLoader("histobench.board")
+    pages = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.filters |= {"number": number, "method_name": method_name, "full_name": _full_name}
+    pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
+    return pages.get_template("page.html").render(summaries=summaries, images=images, matrix_entries=MATRIX_ENTRIES)
+
+
+def _full_name(row: Row) -> str:
+    return f"{method_name(row)} + {row['augment']}"
+
+
+def _details(entry: Entry, images: bool) -> dict[str, Any]:
+    record, complete = entry.record, entry.status == "complete"
+    fits = [seed.record.fit for seed in entry.seeds if seed.record.fit]
+    names = dict.fromkeys(name for fit in fits for name in fit.curves)
+    details = {
+        "command": repeat_command(entry),
+        "configuration": _configuration(entry),
+        "curves": [charts.curve(name, [fit.curves[name] for fit in fits if name in fit.curves]) for name in names],
+        "colours": dict(zip(record.classes, class_colours(record.classes, record.target), strict=True)),
+        "complete": complete,
+    }
+    if complete:
+        confusion = sum(np.sum([case.confusion for case in seed.scored.cases], axis=0) for seed in entry.seeds)
+        details["confusion"] = (confusion / np.sum(confusion, axis=1, keepdims=True).clip(1)).tolist()
+        details["by_class"], details["overall"] = _metric_tables(entry)
+        details["examples"] = _examples(entry) if images else []
+    return details
+
+
+def _configuration(entry: Entry) -> dict[str, str]:
+    config, fit = entry.record.config, entry.record.fit
+    settings: dict[str, Any] = {}
+    for key, choice in ("dataset", config.dataset), ("method", config.method), ("augment", config.augment):
+        settings[key] = f"{choice.name} ({choice.distribution}, code {choice.code[:8]})"
+        options = entry.options if key == "method" else choice.options
+        settings |= {
+            f"{key}.{name}": value if isinstance(value, str) else literal(value) for name, value in options.items()
+        }
+    settings |= {"steps": config.steps, "seeds": ", ".join(str(seed.record.config.seed) for seed in entry.seeds)}
+    if fit:
+        settings |= {"threshold": fit.threshold} if fit.threshold is not None else {}
+        settings["backend"] = f"{fit.cost.hardware.backend}, {fit.cost.hardware.precision}"
+    return settings
+
+
+def _metric_tables(entry: Entry) -> tuple[dict[str, list[float | None]], dict[str, float]]:
+    """The metrics that have a value for each class, and the rest."""
+    rest, classes = metrics_of(entry), entry.record.classes
+    stems = [name.removesuffix(f"_{classes[0]}") for name in rest if name.endswith(f"_{classes[0]}")]
+    by_class = {
+        stem: [rest.pop(f"{stem}_{name}") for name in classes]
+        for stem in stems
+        if all(f"{stem}_{name}" in rest for name in classes)
+    }
+    return by_class, {name: value for name, value in rest.items() if value is not None}
+
+
+def _examples(entry: Entry) -> list[Example]:
+    examples = []
+    for index, kind in entry.scored.pictures.items():
+        files = entry.seeds[0].run.picture(entry.scored, index)
+        if all(map(Path.is_file, files)):
+            examples.append(Example(kind, entry.scored.cases[index], [_data_address(file) for file in files]))
+    return examples
+
+
+def _data_address(file: Path) -> str:
+    kind = "jpeg" if file.suffix == ".jpg" else "png"
+    return f"data:image/{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"

@@ -1,0 +1,107 @@
+"""Opening and closing W&B runs, without a prompt and without what the client would gather by itself."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from histobench.errors import UserError
+from histobench.files import digest, write_text
+
+TIMEOUT_S = 30
+QUIET: dict[str, Any] = {
+    "console": "off",
+    "disable_code": True,
+    "disable_git": True,
+    "disable_job_creation": True,
+    "save_code": False,
+    "x_disable_meta": True,
+    "x_disable_stats": True,
+    "x_disable_machine_info": True,
+    "x_save_requirements": False,
+    "sagemaker_disable": True,
+    "config_paths": [],
+    "host": "histobench",
+    "username": "histobench",
+    "program": "histobench",
+    "silent": True,
+}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where runs go. `mode` is W&B's: "online", "offline" or "disabled"."""
+
+    out: Path
+    project: str
+    entity: str | None
+    mode: str
+    server: str
+    lacks_login: bool
+
+    @property
+    def where(self) -> str:
+        if self.mode == "disabled":
+            return "nowhere, since WANDB_MODE=disabled"
+        if self.mode == "offline":
+            why = ", since you are not logged in" if self.lacks_login else ""
+            return f"offline in {self.out / 'wandb'}{why}; `wandb sync` uploads it"
+        return f"in the project '{self.project}'"
+
+    def has(self, run_id: str, content: Any) -> bool:
+        receipt = self._receipt(run_id)
+        return receipt.exists() and receipt.read_text() == digest(content)
+
+    def note(self, run_id: str, content: Any) -> None:
+        """Remember what a run was given, so that repeating a command sends nothing twice."""
+        write_text(self._receipt(run_id), digest(content))
+
+    def open(self, run_id: str, **described: Any) -> Any:
+        import wandb
+
+        limits: dict[str, Any] = {
+            "init_timeout": TIMEOUT_S,
+            "finish_timeout": 2 * TIMEOUT_S,
+            "finish_timeout_raises": True,
+        }
+        return wandb.init(
+            id=run_id,
+            project=self.project,
+            entity=self.entity,
+            dir=self.out,
+            resume="allow" if self.mode == "online" else None,
+            reinit="create_new",
+            settings=wandb.Settings.model_validate(QUIET | limits | {"mode": self.mode}),
+            **described,
+        )
+
+    def _receipt(self, run_id: str) -> Path:
+        return self.out / "wandb" / "sent" / digest([self.server, self.entity, self.project, self.mode, run_id])
+
+
+def destination(out: Path, project: str | None = None, entity: str | None = None) -> Destination:
+    """Honours W&B's own settings. Without a login, runs are kept offline."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    settings = wandb.setup().settings
+    mode = {"dryrun": "offline", "run": "online", "shared": "online"}.get(settings.mode, settings.mode)
+    lacks_login = mode == "online" and not wandb.login(prompt=False, verify=False)
+    project = project or settings.project or "histobench"
+    return Destination(
+        out, project, entity or settings.entity, "offline" if lacks_login else mode, settings.base_url, lacks_login
+    )
+
+
+@contextmanager
+def blamed_on_wandb() -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # the client raises errors of many kinds
+        raise UserError(
+            f"W&B failed ({type(error).__name__}: {error}). `histobench board --wandb` tries again."
+        ) from error

@@ -1,0 +1,45 @@
+"""A job under `tracker=wandb`. Whatever goes wrong with W&B costs a warning, and never a result."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from histobench.board.wandb.client import blamed_on_wandb, destination
+from histobench.board.wandb.jobs import JobRun
+from histobench.errors import UserError
+from histobench.progress import console
+from histobench.runner.execution import Outcome, execute
+from histobench.runner.plan import Plan
+
+
+def execute_tracked(plan: Plan) -> Outcome:
+    tracker, working = plan.job.tracker, True
+
+    @contextmanager
+    def guarded() -> Iterator[None]:
+        nonlocal working
+        try:
+            with blamed_on_wandb():
+                yield
+        except UserError as error:
+            working = False
+            console.print(f"warning: {error}")
+
+    def report(step: int, values: Mapping[str, float]) -> None:
+        if working:
+            with guarded():
+                run.report(step, values)
+
+    with guarded():
+        place = destination(plan.job.out, tracker.project, tracker.entity)
+        run = JobRun(place, plan.record, plan.record.evaluations[-1])
+    if not working:
+        return execute(plan)
+    try:
+        outcome = execute(plan, report)
+        with guarded():
+            if working and run.finish(outcome.record, plan.run, tracker.images):
+                console.print(f"W&B has it {place.where}.")
+        return outcome
+    finally:
+        with guarded():
+            run.close(failed=True)  # still open only if the job or the tracking broke off

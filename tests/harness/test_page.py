@@ -1,0 +1,154 @@
+"""The page in headless Chromium, and the other files, with names that try to be code."""
+
+import csv
+import shlex
+import shutil
+import subprocess
+
+import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from playwright.sync_api import sync_playwright
+
+from histobench.board.publish import write_results
+from histobench.literals import literal
+from made_up import case, store
+from scenes import board_of, edit, histobench, run_on, write_dataset
+
+NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", r"x|y\input{z} $&#^~ [1](b) *c*", "Zoë Łódź 乳腺"]
+
+
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"needs {names[0]}")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        quiet = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        yield playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"), args=quiet)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a board's page, and fails the test if it asks for anything else, logs an error or raises a dialog."""
+    events = []
+
+    def open_page(out, width=1280):
+        page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
+        for event in "pageerror", "dialog", "console":
+            page.on(event, lambda happened: events.append(happened))
+        page.on(
+            "request",
+            lambda request: (
+                request.url.startswith("data:") or request.is_navigation_request() or events.append(request)
+            ),
+        )
+        page.goto((out / "index.html").as_uri())
+        return page
+
+    yield open_page
+    assert not events
+
+
+@pytest.fixture(scope="module")
+def real(tmp_path_factory):
+    data = write_dataset(tmp_path_factory.mktemp("real") / "secret folder")
+    edit(data / "manifest.csv", "png,p", "png,Smith")
+    sweep = "method=constant,darkness,faulty", "methods.faulty.fault=raise", "methods.darkness.rate=0.25"
+    run_on(data, "-m", *sweep, "augment=none", "seed=0,1", "budget=smoke", "metrics=robustness", succeeds=False)
+    return data.parent / "runs"
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    for index, name in enumerate(NAMES):
+        cases = [case(each, 50 - 9 * index + number, 9, 9, site=each) for number, each in enumerate(NAMES)]
+        store(tmp_path, name, cases, dataset=NAMES[0], classes=NAMES[1:3], target=NAMES[1], predict_s=9 - index)
+    write_results(tmp_path)
+    return tmp_path
+
+
+def shown(page):
+    return page.locator(".board tbody tr:visible .method").all_inner_texts()
+
+
+def test_the_board_sorts_and_filters(visit, real):
+    page = visit(real)
+    assert shown(page) == ["darkness", "constant", "faulty", "faulty"]
+    page.click("th.score")
+    assert shown(page) == ["constant", "darkness", "faulty", "faulty"]
+    page.click("th.score")
+    assert shown(page)[:2] == ["darkness", "constant"]
+    page.fill("input", "FAILED")
+    assert shown(page) == ["faulty", "faulty"]
+
+
+def test_an_entry_opens_with_its_cases_curves_and_a_command_that_repeats_it(visit, real):
+    page = visit(real)
+    assert page.locator(".interval i").count() == page.locator(".plot circle").count() == 2
+    assert page.locator(".shifts td.loss").count() == 20
+    page.click(".board a:text('darkness')")
+    entry = page.locator("details[open]")
+    assert entry.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)") == [64] * 12
+    assert entry.locator(".curve path").count() == 2 and entry.locator(".confusion .heat").count() == 6
+    _, *arguments = shlex.split(entry.locator("pre").inner_text())
+    assert histobench(*arguments, cwd=real.parent).stderr.count("already done") == 2
+
+
+def test_a_narrow_window_shows_the_scores_and_does_not_scroll_sideways(visit, real, hostile):
+    for out in hostile, real:
+        page = visit(out, width=375)
+        page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    score = page.locator("td.score").first.bounding_box()
+    assert score["x"] + score["width"] <= 375
+
+
+def test_no_images_leaves_out_pixels_names_and_paths_and_changes_no_number(real, tmp_path):
+    out = shutil.copytree(real, tmp_path / "runs")
+    private = "Smith", "secret folder", "images/3", "base64", "no luck"
+    assert all(word in (out / "index.html").read_text() for word in ("Smith", "secret folder", "base64", "no luck"))
+    before = board_of(out)
+    assert histobench("board", out, "--no-images").returncode == 0
+    for file in out.glob("*.*"):
+        assert not file.is_file() or not any(word in file.read_text() for word in private)
+    assert [row | {"reason": ""} for row in board_of(out)] == [row | {"reason": ""} for row in before]
+
+
+def test_names_stay_text_in_the_page(visit, hostile):
+    page = visit(hostile)
+    assert shown(page) == NAMES and page.locator("script").count() == 1
+    assert set(NAMES) <= set(page.locator(".bars th").all_text_contents())
+
+
+def test_names_stay_text_in_every_csv(hostile):
+    assert [row["method"].removeprefix("'") for row in board_of(hostile)] == NAMES
+    for file in hostile.glob("*.csv"):
+        assert not any(cell.startswith("=") for row in csv.reader(file.read_text().splitlines()) for cell in row)
+
+
+def test_markdown_holds_the_same_table_as_text(hostile):
+    tokens = MarkdownIt().enable("table").parse((hostile / "board.md").read_text())
+    spans = [child for token in tokens for child in token.children or []]
+    assert {span.type for span in spans} == {"text"}
+    cells = [span.content for span in spans]
+    for name, row in zip(NAMES, board_of(hostile), strict=True):
+        assert cells[cells.index(name) + 3].startswith(f"{float(row['score']):.3f} [")
+
+
+def test_latex_compiles_and_holds_the_same_table_as_text(hostile):
+    done = subprocess.run(
+        [program("pdflatex"), "-halt-on-error", "board.tex"], cwd=hostile, capture_output=True, stdin=subprocess.DEVNULL
+    )
+    assert done.returncode == 0, done.stdout[-1500:]
+    text = subprocess.check_output([program("pdftotext"), "-layout", "board.pdf", "-"], cwd=hostile, text=True)
+    assert all(name in text for name in (*NAMES[:3], r"x|y\input{z}", "U+4E73"))
+    assert all(f"{float(row['score']):.3f}" in text for row in board_of(hostile))
+
+
+@given(st.recursive(st.text(" a1'\"\\,[]=é:/.") | st.integers() | st.booleans() | st.none(), st.lists, max_leaves=4))
+def test_a_value_in_a_command_reads_back_as_itself(value):
+    assert OverridesParser.create().parse_overrides([f"key={literal(value)}"])[0].value() == value
