@@ -88,10 +88,13 @@ class Vit(EncoderDecoder):
     """A plain vision transformer of timm under a light decoder. Only its first `depth` blocks are kept."""
 
     encoder: str = "vit_small_patch14_dinov2.lvd142m"
-    depth: Count = 6
-    window_px: Count = 224
-    lr: Positive = 1e-3
-    encoder_lr_share: Fraction = 0.05
+    depth: Count = 4
+    mpp: Positive = 2.0
+    window_px: Count = 168
+    batch: Count = 8
+    encoder_lr_share: Fraction = 0.02
+
+    steps = {"smoke": 4, "cpu": 700, "paper": 40_000}  # noqa: RUF012
 
     def start(self, setup: Setup) -> Device:
         import_module("timm")
