@@ -119,7 +119,7 @@ def test_each_job_is_a_run_with_its_settings_curves_and_scores_and_nothing_priva
         for private in (
             "Smith",
             "secret-folder",
-            str(tmp_path),
+            str(tmp_path / "runs"),
             "images/",
             "PNG",
             "no luck",

@@ -129,9 +129,7 @@ def _costs(entry: Entry) -> Row:
         "parameters": entry.record.fit.parameters if entry.record.fit else None,
         "shared": any(cost.shared for cost in costs),
         "device": hardware.device,
-        "hardware": " then ".join(
-            dict.fromkeys(f"{cost.hardware.name}, {cost.hardware.cores} cores" for cost in costs)
-        ),
+        "hardware": " then ".join(dict.fromkeys(cost.hardware.title for cost in costs)),
         "backend": f"{hardware.backend} {hardware.precision}",
     }
 

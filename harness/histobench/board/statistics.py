@@ -6,6 +6,7 @@ Patients are resampled, never pixels or tiles, which are not independent.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
@@ -43,13 +44,13 @@ class Comparisons:
         return np.column_stack([1 + self.beats.sum(axis=0), len(self.scores) - self.beats.sum(axis=1)])
 
 
-@dataclass(frozen=True)
-class _Resampled:
+class _Resampled(NamedTuple):
     score: float
     by_patients: np.ndarray
     """Each resample's departure from the score."""
     seed_variance: float
-    seed_freedom: int
+    seeds: int
+    seeds_differ: bool
 
 
 def compare(entries: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Comparisons:
@@ -58,10 +59,8 @@ def compare(entries: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Compar
     patients = entries[0].shape[2]
     weights = rng.multinomial(patients, np.full(patients, 1 / patients), resamples).astype(float)
     resampled = [_resample(terms, weights) for terms in entries]
-    scores, by_patients, seed_variance, seed_freedom = (
-        np.array([getattr(each, name) for each in resampled])
-        for name in ("score", "by_patients", "seed_variance", "seed_freedom")
-    )
+    scores, by_patients, seed_variance, seeds, seeds_differ = map(np.array, zip(*resampled, strict=True))
+    seed_freedom = np.maximum(1, seeds - 1)
     # A few seeds have too few distinct resamples to show tails, so their mean is redrawn from a normal curve.
     noise = rng.standard_normal(by_patients.shape)
     seed_errors = np.sqrt(seed_variance)[:, None]
@@ -72,7 +71,12 @@ def compare(entries: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Compar
     widening = t / (patient_variance + seed_variance) / ndtri(tail)
     # One draw serves all here, so that an entry's interval does not depend on the others on the board.
     low, high = scores + widening * np.quantile(by_patients + seed_errors * noise[0], [1 - tail, tail], axis=1)
-    margins = _margins(by_patients, by_patients + seed_errors * noise, seed_variance, seed_freedom, patients)
+
+    # Among many entries, some have seeds that agree by luck. So none is taken to be steadier than is usual here.
+    usual = np.median((seed_variance * seeds)[seeds_differ]) if seeds_differ.any() else 0
+    cautious = np.maximum(seed_variance, seeds_differ * usual / seeds)
+    by_both = by_patients + np.sqrt(cautious)[:, None] * noise
+    margins = _margins(by_patients, by_both, cautious, seed_freedom, patients)
     return Comparisons(scores, low.clip(0, scores), high.clip(scores, 1), margins)
 
 
@@ -85,7 +89,7 @@ def _resample(terms: np.ndarray, weights: np.ndarray) -> _Resampled:
     departures = (redrawn - scores[:, None]) * np.sqrt(patients / (patients - 1))
     # Seeds also differ by which patients they happen to suit. Resampling patients has counted that part already.
     own = max(0, scores.var(ddof=1) - departures.var(axis=0, ddof=1).mean()) if seeds > 1 else 0
-    return _Resampled(scores.mean(), departures.mean(axis=0), own / seeds, max(1, seeds - 1))
+    return _Resampled(scores.mean(), departures.mean(axis=0), own / seeds, seeds, bool(np.ptp(scores)))
 
 
 def _margins(

@@ -73,6 +73,10 @@ class Hardware(BaseModel):
     backend: str
     precision: str
 
+    @property
+    def title(self) -> str:
+        return f"{self.name}, {self.cores} core{'s' * (self.cores > 1)}"
+
 
 class Cost(BaseModel):
     """The price of a fit or of an evaluation. `work_s` leaves out start-up and warm-up."""
