@@ -1,20 +1,25 @@
 """Small data sets, and the command line, for tests."""
 
 import csv
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import tifffile
+from hypothesis import strategies as st
 from PIL import Image
 
-from histobench.api import Classes, Slide
+from histobench.api import Box, Classes, Setup, Slide
+from histobench.cli import main
 from histobench.records import read_runs
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 CLASSES = Classes.of({"tumour": [1], "stroma": [2]}, "tumour", [0])
+SETUP = Setup("regions", CLASSES, "cpu")
 DESCRIPTION = "name: toy\ntarget: tumour\nclasses:\n  tumour: [1]\n  stroma: [2]\nignore: [0]\n"
 SPLITS = ["train", "train", "val", "test", "test", "test", "test", "test"]
 
@@ -49,6 +54,56 @@ def load(path):
 
 def slide_of(folder, rgb, mpp=1.0):
     return Slide(save(folder / "slide.png", rgb), mpp)
+
+
+def whole(read, prediction):
+    """`prediction.scores` or `prediction.labels` at each of the method's pixels."""
+    return read(Box(0, 0, *prediction.size), prediction.size)
+
+
+def write_pyramid(path, rgb, mpp=1.0, shrinks=(1, 4), **options):
+    with tifffile.TiffWriter(path) as tiff:
+        for shrink in shrinks:
+            level = np.asarray(Image.fromarray(rgb).resize([side // shrink for side in rgb.shape[1::-1]], Image.BOX))
+            size = {"resolution": (1e4 / mpp / shrink,) * 2, "resolutionunit": "CENTIMETER"} if mpp else {}
+            tiff.write(level, tile=(64, 64), subfiletype=int(shrink > 1), metadata=None, **size, **options)
+    return path
+
+
+def square(x, y, side):
+    return [[x, y], [x + side, y], [x + side, y + side], [x, y + side], [x, y]]
+
+
+def feature(name, *rings, kind="Polygon", **properties):
+    own = {"objectType": "annotation", **({"classification": {"name": name}} if name else {}), **properties}
+    return {"type": "Feature", "geometry": {"type": kind, "coordinates": list(rings)}, "properties": own}
+
+
+def write_json(path, content):
+    path.write_text(json.dumps(content))
+    return path
+
+
+@st.composite
+def damaged(draw, content):
+    """The bytes, with a few stretches cut out, doubled or replaced."""
+    odd = st.sampled_from(
+        [b"null", b"[]", b"{}", b"1e999", b"NaN", b'""', b"-1", b"\0", b"\xff", b"\n", b",", b'"', b"&a;", b"1"]
+    )
+    for _ in range(draw(st.integers(1, 3))):
+        start = draw(st.integers(0, len(content)))
+        end = start + draw(st.integers(0, 12))
+        content = content[:start] + draw(st.sampled_from([b"", 2 * content[start:end]]) | odd) + content[end:]
+    return content
+
+
+def call(*arguments):
+    """The command line in this process, which spares a second. Returns the exit code."""
+    return main(list(map(str, arguments)))
+
+
+def table_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 def edit(path, old, new):
@@ -91,7 +146,7 @@ def install(folder, distribution, entry_points, **modules):
 
 
 def board_of(out):
-    return list(csv.DictReader((out / "board.csv").read_text().splitlines()))
+    return table_of(out / "board.csv")
 
 
 def records_of(out):

@@ -46,3 +46,8 @@ def track(items: Sequence[T], activity: str) -> Iterator[T]:
         for done, item in enumerate(items):
             bar.show(activity, done, len(items))
             yield item
+
+
+def tell(message: str) -> None:
+    """A line for the user, beside any bar."""
+    console.print(message)

@@ -1,14 +1,18 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from histobench.api import Crops, OpenCase, read_folder
-from histobench_plugins.augment.policies import Identity
+from histobench_plugins.augment.policies import Identity, Stain
+from histobench_plugins.augment.randaugment import RandAugment
 from scenes import CLASSES, save
 
 
-def crops_of(data, seed=0, **options):
-    context = SimpleNamespace(seed=seed, classes=CLASSES, augmentation=Identity(), track=lambda items, _: items)
+def crops_of(data, seed=0, workers=0, augmentation=Identity, **options):
+    context = SimpleNamespace(
+        seed=seed, classes=CLASSES, augmentation=augmentation(), workers=workers, track=lambda items, _: items
+    )
     return Crops([OpenCase(case, CLASSES, 1.0) for case in read_folder(data).of("train")], context, 8, 1.0, **options)
 
 
@@ -30,3 +34,10 @@ def test_crops_find_even_a_speck_of_labels(data):
         codes[30, 50] = 1
         save(data / f"masks/{index}.png", codes)
     assert all((tile == 0).any() for tile in crops_of(data).batch(0, 10)[1])
+
+
+@pytest.mark.parametrize("policy", [Stain, RandAugment])
+def test_every_draw_differs_and_none_depends_on_the_workers(data, policy):
+    loaders = [crops_of(data, workers=workers, augmentation=policy) for workers in (0, 3)]
+    alone, together = (np.concatenate([crops.batch(step, 4)[0] for step in range(6)]) for crops in loaders)
+    assert np.array_equal(alone, together) and len({each.tobytes() for each in alone}) == 24

@@ -3,10 +3,10 @@ import shutil
 import numpy as np
 import pytest
 
-from histobench.api import IGNORE, Classes, Size
+from histobench.api import IGNORE, Classes
 from histobench.labels import Prediction
-from histobench.runner.transfer import relabelled
-from scenes import CLASSES, board_of, counts_of, edit, records_of, run_on, write_dataset
+from histobench.runner.transfer import label_table
+from scenes import CLASSES, board_of, counts_of, edit, records_of, run_on, whole, write_dataset
 
 
 @pytest.fixture(scope="module")
@@ -62,5 +62,6 @@ def test_what_shaped_the_model_cannot_change(trained, elsewhere, setting):
 
 def test_classes_meet_by_name():
     known = Classes(("fat", "stroma", "tumour"), "tumour", {})
-    prediction = Prediction(np.array([[0, 1, 2, IGNORE]], np.uint8), np.zeros((1, 4)), Size(4, 1), 1)
-    assert relabelled(prediction, known, CLASSES).labels.tolist() == [[IGNORE, 1, 0, IGNORE]]
+    prediction = Prediction.of(np.array([[0, 1, 2, IGNORE]], np.uint8), None)
+    prediction.relabel(label_table(known, CLASSES))
+    assert whole(prediction.labels, prediction).tolist() == [[IGNORE, 1, 0, IGNORE]]

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from histobench.api import IGNORE, Box, Classes, Size, UserError, open_annotation
+from histobench.labels import masks
+from histobench.slides import Header
 from scenes import CLASSES, save
 
 CODES = np.array([[0, 1], [2, 1]], np.uint8)
@@ -10,7 +13,7 @@ LABELS = [[IGNORE, 0], [1, 0]]
 
 
 def labels_of(path, classes=CLASSES, size=(2, 2)):
-    return open_annotation(path, Size(*size), classes).read(Box(0, 0, *size), Size(*size)).tolist()
+    return open_annotation(path, Header(Size(*size), 1), classes).read(Box(0, 0, *size), Size(*size)).tolist()
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
@@ -58,10 +61,22 @@ def test_a_mask_of_another_shape_is_refused(tmp_path, slide_size):
 
 
 def test_outside_the_slide_is_ignored(tmp_path):
-    annotation = open_annotation(save(tmp_path / "mask.png", CODES), Size(2, 2), CLASSES)
+    annotation = open_annotation(save(tmp_path / "mask.png", CODES), Header(Size(2, 2), 1), CLASSES)
     assert annotation.read(Box(1, 1, 2, 2)).tolist() == [[0, IGNORE], [IGNORE, IGNORE]]
 
 
 def test_a_code_belongs_to_one_class():
     with pytest.raises(UserError, match="code 1 is under both 'a' and 'ignore'"):
         Classes.of({"a": [1]}, "a", ["1"])
+
+
+@pytest.mark.parametrize("grid", [(100, 70), (33, 23), (250, 175)])
+def test_a_large_tiled_mask_reads_as_a_whole_one(tmp_path, monkeypatch, grid):
+    codes, header = np.random.default_rng(0).integers(0, 3, (70, 100), np.uint8), Header(Size(100, 70), 1)
+    tifffile.imwrite(tmp_path / "mask.tif", codes, tile=(32, 32), compression="zlib")
+    monkeypatch.setattr(masks, "WHOLE_PIXELS", 100)
+    tiled, plain = (
+        open_annotation(path, header, CLASSES) for path in (tmp_path / "mask.tif", save(tmp_path / "mask.png", codes))
+    )
+    assert isinstance(tiled, masks.TiledMask)
+    assert np.array_equal(*(each.read(Box(-3, 5, *grid), Size(*grid)) for each in (tiled, plain)))

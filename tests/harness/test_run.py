@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import yaml
 
 from scenes import board_of, counts_of, edit, histobench, load, records_of, run_on, save, write_dataset
 
@@ -143,3 +144,13 @@ def test_help_imports_nothing_heavy():
 
 def test_cfg_shows_a_methods_options():
     assert "step_px: 32" in histobench("run", "method=tile_cnn", "--cfg", "job").stdout
+
+
+def test_a_preset_gives_way_to_options_and_a_budget_brings_its_own():
+    def options(*arguments):
+        done = histobench("run", "method=darkness", *arguments, "--cfg", "job")
+        return yaml.safe_load(done.stdout)["method"] if done.returncode == 0 else done.stderr
+
+    assert options("budget=paper")["rate"] == 0.1
+    assert options("method.preset=quick", "method.rate=0.5").items() >= {"rate": 0.5, "pause_s": 0.001}.items()
+    assert "Did you mean 'quick'" in options("method.preset=quik")

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from histobench.api import Box, Size, UserError
-from histobench.slides import images, read_mirrored, read_rgb
+from histobench.api import Box, Size, Slide, UserError
+from histobench.slides import images, kept, read_header, read_mirrored, read_rgb
 from scenes import save, slide_of
 
 RGB = np.random.default_rng(0).integers(0, 256, (9, 13, 3), np.uint8)
@@ -60,3 +60,32 @@ def test_an_image_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 100)
     with pytest.raises(UserError, match="over the limit"):
         read_rgb(save(tmp_path / "large.png", RGB))
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_exif_rotation_is_reported_and_not_applied(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[274] = 6
+    path = save(tmp_path / f"turned{suffix}", RGB, exif=exif)
+    assert read_rgb(path).shape == RGB.shape and (read_header(path).size, read_header(path).orientation) == ((13, 9), 6)
+    assert suffix == ".jpg" or np.array_equal(read_rgb(path), RGB)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_png_of_126_mpx_is_decoded_once_even_with_no_room_in_memory(tmp_path, monkeypatch):
+    image = Image.new("1", (14_000, 9000))
+    image.putpixel((13_999, 8999), 1)
+    image.save(tmp_path / "large.png")
+    monkeypatch.setattr(kept, "MEMORY_BYTES", 0)
+    slide = Slide(tmp_path / "large.png", 0.25)
+    assert not slide.read(Box(0, 0, 8, 8), 0.5).any()
+    (tmp_path / "large.png").unlink()
+    assert slide.read(Box(6998, 4499, 2, 1), 0.5)[0, :, 0].tolist() == [0, 64]
+
+
+def test_arrays_beyond_the_memorys_share_come_back_from_disk(monkeypatch):
+    monkeypatch.setattr(kept, "MEMORY_BYTES", 0)
+    arrays = [RGB, RGB[::2].astype(np.float32), RGB.T]
+    assert all(
+        np.array_equal(each.view(), array) for each, array in zip(list(map(kept.Kept, arrays)), arrays, strict=True)
+    )

@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 from histobench.api import IGNORE, Box, Comparison, Geometry, Method, Size, UserError
 from histobench.runner.scoring import best_threshold
 from histobench.runner.stream import predict_slide
-from scenes import CLASSES, slide_of
+from scenes import CLASSES, SETUP, slide_of
 
 RGB = np.random.default_rng(0).integers(0, 256, (70, 101, 3), np.uint8)
 
@@ -24,12 +24,12 @@ class Blur(Method):
 
 @pytest.mark.parametrize("block_px", [4, 18, 64, 4096])
 def test_blocks_give_what_the_whole_image_gives(tmp_path, block_px):
-    prediction = predict_slide(Blur(), slide_of(tmp_path, RGB), CLASSES, block_px)
+    prediction = predict_slide(Blur(), slide_of(tmp_path, RGB), SETUP, block_px)
     whole = cv2.blur(RGB[..., 0], (7, 7), borderType=cv2.BORDER_REFLECT)[::4, ::4] / 255
-    assert np.allclose(prediction.scores, whole)
+    assert np.allclose(prediction.scores(Box(0, 0, 101, 70), Size(101, 70))[::4, ::4], whole)
     on_pixels = np.kron(np.where(whole >= 0.5, 0, IGNORE), np.ones((4, 4)))
     box = Box(9, 6, 92, 64)
-    assert np.array_equal(prediction.on_grid(prediction.labels, box, Size(101, 70)), on_pixels[box.slices])
+    assert np.array_equal(prediction.labels(box, Size(101, 70)), on_pixels[box.slices])
 
 
 def test_a_coarse_prediction_lands_on_the_annotations_grid(tmp_path):
@@ -41,9 +41,9 @@ def test_a_coarse_prediction_lands_on_the_annotations_grid(tmp_path):
 
     rgb = np.zeros((40, 80, 3), np.uint8)
     rgb[36:, 76:, 0] = rgb[:4, :, 1] = 255
-    prediction = predict_slide(Bright(), slide_of(tmp_path, rgb, mpp=0.5), CLASSES, 7)
+    prediction = predict_slide(Bright(), slide_of(tmp_path, rgb, mpp=0.5), SETUP, 7)
     expected = np.select([rgb[..., 0] > 0, rgb[..., 1] > 0], [0, 1], IGNORE)
-    assert np.array_equal(prediction.on_grid(prediction.labels, Box(0, 0, 80, 40), Size(80, 40)), expected)
+    assert np.array_equal(prediction.labels(Box(0, 0, 80, 40), Size(80, 40)), expected)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_wrong_output_is_refused(tmp_path, spoil, message):
             return spoil(super().predict(block))
 
     with pytest.raises(UserError, match=message):
-        predict_slide(Spoilt(), slide_of(tmp_path, RGB), CLASSES, 32)
+        predict_slide(Spoilt(), slide_of(tmp_path, RGB), SETUP, 32)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -18,8 +18,12 @@ class Darkness(Method):
 
     rate: float = 0.3
     pause_s: float = 0.0
+    loss: str = ""
+    """Any name makes it score val as it trains."""
     shift: float = predict_option(0.0)
     target_only = True
+    tasks = ("regions", "nuclei")
+    presets = {"quick": {"rate": 0.9, "pause_s": 0.001}, "paper": {"rate": 0.1}}
 
     def fit(self, train, val, context):
         crops = Crops(train, context, 16, 1.0)
@@ -28,6 +32,8 @@ class Darkness(Method):
             time.sleep(self.pause_s)
             self.level += self.rate * (crops.batch(step, 2)[0].mean() - self.level)
             context.report(step, level=self.level)
+            if step in (-(-context.steps // 2), context.steps) and self.loss:
+                context.score(step)
 
     def save(self, folder):
         (folder / "level.json").write_text(json.dumps(self.level))

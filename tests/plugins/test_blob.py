@@ -7,12 +7,13 @@ from skimage import feature, measure
 from histobench.api import Setup
 from histobench_plugins.blob import contours, measurements, morphology
 from histobench_plugins.blob.detection import calibrate, detect
-from histobench_plugins.blob.macenko import estimate_stains
 from histobench_plugins.blob.models import Models
 from histobench_plugins.blob.options import Stages
 from histobench_plugins.frameworks.keras_device import start_keras
+from histobench_plugins.macenko import estimate_stains
 from histobench_plugins.stains import REFERENCE
-from scenes import CLASSES
+from scenes import CLASSES, load
+from stock_blob import stock_stains
 
 
 def discs(*circles, size=80):
@@ -34,6 +35,34 @@ def test_macenko_recovers_known_stains_in_the_right_order():
     amounts = np.random.default_rng(0).uniform(-0.3, 1.5, (2, 100, 100)).clip(0)
     found = estimate_stains(stained(*amounts, vectors)).vectors
     assert np.degrees(np.arccos((found * vectors).sum(axis=0))).max() < 1
+
+
+def test_stains_agree_with_torchstains_on_real_regions(shared):
+    for path in sorted((shared / "tiger/images").iterdir())[::12]:
+        rgb = load(path)[::2, ::2]
+        expected = stock_stains(rgb)
+        expected = (
+            expected if (REFERENCE * expected).sum() > (REFERENCE * expected[:, ::-1]).sum() else expected[:, ::-1]
+        )
+        assert np.degrees(np.arccos((estimate_stains(rgb).vectors * expected).sum(axis=0).clip(max=1))).max() < 2, (
+            path.name
+        )
+
+
+def test_normalisation_undoes_a_change_of_stains():
+    amounts = np.random.default_rng(0).uniform(-0.3, 1.5, (2, 100, 100)).clip(0)
+    other = np.array([[0.65, 0.70, 0.29], [0.20, 0.90, 0.40]]).T * [1.3, 0.8]
+    images = [stained(*amounts), stained(*amounts, other)]
+    one, two = (estimate_stains(rgb).normalised(rgb).astype(int) for rgb in images)
+    assert np.abs(one - two).mean() < 1.5 < np.abs(images[0] - images[1].astype(int)).mean() / 5
+
+
+def test_contours_keep_touching_nuclei_apart_and_do_not_depend_on_earlier_calls():
+    start = (discs((30, 40, 5)) + 2 * discs((50, 40, 5))).astype(np.int32)
+    stopping = contours.edge_stopping(morphology.smoothed(discs((30, 40, 11), (50, 40, 11)).astype(np.float32), 3), 0.1)
+    first, *again = (contours.evolved(start, stopping, 9) for _ in range(3))
+    assert all(np.array_equal(first, each) for each in again)
+    assert (first[40, 30], first[40, 50]) == (1, 2) and np.count_nonzero(first) > 2 * np.count_nonzero(start)
 
 
 @pytest.mark.parametrize("eosin", [0, 0.6, np.random.default_rng(0).uniform(0.2, 1.2, (80, 80))])
@@ -99,6 +128,6 @@ def test_the_classifier_in_numpy_equals_keras_and_the_filter_overrules_it():
     classifier = build_classifier(5)
     assert [type(layer).__name__ for layer in classifier.layers].count("Dense") == 5 and len(classifier.layers) == 8
     features = np.random.default_rng(0).normal(size=(50, 5))
-    models = Models(np.zeros(5), np.ones(5), np.array([1.0, 0, 0]), np.zeros(1), tuple(classifier.get_weights()))
+    models = Models(np.zeros(5), np.ones(5), np.array([1.0, 0, 0, 0]), np.zeros(1), tuple(classifier.get_weights()))
     expected = classifier.predict(features, verbose=0)[:, 1] * (features[:, 0] >= 0)
     assert np.allclose(models.scores(features), expected, atol=1e-5)

@@ -3,10 +3,14 @@ import pytest
 from histobench.contract import assert_contract
 from histobench.discovery import find, installed
 
-BUILT_IN = [(each.kind, each.name) for each in installed() if each.distribution == "histobench"]
+BUILT_IN = [
+    (each.kind, each.name) for each in installed() if each.distribution == "histobench" and each.kind != "study"
+]
+PUBLIC = ("bcss", "tiger", "tnbc")  # tests/datasets gives these a server
+SEGMENTERS = ("segformer", "poolformer", "mask2former", "convnext", "fcn", "unet", "smp")
 
 
-@pytest.mark.parametrize(("kind", "name"), BUILT_IN)
+@pytest.mark.parametrize(("kind", "name"), [each for each in BUILT_IN if each[1] not in PUBLIC])
 def test_built_in_plugins_keep_the_contract(kind, name):
     small = {"patients": 6, "size_px": 320}
     root = find("dataset", "phantom").load()(**small).load().cases[0].image.parent.parent
@@ -14,8 +18,16 @@ def test_built_in_plugins_keep_the_contract(kind, name):
         "phantom": small,
         "folder": {"root": root},
         "predictions": {"root": root / "masks"},
-        "segformer": {"window_px": 64},
-        "unet": {"window_px": 64},
+        **{each: {"window_px": 64, "batch": 2, "mpp": 2, "validations": 1} for each in SEGMENTERS},
+        "tile_cnn": {"batch": 4, "validations": 1, "macenko": True},
+        "blob": {"epochs": 2},
         "vit": {"window_px": 56, "depth": 2},
     }
     assert_contract(kind, name, **options.get(name, {}))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("blob", {"epochs": 2}), ("unet", {"window_px": 64, "batch": 2, "mpp": 1, "validations": 1})]
+)
+def test_methods_keep_the_contract_on_nuclei(name, options):
+    assert_contract("method", name, task="nuclei", **options)

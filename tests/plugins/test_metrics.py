@@ -9,10 +9,13 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 from sklearn import metrics
 
-from histobench.api import IGNORE, Classes, Comparison
+from histobench.api import IGNORE, Classes, Comparison, Overlaps
 from histobench_plugins.metrics.auroc import Auroc
 from histobench_plugins.metrics.boundary import Boundary
+from histobench_plugins.metrics.nuclei import Aji, Detection, PanopticQuality
 from histobench_plugins.metrics.overlap import Accuracy, Dice, IoU, Precision, Recall
+from histobench_plugins.metrics.thresholds import Thresholds, curves
+from histobench_plugins.metrics.tiles import Tiles
 
 CLASSES = Classes.of({"a": [1], "b": [2], "c": [3]}, "a")
 LABELS = arrays(np.uint8, (4, 5), elements=st.sampled_from([0, 1, 2, IGNORE]))
@@ -100,3 +103,54 @@ def test_the_boundarys_tolerance_is_in_microns(mpp, expected):
     truth, predicted = (np.tile(np.arange(20) >= edge, (6, 1)).astype(np.uint8) for edge in (5, 10))
     count = Boundary().count(Comparison.of(truth, predicted, None, CLASSES, mpp))
     assert Boundary().reduce(count, CLASSES, ("a",)) == {"boundary_f1_10um": expected}
+
+
+def nuclei(*rows):
+    overlaps = Overlaps.of([tuple(np.array([row]) for row in rows)])
+    found = [
+        metric.reduce(metric.count_nuclei(overlaps), CLASSES, ("a",))
+        for metric in (PanopticQuality(), Aji(), Detection())
+    ]
+    return found[0]["pq"], found[1]["aji"], found[2]["detection_f1"]
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "pq_aji_f1"),
+    [
+        ([1, 1, 1, 1, 0, 2, 2], [1, 1, 1, 0, 0, 0, 0], (0.75 / 1.5, 3 / 6, 2 / 3)),
+        ([1, 1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 0, 2, 2], (1 / 1.5, 4 / 6, 2 / 3)),
+        ([1, 1, 1, 1, 2, 2, 0], [1, 1, 1, 1, 1, 1, 0], (4 / 6 / 1.5, 6 / 12, 2 / 3)),
+        ([1, 1, 2, 2], [1, 1, 1, 1], (0, 4 / 8, 0)),
+        ([900, 900, 0, 7, 7, 7], [3, 3, 0, 0, 70_000, 70_000], ((1 + 2 / 3) / 2, 4 / 5, 1)),
+        ([1, 1, -1, -1, -1, 0], [1, 1, 1, 2, 2, 2], (1, 1, 1)),
+        ([1, 1], [0, 0], (0, 0, 0)),
+    ],
+    ids=["missed", "false", "one covers two", "one covers two halves", "ids with gaps", "ignored", "none predicted"],
+)
+def test_nucleus_metrics_match_cases_worked_on_paper(truth, predicted, pq_aji_f1):
+    assert nuclei(truth, predicted) == pytest.approx(pq_aji_f1)
+
+
+def test_a_nucleus_in_two_blocks_is_one():
+    overlaps = Overlaps.of([(np.array([[5, 5]]), np.array([[0, 2]])), (np.array([[5, 5]]), np.array([[2, 2]]))])
+    assert (overlaps.matched_iou.tolist(), overlaps.mean_count) == ([0.75], 1)
+
+
+def test_curves_over_thresholds_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth, said = rng.integers(0, 2, (20, 20), np.uint8), rng.random((20, 20), np.float32)
+    found = curves(Thresholds().count(Comparison.of(truth, truth, said, CLASSES)))
+    for hundredth in 0, 13, 90:
+        expected = metrics.precision_recall_fscore_support(
+            truth.ravel() == 0, said.ravel() >= hundredth / 100, average="binary"
+        )
+        assert [values[hundredth] for values in found.values()] == pytest.approx(expected[:3])
+
+
+def test_tile_scores_count_pure_tiles_and_weigh_both_kinds_alike():
+    truth = np.array([[0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1, 0, 1]] * 2, np.uint8)
+    predicted = np.array([[0, 0, 1, 1, 0, 0, 1, 1, 1, 1, 1, 1, 0, 0]] * 2, np.uint8)
+    whole, metric = Comparison.of(truth, predicted, None, CLASSES), Tiles(size_um=2)
+    total = sum(metric.count(dataclasses.replace(whole, box=box)) for box in whole.box.tiles(3))
+    assert total.tolist() == [[3, 1], [1, 1]]
+    assert metric.reduce(total, CLASSES, ("a",))["tile_precision"] == pytest.approx(0.5 / (0.5 + 0.25))

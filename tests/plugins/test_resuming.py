@@ -31,10 +31,10 @@ def train(name, options, folder, stop_at=None):
     method = find("method", name).load()(**options)
     method.start(setup)
     flips, checkpoints = find("augmentation", "flips").load()(), Always(folder / "checkpoints", 0, lambda: False)
-    context = FitContext(*vars(setup).values(), 0, 4, flips, method, val, 2048, send, checkpoints)
+    context = FitContext(cohort.task, cohort.classes, "cpu", 0, 4, flips, method, val, 2048, send, checkpoints)
     method.fit(train, val, context)
     method.save(folder)
-    return steps[0], context.curves, {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return steps[0], context.curves, {path.name: path.read_bytes() for path in folder.glob("*.[sj]*")}
 
 
 @pytest.mark.parametrize(

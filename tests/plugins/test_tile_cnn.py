@@ -3,11 +3,11 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from histobench.api import Box, Setup
+from histobench.api import Box
 from histobench.runner.stream import predict_slide
 from histobench_plugins.tile_cnn import TileCnn
 from histobench_plugins.tile_cnn.sliding import window_scores
-from scenes import CLASSES, slide_of
+from scenes import SETUP, slide_of
 from slow_tile_cnn import each_window, tissue, trained_network
 
 
@@ -36,12 +36,39 @@ def test_one_pass_equals_window_by_window(network, runtime, step_px):
 def test_a_pixels_score_is_the_mean_of_the_windows_that_cover_it(network, tmp_path, block_px):
     slide = slide_of(tmp_path, tissue(384)[:70, :100])
     method = TileCnn(mpp=1.0)
-    method.start(Setup("regions", CLASSES, "cpu"))
-    method._use(network)
+    method.start(SETUP)
+    method.use(network)
     around = Box(0, 0, 128, 96).grown(96)
     total = np.zeros((around.height, around.width))
     for (row, column), score in np.ndenumerate(each_window(network, slide.read(around, 1.0), 32)):
         total[Box(32 * column, 32 * row, 128, 128).slices] += score
-    prediction = predict_slide(method, slide, CLASSES, block_px)
-    found = prediction.on_grid(prediction.scores, Box(0, 0, 100, 70), slide.size)
+    prediction = predict_slide(method, slide, SETUP, block_px)
+    found = prediction.scores(Box(0, 0, 100, 70), slide.size)
     assert np.abs(found - total[96:166, 96:196] / 16).max() < 1e-4
+
+
+def test_plain_keras_opens_the_saved_model(network, tmp_path):
+    import keras
+
+    method = TileCnn()
+    method.use(network)
+    method.save(tmp_path)
+    opened = keras.saving.load_model(tmp_path / "model.keras")
+    assert np.array_equal(each_window(opened, tissue(256), 64), each_window(network, tissue(256), 64))
+
+
+@pytest.mark.parametrize("name", ["ce", "focal", "dice", "tversky", "lovasz"])
+def test_the_keras_losses_equal_the_segmenters_and_skip_unlabelled_tiles(network, name):
+    import torch
+
+    from histobench_plugins.frameworks.keras_losses import weighted_sum
+    from histobench_plugins.segmenter import losses
+
+    rng = np.random.default_rng(0)
+    logits, labels = (
+        torch.tensor(rng.normal(size=(9, 2)), dtype=torch.float32),
+        np.array([0, 1, 1, 0, 0, 1, 0, 255, 255]),
+    )
+    expected = losses.weighted_sum({name: 2}, logits[..., None, None], torch.tensor(labels)[:, None, None], 1)
+    found = weighted_sum({name: 2})((labels[:, None] == [0, 1]).astype(np.float32), logits.softmax(1).numpy())
+    assert float(found) == pytest.approx(expected.item(), abs=1e-5)

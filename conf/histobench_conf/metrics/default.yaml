@@ -1,1 +1,3 @@
-defaults: [dice, iou, accuracy, precision, recall, auroc, boundary]
+defaults: [dice, iou, accuracy, precision, recall, auroc, boundary, pq, aji, detection]
+
+_by_task_: true  # those that do not serve the data set's task are left out

@@ -10,10 +10,18 @@ from filelock import FileLock
 from PIL import Image
 from pydantic import Field
 
-from histobench.api import Cohort, Dataset, atomic, cache_folder, read_folder
+from histobench.api import Cohort, Dataset, Task, atomic, cache_folder, read_folder
 from histobench_datasets.phantom.tissue import MPP, draw_region, photograph
 
-DESCRIPTION = """\
+NUCLEI = """\
+name: phantom-nuclei
+task: nuclei
+target: nucleus
+classes:
+  background: [0]
+  nucleus: [instances]
+"""
+REGIONS = """\
 name: phantom
 task: regions
 target: tumour
@@ -35,10 +43,11 @@ class Phantom(Dataset):
     patients: Annotated[int, Field(ge=3, le=10_000)] = 30
     size_px: Annotated[int, Field(ge=32, le=4096)] = 768
     seed: Annotated[int, Field(ge=0)] = 0
+    task: Task = "regions"
 
     def load(self) -> Cohort:
         code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-        root = cache_folder() / f"phantom-{self.patients}-{self.size_px}-{self.seed}-{code.hexdigest()[:8]}"
+        root = cache_folder() / f"phantom-{self.task}-{self.patients}-{self.size_px}-{self.seed}-{code.hexdigest()[:8]}"
         if not root.exists():
             with FileLock(f"{root}.lock"):
                 if not root.exists():
@@ -56,7 +65,9 @@ class Phantom(Dataset):
             patient, (split, site) = f"P{index + 1:03}", TURNS[index % len(TURNS)]
             region = draw_region(self.size_px, rng)
             Image.fromarray(photograph(region, site, rng)).save(folder / f"images/{patient}.jpg", quality=90)
-            Image.fromarray(region.codes).save(folder / f"masks/{patient}.png")
+            Image.fromarray(region.codes if self.task == "regions" else region.nuclei).save(
+                folder / f"masks/{patient}.png"
+            )
             rows.append(f"images/{patient}.jpg,masks/{patient}.png,{patient},{site},{MPP},{split}")
         (folder / "manifest.csv").write_text("\n".join(rows) + "\n")
-        (folder / "dataset.yaml").write_text(DESCRIPTION)
+        (folder / "dataset.yaml").write_text(REGIONS if self.task == "regions" else NUCLEI)

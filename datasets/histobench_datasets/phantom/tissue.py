@@ -4,6 +4,7 @@ What makes it hard: tumour differs from stroma mostly by its nuclei, whose size 
 and lymphocytes are as dark as tumour; and the outlines wander a little, as drawn ones do.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import cv2
@@ -45,6 +46,8 @@ class Region:
     haematoxylin: np.ndarray
     eosin: np.ndarray
     codes: np.ndarray
+    nuclei: np.ndarray
+    """Each one's number, or 0."""
 
 
 def draw_region(size_px: int, rng: np.random.Generator) -> Region:
@@ -53,11 +56,11 @@ def draw_region(size_px: int, rng: np.random.Generator) -> Region:
     cytoplasm = _blur(np.isin(kinds, (TUMOUR, GLAND)), 2)
     haematoxylin = 0.08 + cytoplasm * rng.uniform(0.05, 0.22) + 0.04 * _noise(size_px, 60, rng)
     eosin = 0.48 + 0.14 * fibres * (1 - cytoplasm) - 0.06 * cytoplasm + 0.07 * _noise(size_px, 50, rng)
-    nuclei = _nuclei(kinds, rng)
+    nuclei, numbers = _nuclei(kinds, rng)
     haematoxylin += nuclei * (1 + 0.22 * _noise(size_px, 1.2, rng))
     tissue = _blur(kinds != FAT, 1)
     codes = _outlined(CODE_OF[kinds], rng)
-    return Region(haematoxylin.clip(0) * tissue, (eosin * (1 - 0.4 * (nuclei > 0))).clip(0) * tissue, codes)
+    return Region(haematoxylin.clip(0) * tissue, (eosin * (1 - 0.4 * (nuclei > 0))).clip(0) * tissue, codes, numbers)
 
 
 def photograph(region: Region, site: str, rng: np.random.Generator) -> np.ndarray:
@@ -80,7 +83,7 @@ def _layout(size_px: int, rng: np.random.Generator) -> np.ndarray:
     return kinds
 
 
-def _nuclei(kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _nuclei(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     grade = rng.uniform(0, 1)
     stromal = Cells(24, 2.4, 2.8, 1.1)
     populations = [
@@ -91,7 +94,7 @@ def _nuclei(kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         (STROMA, Cells(34, 2.4, 1.05, 1.7)),
         (TUMOUR, Cells(40, 2.4, 1.05, 1.7)),
     ]
-    stain = np.zeros(kinds.shape, np.float32)
+    stain, numbers, count = np.zeros(kinds.shape, np.float32), np.zeros(kinds.shape, np.uint16), itertools.count()
     grain = rng.uniform(0, 180)
     for kind, cells in populations:
         spacing = cells.spacing_um / MPP
@@ -102,7 +105,8 @@ def _nuclei(kinds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             axes = diameter * cells.elongation**0.5, diameter / cells.elongation**0.5
             angle = rng.normal(grain, 15) if cells is stromal else rng.uniform(0, 180)
             cv2.ellipse(stain, ((x, y), axes, angle), (cells.stain * rng.uniform(0.75, 1.25),), -1)
-    return stain
+            cv2.ellipse(numbers, ((x, y), axes, angle), (next(count) % 65_535 + 1,), -1)
+    return stain, numbers
 
 
 def _outlined(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

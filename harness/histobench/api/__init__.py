@@ -5,18 +5,33 @@ from histobench.api.context import Context, Setup
 from histobench.api.crops import Crops
 from histobench.api.dataset import Dataset
 from histobench.api.method import Block, Device, Geometry, Method
-from histobench.api.metric import Comparison, Metric
+from histobench.api.metric import Comparison, Metric, NucleusMetric
 from histobench.api.options import Count, Fraction, NonNegative, Positive, predict_option
-from histobench.cohort import Case, Cohort, OpenCase, read_folder
+from histobench.api.study import Counted, Interval, Lab, Report, Result, Settings, Study
+from histobench.cohort import Case, Cohort, OpenCase, Split, read_folder, write_folder
 from histobench.errors import MissingCase, UserError
 from histobench.files import atomic, cache_folder
-from histobench.labels import IGNORE, Annotation, Classes, Task, open_annotation
-from histobench.slides import Box, Size, Slide
+from histobench.labels import (
+    IGNORE,
+    POLYGON_SUFFIXES,
+    Annotation,
+    Classes,
+    Nuclei,
+    Overlaps,
+    Task,
+    annotation_stem,
+    open_annotation,
+)
+from histobench.literals import literal
+from histobench.progress import Bar, tell
+from histobench.slides import Box, Size, Slide, read_header
 
 __all__ = [
     "IGNORE",
+    "POLYGON_SUFFIXES",
     "Annotation",
     "Augmentation",
+    "Bar",
     "Block",
     "Box",
     "Case",
@@ -25,25 +40,41 @@ __all__ = [
     "Comparison",
     "Context",
     "Count",
+    "Counted",
     "Crops",
     "Dataset",
     "Device",
     "Fraction",
     "Geometry",
+    "Interval",
+    "Lab",
     "Method",
     "Metric",
     "MissingCase",
     "NonNegative",
+    "Nuclei",
+    "NucleusMetric",
     "OpenCase",
+    "Overlaps",
     "Positive",
+    "Report",
+    "Result",
+    "Settings",
     "Setup",
     "Size",
     "Slide",
+    "Split",
+    "Study",
     "Task",
     "UserError",
+    "annotation_stem",
     "atomic",
     "cache_folder",
+    "literal",
     "open_annotation",
     "predict_option",
     "read_folder",
+    "read_header",
+    "tell",
+    "write_folder",
 ]

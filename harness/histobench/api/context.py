@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -16,11 +16,15 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Setup:
-    """The problem, and the device that was asked for. With "auto", a method takes a GPU if it can use one."""
+    """The problem, and the device that was asked for. With "auto", a method takes a GPU if it can use one.
+
+    `training` is false where the method will only be loaded, so that it can spare the import of a framework.
+    """
 
     task: Task
     classes: Classes
     device: Literal["auto", "cpu", "cuda"]
+    training: bool = field(default=True, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Context(Setup, ABC):
     seed: int
     steps: int
     augmentation: Augmentation
+    workers: int = field(default=0, kw_only=True)
+    """The threads that make samples beside the training."""
 
     def seed_at(self, step: int) -> int:
         """A seed for one step's chance, such as dropout, so that a resumed training needs no generator's state."""
@@ -56,5 +62,8 @@ class Context(Setup, ABC):
         """Score the method on val as it now stands, by the number that ranks, and add that to the curves."""
 
     @abstractmethod
-    def best_threshold(self) -> float:
-        """The threshold on the target's score, in hundredths, with the best pooled F1 on val."""
+    def best_threshold(self, among: Sequence[float] | None = None) -> float:
+        """The threshold on the target's score, in hundredths, with the best pooled F1 on val.
+
+        With `among`, for a method that applies its `threshold` itself, each is tried by the score that ranks.
+        """

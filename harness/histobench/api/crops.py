@@ -1,6 +1,9 @@
 """Training samples, drawn where the labels are."""
 
-from collections.abc import Sequence
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -11,14 +14,18 @@ from histobench.slides import Box
 
 CELL_UM = 16.0
 TRIES = 50
+STEPS_AHEAD = 2
+
+Sample = tuple[np.ndarray, np.ndarray]
 
 
 class Crops:
     """Augmented square crops, each around a labelled point. A batch depends on the seed and its step alone.
 
-    `mpp` is one resolution, or several to draw from. Every labelled µm² is as likely as another, unless `balanced`
-    gives half of the draws to the target. With `purity`, a crop is drawn again until that share of it is, like its
-    point, the target or labelled as something else; failing that, the purest try is taken.
+    `mpp` is one resolution, or several to draw from. Every labelled µm² of tissue is as likely as another, unless
+    `balanced` gives half of the draws to the target. With `purity`, a crop is drawn again until that share of it is,
+    like its point, the target or labelled as something else; failing that, the purest try is taken. `pixels` and
+    `labels` read a crop in another way, as `OpenCase.nuclei` does.
     """
 
     def __init__(
@@ -30,21 +37,33 @@ class Crops:
         *,
         balanced: bool = False,
         purity: float = 0.0,
+        pixels: Callable[[OpenCase, Box, float], np.ndarray] = OpenCase.pixels,
+        labels: Callable[[OpenCase, Box, float], np.ndarray] = OpenCase.labels,
     ) -> None:
         self._cases, self._context, self._size_px, self._purity = cases, context, size_px, purity
+        self._pixels, self._labels = pixels, labels
         self._resolutions = np.atleast_1d(mpp)
         points = np.concatenate(
             [_points(index, case) for index, case in enumerate(context.track(cases, "reading labels"))]
         )
         is_target = points[:, 3] == context.classes.target_index
         self._pools = [pool for pool in (points[is_target], points[~is_target]) if len(pool)] if balanced else [points]
+        self._workers = ThreadPoolExecutor(context.workers) if context.workers else None
+        self._ahead: dict[tuple[int, int], Future[Sample]] = {}
+        self._thread = threading.local()
 
-    def batch(self, step: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    def batch(self, step: int, size: int) -> Sample:
         """(size, side, side, 3) uint8 RGB and (size, side, side) uint8 labels."""
-        rgb, labels = zip(*(self._sample(step, index) for index in range(size)), strict=True)
+        if self._workers:
+            keys = [(step + ahead, index) for ahead in range(STEPS_AHEAD + 1) for index in range(size)]
+            self._ahead = {key: self._ahead.get(key) or self._workers.submit(self._sample, *key) for key in keys}
+        samples = (
+            self._ahead[step, index].result() if self._workers else self._sample(step, index) for index in range(size)
+        )
+        rgb, labels = zip(*samples, strict=True)
         return np.stack(rgb), np.stack(labels)
 
-    def _sample(self, step: int, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def _sample(self, step: int, index: int) -> Sample:
         rng = np.random.default_rng([self._context.seed, step, index])
         pool, mpp = self._pools[(step + index) % len(self._pools)], float(rng.choice(self._resolutions))
         tries = []
@@ -52,12 +71,16 @@ class Crops:
             case_index, x, y, label = pool[rng.integers(len(pool))]
             case = self._cases[int(case_index)]
             box = self._around(np.array([x, y]), np.array(case.slide.size_at(mpp)), rng)
-            labels = case.labels(box, mpp)
+            labels = self._labels(case, box, mpp)
             tries.append((self._share_like(labels, label) if self._purity else 1.0, case, box, labels))
             if tries[-1][0] >= self._purity:
                 break
         _, case, box, labels = max(tries, key=lambda attempt: attempt[0])
-        return self._context.augmentation.checked(case.slide.read(box, mpp), labels, rng)
+        if not hasattr(self._thread, "augmentation"):  # a policy may hold the state of the sample in hand
+            self._thread.augmentation = (
+                copy.deepcopy(self._context.augmentation) if self._workers else self._context.augmentation
+            )
+        return self._thread.augmentation.checked(self._pixels(case, box, mpp), labels, rng)
 
     def _around(self, point: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> Box:
         corner = point * size - rng.uniform(0.3, 0.7, 2) * self._size_px
@@ -71,11 +94,17 @@ class Crops:
 
 def _points(index: int, case: OpenCase) -> np.ndarray:
     """(points, 4), one for each labelled cell: the case's index, x and y as shares of its sides, and the label."""
-    for mpp in CELL_UM, case.slide.mpp:  # the finest labels slip between coarse cells
-        size = case.slide.size_at(mpp)
-        labels = case.labels(Box(0, 0, *size), mpp)
-        rows, columns = np.nonzero(labels != IGNORE)
-        if len(rows):
-            break
-    x, y = (columns + 0.5) / size.width, (rows + 0.5) / size.height
-    return np.column_stack([np.full(len(rows), index), x, y, labels[rows, columns]])
+    grid = case.slide.size_at(CELL_UM)
+    box = Box(0, 0, *grid)
+    labels = case.annotation.read(box, grid)
+    if (labels == IGNORE).all() and case.annotation.boxes:  # the finest labels slip between coarse cells
+        grid, box = case.annotation.size, case.annotation.boxes[0]
+        labels = case.annotation.read(box)
+    rows, columns = np.nonzero(labels != IGNORE)
+    x, y = (box.x + columns + 0.5) / grid.width, (box.y + rows + 0.5) / grid.height
+    points = np.column_stack([np.full(len(rows), index), x, y, labels[rows, columns]])
+    if not case.slide.header.is_pyramid:
+        return points
+    tissue = case.slide.tissue
+    on_tissue = tissue[(y * tissue.shape[0]).astype(int), (x * tissue.shape[1]).astype(int)]
+    return points[on_tissue] if on_tissue.any() else points

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from histobench.api.context import Context, Setup
 from histobench.cohort import OpenCase
-from histobench.labels import Classes, Task
+from histobench.labels import Classes, Nuclei, Task
 from histobench.slides import Box, Size, Slide
 
 
@@ -72,6 +72,19 @@ class Method(ABC):
     """False for a method that finds its answers elsewhere, so that it is not called robust to changed pixels."""
     steps: ClassVar[Mapping[str, int]] = {"smoke": 10, "cpu": 300, "paper": 10_000}
     """The training steps of each budget."""
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """Named sets of options, for `method.preset=NAME`. One named after the budget or task applies by itself."""
+    needs_labels: ClassVar[bool] = True
+    """False for a method that finds nuclei when it is loaded from an empty folder: `histobench predict NAME`."""
+
+    @classmethod
+    def all_presets(cls) -> dict[str, dict[str, Any]]:
+        """A class's presets add to those of its bases."""
+        merged: dict[str, dict[str, Any]] = {}
+        for base in reversed(cls.__mro__):
+            for name, options in vars(base).get("presets", {}).items():
+                merged[name] = {**merged.get(name, {}), **options}
+        return merged
 
     @property
     def threshold(self) -> float | None:
@@ -111,10 +124,17 @@ class Method(ABC):
         """See a slide once, before its blocks."""
 
     @abstractmethod
-    def predict(self, block: Block) -> np.ndarray:
+    def predict(self, block: Block) -> np.ndarray | Nuclei:
         """Scores from 0 to 1 over the whole block: (rows, columns, classes), or (rows, columns) where `target_only`.
 
         The grid may be coarser than the pixels, by a whole factor that divides the margin and the alignment.
         Unless `threshold` decides, a cell takes its best class, and none where all are 0.
         The margin's scores are dropped.
+
+        On the task `nuclei`, return `Nuclei` over the whole block, with a margin wider than any nucleus. From scores,
+        each connected patch of the target is one.
         """
+
+    def detections(self, block: Block) -> Nuclei | None:
+        """On the task `regions`, the nuclei of the block just predicted, for `histobench predict` to write."""
+        return None

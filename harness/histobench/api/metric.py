@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import cv2
 import numpy as np
 
-from histobench.labels import IGNORE, Classes, Prediction, Task
+from histobench.labels import IGNORE, Classes, Overlaps, Prediction, Task
 from histobench.slides import Box, Size, read_padded
 
 
@@ -34,8 +34,8 @@ class Comparison:
     ) -> Self:
         """The whole of a case that is given as arrays: for testing a metric."""
         grid = Size(*truth.shape[::-1])
-        read = partial(read_padded, lambda inside: truth[inside.slices], size=grid, fill=IGNORE)
-        return cls(Box(0, 0, *grid), classes, mpp, read, Prediction(predicted, scores, grid, 1), grid)
+        read = partial(read_padded, lambda inside: truth[inside.slices], size=grid, fill=np.uint8(IGNORE))
+        return cls(Box(0, 0, *grid), classes, mpp, read, Prediction.of(predicted, scores), grid)
 
     @cached_property
     def truth(self) -> np.ndarray:
@@ -43,7 +43,7 @@ class Comparison:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        return self.prediction.on_grid(self.prediction.labels, self.box, self.grid)
+        return self.prediction.labels(self.box, self.grid)
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -52,12 +52,12 @@ class Comparison:
 
     def map_scores(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`function(scores)` for an elementwise function, worked out on the method's own, often coarser, grid."""
-        return self.prediction.on_grid(self.prediction.scores, self.box, self.grid, function)
+        return self.prediction.scores(self.box, self.grid, function)
 
     def around(self, margin_px: int) -> tuple[np.ndarray, np.ndarray]:
         """`truth` and `predicted` with a margin, for a metric that looks at neighbours. Off the slide is IGNORE."""
-        box, read = self.box.grown(margin_px), partial(self.prediction.on_grid, self.prediction.labels, grid=self.grid)
-        return self.read_truth(box), read_padded(read, box, self.grid, IGNORE)
+        box, read = self.box.grown(margin_px), partial(self.prediction.labels, grid=self.grid)
+        return self.read_truth(box), read_padded(read, box, self.grid, np.uint8(IGNORE))
 
     @cached_property
     def confusion(self) -> np.ndarray:
@@ -84,3 +84,17 @@ class Metric(ABC):
 
         A value that is undefined is NaN.
         """
+
+
+@dataclass
+class NucleusMetric(Metric):
+    """A metric of whole nuclei. They cross the borders of blocks, so it counts a case at a time."""
+
+    tasks = ("nuclei",)
+
+    @abstractmethod
+    def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
+        """The case's statistic, as a small array of a fixed shape."""
+
+    def count(self, block: Comparison) -> np.ndarray:
+        return self.count_nuclei(Overlaps.of([]))

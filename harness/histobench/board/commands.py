@@ -21,8 +21,10 @@ def repeat_command(entry: Entry) -> str:
         settings |= _plugin("method", config.method)
         settings |= {f"method.{name}": value for name, value in scored.options.items()}
         settings |= _plugin("augment", config.augment)
-        settings |= {"budget": config.budget} | ({"budget.steps": config.steps} if config.steps else {})
-    settings |= {"split.seed": config.split["seed"]} if config.split.get("seed") else {}
+        settings |= {"budget.steps": config.steps} if config.steps else {}
+    settings |= {"split": config.split["name"]} if config.split.get("name", "manifest") != "manifest" else {}
+    settings |= {f"split.{key}": value for key, value in config.split.items() if key not in ("name", "fold") and value}
+    settings |= {"trials": entry.trials} if entry.trials else {}
     settings |= {"metrics": [metric.name for metric in scored.metrics]} | ({"shifts": True} if scored.shifts else {})
     for metric in scored.metrics:
         settings |= {f"metrics.{metric.name}.{name}": metric.options[name] for name in metric.changed}

@@ -50,6 +50,10 @@ class Entry:
         """The method's options, for fitting and predicting alike."""
         return self.record.config.method.options | self.scored.options
 
+    @property
+    def trials(self) -> int | None:
+        return max(seed.record.trials or 0 for seed in self.seeds) or None
+
     @cached_property
     def score(self) -> float:
         return sum(pooled(seed.scored.cases) for seed in self.seeds) / len(self.seeds)
@@ -79,8 +83,14 @@ class Board:
 
     @property
     def ranked(self) -> list[Entry]:
-        """A board on val is never ranked."""
-        return [entry for entry in self.entries if entry.status == "complete" and self.split == "test"]
+        """A board on val is never ranked, and nor is one that leaks."""
+        fair = self.split == "test" and self.rule != "patches"
+        return [entry for entry in self.entries if entry.status == "complete" and fair]
+
+    @property
+    def rule(self) -> str:
+        """How the cases were split."""
+        return self.entries[0].record.config.split.get("name", "manifest")
 
     @cached_property
     def patients(self) -> int:

@@ -30,13 +30,17 @@ class Example:
 
 
 def board_page(summaries: Sequence[Summary], images: bool) -> str:
-    loader = jinja2.PackageLoader("histobench.board")
-    pages = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    pages = templates()
     pages.filters |= {"number": number, "method_name": method_name, "full_name": _full_name}
     pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
     return pages.get_template("page.html").render(summaries=summaries, images=images, matrix_entries=MATRIX_ENTRIES)
+
+
+def templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("histobench.board")
+    return jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
 
 
 def _full_name(row: Row) -> str:

@@ -13,8 +13,32 @@ COLUMNS = (
     *("dataset", "task", "method", "augment", "variant", "pretrained", "status", "rank", "rank_low", "rank_high"),
     *("score", "score_low", "score_high", "versus_leader", "gap", "gap_low", "gap_high", "val_score"),
     *("shift_mean", "shift_worst", "val_shift_mean", "val_shift_worst", "patient_mean", "false_positive_mm2"),
-    *("patients", "seeds", "steps", "fit_s", "predict_s", "s_per_mm2", "peak_mb", "peak_gpu_mb", "parameters"),
-    *("pareto", "device", "hardware", "backend", "shared", "split", "board", "trained_on", "run", "log", "reason"),
+    *(
+        "patients",
+        "seeds",
+        "trials",
+        "steps",
+        "fit_s",
+        "predict_s",
+        "s_per_mm2",
+        "peak_mb",
+        "peak_gpu_mb",
+        "parameters",
+    ),
+    *(
+        "pareto",
+        "device",
+        "hardware",
+        "backend",
+        "shared",
+        "split",
+        "split_by",
+        "board",
+        "trained_on",
+        "run",
+        "log",
+        "reason",
+    ),
 )
 
 
@@ -23,7 +47,7 @@ def make_rows(board: Board) -> list[Row]:
     labels, rows = variants(board.entries), []
     for entry in board.entries:
         row: Row = dict.fromkeys(COLUMNS) | _description(entry)
-        row |= {"variant": labels[entry], "split": board.split, "board": board.data[:8]}
+        row |= {"variant": labels[entry], "split": board.split, "split_by": board.rule, "board": board.data[:8]}
         if entry.status == "complete":
             row |= _costs(entry) | _val_scores(entry) | (_test_scores(entry) if board.split == "test" else {})
             row |= {(f"metric_{name}" if name in row else name): value for name, value in metrics_of(entry).items()}
@@ -60,6 +84,7 @@ def _description(entry: Entry) -> Row:
         "pretrained": entry.options.get("pretrained"),
         "status": entry.status,
         "seeds": len(entry.seeds),
+        "trials": entry.trials,
         "steps": record.config.steps,
         "trained_on": record.trained_on or record.dataset,
         "run": run.folder.name,

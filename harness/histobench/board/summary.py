@@ -29,6 +29,7 @@ def method_name(row: Row) -> str:
     variant = " ".join(word for word in row["variant"].split(" ") if not word.startswith("pretrained="))
     source = f"trained_on={row['trained_on']}"
     details = [weights, variant, source if row["trained_on"] != row["dataset"] and source not in variant else ""]
+    details += [f"best of {row['trials']} trials"] if row["trials"] else []
     return row["method"] + (f" ({', '.join(filter(None, details))})" if any(details) else "")
 
 
@@ -94,7 +95,10 @@ class Summary:
     def title(self) -> str:
         record, patients = self.board.entries[0].record, self.board.patients
         who = f" of {patients} patient{'s' * (patients > 1)}" if patients else ""
-        return f"{record.dataset}: {record.target} Dice, pooled over the {self.board.split} cases{who}"
+        folded = self.board.rule in ("kfold", "patches")
+        cases = "out-of-fold" if folded and self.board.split == "test" else self.board.split
+        score = "PQ" if record.task == "nuclei" else "Dice"
+        return f"{record.dataset}: {record.target} {score}, pooled over the {cases} cases{who}"
 
     @cached_property
     def notes(self) -> list[str]:
@@ -105,6 +109,12 @@ class Summary:
         notes = {
             "The phantom is generated, so these scores say nothing about tissue.": (
                 self.board.entries[0].record.config.dataset.name == "phantom"
+            ),
+            "LEAKING: with split=patches, the same tissue is trained on and scored. These are not ranked.": (
+                self.board.rule == "patches"
+            ),
+            "A search chose some entries on val, so their val scores flatter them.": any(
+                row["trials"] for row in self.rows
             ),
             "These were run with evaluate=val, so they are not ranked.": self.board.split == "val",
             f"Too few patients for an interval or a comparison: those need {MIN_PATIENTS} or more.": (

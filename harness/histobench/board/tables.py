@@ -1,16 +1,15 @@
 """The board as CSV, Markdown and LaTeX. In each, a user's text stays text."""
 
-import csv
-import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from histobench.board.entries import Entry
 from histobench.board.rows import Row, columns_of
 from histobench.board.summary import Summary
+from histobench.spreadsheets import as_csv
 
 LATEX_PAGE_ROWS = 25
 LATEX_ESCAPES = str.maketrans(
@@ -31,7 +30,7 @@ LATEX_UNSETTABLE = r"[^ -~¡-ž–—‘’“”†]|[ĦħĸĿŀŉŦŧ]"  # noq
 def board_csv(summaries: Sequence[Summary]) -> str:
     rows = [row for summary in summaries for row in summary.rows]
     columns = columns_of(rows)
-    return _csv(columns, ([row.get(column) for column in columns] for row in rows))
+    return as_csv(columns, ([row.get(column) for column in columns] for row in rows))
 
 
 def patients_csv(summaries: Sequence[Summary]) -> str:
@@ -40,12 +39,12 @@ def patients_csv(summaries: Sequence[Summary]) -> str:
         for entry, row in _ranked(summaries)
         for patient, score in entry.scores_by("patient").items()
     )
-    return _csv(["board", "method", "augment", "variant", "patient", "score"], lines)
+    return as_csv(["board", "method", "augment", "variant", "patient", "score"], lines)
 
 
 def pairs_csv(summaries: Sequence[Summary]) -> str:
     header = ["board", "method", "augment", "variant", "other_method", "other_augment", "other_variant"]
-    return _csv([*header, "difference", "low", "high", "told_apart"], itertools.chain(*map(_pairs, summaries)))
+    return as_csv([*header, "difference", "low", "high", "told_apart"], itertools.chain(*map(_pairs, summaries)))
 
 
 def board_markdown(summaries: Sequence[Summary]) -> str:
@@ -103,22 +102,6 @@ def _pairs(summary: Summary) -> Iterator[list[Any]]:
                 min(1.0, difference + margin),
                 difference > margin,
             ]
-
-
-def _csv(header: Sequence[str], lines: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, line) for line in itertools.chain([header], lines))
-    return text.getvalue()
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float):
-        return f"{value:.6f}"
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # a spreadsheet would run it as a formula
-    return "" if value is None else str(value)
 
 
 def _markdown(text: str) -> str:

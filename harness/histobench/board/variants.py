@@ -18,7 +18,8 @@ def _labels(entries: list[Entry]) -> dict[Entry, str]:
     keys = {key for each in settings.values() for key in each}
     differing = {key for key in keys if len({each.get(key) for each in settings.values()}) > 1}
     labels = {
-        entry: [f"{key}={value}" for key, value in own.items() if key in differing] for entry, own in settings.items()
+        entry: [f"{key}={value}" for key, value in own.items() if key in differing or key in _named(entry)]
+        for entry, own in settings.items()
     }
     fits = defaultdict(set)
     for entry, label in labels.items():
@@ -30,11 +31,17 @@ def _labels(entries: list[Entry]) -> dict[Entry, str]:
     }
 
 
+def _named(entry: Entry) -> set[str]:
+    """Another network under the same method's name is always told."""
+    return {"architecture", "encoder"} & set(entry.record.config.method.changed)
+
+
 def _settings(entry: Entry) -> dict[str, str]:
     config = entry.record.config
     settings = {
         **entry.options,
         **{f"augment.{name}": value for name, value in config.augment.options.items()},
+        **{f"split.{name}": value for name, value in config.split.items() if name != "name"},
         "trained_on": entry.record.trained_on or entry.record.dataset,
         "steps": config.steps,
         "device": config.device,

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -11,9 +11,11 @@ from histobench.errors import UserError
 
 KEYS = """\
 keys:
-  dataset=     phantom (default), or folder with dataset.root=DIR
-  method=      vit, segformer, unet, tile_cnn (default), blob, constant, or predictions with method.root=DIR
-  augment=     stain (default), flips, none
+  dataset=     phantom (default), folder with dataset.root=DIR, bcss, tiger, tnbc
+  method=      tile_cnn (default), blob, vit, segformer, poolformer, mask2former, convnext, fcn, unet, smp,
+               constant, or predictions with method.root=DIR; method.preset=NAME picks a size or a recipe
+  augment=     stain (default), flips, none, randaugment, selected, geometric
+  split=       manifest (default), site, kfold
   metrics=     default; robustness, which also scores under stain shifts; or a list such as [dice,iou]
   budget=      smoke, cpu (default), paper; budget.steps=N overrides
   evaluate=    test (default), or val, which never opens a test case
@@ -36,8 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments, rest = parser.parse_known_args(argv)
     options = vars(arguments)
     command = options.pop("command")
-    if command in ("run", "demo"):
+    if command in ("run", "demo", "check", "study"):
         options["arguments"] = rest
+    elif command == "predict" and not any(each.startswith("-") for each in rest):
+        options["images"] += rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
@@ -67,6 +71,20 @@ def _parser() -> argparse.ArgumentParser:
     run = add("run", "train, score, time and record; with -m, a sweep", "histobench run [-m] [KEY=VALUE ...]", KEYS)
     run.add_argument("-m", "--multirun", action="store_true", help="run every combination of comma-separated values")
     run.add_argument("-c", "--cfg", choices=["job", "hydra"], help="print the configuration, and run nothing")
+    _add_own_data(add)
+    study = add(
+        "study", "run a protocol of many jobs, and write its report", "histobench study NAME [KEY=VALUE ...]", KEYS
+    )
+    study.add_argument(
+        "name", metavar="NAME", help="models, losses, augment-search, ablation, crossval, leak, window or stages"
+    )
+    predict = add("predict", "apply a trained run to images or slides")
+    predict.add_argument("run", metavar="RUN", help="a run's folder; or blob, which finds nuclei without training")
+    predict.add_argument("images", nargs="+", metavar="IMAGE", help="and any options, such as method.step_px=16")
+    predict.add_argument("--out", type=Path, required=True, metavar="DIR")
+    predict.add_argument("--mpp", type=float, help="µm per pixel; it overrides the files' headers")
+    predict.add_argument("--colours", choices=["viridis", "grey", "jet"], default="viridis", help="of the heat map")
+    predict.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     actions = add("plugins", "see, scaffold and check plugins").add_subparsers(dest="action", required=True)
     actions.add_parser("list", help="list the installed plugins")
     new = actions.add_parser("new", help="write a working plugin, as an installable package in ./NAME")
@@ -83,3 +101,24 @@ def _parser() -> argparse.ArgumentParser:
     board.add_argument("--wandb", action="store_true", help="publish the runs and the board to $WANDB_PROJECT")
     board.add_argument("--wandb-view", action="store_true", help="as --wandb, and also save a view of the project")
     return parser
+
+
+def _add_own_data(add: Callable[..., argparse.ArgumentParser]) -> None:
+    init = add("init", "draft manifest.csv and dataset.yaml for a folder of images and annotations")
+    init.add_argument("folder", type=Path, metavar="FOLDER")
+    init.add_argument("--mpp", type=float, help="µm per pixel, for images that do not state it")
+    init.add_argument(
+        "--class",
+        dest="classes",
+        action="append",
+        default=[],
+        metavar="NAME=CODE,...",
+        help="once for each class, the target first",
+    )
+    init.add_argument("--ignore", default="", metavar="CODE,...", help="codes that count nowhere")
+    init.add_argument("--task", choices=["regions", "nuclei"], default="regions")
+    init.add_argument(
+        "--patient", metavar="PATTERN", help="a regular expression; its first group is the patient in an image's path"
+    )
+    init.add_argument("--site", metavar="PATTERN", help="likewise")
+    add("check", "list every problem of a data set, and draw its overlays", "histobench check [KEY=VALUE ...]", KEYS)

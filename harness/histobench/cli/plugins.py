@@ -4,11 +4,11 @@ import shlex
 from collections import Counter
 from typing import Any
 
-import yaml
 from rich.console import Console
 from rich.table import Table
 
 from histobench import discovery
+from histobench.cli.options import read_options
 from histobench.cli.scaffold import write_package
 from histobench.contract import verdicts
 from histobench.errors import UserError, suggestion
@@ -54,25 +54,10 @@ def _test(name: str, settings: list[str]) -> int:
     failed = 0
     for kind in kinds:
         print(f"{kind} {name}")
-        for verdict in verdicts(kind, name, **_options(kind, name, settings)):
+        for verdict in verdicts(kind, name, **read_options(discovery.find(kind, name).load(), settings)):
             print(
                 f"  FAILED {verdict.check}: {verdict.fault}" if verdict.fault else f"  ok     {verdict.check}",
                 flush=True,
             )
             failed += bool(verdict.fault)
     return int(failed > 0)
-
-
-def _options(kind: str, name: str, settings: list[str]) -> dict[str, Any]:
-    paths = discovery.path_options(discovery.find(kind, name).load())
-    options = {}
-    for setting in settings:
-        key, equals, value = setting.partition("=")
-        key = key.rpartition(".")[2]
-        if not equals:
-            raise UserError(f"'{setting}' is not OPTION=VALUE.")
-        try:
-            options[key] = value if key in paths else yaml.safe_load(value)
-        except yaml.YAMLError:
-            raise UserError(f"{setting} cannot be read. Close its brackets and quotes.") from None
-    return options

@@ -1,8 +1,25 @@
 """A data set's cases and classes: listed, split and checked."""
 
 from histobench.cohort.cases import SPLITS, Case, Cohort, OpenCase, Split
-from histobench.cohort.checks import CaseFacts, examine
-from histobench.cohort.folder import read_folder
-from histobench.cohort.splits import with_splits
+from histobench.cohort.checks import examine
+from histobench.cohort.facts import CaseFacts
+from histobench.cohort.folder import read_folder, write_folder
+from histobench.cohort.folds import Facts, patch_folds, patient_folds
+from histobench.cohort.splits import by_site, with_splits
 
-__all__ = ["SPLITS", "Case", "CaseFacts", "Cohort", "OpenCase", "Split", "examine", "read_folder", "with_splits"]
+__all__ = [
+    "SPLITS",
+    "Case",
+    "CaseFacts",
+    "Cohort",
+    "Facts",
+    "OpenCase",
+    "Split",
+    "by_site",
+    "examine",
+    "patch_folds",
+    "patient_folds",
+    "read_folder",
+    "with_splits",
+    "write_folder",
+]

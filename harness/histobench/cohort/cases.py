@@ -1,12 +1,13 @@
 """Cases as a data set lists them, and as a method reads them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 
-from histobench.labels import Classes, Task, open_annotation
+from histobench.labels import IGNORE, Annotation, Classes, Restricted, Task, open_annotation
 from histobench.slides import Box, Slide
 
 Split = Literal["train", "val", "test"]
@@ -24,16 +25,24 @@ class Case:
     mpp: float | None = None
     site: str = ""
     split: Split | None = None
+    patches: tuple[Box, ...] = ()
+    """If there are any, only the labels in them count."""
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """What a data set lists. Where no case states a split, the harness splits the patients."""
+    """What a data set lists. Where no case states a split, the harness splits the patients.
+
+    `problems` tells of entries that could not be listed, so that they are reported with those of the files.
+    """
 
     name: str
     task: Task
     classes: Classes
     cases: tuple[Case, ...]
+    problems: tuple[str, ...] = ()
+    mpp: float | None = None
+    """For the cases that state no pixel size, and whose files hold no believable one."""
 
     def of(self, split: Split) -> list[Case]:
         return [case for case in self.cases if case.split == split]
@@ -42,17 +51,44 @@ class Cohort:
 class OpenCase:
     """A case whose pixels and labels can be read, at any resolution."""
 
-    def __init__(self, case: Case, classes: Classes, mpp: float) -> None:
+    def __init__(self, case: Case, classes: Classes, mpp: float, task: Task = "regions") -> None:
         self.name = case.name
         self.patient = case.patient
         self.site = case.site
         self.slide = Slide(case.image, mpp)
-        self.annotation = open_annotation(case.annotation, self.slide.size, classes)
+        self.task = task
+        self._case, self._classes = case, classes
+
+    @cached_property
+    def annotation(self) -> Annotation:
+        whole = open_annotation(self._case.annotation, self.slide.header, self._classes, self.task)
+        patches = [patch.scaled(self.slide.size, whole.size) for patch in self._case.patches]
+        return Restricted(whole, patches) if patches else whole
+
+    def forget(self) -> None:
+        """Free what was kept for reading again."""
+        self.slide.forget()
+        vars(self).pop("annotation", None)
 
     def labels(self, box: Box, mpp: float) -> np.ndarray:
         """(height, width) uint8 class indices of a box counted in pixels of `mpp`; IGNORE where there is no label."""
         return self.annotation.read(box, self.slide.size_at(mpp))
 
+    def nuclei(self, box: Box, mpp: float) -> np.ndarray:
+        """As `labels`: 0 between nuclei, and on each a mark from 1 to 254. Marks repeat, but seldom side by side."""
+        numbers, labels = self.annotation.nuclei(box, self.slide.size_at(mpp)), self.labels(box, mpp)
+        return np.where(labels == IGNORE, IGNORE, (numbers % (IGNORE - 4) + 1) * (numbers > 0)).astype(np.uint8)
+
+    def pixels(self, box: Box, mpp: float) -> np.ndarray:
+        return self.slide.read(box, mpp)
+
     def read(self, box: Box, mpp: float) -> tuple[np.ndarray, np.ndarray]:
         """The RGB and the labels of a box counted in pixels of `mpp`."""
-        return self.slide.read(box, mpp), self.labels(box, mpp)
+        return self.pixels(box, mpp), self.labels(box, mpp)
+
+    def view(self, side_px: int) -> tuple[Box, float]:
+        """The box and the resolution of a picture of what is labelled, with sides of up to about `side_px`."""
+        grid = self.annotation.size
+        box = Box.around(self.annotation.boxes or [Box(0, 0, *grid)]).scaled(grid, self.slide.size)
+        mpp = self.slide.mpp * max(1, max(box.width, box.height) / side_px)
+        return box.scaled(self.slide.size, self.slide.size_at(mpp)), mpp

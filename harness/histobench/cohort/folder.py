@@ -1,5 +1,7 @@
 """A data set on disk: dataset.yaml beside manifest.csv."""
 
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,9 +9,13 @@ import pydantic
 import yaml
 
 from histobench.cohort.cases import Cohort
-from histobench.cohort.manifest import read_manifest
+from histobench.cohort.manifest import manifest_text, read_manifest
 from histobench.errors import UserError, suggestion
-from histobench.labels import Classes, Task
+from histobench.files import write_text
+from histobench.labels import IGNORE, Classes, Task
+
+MAX_BYTES = 2**17
+UNQUOTED_COLOUR = re.compile(rb"^[^#\n]*[\[,:-] *#[0-9a-fA-F]{6}\b", re.M)
 
 
 def _as_list(codes: Any) -> Any:
@@ -28,15 +34,16 @@ class Description(pydantic.BaseModel, extra="forbid"):
     classes: dict[str, Codes]
     ignore: Codes = []
     unlabelled: str = "ignore"
+    mpp: Annotated[float | None, pydantic.BeforeValidator(lambda mpp: str(mpp).replace(",", ".") or None)] = None
 
 
 class _TextLoader(yaml.BaseLoader):
     """Reads every value as text, so that `no` and `010` stay what was typed, and refuses a key that is given twice."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
+        keys = Counter(key.value for key, _ in node.value if isinstance(key.value, str))
         for key, _ in node.value:
-            if keys.count(key.value) > 1:
+            if isinstance(key.value, str) and keys[key.value] > 1:
                 raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
@@ -47,22 +54,41 @@ def read_folder(root: Path) -> Cohort:
         raise UserError(f"There is no folder {root}. Point dataset.root at the one with manifest.csv and dataset.yaml.")
     for name in ("dataset.yaml", "manifest.csv"):
         if not (root / name).is_file():
-            raise UserError(f"{root} has no {name}. A data set is a folder with manifest.csv and dataset.yaml.")
-    description, classes = _read_description(root / "dataset.yaml")
-    return Cohort(
-        description.name or root.resolve().name, description.task, classes, read_manifest(root / "manifest.csv")
-    )
+            raise UserError(f"{root} has no {name}. `histobench init FOLDER` drafts one.")
+    try:
+        description, classes = _read_description(root / "dataset.yaml")
+    except UserError as error:
+        raise UserError("\nerror: ".join([str(error), *read_manifest(root / "manifest.csv")[1]])) from None
+    cases, problems = read_manifest(root / "manifest.csv")
+    return Cohort(description.name or root.resolve().name, description.task, classes, cases, problems, description.mpp)
+
+
+def write_folder(root: Path, cohort: Cohort) -> None:
+    """Make a data set folder of one that holds the cohort's files."""
+    codes = [[code for code, own in cohort.classes.codes.items() if own == label] for label in range(IGNORE + 1)]
+    description = {"name": cohort.name, "task": cohort.task, "target": cohort.classes.target}
+    listed = {"classes": dict(zip(cohort.classes.names, codes, strict=False)), "ignore": codes[IGNORE]}
+    write_text(root / "manifest.csv", manifest_text(root, cohort.cases))
+    write_text(root / "dataset.yaml", yaml.safe_dump(description | listed, sort_keys=False, default_flow_style=None))
 
 
 def _read_description(path: Path) -> tuple[Description, Classes]:
     try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"It is over the limit of {MAX_BYTES // 2**10} kB.")
+        if UNQUOTED_COLOUR.search(path.read_bytes()):
+            raise UserError('A colour needs quotes, as in "#ff0000". Without them it is a comment.')
         description = Description.model_validate(yaml.load(path.read_bytes(), _TextLoader))
+        if not any(description.classes.values()):
+            raise UserError("Its classes have no codes yet. List them under `classes`, as in `tumour: [1]`.")
         for name, codes in description.classes.items():
-            if not codes:
-                raise UserError(f"The class '{name}' has no codes. A colour needs quotes: \"#ff0000\".")
-        if description.unlabelled not in (allowed := ["ignore", *description.classes]):
-            raise UserError(f"`unlabelled` names no class. {suggestion(description.unlabelled, allowed)}")
-        return description, Classes.of(description.classes, description.target, description.ignore)
+            if not codes and name != description.unlabelled:
+                raise UserError(f"The class '{name}' has no codes. List them, or remove it.")
+        return description, Classes.of(
+            description.classes, description.target, description.ignore, description.unlabelled
+        )
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply. It needs only two levels.") from None
     except pydantic.ValidationError as invalid:
         error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         key = ".".join(map(str, error["loc"]))

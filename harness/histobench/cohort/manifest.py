@@ -4,12 +4,17 @@ import csv
 import difflib
 import io
 import math
+import os
+import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
 from histobench.cohort.cases import Case, Split
-from histobench.errors import UserError, raise_problems
+from histobench.errors import UserError
+from histobench.spreadsheets import as_csv
 
+MAX_BYTES = 2**26
 REQUIRED = ("image", "annotation", "patient")
 OPTIONAL = ("site", "mpp", "split")
 SPLIT_WORDS: dict[str, Split] = {
@@ -19,7 +24,10 @@ SPLIT_WORDS: dict[str, Split] = {
 }
 
 
-def read_manifest(path: Path) -> tuple[Case, ...]:
+def read_manifest(path: Path) -> tuple[tuple[Case, ...], tuple[str, ...]]:
+    """The cases, and what is wrong with any row that is not among them."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_BYTES // 2**20} MB for a manifest.")
     try:
         header, rows = _table(path, path.read_text(encoding="utf-8-sig"))
     except (UnicodeDecodeError, csv.Error) as error:
@@ -33,10 +41,23 @@ def read_manifest(path: Path) -> tuple[Case, ...]:
             cases.append(_case(path.parent, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))))
         except UserError as error:
             problems.append(f"{path}, line {line}: {error}")
-    raise_problems(problems)
-    if not cases:
+    if not rows:
         raise UserError(f"{path} lists no cases.")
-    return tuple(cases)
+    return tuple(cases), tuple(problems)
+
+
+def manifest_text(root: Path, cases: Sequence[Case]) -> str:
+    """With the optional columns that some case has."""
+
+    def path(file: Path) -> str:
+        return re.sub(r"^(?=[-=+@\s])", "./", file.relative_to(root).as_posix())  # so that it is no formula
+
+    optional = [column for column in OPTIONAL if any(getattr(case, column) for case in cases)]
+    rows = (
+        [path(case.image), path(case.annotation), *(getattr(case, column) for column in ("patient", *optional))]
+        for case in cases
+    )
+    return as_csv([*REQUIRED, *optional], rows)
 
 
 def _table(path: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
@@ -71,13 +92,19 @@ def _case(root: Path, row: dict[str, str]) -> Case:
     image, annotation = (row[column].replace("\\", "/") for column in ("image", "annotation"))
     return Case(
         name=image,
-        image=root / image,
-        annotation=root / annotation,
+        image=_file(root, image),
+        annotation=_file(root, annotation),
         patient=unicodedata.normalize("NFC", row["patient"]),
         mpp=_mpp(row["mpp"]) if row.get("mpp") else None,
         site=unicodedata.normalize("NFC", row.get("site", "")),
         split=SPLIT_WORDS.get(split),
     )
+
+
+def _file(root: Path, name: str) -> Path:
+    """macOS stores an accent apart from its letter, and a keyboard types them as one."""
+    spellings = [] if name.isascii() else [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
+    return root / next((each for each in spellings if os.path.exists(root / each)), name)  # noqa: PTH110
 
 
 def _mpp(cell: str) -> float:

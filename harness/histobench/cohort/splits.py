@@ -1,26 +1,69 @@
-"""Splitting by patient."""
+"""Splitting by patient. Every draw depends on the seed and the names alone, not on their order or a library."""
 
 import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
 
 from histobench.cohort.cases import Cohort, Split
-from histobench.errors import UserError
+from histobench.errors import UserError, suggestion
 from histobench.files import digest
 
 HELD_OUT_SHARE = 0.2
 
 
 def with_splits(cohort: Cohort, seed: int) -> Cohort:
-    """Keep the stated splits or, where there are none, give val and test a fifth of the patients each.
-
-    The draw depends on `seed` and the patients' names alone, not on their order or a library's generator.
-    """
-    if any(case.split for case in cohort.cases):
+    """Keep the stated splits or, where there are none, give val and test a fifth of the patients each."""
+    if any(case.split for case in cohort.cases) or cohort.problems:
         return cohort
-    patients = sorted({case.patient for case in cohort.cases}, key=lambda patient: digest([seed, patient]))
+    patients = _shuffled((case.patient for case in cohort.cases), seed)
     if len(patients) < 3:
         raise UserError(f"{cohort.name} has {len(patients)} patient(s). Train, val and test need at least one each.")
-    held_out = max(1, round(HELD_OUT_SHARE * len(patients)))
     order: list[Split] = ["test", "val", "train"]
-    split = {patient: order[min(index // held_out, 2)] for index, patient in enumerate(patients)}
-    cases = tuple(dataclasses.replace(case, split=split[case.patient]) for case in cohort.cases)
+    return _assigned(
+        cohort, {patient: order[min(index // _fifth(patients), 2)] for index, patient in enumerate(patients)}
+    )
+
+
+def by_site(cohort: Cohort, seed: int, test: Sequence[str], val: Sequence[str]) -> Cohort:
+    """Hold out whole sites: those named, or else the smallest. Val is the sites named, or drawn by patient."""
+    sites: dict[str, set[str]] = {}
+    for case in cohort.cases:
+        sites.setdefault(case.site, set()).add(case.patient)
+    if "" in sites or len(sites) < 2:
+        raise UserError(f"split=site needs two sites or more, and a `site` for every case of {cohort.name}.")
+    for site in sorted({*test, *val} - sites.keys()):
+        raise UserError(f"{cohort.name} has no site '{site}'. {suggestion(site, sites)}")
+    for site in set(test) & set(val):
+        raise UserError(f"The site '{site}' is in both split.test and split.val.")
+    patients, held = set().union(*sites.values()), list(test)
+    for site in (
+        [] if test else sorted(_shuffled(sites.keys() - set(val), seed), key=lambda site: len(sites[site]))[:-1]
+    ):
+        if sum(len(sites[each]) for each in held) < HELD_OUT_SHARE * len(patients):
+            held.append(site)
+    tested, rest = (
+        set().union(*(sites[site] for site in sites if (site in held) == wanted)) for wanted in (True, False)
+    )
+    for patient in sorted(tested & rest):
+        raise UserError(
+            f"Patient '{patient}' has cases at a test site and at another. Hold out both sites, or neither."
+        )
+    validating = set().union(*(sites[site] for site in val)) or _shuffled(rest, seed)[: _fifth(rest)]
+    splits: dict[str, Split] = {
+        **dict.fromkeys(rest, "train"),
+        **dict.fromkeys(validating, "val"),
+        **dict.fromkeys(tested, "test"),
+    }
+    return _assigned(cohort, splits)
+
+
+def _shuffled(names: Iterable[str], seed: int) -> list[str]:
+    return sorted(set(names), key=lambda name: digest([seed, name]))
+
+
+def _fifth(patients: Sequence[str] | set[str]) -> int:
+    return max(1, round(HELD_OUT_SHARE * len(patients)))
+
+
+def _assigned(cohort: Cohort, splits: Mapping[str, Split]) -> Cohort:
+    cases = tuple(dataclasses.replace(case, split=splits[case.patient]) for case in cohort.cases)
     return dataclasses.replace(cohort, cases=cases)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from histobench import discovery
+from histobench.api import Task
 from histobench.contract import augmentations, datasets, methods, metrics
 from histobench.contract.subject import Subject
 from histobench.errors import UserError
@@ -26,13 +27,20 @@ class Verdict:
     fault: str | None
 
 
-def verdicts(kind: str, name: str, **options: Any) -> Iterator[Verdict]:
-    """Put an installed plugin through each check of its kind. Pretrained weights are not fetched unless asked for."""
+def verdicts(kind: str, name: str, task: Task | None = None, **options: Any) -> Iterator[Verdict]:
+    """Put an installed plugin through each check of its kind, on the first task that it serves or on `task`.
+
+    Pretrained weights are not fetched unless asked for.
+    """
     cls = discovery.find(kind, name).load()
+    if kind not in CHECKS:
+        raise UserError(f"A {kind} has no contract suite. Try it with `histobench study {name} budget=smoke`.")
     if "pretrained" in discovery.defaults(cls):
         options.setdefault("pretrained", False)
     with tempfile.TemporaryDirectory() as folder:
-        subject = Subject(cls, options, discovery.KINDS[kind].hydra_group, Path(folder))
+        subject = Subject(
+            cls, options, discovery.KINDS[kind].hydra_group, Path(folder), task or getattr(cls, "tasks", ["regions"])[0]
+        )
         subject.new()
         for check in CHECKS[kind]:
             title = check.__name__.replace("_", " ")

@@ -1,6 +1,7 @@
 """What a method must do. Every prediction passes through the checks of a real run."""
 
 import contextlib
+import dataclasses
 import tempfile
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from histobench import discovery
-from histobench.api import Cohort, Method, MissingCase, OpenCase, Setup, Slide
+from histobench.api import Box, Cohort, Method, MissingCase, OpenCase, Setup, Slide
 from histobench.cohort import Split
 from histobench.contract.subject import Subject, require
 from histobench.labels import Prediction
@@ -22,7 +23,7 @@ TOLERANCE = 1e-4
 def trains_and_predicts(subject: Subject) -> None:
     """`start`, `fit` and `predict` must work on a few small regions, in the steps of budget=smoke."""
     phantom = discovery.find("dataset", "phantom").load()
-    subject.kept["cohort"] = phantom(patients=6, size_px=320).load()
+    subject.kept["cohort"] = phantom(patients=6, size_px=320, task=subject.task).load()
     subject.kept["method"] = _fitted(subject)
     subject.kept["prediction"] = _predict(subject, subject.kept["method"])
 
@@ -54,8 +55,9 @@ def loads_what_it_saved(subject: Subject) -> None:
     folder = Path(tempfile.mkdtemp(dir=subject.folder))
     subject.kept["method"].save(folder)
     loaded: Method = subject.new()
-    loaded.start(_setup(subject))
-    loaded.load(folder, _setup(subject))
+    setup = dataclasses.replace(_setup(subject), training=False)
+    loaded.start(setup)
+    loaded.load(folder, setup)
     require(
         _same(_predict(subject, loaded), subject.kept["prediction"]),
         "The loaded method predicts otherwise than the trained one. Save and load all that `fit` sets, "
@@ -88,7 +90,7 @@ def _setup(subject: Subject) -> Setup:
 
 def _open(subject: Subject, split: Split) -> list[OpenCase]:
     cohort: Cohort = subject.kept["cohort"]
-    return [OpenCase(case, cohort.classes, case.mpp or 0) for case in cohort.of(split)]
+    return [OpenCase(case, cohort.classes, case.mpp or 0, cohort.task) for case in cohort.of(split)]
 
 
 def _fitted(subject: Subject) -> Method:
@@ -113,15 +115,17 @@ def _fitted(subject: Subject) -> Method:
 
 
 def _predict(subject: Subject, method: Method, block_px: int = 2048) -> Prediction:
-    return predict_slide(method, _open(subject, "test")[0].slide, _setup(subject).classes, block_px)
+    return predict_slide(method, _open(subject, "test")[0].slide, _setup(subject), block_px)
 
 
 def _predict_pixels(subject: Subject, rgb: np.ndarray) -> None:
     path = subject.folder / "pixels.png"
     Image.fromarray(rgb).save(path)
     with contextlib.suppress(MissingCase):
-        predict_slide(subject.kept["method"], Slide(path, 0.5), _setup(subject).classes, 2048)
+        predict_slide(subject.kept["method"], Slide(path, 0.5), _setup(subject), 2048)
 
 
 def _same(one: Prediction, other: Prediction) -> bool:
-    return np.allclose(one.scores, other.scores, 0, TOLERANCE) and np.mean(one.labels != other.labels) <= TOLERANCE
+    whole = Box(0, 0, *one.size), one.size
+    close = np.allclose(one.scores(*whole), other.scores(*whole), 0, TOLERANCE)
+    return close and np.mean(one.labels(*whole) != other.labels(*whole)) <= TOLERANCE

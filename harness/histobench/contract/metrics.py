@@ -5,8 +5,9 @@ import numbers
 
 import numpy as np
 
-from histobench.api import IGNORE, Box, Classes, Comparison
+from histobench.api import IGNORE, Box, Classes, Comparison, NucleusMetric, Overlaps
 from histobench.contract.subject import Subject, require
+from histobench.labels.nuclei import components
 
 CLASSES = Classes.of({"tumour": [1], "stroma": [2], "other": [3]}, "tumour")
 
@@ -72,7 +73,14 @@ def _labels(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _count(subject: Subject, truth: np.ndarray, predicted: np.ndarray, box: Box | None = None) -> np.ndarray:
     whole = Comparison.of(truth, predicted, 0.2 + 0.6 * (predicted == 0), CLASSES)
-    count = np.asarray(subject.new().count(dataclasses.replace(whole, box=box or whole.box)))
+    metric = subject.new()
+    count = np.asarray(metric.count(dataclasses.replace(whole, box=box or whole.box)))
+    if isinstance(metric, NucleusMetric) and (box is None or box.x == box.y == 0):  # it counts a case once
+        numbers = (
+            np.where(truth == IGNORE, -1, components(truth == 0)),
+            components((predicted == 0) & (truth != IGNORE)),
+        )
+        count = np.asarray(metric.count_nuclei(Overlaps.of([numbers])))
     require(count.dtype.kind in "fiu" and np.isfinite(count).all(), f"`count` returned {count!r}. Return finite sums.")
     return count
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from histobench import discovery
-from histobench.errors import UserError
+from histobench.api import Task, UserError
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Subject:
     options: dict[str, Any]
     key: str
     folder: Path
+    task: Task
     kept: dict[str, Any] = field(default_factory=dict)
 
     def new(self) -> Any:

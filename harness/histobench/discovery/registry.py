@@ -6,7 +6,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from histobench.api import Augmentation, Dataset, Method, Metric
+from histobench.api import Augmentation, Dataset, Method, Metric, Study
 from histobench.errors import UserError, suggestion
 
 PLUGIN_KEY = "_plugin_"
@@ -25,6 +25,7 @@ KINDS = {
     "method": Kind("histobench.methods", "method", Method),
     "augmentation": Kind("histobench.augmentations", "augment", Augmentation),
     "metric": Kind("histobench.metrics", "metrics", Metric),
+    "study": Kind("histobench.studies", "study", Study),
 }
 
 

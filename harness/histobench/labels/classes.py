@@ -1,5 +1,6 @@
 """A data set's classes, and the codes by which annotations name them."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -12,23 +13,38 @@ IGNORE = 255
 Task = Literal["regions", "nuclei"]
 Code = int | str
 """A mask's value, a "#rrggbb" colour or an annotation's class name."""
+INSTANCES = "instances"
+"""As a code of the target, it says that every value of a mask that is not listed is a nucleus of its own."""
 
 
 @dataclass(frozen=True)
 class Classes:
-    """A pixel's label is its class's index in `names`. `codes` gives the label of each code, or IGNORE."""
+    """A pixel's label is its class's index in `names`. `codes` gives the label of each code, or IGNORE.
+
+    `unlabelled` is the label outside every polygon.
+    """
 
     names: tuple[str, ...]
     target: str
     codes: Mapping[Code, int]
+    unlabelled: int = IGNORE
 
     @property
     def target_index(self) -> int:
         return self.names.index(self.target)
 
+    def label_of(self, name: str) -> int | None:
+        """Of an annotation's class name. A class's own name needs no listing, nor does QuPath's `Ignore*`."""
+        own = {parse_code(each): index for index, each in enumerate(self.names)}
+        return {"ignore*": IGNORE, **own, **self.codes}.get(parse_code(name))
+
     @classmethod
-    def of(cls, classes: Mapping[str, Iterable[Code]], target: str, ignore: Iterable[Code] = ()) -> Self:
-        """Build from the `classes`, `target` and `ignore` of a dataset.yaml."""
+    def of(
+        cls, classes: Mapping[str, Iterable[Code]], target: str, ignore: Iterable[Code] = (), unlabelled: str = "ignore"
+    ) -> Self:
+        """Build from the keys of a dataset.yaml."""
+        if unlabelled not in (allowed := ["ignore", *classes]):
+            raise UserError(f"`unlabelled` names no class. {suggestion(unlabelled, allowed)}")
         if target not in classes:
             raise UserError(f"The target '{target}' is not a class. {suggestion(target, classes)}")
         if len(classes) >= IGNORE:
@@ -39,10 +55,10 @@ class Classes:
             for code in map(parse_code, listed):
                 if codes.setdefault(code, label) != label:
                     raise UserError(f"The code {code} is under both '{owners[codes[code]]}' and '{owners[label]}'.")
-        return cls(tuple(classes), target, codes)
+        return cls(tuple(classes), target, codes, IGNORE if unlabelled == "ignore" else list(classes).index(unlabelled))
 
 
 def parse_code(code: Code) -> Code:
     """One spelling for each code: digits are a number, and names and colours have no letter case or outer spaces."""
-    text = str(code).strip().casefold()
-    return int(text) if text.isdecimal() else text
+    text = ": ".join(part.strip() for part in unicodedata.normalize("NFC", str(code)).casefold().split(":"))
+    return int(text) if text.isdecimal() and len(text) < 20 else text

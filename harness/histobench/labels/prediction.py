@@ -2,28 +2,103 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from histobench.slides import Box, Size, nearest
+from histobench.labels.annotation import span
+from histobench.labels.classes import IGNORE
+from histobench.labels.nuclei import Nuclei
+from histobench.slides import Box, Kept, Size, nearest, pick
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """Labels and target scores in cells of `cell_px`, over a slide that has `size` at the method's resolution."""
+class Piece:
+    """One block's labels and target scores, over a `box` that is counted in cells of `cell_px`.
 
-    labels: np.ndarray
-    scores: np.ndarray
-    size: Size
+    With `nuclei`, which are those that begin in the block's core, the box reaches into the neighbouring blocks.
+    """
+
+    box: Box
     cell_px: int
+    labels: np.ndarray
+    scores: np.ndarray | None
+    nuclei: Nuclei | None = None
 
-    def on_grid(
-        self, cells: np.ndarray, box: Box, grid: Size, function: Callable[[np.ndarray], np.ndarray] = np.asarray
-    ) -> np.ndarray:
-        """`labels` or `scores` under each pixel's centre, for a box of another grid over the same slide.
 
-        An elementwise `function` is applied to the cells first.
-        """
-        rows, columns = (pixels // self.cell_px for pixels in nearest(box, grid, self.size))
-        under = function(cells[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1])
-        return under.take(columns - columns[0], axis=1).take(rows - rows[0], axis=0)
+class Mosaic:
+    """A large grid that is put together from parts. It is 0 outside them, and the larger value where they overlap."""
+
+    def __init__(self, dtype: type) -> None:
+        self._dtype = dtype
+        self._parts: list[Kept] = []
+        self._corners = np.zeros((0, 4), int)
+
+    def add(self, box: Box, values: np.ndarray) -> None:
+        self._parts.append(Kept(np.ascontiguousarray(values, self._dtype)))
+        self._corners = np.vstack([self._corners, [box.x, box.y, box.x + box.width, box.y + box.height]])
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        values: np.ndarray = np.zeros((len(rows), len(columns)), self._dtype)
+        left, top, right, bottom = self._corners.T
+        for index in np.flatnonzero(
+            (left <= columns[-1]) & (right > columns[0]) & (top <= rows[-1]) & (bottom > rows[0])
+        ):
+            down, across = span(rows, top[index], bottom[index]), span(columns, left[index], right[index])
+            if (there := values[down, across]).size:
+                part = pick(self._parts[index].view(), rows[down] - top[index], columns[across] - left[index])
+                np.maximum(there, part, out=there)
+        return values
+
+
+class Prediction:
+    """Over a slide that has `size` at the method's resolution. It is read on any grid, by the pixels' centres.
+
+    What no piece gave a class has the label `rest`.
+    """
+
+    def __init__(self, size: Size, rest: int = IGNORE) -> None:
+        self.size, self.cell_px = size, 1
+        self._labels, self._scores, self._nuclei = Mosaic(np.uint8), Mosaic(np.float32), Mosaic(np.int32)
+        self._table = np.array([rest, *range(IGNORE)], np.uint8)  # labels are stored plus 1, so that IGNORE is 0
+        self._count = 0
+
+    @classmethod
+    def of(cls, labels: np.ndarray, scores: np.ndarray | None) -> Self:
+        prediction = cls(Size(*labels.shape[::-1]))
+        prediction.add(Piece(Box(0, 0, *prediction.size), 1, labels, scores))
+        return prediction
+
+    def add(self, piece: Piece) -> None:
+        self.cell_px = piece.cell_px
+        self._labels.add(piece.box, piece.labels.astype(np.uint8) + np.uint8(1))
+        if piece.scores is not None:
+            self._scores.add(piece.box, piece.scores)
+        if piece.nuclei:
+            self._nuclei.add(piece.box, (piece.nuclei.ids + self._count) * (piece.nuclei.ids > 0))
+            self._count += len(piece.nuclei.scores)
+
+    def relabel(self, table: np.ndarray) -> None:
+        self._table = table[self._table]
+
+    def cells(self, box: Box, grid: Size) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and columns of the cells under a box's pixels."""
+        rows, columns = nearest(box, grid, self.size)
+        return rows // self.cell_px, columns // self.cell_px
+
+    def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self._table[self._labels.at(rows, columns)]
+
+    def labels(self, box: Box, grid: Size) -> np.ndarray:
+        return self._spread(self.labels_at, box, grid)
+
+    def nuclei(self, box: Box, grid: Size) -> np.ndarray:
+        return self._spread(self._nuclei.at, box, grid)
+
+    def scores(self, box: Box, grid: Size, function: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+        """An elementwise `function` is applied to the cells, which are often far fewer than the pixels."""
+        return self._spread(lambda rows, columns: function(self._scores.at(rows, columns)), box, grid)
+
+    def _spread(self, read: Callable[[np.ndarray, np.ndarray], np.ndarray], box: Box, grid: Size) -> np.ndarray:
+        (rows, down), (columns, across) = (np.unique(each, return_inverse=True) for each in self.cells(box, grid))
+        return pick(read(rows, columns), down, across)

@@ -1,6 +1,6 @@
 """A run on disk: the only tie between the runner and the board."""
 
-from histobench.records.colours import class_colours
+from histobench.records.colours import class_colours, palette_of
 from histobench.records.schema import (
     CaseRef,
     CaseScore,
@@ -31,6 +31,7 @@ __all__ = [
     "Shifted",
     "Status",
     "class_colours",
+    "palette_of",
     "pooled",
     "read_runs",
 ]

@@ -57,6 +57,7 @@ class CaseScore(CaseRef):
     predict_s: float
     confusion: list[list[int]]
     statistics: dict[str, Any]
+    fold: int | None = None
 
 
 def pooled(cases: Sequence[CaseScore]) -> float:
@@ -148,5 +149,7 @@ class Record(BaseModel):
     trained_on: str | None = None
     model_classes: list[str] | None = None
     """With `from_run`: the data set that the model was trained on, and its classes. `train` and `val` are its cases."""
+    trials: int | None = None
+    """Of the search that chose these settings."""
     fit: Fit | None = None
     evaluations: list[Evaluation] = []

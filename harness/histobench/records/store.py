@@ -31,6 +31,10 @@ class Run:
         return self.folder / "checkpoints"
 
     @property
+    def folds(self) -> Path:
+        return self.folder / "folds"
+
+    @property
     def log(self) -> Path:
         return self.folder / "log.txt"
 

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from histobench.api import Comparison, Context, Method, OpenCase, UserError
+from histobench.api import Context, Method, OpenCase, UserError
+from histobench.labels import Prediction
 from histobench.runner import scoring
 from histobench.runner.checkpoints import Checkpoints
 from histobench.runner.events import Progressed, Reported, Send
@@ -61,13 +62,21 @@ class FitContext(Context):
             yield item
 
     def score(self, step: int) -> float:
-        earned, possible = scoring.dice_terms(scoring.tally(self._on_val(), {}).confusion, self.classes.target_index)
-        self.report(step, val_score=earned / possible)
-        return earned / possible
+        self.report(step, val_score=(score := self._score()))
+        return score
 
-    def best_threshold(self) -> float:
-        return scoring.best_threshold(self._on_val())
+    def best_threshold(self, among: Sequence[float] | None = None) -> float:
+        if among:
+            scores = {}
+            for self.method.threshold in among:
+                scores[self.method.threshold] = self._score()
+            return max(among, key=scores.__getitem__)
+        return scoring.best_threshold(block for each in self._on_val() for block in scoring.comparisons(*each))
 
-    def _on_val(self) -> Iterator[Comparison]:
+    def _score(self) -> float:
+        tallies = [scoring.tally(case, prediction, {}) for case, prediction in self._on_val()]
+        return sum(each.earned for each in tallies) / (sum(each.possible for each in tallies) or 1)
+
+    def _on_val(self) -> Iterator[tuple[OpenCase, Prediction]]:
         for case in self.track(self.val, "trying on val"):
-            yield from scoring.comparisons(case, predict_slide(self.method, case.slide, self.classes, self.block_px))
+            yield case, predict_slide(self.method, case.slide, self, self.block_px, case.annotation)

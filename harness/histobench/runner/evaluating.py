@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,15 +19,16 @@ from histobench.runner.job import create
 from histobench.runner.plan import Plan
 from histobench.runner.sharing import Claim
 from histobench.runner.stream import predict_slide, warm_up
-from histobench.runner.transfer import relabelled
+from histobench.runner.transfer import label_table
 from histobench.slides import SHIFTS, Slide
 
 
 def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send) -> Iterator[Evaluation]:
     method: Method = create("method", plan.job.method)
-    clock = start(method, plan.setup, claim)
+    setup = dataclasses.replace(plan.setup, training=False)
+    clock = start(method, setup, claim)
     with clock.timing() as loading:
-        method.load(plan.run.model, plan.setup)
+        method.load(plan.run.model, setup)
     clock = dataclasses.replace(clock, startup_s=clock.startup_s + loading.seconds)
     for evaluation in wanted:
         yield _evaluate(plan, evaluation, method, clock, send)
@@ -37,30 +38,27 @@ def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, 
     metrics: dict[str, Metric] = {choice.name: create("metric", choice) for choice in evaluation.metrics}
     facts, opened = plan.facts[evaluation.split], plan.open(evaluation.split)
     with clock.timing() as warming, contextlib.suppress(MissingCase):
-        warm_up(method, opened[0].slide, plan.setup.classes)
-    opened[0].slide.forget()  # else the first case would be timed without its decoding
+        warm_up(method, opened[0].slide)
     cases, small, missing = [], [], []
     for done, (fact, case) in enumerate(zip(facts, opened, strict=True)):
         send(Progressed(f"scoring {evaluation.split}", done, len(facts)))
+        area_mm2 = _prepared(case)
         try:
             with clock.timing() as predicting:
-                prediction = _predict(plan, method, case.slide)
+                prediction = _predict(plan, method, case, case.slide)
         except MissingCase as error:
             missing.append(str(error))
             continue
-        tally = scoring.tally(scoring.comparisons(case, prediction), metrics)
-        cases.append(_case_score(case_ref(fact), case, tally, predicting.seconds))
+        tally = scoring.tally(case, prediction, metrics)
+        cases.append(_case_score(case_ref(fact), case, tally, area_mm2, predicting.seconds))
         small.append(pictures.small_labels(case, prediction))
+        case.forget()
     scored = evaluation.model_copy(update={"cases": cases})
     scored.cost = clock.cost(sum(case.predict_s for case in cases), warming.seconds)
     if missing:
         scored.status, scored.reason = "incomplete", f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}"
         return scored
-    scored.status, scored.scores, scored.pictures = (
-        "complete",
-        _reduce(plan, method, metrics, cases),
-        pictures.chosen(cases),
-    )
+    scored.status, scored.scores, scored.pictures = "complete", reduced(plan, method, cases), pictures.chosen(cases)
     for index in scored.pictures:
         for path, content in zip(
             plan.run.picture(scored, index), pictures.encoded(opened[index], small[index]), strict=True
@@ -68,49 +66,57 @@ def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, 
             with atomic(path) as draft:
                 draft.write_bytes(content)
     if plan.job.shifts and method.reads_pixels:
-        scored.shifts = {name: _shifted(plan, method, opened, name, send) for name in SHIFTS}
+        scored.shifts = _shifted(plan, method, opened, send)
     return scored
 
 
-def _predict(plan: Plan, method: Method, slide: Slide) -> Prediction:
-    prediction = predict_slide(method, slide, plan.setup.classes, plan.job.block_px)
-    slide.forget()
-    return relabelled(prediction, plan.setup.classes, plan.classes)
+def _prepared(case: OpenCase) -> float:
+    """Do what is the same for every method before the clock starts. Returns the area to predict, in mm²."""
+    if case.slide.header.is_pyramid:
+        case.slide.tissue  # noqa: B018
+    case.slide.forget()  # so that every case is timed with its decoding
+    return case.slide.area_mm2 * sum(box.area for box in case.annotation.boxes) / math.prod(case.annotation.size)
 
 
-def _shifted(plan: Plan, method: Method, cases: Sequence[OpenCase], shift: str, send: Send) -> Shifted:
-    terms = []
+def _predict(plan: Plan, method: Method, case: OpenCase, slide: Slide) -> Prediction:
+    prediction = predict_slide(method, slide, plan.setup, plan.job.block_px, case.annotation)
+    prediction.relabel(label_table(plan.setup.classes, plan.classes))
+    return prediction
+
+
+def _shifted(plan: Plan, method: Method, cases: Sequence[OpenCase], send: Send) -> dict[str, Shifted]:
+    shifted = {name: Shifted(earned=[], possible=[]) for name in SHIFTS}
     for done, case in enumerate(cases):
-        send(Progressed(f"scoring under {shift}", done, len(cases)))
-        prediction = _predict(plan, method, Slide(case.slide.path, case.slide.mpp, SHIFTS[shift]))
-        confusion = scoring.tally(scoring.comparisons(case, prediction), {}).confusion
-        terms.append(scoring.dice_terms(confusion, plan.classes.target_index))
-    return Shifted(earned=[earned for earned, _ in terms], possible=[possible for _, possible in terms])
+        send(Progressed("scoring under shifts", done, len(cases)))
+        for name, shift in SHIFTS.items():
+            tally = scoring.tally(case, _predict(plan, method, case, case.slide.shifted(shift)), {})
+            shifted[name].earned.append(tally.earned)
+            shifted[name].possible.append(tally.possible)
+        case.forget()
+    return shifted
 
 
-def _case_score(ref: CaseRef, case: OpenCase, tally: scoring.Tally, predict_s: float) -> CaseScore:
+def _case_score(ref: CaseRef, case: OpenCase, tally: scoring.Tally, area_mm2: float, predict_s: float) -> CaseScore:
     target, confusion = case.annotation.classes.target_index, tally.confusion
-    earned, possible = scoring.dice_terms(confusion, target)
     pixel_mm2 = case.slide.area_mm2 / math.prod(case.annotation.size)
     return CaseScore(
         **ref.model_dump(),
-        earned=earned,
-        possible=possible,
+        earned=tally.earned,
+        possible=tally.possible,
         target_mm2=confusion[target].sum() * pixel_mm2,
         false_positive_mm2=(confusion[:, target].sum() - confusion[target, target]) * pixel_mm2,
-        area_mm2=case.slide.area_mm2,
+        area_mm2=area_mm2,
         predict_s=predict_s,
         confusion=confusion.tolist(),
         statistics={name: statistic.tolist() for name, statistic in tally.statistics.items()},
     )
 
 
-def _reduce(
-    plan: Plan, method: Method, metrics: Mapping[str, Metric], cases: list[CaseScore]
-) -> dict[str, float | None]:
+def reduced(plan: Plan, method: Method, cases: list[CaseScore]) -> dict[str, float | None]:
+    """Every metric's columns, over the cases together."""
     scores: dict[str, float | None] = {}
     predicted = tuple(name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes))
-    for name, metric in metrics.items():
+    for name, metric in ((choice.name, create("metric", choice)) for choice in plan.job.metrics):
         total = np.sum([case.statistics[name] for case in cases], axis=0)
         for column, value in metric.reduce(total, plan.classes, predicted).items():
             if column in scores:

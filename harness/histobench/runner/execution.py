@@ -1,18 +1,19 @@
 """Carry out a plan: do what its run still lacks, and keep the record current."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
-from histobench.files import clear_drafts
+from histobench.files import clear_drafts, write_text
 from histobench.progress import Bar, console
 from histobench.records import Evaluation, Fit, Record, Status, pooled
 from histobench.runner import machine
-from histobench.runner.events import Failed, Progressed, Reported
+from histobench.runner.events import Event, Failed, Progressed, Reported
 from histobench.runner.isolation import run_isolated
 from histobench.runner.plan import Plan
+from histobench.runner.pooling import pooled_evaluation, pooled_fit
 from histobench.runner.sharing import claim
 
 Report = Callable[[int, Mapping[str, float]], None]
@@ -44,6 +45,9 @@ def execute(plan: Plan, report: Report = lambda step, values: None) -> Outcome:
         record = plan.run.read() if plan.run.record.exists() else plan.record.model_copy(update={"evaluations": []})
         finished = {each.id for each in record.evaluations if each.status in ("complete", "incomplete")}
         wanted = [each for each in plan.record.evaluations if each.id not in finished]
+        if plan.job.trials and plan.job.trials > (record.trials or 0):
+            record.trials = plan.job.trials
+            plan.run.write(record)
         if wanted:
             _work(plan, record, wanted, report)
     by_id = {each.id: each for each in record.evaluations}
@@ -61,11 +65,7 @@ def _work(plan: Plan, record: Record, wanted: list[Evaluation], report: Report) 
     clear_drafts(plan.run.folder)
     pending = list(wanted)
     store(pending)
-    with (
-        claim(machine.cores(), () if plan.setup.device == "cpu" else machine.gpus()) as claimed,
-        Bar(plan.title) as bar,
-        closing(run_isolated(plan, claimed, wanted)) as events,
-    ):
+    with Bar(plan.title) as bar, closing(_by_folds(plan, wanted) if plan.folds else _alone(plan, wanted)) as events:
         while pending:
             match next(events):
                 case Progressed(activity, done, total):
@@ -84,11 +84,32 @@ def _work(plan: Plan, record: Record, wanted: list[Evaluation], report: Report) 
                     store(failed)
 
 
+def _alone(plan: Plan, wanted: list[Evaluation]) -> Generator[Event, None, None]:
+    with claim(machine.cores(), () if plan.setup.device == "cpu" else machine.gpus()) as claimed:
+        yield from run_isolated(plan, claimed, wanted)
+
+
+def _by_folds(plan: Plan, wanted: list[Evaluation]) -> Generator[Event, None, None]:
+    outcomes = []
+    for fold in plan.folds:
+        outcomes.append(execute(fold))
+        if broken := next((each for each in outcomes[-1].evaluations if each.status != "complete"), None):
+            write_text(plan.run.log, fold.run.log.read_text("utf-8", "replace"))
+            yield Failed(f"Fold {len(outcomes)}: {broken.reason}")
+    yield pooled_fit([outcome.record.fit for outcome in outcomes if outcome.record.fit])
+    for evaluation in wanted:
+        parts = [each for outcome in outcomes for each in outcome.evaluations if each.split == evaluation.split]
+        yield pooled_evaluation(plan, evaluation, parts)
+
+
 def _summary(plan: Plan, outcome: Outcome) -> str:
     last = outcome.evaluations[-1]
     if last.status == "failed":
         return f"failed. {last.reason}\nIts log is {plan.run.log}"
     if last.status == "incomplete":
         return f"incomplete. {last.reason}"
-    scores = [f"{each.split} {pooled(each.cases):.3f}" for each in outcome.evaluations if each.status == "complete"]
+    names = {"val": "val", "test": "out of fold" if plan.job.split.k else "test"}
+    scores = [
+        f"{names[each.split]} {pooled(each.cases):.3f}" for each in outcome.evaluations if each.status == "complete"
+    ]
     return ", ".join(scores) + (" (already done)" if outcome.skipped else "")

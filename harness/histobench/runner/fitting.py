@@ -15,6 +15,7 @@ from histobench.runner.job import create
 from histobench.runner.plan import Plan
 from histobench.runner.sharing import Claim
 
+MAX_WORKERS = 8
 RECEIPT = ".fit.json"
 """Saved with the model, so that a job that dies before its record is written has lost nothing."""
 
@@ -46,6 +47,7 @@ def _train(plan: Plan, claim: Claim, send: Send) -> None:
         seed=config.seed,
         steps=config.steps,
         augmentation=augmentation,
+        workers=plan.job.workers if plan.job.workers is not None else _workers(clock.device.kind, claim),
         method=method,
         val=val,
         block_px=plan.job.block_px,
@@ -61,3 +63,8 @@ def _train(plan: Plan, claim: Claim, send: Send) -> None:
         folder.mkdir()
         method.save(folder)
         (folder / RECEIPT).write_text(receipt.model_dump_json())
+
+
+def _workers(device: str, claim: Claim) -> int:
+    """On a CPU, the network needs the cores more."""
+    return 0 if device == "cpu" else min(MAX_WORKERS, len(claim.cores))

@@ -4,11 +4,11 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageColor
+from PIL import Image
 
-from histobench.api import IGNORE, Box, Classes, OpenCase
+from histobench.api import IGNORE, Classes, OpenCase
 from histobench.labels import Prediction
-from histobench.records import CaseScore, class_colours
+from histobench.records import CaseScore, palette_of
 
 SIDE_PX = 240
 EACH = 2
@@ -16,8 +16,8 @@ EACH = 2
 
 def small_labels(case: OpenCase, prediction: Prediction) -> np.ndarray:
     """The prediction at the picture's size, which is all that need be kept until the cases can be compared."""
-    size = case.slide.size_at(_mpp(case))
-    return prediction.on_grid(prediction.labels, Box(0, 0, *size), size)
+    box, mpp = case.view(SIDE_PX)
+    return prediction.labels(box, case.slide.size_at(mpp))
 
 
 def chosen(cases: Sequence[CaseScore]) -> dict[int, str]:
@@ -32,24 +32,16 @@ def chosen(cases: Sequence[CaseScore]) -> dict[int, str]:
 
 def encoded(case: OpenCase, predicted: np.ndarray) -> list[bytes]:
     """The image as JPEG, then the truth and the prediction as PNGs whose palette indices are the labels."""
-    rgb, truth = case.read(Box(0, 0, *predicted.shape[::-1]), _mpp(case))
+    rgb, truth = case.read(*case.view(SIDE_PX))
     masks = [
         _paletted(labels, case.annotation.classes) for labels in (truth, np.where(truth == IGNORE, truth, predicted))
     ]
     return [_bytes(Image.fromarray(rgb), "JPEG"), *(_bytes(mask, "PNG") for mask in masks)]
 
 
-def _mpp(case: OpenCase) -> float:
-    return case.slide.mpp * max(1, max(case.slide.size) / SIDE_PX)
-
-
 def _paletted(labels: np.ndarray, classes: Classes) -> Image.Image:
-    palette = np.full((256, 3), 255, np.uint8)
-    palette[: len(classes.names)] = [
-        ImageColor.getrgb(colour) for colour in class_colours(classes.names, classes.target)
-    ]
     image = Image.fromarray(labels)
-    image.putpalette(palette.tobytes())
+    image.putpalette(palette_of(classes).tobytes())
     return image
 
 

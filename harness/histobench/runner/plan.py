@@ -9,17 +9,15 @@ from typing import Any, Literal
 
 from histobench import discovery
 from histobench.api import Classes, Cohort, Method, OpenCase, Setup
-from histobench.cohort import CaseFacts, Split, examine, with_splits
+from histobench.cohort import CaseFacts, Facts, Split
 from histobench.errors import UserError, raise_problems
 from histobench.files import digest
-from histobench.progress import track
 from histobench.records import Config, Evaluation, Record, Run
 from histobench.runner import transfer
+from histobench.runner.data import examined, folds_of, load_cohort
 from histobench.runner.identity import case_ref, data_digest, plugin_identity
 from histobench.runner.job import Job, create
 from histobench.runner.machine import gpus
-
-Facts = dict[Split, list[CaseFacts]]
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,13 @@ class Plan:
     setup: Setup
     facts: Facts
     record: Record
+    folds: tuple["Plan", ...] = ()
 
     @property
     def title(self) -> str:
         config = self.record.config
-        return f"{config.method.name} ({self.record.dataset}, augment={config.augment.name}, seed={config.seed})"
+        fold = f", fold {config.split['fold']}" if "fold" in config.split else ""
+        return f"{config.method.name} ({self.record.dataset}, augment={config.augment.name}, seed={config.seed}{fold})"
 
     @property
     def run(self) -> Run:
@@ -44,7 +44,7 @@ class Plan:
         return Run(self.job.out / re.sub(r"[^\w-]", "_", name))
 
     def open(self, split: Split) -> list[OpenCase]:
-        return [OpenCase(fact.case, self.classes, fact.mpp) for fact in self.facts[split]]
+        return [OpenCase(fact.case, self.classes, fact.mpp, self.setup.task) for fact in self.facts[split]]
 
 
 def check_all(jobs: Sequence[Job]) -> None:
@@ -54,7 +54,14 @@ def check_all(jobs: Sequence[Job]) -> None:
 
 
 def make_plan(job: Job) -> Plan:
-    cohort, facts = _checked_data(job)
+    cohort = load_cohort(job)
+    job = job.for_task(cohort.task)
+    facts, problems = examined(job, cohort)
+    raise_problems(problems)
+    return _pooled(job, cohort, facts) if job.split.k else _single(job, cohort, facts)
+
+
+def _single(job: Job, cohort: Cohort, facts: Facts) -> Plan:
     device = job.device if gpus() else "cpu"
     method: Method = create("method", job.method)
     for_predicting = {name: job.method.options[name] for name in sorted(discovery.predict_options(type(method)))}
@@ -73,26 +80,23 @@ def make_plan(job: Job) -> Plan:
     return Plan(job, cohort.classes, Setup(cohort.task, known, device), facts, record)
 
 
-def _checked_data(job: Job) -> tuple[Cohort, Facts]:
-    """With evaluate=val, no test file is opened."""
-    cohort: Cohort = create("dataset", job.dataset).load()
-    if not isinstance(cohort, Cohort):
-        raise UserError(f"The data set '{job.dataset.name}' must return a histobench.api.Cohort from `load`.")
-    for kind, choice in [("method", job.method), *(("metric", metric) for metric in job.metrics)]:
-        if cohort.task not in discovery.find(kind, choice.name).load().tasks:
-            raise UserError(f"The {kind} '{choice.name}' does not serve the task '{cohort.task}' of {cohort.name}.")
-    splits: list[Split] = ["train", "val", "test"] if job.evaluate == "test" else ["train", "val"]
-    if job.from_run:
-        splits = [job.evaluate]
-        if not any(case.split for case in cohort.cases):  # nothing is trained, so nothing is held back
-            cohort = dataclasses.replace(
-                cohort, cases=tuple(dataclasses.replace(c, split="test") for c in cohort.cases)
-            )
-    cohort = with_splits(cohort, job.split.seed)
-    facts, problems = examine(cohort, splits, lambda cases: track(cases, f"checking {cohort.name}"))
-    raise_problems(problems)
-    facts.sort(key=lambda fact: fact.image_digest)  # the order of a manifest's rows must not shape a model
-    return cohort, {split: [fact for fact in facts if fact.case.split == split] for split in splits}
+def _pooled(job: Job, cohort: Cohort, facts: Facts) -> Plan:
+    """A run whose folds are ordinary runs in its folder. Its `test` is what each of them left out."""
+    cases = sorted(facts["train"] + facts["val"], key=lambda fact: fact.image_digest)
+    folds = [_single(job, cohort, each) for each in folds_of(job.split, cohort, cases)]
+    entry, data = digest([fold.record.entry for fold in folds]), digest([job.split.name, data_digest(cohort, cases)])
+    evaluations = [
+        parts[0].model_copy(update={"id": digest([part.id for part in parts]), "data": data})
+        for parts in zip(*(fold.record.evaluations for fold in folds), strict=True)
+    ]
+    identity = {"id": digest([entry, job.seed]), "entry": entry, "train": list(map(case_ref, cases)), "val": []}
+    pooled = dataclasses.replace(
+        folds[0], record=folds[0].record.model_copy(update=identity | {"evaluations": evaluations}, deep=True)
+    )
+    inner = job.model_copy(update={"out": pooled.run.folds})
+    for index, fold in enumerate(folds):
+        fold.record.config.split = {"name": job.split.name, "fold": index + 1}
+    return dataclasses.replace(pooled, folds=tuple(dataclasses.replace(fold, job=inner) for fold in folds))
 
 
 def _trained(job: Job, method: Method, cohort: Cohort, facts: Facts, device: Literal["cpu", "cuda"]) -> Record:
@@ -102,7 +106,7 @@ def _trained(job: Job, method: Method, cohort: Cohort, facts: Facts, device: Lit
         dataset=job.dataset,
         method=job.method.model_copy(update={"options": for_fitting}),
         augment=job.augment,
-        split=job.split.model_dump(),
+        split=job.split.settings,
         budget=job.budget.name,
         steps=_steps(job, method),
         seed=job.seed,
@@ -122,7 +126,7 @@ def _transferred(job: Job, source: Record, cohort: Cohort, facts: Facts, known: 
     return Record(
         id=digest([entry, source.id]),
         entry=entry,
-        config=source.config.model_copy(update={"dataset": job.dataset, "method": method}),
+        config=source.config.model_copy(update={"dataset": job.dataset, "method": method, "split": job.split.settings}),
         train=source.train,
         val=source.val,
         from_run=str(job.from_run),

@@ -1,83 +1,114 @@
 """A method's prediction for a slide, block by block."""
 
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 
-from histobench.api import IGNORE, Block, Box, Classes, Geometry, Method, Slide, UserError
-from histobench.labels import Prediction
+from histobench.api import IGNORE, Annotation, Block, Box, Method, Setup, Size, Slide, UserError
+from histobench.labels import Piece, Prediction
+from histobench.runner.answers import as_piece
+
+Show = Callable[[int, int], None]
 
 
-def predict_slide(method: Method, slide: Slide, classes: Classes, block_px: int) -> Prediction:
-    method.look(slide)
-    geometry = method.geometry
-    size = slide.size_at(geometry.mpp or slide.mpp)
-    whole = Box(0, 0, _round_up(size.width, geometry.align_px), _round_up(size.height, geometry.align_px))
-    prediction = None
-    for core in whole.tiles(_round_up(block_px, geometry.align_px)):
-        scores, cell_px = _predict_core(method, slide, core, classes)
-        if prediction is None:
-            shape = whole.height // cell_px, whole.width // cell_px
-            prediction = Prediction(np.empty(shape, np.uint8), np.empty(shape, np.float32), size, cell_px)
-        if cell_px != prediction.cell_px:
-            raise UserError(f"{type(method).__name__}.predict must use cells of one size in every block.")
-        cells = Box(core.x // cell_px, core.y // cell_px, core.width // cell_px, core.height // cell_px).slices
-        prediction.labels[cells], prediction.scores[cells] = _decide(method, scores, classes)
-    assert prediction is not None
+def predict_slide(
+    method: Method,
+    slide: Slide,
+    setup: Setup,
+    block_px: int,
+    labelled: Annotation | None = None,
+    show: Show = lambda done, total: None,
+) -> Prediction:
+    """With `labelled`, only as far as scoring against that needs."""
+    prediction = empty_prediction(method, slide, setup)
+    for piece in pieces(method, slide, setup, block_px, labelled, show):
+        prediction.add(piece)
     return prediction
 
 
-def warm_up(method: Method, slide: Slide, classes: Classes) -> None:
+def empty_prediction(method: Method, slide: Slide, setup: Setup) -> Prediction:
+    """Between nuclei lies the background, where there is just one other class."""
+    has_background = setup.task == "nuclei" and len(setup.classes.names) == 2
+    return Prediction(
+        slide.size_at(method.geometry.mpp or slide.mpp), 1 - setup.classes.target_index if has_background else IGNORE
+    )
+
+
+def pieces(
+    method: Method,
+    slide: Slide,
+    setup: Setup,
+    block_px: int,
+    labelled: Annotation | None,
+    show: Show,
+    detections: bool = False,
+) -> Iterator[Piece]:
+    """A whole slide's glass is skipped, and has no class. The next block is read while this one is predicted.
+
+    With `detections`, a piece of regions may be followed by one with the method's nuclei there.
+    """
+    method.look(slide)
+    geometry = method.geometry
+    size = slide.size_at(geometry.mpp or slide.mpp)
+    tissue = slide.tissue if slide.header.is_pyramid and method.reads_pixels else None
+    cores = list(Box(0, 0, *size).aligned(geometry.align_px).tiles(block_px + -block_px % geometry.align_px))
+    if labelled:
+        reach_px = 1 + geometry.margin_px * (setup.task == "nuclei")
+        wanted = [box.scaled(labelled.size, size).grown(reach_px) for box in labelled.boxes]
+        cores = [part.aligned(geometry.align_px) for core in cores for part in _shrunk(core, wanted)]
+    if tissue is not None:
+        cores = [core for core in cores if tissue[core.scaled(size, Size(*tissue.shape[::-1])).slices].any()]
+    cell_sizes, counts = set(), partial(_on_tissue, tissue, size)
+    for done, (core, block) in enumerate(zip(cores, _read_ahead(method, slide, cores), strict=True)):
+        show(done, len(cores))
+        piece = as_piece(method.predict(block), method, block, core, setup, counts)
+        cell_sizes.add(piece.cell_px)
+        if len(cell_sizes) > 1:
+            raise UserError(f"{type(method).__name__}.predict must use cells of one size in every block.")
+        yield piece
+        if detections and setup.task == "regions" and (found := method.detections(block)):
+            yield as_piece(found, method, block, core, dataclasses.replace(setup, task="nuclei"), counts)
+
+
+def warm_up(method: Method, slide: Slide) -> None:
     """Predict one small block, so that compiling and first allocations are not timed as prediction."""
     method.look(slide)
-    side = _round_up(64, method.geometry.align_px)
-    _predict_core(method, slide, Box(0, 0, side, side), classes)
+    method.predict(_read(method, slide, Box(0, 0, 64, 64).aligned(method.geometry.align_px)))
 
 
-def _predict_core(method: Method, slide: Slide, core: Box, classes: Classes) -> tuple[np.ndarray, int]:
-    geometry = method.geometry
-    mpp, box = geometry.mpp or slide.mpp, core.grown(geometry.margin_px)
-    scores = method.predict(Block(slide.read(box, mpp), box, mpp, slide.size_at(mpp)))
-    if fault := _fault(scores, box, geometry, () if method.target_only else (len(classes.names),)):
-        raise UserError(f"{type(method).__name__}.predict {fault}")
-    cell_px = box.height // len(scores)
-    margin = geometry.margin_px // cell_px
-    return scores[margin : scores.shape[0] - margin, margin : scores.shape[1] - margin], cell_px
+def _shrunk(core: Box, wanted: Sequence[Box]) -> list[Box]:
+    parts = [part for box in wanted if (part := box.clipped(core)).area]
+    return [Box.around(parts)] if parts else []
 
 
-def _fault(scores: object, box: Box, geometry: Geometry, channels: tuple[int, ...]) -> str | None:
-    if not isinstance(scores, np.ndarray):
-        return f"returned a {type(scores).__name__}. Return a NumPy array."
-    if scores.ndim != 2 + len(channels) or scores.shape[2:] != channels or not scores.size:
-        wanted = f"(rows, columns, {channels[0]}), a score for each class" if channels else "(rows, columns)"
-        return f"returned the shape {scores.shape}. With target_only = {not channels}, return {wanted}."
-    cell_px = box.height // scores.shape[0]
-    if (scores.shape[0] * cell_px, scores.shape[1] * cell_px) != (box.height, box.width):
-        return (
-            f"returned {scores.shape[:2]} cells for a block of {(box.height, box.width)} px. Cover the whole block, "
-            "margin included, with square cells of a whole number of pixels."
-        )
-    if geometry.margin_px % cell_px or geometry.align_px % cell_px:
-        return f"returned cells of {cell_px} px. Make margin_px and align_px of its geometry multiples of that."
-    if scores.dtype.kind not in "fbiu":
-        return f"returned an array of {scores.dtype}. Return floats."
-    low, high = scores.min(), scores.max()
-    if not (low >= 0 and high <= 1 + 1e-3):
-        found = "NaN" if np.isnan(low) else f"values from {low:g} to {high:g}"
-        return f"returned {found}. Return scores from 0 to 1, such as a softmax, not logits or class indices."
-    return None
+def _read_ahead(method: Method, slide: Slide, cores: Sequence[Box]) -> Iterator[Block]:
+    with ThreadPoolExecutor(1) as reader:
+        coming = None
+        for index, core in enumerate(cores):
+            block = coming.result() if coming else _read(method, slide, core)
+            coming = reader.submit(_read, method, slide, cores[index + 1]) if index + 1 < len(cores) else None
+            yield block
 
 
-def _decide(method: Method, scores: np.ndarray, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's label, and its score for the target."""
-    index = classes.target_index
-    target = scores if method.target_only else scores[..., index]
-    labels = np.full(target.shape, IGNORE, np.uint8)
-    if not method.target_only:
-        rivals = scores if method.threshold is None else scores * (np.arange(len(classes.names)) != index)
-        np.copyto(labels, rivals.argmax(axis=2), "unsafe", where=rivals.any(axis=2))
-    if method.threshold is not None:
-        labels[target >= method.threshold] = index
-    return labels, target
+def _read(method: Method, slide: Slide, core: Box) -> Block:
+    mpp, box = method.geometry.mpp or slide.mpp, core.grown(method.geometry.margin_px)
+    rgb = slide.read(box, mpp) if method.reads_pixels else np.zeros((box.height, box.width, 3), np.uint8)
+    return Block(rgb, box, mpp, slide.size_at(mpp))
 
 
-def _round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+def _on_tissue(tissue: np.ndarray | None, size: Size, cells: Box, cell_px: int) -> np.ndarray:
+    """Whether each cell counts: it begins inside the slide, and its centre is not on glass."""
+    rows, columns = (
+        np.arange(start, start + count) * cell_px for start, count in [(cells.y, cells.height), (cells.x, cells.width)]
+    )
+    inside = np.outer((rows >= 0) & (rows < size.height), (columns >= 0) & (columns < size.width))
+    if tissue is None:
+        return inside
+    down, across = (
+        ((each + cell_px // 2) * count // side).clip(0, count - 1)
+        for each, count, side in zip((rows, columns), tissue.shape, size[::-1], strict=True)
+    )
+    return inside & tissue[down][:, across]

@@ -1,6 +1,5 @@
 """`from_run`: a trained model on another data set."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import numpy as np
 from histobench.api import IGNORE, Classes
 from histobench.cohort import CaseFacts
 from histobench.errors import UserError
-from histobench.labels import Prediction
 from histobench.records import Record, Run
 
 
@@ -20,6 +18,8 @@ def trained_record(folder: Path) -> Record:
             f"{folder} is not a run: it has no record.json. The board's `run` column names each run's folder."
         )
     record = run.read()
+    if record.config.split.get("k"):
+        raise UserError(f"{folder} pools several models. Name one of those in {run.folds}.")
     if record.fit is None or not run.model.is_dir():
         raise UserError(f"{folder} has no trained model. Repeat the command that made it, to finish it.")
     return record
@@ -54,10 +54,8 @@ def model_classes(source: Record, classes: Classes) -> Classes:
     return classes if names == classes.names else Classes(names, source.target, {})
 
 
-def relabelled(prediction: Prediction, known: Classes, wanted: Classes) -> Prediction:
-    """A class that the data set lacks becomes no class."""
-    if known.names == wanted.names:
-        return prediction
+def label_table(known: Classes, wanted: Classes) -> np.ndarray:
+    """From the model's labels to the data set's. A class that the data set lacks becomes no class."""
     table = np.full(256, IGNORE, np.uint8)
     table[: len(known.names)] = [wanted.names.index(name) if name in wanted.names else IGNORE for name in known.names]
-    return dataclasses.replace(prediction, labels=table[prediction.labels])
+    return table

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from histobench.errors import UserError
 
@@ -21,11 +22,20 @@ def open_image(path: Path) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise UserError(
                     f"{path} has {image.width} × {image.height} px, over the limit of {MAX_PIXELS // 10**6} Mpx "
-                    "for an image. Cut it into regions."
+                    "for an image. Save it as a tiled TIFF."
                 )
+            if image.format == "TIFF":
+                _keep_as_stored(image)
             yield image
     except (OSError, SyntaxError, ValueError) as error:
         raise UserError(f"{path} cannot be read as an image ({error}). Export it again as PNG or TIFF.") from error
+
+
+def _keep_as_stored(tiff: Any) -> None:
+    """Pillow turns a TIFF by its orientation tag, though no other format."""
+    tiff.info["orientation"] = tiff.getexif().pop(ExifTags.Base.Orientation, 1)
+    tiff.tag_v2.pop(ExifTags.Base.Orientation, None)
+    tiff._size = tiff._tile_size
 
 
 def read_rgb(path: Path) -> np.ndarray:

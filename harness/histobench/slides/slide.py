@@ -1,7 +1,7 @@
 """A slide or a region of one, readable at any resolution."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -10,33 +10,49 @@ import cachetools
 import cv2
 import numpy as np
 
-from histobench.slides.boxes import Box, Size, read_mirrored
-from histobench.slides.images import open_image, read_rgb
+from histobench.slides.boxes import Box, Size, read_mirrored, read_tiles
+from histobench.slides.headers import Header, read_header
+from histobench.slides.images import read_rgb
+from histobench.slides.kept import Kept
+from histobench.slides.pyramid import TILES, TILES_LOCK
+from histobench.slides.scanners import open_pyramid
 from histobench.slides.shifts import Shift
+from histobench.slides.tissue import OVERVIEW_MPP, find_tissue
 
-CACHE_BYTES = 2 * 2**30
-SAMPLE_PX = 512
-
-_kept: cachetools.LRUCache[Any, np.ndarray] = cachetools.LRUCache(CACHE_BYTES, lambda rgb: rgb.nbytes)
-_lock = Lock()
+SAMPLE_PX, SAMPLE_PATCH_PX = 512, 64
+TILE_PX, MAX_SOURCE_PX = 256, 2048
 
 
 class Slide:
-    """The pixels of one case. `mpp` is the size of the file's own pixels, in µm."""
+    """The pixels of one case. `mpp` is the size of the file's own pixels, in µm.
+
+    A pyramid is read tile by tile. A plain image is decoded once for each resolution, and kept.
+    """
 
     def __init__(self, path: Path, mpp: float, shift: Shift | None = None) -> None:
-        self.path = path
-        self.mpp = mpp
-        self.shift = shift
+        self.path, self.mpp, self.shift = path, mpp, shift
+        self._kept: dict[Size, Kept] = {}
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Slide, (self.path, self.mpp, self.shift)
 
     @cached_property
+    def header(self) -> Header:
+        return read_header(self.path)
+
+    @property
     def size(self) -> Size:
-        with open_image(self.path) as image:
-            return Size(*image.size)
+        return self.header.size
 
     @property
     def area_mm2(self) -> float:
         return self.size.width * self.size.height * self.mpp**2 / 1e6
+
+    @cached_property
+    def tissue(self) -> np.ndarray:
+        """A coarse boolean grid over the whole slide: false on glass."""
+        return find_tissue(partial(self.read, mpp=OVERVIEW_MPP), self.size_at(OVERVIEW_MPP))
 
     def size_at(self, mpp: float) -> Size:
         return Size(*(max(1, round(side * self.mpp / mpp)) for side in self.size))
@@ -47,26 +63,72 @@ class Slide:
         A pixel's value does not depend on the box that it is read in.
         """
         size = self.size_at(mpp)
-        return read_mirrored(lambda inside: _resized(self, size)[inside.slices].copy(), box, size)
+        return read_mirrored(
+            partial(self._from_pyramid if self.header.is_pyramid else self._from_image, size), box, size
+        )
+
+    def sample(self, mpp: float) -> np.ndarray:
+        """(rows, columns, 3) uint8: about 512² pixels of `mpp` from all over the tissue, for estimating its stains."""
+        size = self.size_at(mpp)
+        if not self.header.is_pyramid:
+            rows, columns = (math.ceil(side / SAMPLE_PX) for side in size[::-1])
+            return self._whole(size)[::rows, ::columns].copy()
+        cells = np.argwhere(self.tissue if self.tissue.any() else ~self.tissue)
+        chosen = cells[np.linspace(0, len(cells) - 1, (SAMPLE_PX // SAMPLE_PATCH_PX) ** 2).astype(int)]
+        corners = (chosen * size[::-1] // self.tissue.shape).tolist()
+        return np.concatenate([self.read(Box(x, y, SAMPLE_PATCH_PX, SAMPLE_PATCH_PX), mpp) for y, x in corners])
+
+    def thumbnail_mpp(self, side_px: int) -> float:
+        """The resolution at which the slide's longer side has at most `side_px`."""
+        return self.mpp * max(1, max(self.size) / side_px)
+
+    def shifted(self, shift: Shift) -> "Slide":
+        """The same slide, with the same glass, under another stain or scanner."""
+        other = Slide(self.path, self.mpp, shift)
+        if self.header.is_pyramid:
+            other.tissue = self.tissue
+        return other
 
     def forget(self) -> None:
         """Free the pixels that were kept for reading again."""
-        with _lock:
-            for key in [key for key in _kept if key[0] is self]:
-                del _kept[key]
+        self._kept.clear()
+        with TILES_LOCK:
+            TILES.clear()
 
-    def sample(self, mpp: float) -> np.ndarray:
-        """(rows, columns, 3) uint8: up to 512² pixels of `mpp` from all over the slide, for estimating its stains."""
-        size = self.size_at(mpp)
-        rows, columns = (math.ceil(side / SAMPLE_PX) for side in size[::-1])
-        return _resized(self, size)[::rows, ::columns].copy()
+    def _from_image(self, size: Size, box: Box) -> np.ndarray:
+        return self._whole(size)[box.slices].copy()
 
+    def _whole(self, size: Size) -> np.ndarray:
+        with self._lock:
+            if size not in self._kept:
+                self._kept[size] = Kept(self._resized(read_rgb(self.path), size))
+            return self._kept[size].view()
 
-@cachetools.cached(_kept, lock=_lock)
-def _resized(slide: Slide, size: Size) -> np.ndarray:
-    rgb = read_rgb(slide.path)
-    if slide.shift:  # before resizing, so that every method meets the same image
-        rgb = slide.shift(rgb, slide.mpp)
-    if size == slide.size:
-        return rgb
-    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if size.width < slide.size.width else cv2.INTER_LINEAR)
+    def _from_pyramid(self, size: Size, box: Box) -> np.ndarray:
+        """Each tile of a fixed grid is resized from the coarsest level that is fine enough."""
+        pyramid = open_pyramid(self.path)
+        assert pyramid
+        fine_enough = [level for level, each in enumerate(pyramid.sizes) if each.width + 1 >= 0.99 * size.width]
+        level = 0 if self.shift else max(fine_enough, default=0)
+        if pyramid.sizes[level] == size and not self.shift:
+            return pyramid.read(level, box)
+        side = int(np.clip(MAX_SOURCE_PX * size.width / pyramid.sizes[level].width, 1, TILE_PX))
+        return read_tiles(partial(self._tile, level, size, side), Size(side, side), box)
+
+    @cachetools.cached(TILES, lock=TILES_LOCK)
+    def _tile(self, level: int, size: Size, side_px: int, row: int, column: int) -> np.ndarray:
+        pyramid = open_pyramid(self.path)
+        assert pyramid
+        source = pyramid.sizes[level]
+        tile = Box(column * side_px, row * side_px, side_px, side_px).clipped(Box(0, 0, *size))
+        x, right = (round(edge * source.width / size.width) for edge in (tile.x, tile.x + tile.width))
+        y, bottom = (round(edge * source.height / size.height) for edge in (tile.y, tile.y + tile.height))
+        x, y = min(x, right - 1), min(y, bottom - 1)
+        return self._resized(pyramid.read(level, Box(x, y, right - x, bottom - y)), Size(tile.width, tile.height))
+
+    def _resized(self, rgb: np.ndarray, size: Size) -> np.ndarray:
+        if self.shift:  # before resizing, so that every method meets the same image
+            rgb = self.shift(rgb, self.mpp)
+        if rgb.shape[1::-1] == size:
+            return rgb
+        return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if size.width < rgb.shape[1] else cv2.INTER_LINEAR)

@@ -17,7 +17,7 @@ from submitit.core.utils import UncompletedJobError
 from histobench.board.publish import write_csv
 from histobench.errors import UserError
 from histobench.progress import console
-from histobench.runner.execution import execute
+from histobench.runner.job import Job
 from histobench.runner.machine import require_gpu
 from histobench.runner.plan import check_all, make_plan
 from histobench.sweep.compose import CONFIG_MODULE, as_job, compose_jobs
@@ -32,6 +32,13 @@ class JobFailed(Exception):
 
 def run_sweep(arguments: Sequence[str], multirun: bool) -> tuple[bool, list[Path]]:
     """Check every job, then run them all. Returns whether all are complete, and the folders that hold their runs."""
+    overrides, jobs = checked_jobs(arguments, multirun)
+    check_all(jobs)
+    return call_hydra(["--multirun"] * multirun + overrides), list(dict.fromkeys(job.out for job in jobs))
+
+
+def checked_jobs(arguments: Sequence[str], multirun: bool) -> tuple[list[str], list[Job]]:
+    """The overrides as Hydra takes them, and their jobs."""
     overrides = for_hydra([f"sweep={datetime.now():%Y-%m-%d_%H-%M-%S}", *arguments], multirun)
     # Read here, because joblib sets it anew in its workers, and the number of threads changes a model's rounding.
     if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
@@ -41,8 +48,7 @@ def run_sweep(arguments: Sequence[str], multirun: bool) -> tuple[bool, list[Path
         raise UserError("Hydra uses a launcher only in a sweep. Add -m.")
     if launcher != "SlurmLauncher" and any(job.device == "cuda" for job in jobs):
         require_gpu()
-    check_all(jobs)
-    return call_hydra(["--multirun"] * multirun + overrides), list(dict.fromkeys(job.out for job in jobs))
+    return overrides, jobs
 
 
 def call_hydra(arguments: Sequence[str]) -> bool:
@@ -67,7 +73,7 @@ def _run_job(config: DictConfig) -> None:
     job = as_job(config)
     if job.device == "cuda":
         require_gpu()
-    outcome = (execute_tracked if job.tracker.name == "wandb" else execute)(make_plan(job))
+    outcome = execute_tracked(make_plan(job))
     if not outcome.skipped and HydraConfig.get().mode == RunMode.MULTIRUN:
         write_csv(job.out)
     if outcome.status != "complete":

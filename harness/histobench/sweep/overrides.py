@@ -5,12 +5,14 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import IntervalSweep, Override
 from hydra.errors import HydraException
 
 from histobench import discovery
+from histobench.api import Interval
 from histobench.errors import UserError
 from histobench.literals import quoted
 
@@ -49,6 +51,19 @@ def expand(overrides: Sequence[str], multirun: bool) -> Iterator[list[str]]:
         else:
             choices.append([f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()])
     return map(list, itertools.product(*choices))
+
+
+def swept_values(arguments: Sequence[str]) -> dict[str, list[Any] | Interval]:
+    """The keys with several values: `a,b`, `range(1,9)`, `interval(0,1)` or `tag(log,interval(1e-4,1e-2))`."""
+    swept: dict[str, list[Any] | Interval] = {}
+    for override in (_parse(text, text) for text in for_hydra(arguments, multirun=True)):
+        if isinstance(sweep := override.value(), IntervalSweep):
+            swept[override.key_or_group] = Interval(sweep.start or 0, sweep.end or 0, "log" in sweep.tags)
+        elif override.is_sweep_override():
+            swept[override.key_or_group] = [
+                _parse(f"key={each}", each).value() for each in override.sweep_string_iterator()
+            ]
+    return swept
 
 
 def _path_keys(arguments: Sequence[str]) -> set[str]:

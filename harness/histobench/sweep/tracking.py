@@ -7,12 +7,14 @@ from histobench.board.wandb.client import blamed_on_wandb, destination
 from histobench.board.wandb.jobs import JobRun
 from histobench.errors import UserError
 from histobench.progress import console
-from histobench.runner.execution import Outcome, execute
+from histobench.runner.execution import Outcome, Report, execute
 from histobench.runner.plan import Plan
 
 
-def execute_tracked(plan: Plan) -> Outcome:
+def execute_tracked(plan: Plan, watch: Report = lambda step, values: None) -> Outcome:
     tracker, working = plan.job.tracker, True
+    if tracker.name == "none":
+        return execute(plan, watch)
 
     @contextmanager
     def guarded() -> Iterator[None]:
@@ -28,12 +30,13 @@ def execute_tracked(plan: Plan) -> Outcome:
         if working:
             with guarded():
                 run.report(step, values)
+        watch(step, values)
 
     with guarded():
         place = destination(plan.job.out, tracker.project, tracker.entity)
         run = JobRun(place, plan.record, plan.record.evaluations[-1])
     if not working:
-        return execute(plan)
+        return execute(plan, watch)
     try:
         outcome = execute(plan, report)
         with guarded():

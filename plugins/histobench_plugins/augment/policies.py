@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import Augmentation, Fraction, NonNegative
+from histobench.api import IGNORE, Augmentation, Fraction, NonNegative
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # else importing albumentations asks the network for a newer version
 
@@ -32,7 +32,7 @@ class Albumentations(Augmentation):
 
     @cached_property
     def _pipeline(self) -> Any:
-        import albumentations
+        from histobench_plugins.augment.library import albumentations
 
         return albumentations.Compose(self.transforms(), strict=True)
 
@@ -66,9 +66,24 @@ class Stain(Flips):
     blur: Fraction = 0.2
 
     def transforms(self) -> list[Any]:
-        import albumentations
-
+        from histobench_plugins.augment.library import albumentations
         from histobench_plugins.augment.transforms import StainJitter
 
         defocus = albumentations.GaussianBlur(sigma_limit=(0.3, 0.8), p=self.blur)
         return [*super().transforms(), StainJitter(self.amount, self.colour, self.light), defocus]
+
+
+@dataclass
+class Geometric(Albumentations):
+    """The blob paper's policy: a rotation, a change of scale and a shift, cropped to the sample's size."""
+
+    degrees: NonNegative = 180.0
+    scale: NonNegative = 0.2
+    shift: Fraction = 0.1
+
+    def transforms(self) -> list[Any]:
+        from histobench_plugins.augment.library import albumentations
+
+        ranges = {"rotate": (-self.degrees, self.degrees), "translate_percent": (-self.shift, self.shift)}
+        zoom = 1 / (1 + self.scale), 1 + self.scale
+        return [albumentations.Affine(zoom, **ranges, keep_ratio=True, fill=255, fill_mask=IGNORE, p=1)]

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import albumentations
 import cv2
 import numpy as np
 
+from histobench_plugins.augment.library import albumentations
 from histobench_plugins.stains import REFERENCE, density, with_residual
 
 

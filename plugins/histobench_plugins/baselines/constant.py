@@ -11,6 +11,7 @@ from histobench.api import Block, Geometry, Method
 class Constant(Method):
     """Calls everything the target."""
 
+    tasks = ("regions", "nuclei")
     target_only = True
 
     @property

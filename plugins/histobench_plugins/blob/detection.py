@@ -1,14 +1,15 @@
 """The stages that need no labels, from RGB to measured candidates."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from skimage.filters import threshold_otsu
 
 from histobench_plugins.blob import contours, measurements, morphology
-from histobench_plugins.blob.macenko import Stains, estimate_stains
 from histobench_plugins.blob.measurements import Candidates
 from histobench_plugins.blob.options import Stages
+from histobench_plugins.macenko import Stains, estimate_stains
 
 THRESHOLD_RANGE = (0.3, 0.7)
 """Otsu's method finds a threshold even where there are no nuclei, so it is held to where nuclei begin."""
@@ -17,43 +18,63 @@ EDGE_CONTRAST_PER_UM = 0.2
 
 @dataclass(frozen=True)
 class Calibration:
-    """What is estimated once for a slide."""
+    """What is estimated once for a slide: its stains, and the threshold and the mean of its tissue's haematoxylin."""
 
     stains: Stains
     threshold: float
+    mean: float
 
 
 @dataclass(frozen=True)
 class Detection:
+    """What each stage made, in their order."""
+
     haematoxylin: np.ndarray
     eosin: np.ndarray
+    thresholded: np.ndarray
+    cleaned: np.ndarray
+    depth: np.ndarray
+    components: np.ndarray
     labels: np.ndarray
+    blobness: np.ndarray
     candidates: Candidates
 
 
 def calibrate(sample: np.ndarray, stages: Stages) -> Calibration:
     """From (height, width, 3) uint8 pixels that stand for the slide."""
-    stains = estimate_stains(sample, stages.alpha, stages.beta)
-    if stages.haematoxylin_threshold is not None:
-        return Calibration(stains, stages.haematoxylin_threshold)
+    stains = estimate_stains(sample, stages.alpha, stages.beta, vectors_too=stages.macenko)
     haematoxylin, eosin = stains.separate(sample)
     tissue = haematoxylin[haematoxylin + eosin > 0.1].clip(0, 1.2)
-    return Calibration(stains, float(np.clip(threshold_otsu(tissue) if tissue.size else 1, *THRESHOLD_RANGE)))
+    if not tissue.size:
+        return Calibration(stains, THRESHOLD_RANGE[1], 0)
+    threshold = stages.haematoxylin_threshold or float(np.clip(threshold_otsu(tissue), *THRESHOLD_RANGE))
+    return Calibration(stains, threshold, float(tissue.mean()))
 
 
 def detect(rgb: np.ndarray, calibration: Calibration, stages: Stages) -> Detection:
     mpp = stages.mpp
     haematoxylin, eosin = calibration.stains.separate(rgb)
     smooth = morphology.smoothed(haematoxylin, stages.smoothing_um / mpp)
-    radii = np.array([stages.erosion_um, stages.dilation_um, stages.opening_um, stages.closing_um]) / mpp
-    mask = morphology.cleaned((smooth > calibration.threshold).view(np.uint8), *radii)
-    relief = morphology.laplacian_of_gaussian(haematoxylin, stages.seed_sigma_um / mpp)
-    relief += (
-        stages.distance_weight * mpp * morphology.smoothed(morphology.depth(mask, stages.max_radius_um / mpp), 1 / mpp)
-    )
-    labels = morphology.components(mask, relief, round(stages.seed_spacing_um / mpp), round(stages.max_radius_um / mpp))
-    stopping = contours.edge_stopping(smooth, EDGE_CONTRAST_PER_UM * mpp)
-    labels = contours.evolved(labels, stopping, stages.contour_iterations)
-    blobs = measurements.blobness(haematoxylin, stages.seed_sigma_um / mpp)
-    candidates = measurements.measure(labels, haematoxylin, eosin, blobs, mpp)
-    return Detection(haematoxylin, eosin, labels, candidates[candidates.features[:, 2] >= stages.min_area_um2])
+    with ThreadPoolExecutor(1) as beside:  # these two need nothing from the mask, so another core makes them
+        stopping = beside.submit(contours.edge_stopping, smooth, EDGE_CONTRAST_PER_UM * mpp)
+        blobs = beside.submit(measurements.blobness, haematoxylin, stages.seed_sigma_um / mpp)
+        thresholded = _thresholded(smooth, calibration, stages)
+        radii = np.array([stages.erosion_um, stages.dilation_um, stages.opening_um, stages.closing_um]) / mpp
+        cleaned = morphology.cleaned(thresholded, *radii)
+        depth = morphology.depth(cleaned, stages.max_radius_um / mpp)
+        relief = stages.laplacian_weight * morphology.laplacian_of_gaussian(haematoxylin, stages.seed_sigma_um / mpp)
+        relief += stages.distance_weight * mpp * morphology.smoothed(depth, 1 / mpp)
+        seeded = morphology.components(
+            cleaned, relief, round(stages.seed_spacing_um / mpp), round(stages.max_radius_um / mpp)
+        )
+    labels = contours.evolved(seeded, stopping.result(), stages.contour_iterations)
+    candidates = measurements.measure(labels, haematoxylin, eosin, blobs.result(), mpp)
+    large = candidates[candidates.features[:, 2] >= stages.min_area_um2]
+    return Detection(haematoxylin, eosin, thresholded, cleaned, depth, seeded, labels, blobs.result(), large)
+
+
+def _thresholded(smooth: np.ndarray, calibration: Calibration, stages: Stages) -> np.ndarray:
+    if not stages.local_weight:
+        return (smooth > calibration.threshold).view(np.uint8)
+    shift = stages.local_weight * (morphology.local_mean(smooth, stages.local_um / stages.mpp) - calibration.mean)
+    return (smooth > np.maximum(calibration.threshold + shift, THRESHOLD_RANGE[0] / 2)).view(np.uint8)

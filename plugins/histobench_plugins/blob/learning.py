@@ -11,6 +11,8 @@ from histobench.api import Context, UserError
 from histobench_plugins.blob.measurements import PAPER_FEATURES
 from histobench_plugins.blob.method import Blob
 from histobench_plugins.blob.models import Models
+from histobench_plugins.frameworks.keras_losses import weighted_sum
+from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 
 WIDTHS = (128, 64, 64, 32)
 DROPOUT = 0.2
@@ -33,16 +35,19 @@ def build_classifier(features: int) -> keras.Model:
 def learn(train: Examples, val: Examples, options: Blob, context: Context) -> Models:
     if len(np.unique(train.positive)) < 2:
         raise UserError(
-            f"blob found {train.positive.sum()} candidate nuclei in '{context.classes.target}' and "
-            f"{(~train.positive).sum()} outside it, and needs both. Check the pixel size, or raise budget.steps."
+            f"blob found {train.positive.sum()} candidates that are '{context.classes.target}' and "
+            f"{(~train.positive).sum()} that are not, and needs both. Check the pixel size, or raise budget.steps."
         )
     models = _fit_filter(train, options.filter_recall)
+    if not options.epochs:
+        return models
     train, val = (Examples(*(part[models.keeps(each.features)] for part in each)) for each in (train, val))
     keras.utils.set_random_seed(context.seed)
     classifier = build_classifier(train.features.shape[1])
-    classifier.compile(keras.optimizers.Adam(options.lr), "sparse_categorical_crossentropy", steps_per_execution=64)
+    loss = weighted_sum(loss_weights(options.loss, KERAS_LOSSES))
+    classifier.compile(keras.optimizers.Adam(options.lr), loss, steps_per_execution=64)
     as_inputs = [
-        (models.standardised(features).astype(np.float32), positive.astype(np.int32))
+        (models.standardised(features).astype(np.float32), np.column_stack([~positive, positive]).astype(np.float32))
         for features, positive in (train, val)
     ]
     epochs = context.track(range(options.epochs), "training the classifier")
@@ -65,6 +70,6 @@ def _fit_filter(train: Examples, recall: float) -> Models:
     """A logistic regression on the paper's three features, cut where it keeps `recall` of the positives."""
     mean, scale = train.features.mean(axis=0), train.features.std(axis=0) + 1e-6
     paper = ((train.features - mean) / scale)[:, : len(PAPER_FEATURES)]
-    weights = LogisticRegression().fit(paper, train.positive).coef_[0]
-    cut = np.quantile(paper[train.positive] @ weights, 1 - recall) if recall < 1 else -np.inf
-    return Models(mean, scale, weights, np.array([cut]))
+    fitted = LogisticRegression().fit(paper, train.positive)
+    cut = np.quantile(fitted.decision_function(paper[train.positive]), 1 - recall) if recall < 1 else -np.inf
+    return Models(mean, scale, np.append(fitted.coef_, fitted.intercept_), np.array([cut]))

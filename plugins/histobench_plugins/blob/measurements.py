@@ -23,7 +23,7 @@ class Candidates:
     centres: np.ndarray
     features: np.ndarray
 
-    def __getitem__(self, chosen: np.ndarray) -> "Candidates":
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Candidates":
         return Candidates(self.ids[chosen], self.centres[chosen], self.features[chosen])
 
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
+from pydantic import Field
 
 from histobench.api import (
-    IGNORE,
     Block,
     Box,
     Context,
@@ -22,6 +22,7 @@ from histobench.api import (
     Fraction,
     Geometry,
     Method,
+    Nuclei,
     OpenCase,
     Positive,
     Setup,
@@ -29,31 +30,44 @@ from histobench.api import (
 )
 from histobench_plugins.augment.policies import Identity
 from histobench_plugins.blob.models import Models
-from histobench_plugins.blob.options import Stages
+from histobench_plugins.blob.options import FOR_NUCLEI, Stages
 from histobench_plugins.frameworks.keras_device import start_keras
+from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 
 if TYPE_CHECKING:
-    from histobench_plugins.blob.detection import Calibration
-    from histobench_plugins.blob.measurements import Candidates
+    from histobench_plugins.blob.detection import Calibration, Detection
 
 CELL_UM = 4.0
-CROP_UM = 320.0
+NUCLEUS_THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5)
 
 
 @dataclass
 class Blob(Stages, Method):
-    """Finds nuclei, learns which lie in the target, and lets them vote on a map. A step is one training crop."""
+    """Finds nuclei, and learns which are true or, for regions, which lie in the target. A step is one training crop."""
 
+    crop_um: Annotated[float, Field(ge=32)] = 320.0
     neighbourhoods_um: tuple[Positive, ...] = (8.0, 16.0, 32.0)
     filter_recall: Fraction = 0.995
+    """1 switches the filter off."""
+    epochs: Annotated[int, Field(ge=0)] = 30
+    """0 switches the classifier off."""
+    loss: str = "ce"
     lr: Positive = 1e-3
     batch: Count = 256
-    epochs: Count = 30
     vote_um: Positive = 8.0
     prior_per_mm2: Positive = 300.0
 
+    tasks = ("regions", "nuclei")
     target_only = True
-    steps = {"smoke": 6, "cpu": 500, "paper": 5000}  # noqa: RUF012
+    needs_labels = False
+    steps = {"smoke": 6, "cpu": 500, "paper": 5000}
+    presets = {
+        "paper": {"lr": 1e-4, "batch": 32},
+        "nuclei": FOR_NUCLEI | {"crop_um": 128, "neighbourhoods_um": (4, 12)},
+    }
+
+    def __post_init__(self) -> None:
+        loss_weights(self.loss, KERAS_LOSSES)
 
     @property
     def cell_px(self) -> int:
@@ -61,86 +75,106 @@ class Blob(Stages, Method):
 
     @property
     def geometry(self) -> Geometry:
-        reach_um = self.reach_um + 3 * (max(self.neighbourhoods_um) + self.vote_um)
+        reach_um = self.reach_um + 3 * (max(self.neighbourhoods_um, default=0) + self.vote_um)
         return Geometry(self.mpp, (math.ceil(reach_um / self.mpp / self.cell_px) + 3) * self.cell_px, self.cell_px)
 
     def start(self, setup: Setup) -> Device:
         """The stages run on the CPU, and the classifier is too small to gain from a GPU."""
+        self._task, blank = setup.task, np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
+        self._describe(blank, self._calibrate(blank))  # compiles the stages
+        if not setup.training:
+            return Device(backend="numba")
         device = start_keras(dataclasses.replace(setup, device="cpu"))
         import_module("histobench_plugins.blob.learning")
-        blank = np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
-        self._describe(blank, self._calibrate(blank))  # compiles the stages
         return device
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         from histobench_plugins.blob.learning import Examples, learn
 
-        side_px = round(CROP_UM / CELL_UM) * self.cell_px
-        crops = Crops(train, context, side_px, self.mpp)
+        side_px, labels = (
+            round(self.crop_um / CELL_UM) * self.cell_px,
+            OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels,
+        )
+        crops = Crops(train, context, side_px, self.mpp, labels=labels)
         found: list[np.ndarray] = []
         for step in context.resumable(
             save=lambda folder: np.save(folder / "examples.npy", np.concatenate(found)),
             load=lambda folder: found.append(np.load(folder / "examples.npy")),
         ):
             found.append(self._examples(crops, step, context))
-        crops = Crops(val, dataclasses.replace(context, augmentation=Identity()), side_px, self.mpp)
+        crops = Crops(val, dataclasses.replace(context, augmentation=Identity()), side_px, self.mpp, labels=labels)
         steps = context.track(range(math.ceil(context.steps / 6)), "finding nuclei in val")
         tables = np.concatenate(found), np.concatenate([self._examples(crops, step, context) for step in steps])
         on_train, on_val = (Examples(table[:, 1:].astype(float), table[:, 0] > 0) for table in tables)
-        self._models = learn(on_train, on_val, self, context)
-        self.threshold = context.best_threshold()
+        self._models: Models | None = learn(on_train, on_val, self, context)
+        self.threshold = context.best_threshold(NUCLEUS_THRESHOLDS if context.task == "nuclei" else None)
 
-    def parameter_count(self) -> int:
-        return sum(weights.size for weights in (self._models.filter_weights, *self._models.layers))
+    def parameter_count(self) -> int | None:
+        return sum(each.size for each in (self._models.filter_weights, *self._models.layers)) if self._models else None
 
     def save(self, folder: Path) -> None:
+        assert self._models
         self._models.save(folder / "models.safetensors")
         (folder / "threshold.json").write_text(json.dumps(self.threshold))
 
     def load(self, folder: Path, setup: Setup) -> None:
-        self._models = Models.load(folder / "models.safetensors")
-        self.threshold = float(json.loads((folder / "threshold.json").read_text()))
+        """Without a model, every candidate is a nucleus."""
+        self._models = Models.load(folder / "models.safetensors") if folder.exists() else None
+        self.threshold = float(json.loads((folder / "threshold.json").read_text())) if self._models else 0
 
     def look(self, slide: Slide) -> None:
         self._calibration = self._calibrate(slide.sample(self.mpp))
 
-    def predict(self, block: Block) -> np.ndarray:
+    def predict(self, block: Block) -> np.ndarray | Nuclei:
         from histobench_plugins.blob.neighbourhood import vote
 
         cell = self.cell_px
         # The mirror image beyond the slide's edges would only repeat the work.
-        slide = Box(0, 0, *(math.ceil(side / cell) * cell for side in block.slide_size))
-        inside = block.box.clipped(slide).within(block.box)
-        candidates, features = self._describe(block.rgb[inside.slices], self._calibration)
-        cells = Box(*(side // cell for side in dataclasses.astuple(inside)))
+        self._inside = block.box.clipped(Box(0, 0, *block.slide_size).aligned(cell)).within(block.box)
+        self._detection, features = self._describe(block.rgb[self._inside.slices], self._calibration)
+        self._scores = self._models.scores(features) if self._models else np.ones(len(features))
+        if self._task == "nuclei":
+            return self.detections(block, self._scores >= (self.threshold or 0))
+        cells = Box(*(side // cell for side in dataclasses.astuple(self._inside)))
         cell_um = cell * self.mpp
         scores = np.zeros((block.box.height // cell, block.box.width // cell), np.float32)
         prior, shape = self.prior_per_mm2 * cell_um**2 / 1e6, (cells.height, cells.width)
         scores[cells.slices] = vote(
-            candidates, self._models.scores(features), shape, cell, self.vote_um / cell_um, prior
+            self._detection.candidates, self._scores, shape, cell, self.vote_um / cell_um, prior
         )
         return scores
+
+    def detections(self, block: Block, kept: np.ndarray | slice = slice(None)) -> Nuclei:
+        from histobench_plugins.blob.measurements import OWN_FEATURES
+
+        candidates, ids = self._detection.candidates[kept], np.zeros(block.rgb.shape[:2], np.int32)
+        numbers = np.zeros(self._detection.labels.max() + 1, np.int32)
+        numbers[candidates.ids] = np.arange(len(candidates.ids)) + 1
+        ids[self._inside.slices] = numbers[self._detection.labels]
+        return Nuclei(ids, self._scores[kept], dict(zip(OWN_FEATURES, candidates.features.T, strict=True)))
 
     def _calibrate(self, rgb: np.ndarray) -> "Calibration":
         from histobench_plugins.blob.detection import calibrate
 
         return calibrate(rgb, self)
 
-    def _describe(self, rgb: np.ndarray, calibration: "Calibration") -> tuple["Candidates", np.ndarray]:
+    def _describe(self, rgb: np.ndarray, calibration: "Calibration") -> tuple["Detection", np.ndarray]:
         from histobench_plugins.blob.detection import detect
         from histobench_plugins.blob.neighbourhood import scaled, surroundings
 
         detection = detect(rgb, calibration, self)
         sigmas = [sigma_um / (self.cell_px * self.mpp) for sigma_um in self.neighbourhoods_um]
-        features = np.hstack([scaled(detection.candidates), surroundings(detection, self.cell_px, sigmas)])
-        return detection.candidates, features
+        return detection, np.hstack([scaled(detection.candidates), surroundings(detection, self.cell_px, sigmas)])
 
     def _examples(self, crops: Crops, step: int, context: Context) -> np.ndarray:
-        """(candidates, 1 + features): first, whether the label under a candidate's centre is the target.
+        """(candidates, 1 + features), the label first. Each crop has its own stain, so it stands for a slide."""
+        from histobench_plugins.blob.examples import in_target, matches_a_nucleus
 
-        Each crop is stained in its own way, so it stands for a slide.
-        """
         (rgb,), (truth,) = crops.batch(step, 1)
-        candidates, features = self._describe(rgb, self._calibrate(rgb[::3, ::3]))
-        labels = truth[tuple(candidates.centres.T[::-1])]
-        return np.column_stack([labels == context.classes.target_index, features])[labels != IGNORE].astype(np.float32)
+        detection, features = self._describe(rgb, self._calibrate(rgb[::3, ::3]))
+        labels = (
+            matches_a_nucleus(detection, truth)
+            if context.task == "nuclei"
+            else in_target(detection, truth, context.classes.target_index)
+        )
+        return np.column_stack([labels, features])[~np.isnan(labels)].astype(np.float32)

@@ -10,7 +10,10 @@ import safetensors.numpy
 
 @dataclass(frozen=True)
 class Models:
-    """`mean` and `scale` standardise the features. `layers` holds each dense layer's kernel and bias in turn."""
+    """`mean` and `scale` standardise the features. `layers` holds each dense layer's kernel and bias in turn.
+
+    Without layers, the filter's own probability is the score. `filter_weights` ends with its intercept.
+    """
 
     mean: np.ndarray
     scale: np.ndarray
@@ -22,10 +25,17 @@ class Models:
         return (features - self.mean) / self.scale
 
     def keeps(self, features: np.ndarray) -> np.ndarray:
-        return self.standardised(features)[:, : len(self.filter_weights)] @ self.filter_weights >= self.filter_cut
+        return self.odds(features) >= self.filter_cut
+
+    def odds(self, features: np.ndarray) -> np.ndarray:
+        """The filter's log odds."""
+        *weights, intercept = self.filter_weights
+        return self.standardised(features)[:, : len(weights)] @ weights + intercept
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """The probability that each candidate is positive; 0 where the filter drops it."""
+        if not self.layers:
+            return np.exp(-np.logaddexp(0, -self.odds(features))) * self.keeps(features)
         values = self.standardised(features)
         *hidden, last = zip(self.layers[::2], self.layers[1::2], strict=True)
         for kernel, bias in hidden:

@@ -12,6 +12,12 @@ def smoothed(image: np.ndarray, sigma_px: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), sigma_px) if sigma_px else image
 
 
+def local_mean(image: np.ndarray, sigma_px: float) -> np.ndarray:
+    """Two box filters, which are close to a Gaussian and cost the same at any width."""
+    side = 2 * round(1.22 * sigma_px) + 1
+    return cv2.blur(cv2.blur(image, (side, side)), (side, side))
+
+
 def cleaned(
     mask: np.ndarray, erosion_px: float, dilation_px: float, opening_px: float, closing_px: float
 ) -> np.ndarray:

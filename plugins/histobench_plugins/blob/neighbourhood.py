@@ -25,7 +25,7 @@ def surroundings(detection: Detection, cell_px: int, sigmas: list[float]) -> np.
         inside, open_share, h, e, pale, count, *sums = _spread(layers, sigma)[rows, columns].T
         features += [open_share / inside, h / (open_share + 1e-3), e / (open_share + 1e-3), pale / inside]
         features += [np.log(count / inside), *(total / count for total in sums)]
-    return np.column_stack(features)
+    return np.column_stack([np.zeros((len(own), 0)), *features])
 
 
 def scaled(candidates: Candidates) -> np.ndarray:

@@ -1,77 +1,51 @@
-"""The built-in segmenters."""
+"""The segmenters on encoders that give a pyramid of features."""
 
-from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from histobench.api import Count, Device, Fraction, Positive, Setup, UserError
-from histobench_plugins.segmenter.base import Segmenter
+from histobench.api import Count, Device, Fraction, Positive, Setup
+from histobench_plugins.loss_sums import loss_weights
+from histobench_plugins.segmenter.pretrained import EncoderDecoder
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
+
+RESNET18, RESNET50 = "resnet18.a1_in1k", "resnet50.a1_in1k"
+
+
+def _sizes(name: str, sizes: str) -> dict[str, dict[str, Any]]:
+    return {size: {"encoder": name.format(size)} for size in sizes.split()}
 
 
 @dataclass
-class EncoderDecoder(Segmenter):
-    """A network whose `encoder` has published weights. Those learn at `encoder_lr_share` of the rate."""
+class OnPyramid(EncoderDecoder):
+    """`encoder` is a name of segmentation-models-pytorch, or else of timm."""
 
-    encoder: str = ""
-    pretrained: bool = True
-    encoder_lr_share: Fraction = 0.1
-
-    @abstractmethod
-    def build(self, classes: int, fetch: bool) -> "nn.Module":
-        """The network, with the encoder's published weights if `fetch`."""
-
-    def network(self, classes: int) -> "nn.Module":
-        try:
-            return self.build(classes, fetch=False)
-        except (KeyError, RuntimeError) as error:
-            raise UserError(f"The encoder '{self.encoder}' cannot be built: {str(error)[:200]}") from error
-
-    def network_to_train(self, classes: int) -> "nn.Module":
-        network = self.network(classes)  # first without weights, so that a wrong name is not blamed on the download
-        if not self.pretrained:
-            return network
-        try:
-            return self.build(classes, fetch=True)
-        except Exception as error:  # each hub client has errors of its own
-            raise UserError(
-                f"The pretrained weights of '{self.encoder}' could not be fetched ({type(error).__name__}). "
-                "Check the connection to huggingface.co, or train from scratch with pretrained=false."
-            ) from error
-
-    def lr_of(self, parameter: str) -> float:
-        return self.lr * (self.encoder_lr_share if self.pretrained and parameter.startswith("encoder.") else 1)
-
-
-@dataclass
-class Smp(EncoderDecoder):
-    """An architecture of segmentation-models-pytorch. An encoder `tu-NAME` is timm's NAME."""
-
-    architecture: str = ""
-    window_px: Annotated[int, Field(ge=64, multiple_of=32)] = 256
+    encoder: str = RESNET18
+    mpp: Positive = 2.0
+    window_px: Annotated[int, Field(ge=64, multiple_of=32)] = 128
+    batch: Annotated[int, Field(ge=2)] = 8  # batch normalisation of a pooled feature needs two
+    lr: Positive = 1e-3
 
     def start(self, setup: Setup) -> Device:
-        import_module("segmentation_models_pytorch")
+        import_module("histobench_plugins.segmenter.pyramids")
         return super().start(setup)
-
-    def build(self, classes: int, fetch: bool) -> "nn.Module":
-        import segmentation_models_pytorch as smp
-
-        return smp.create_model(self.architecture, self.encoder, "imagenet" if fetch else None, classes=classes)
 
 
 @dataclass
-class SegFormer(Smp):
-    """SegFormer, with the encoders `mit_b0` to `mit_b5`."""
+class Smp(OnPyramid):
+    """Any architecture of segmentation-models-pytorch. `arguments` go to its constructor."""
 
-    architecture: str = "segformer"
-    encoder: str = "mit_b0"
-    lr: Positive = 1e-3
+    architecture: str = "fpn"
+    arguments: dict[str, bool | int | float | list[int]] = field(default_factory=dict)
+
+    def build(self, classes: int, fetch: bool) -> "nn.Module":
+        from histobench_plugins.segmenter.pyramids import smp_network
+
+        return smp_network(self.architecture, self.encoder, fetch, self.window_px, classes, self.arguments)
 
 
 @dataclass
@@ -79,28 +53,90 @@ class UNet(Smp):
     """U-Net, the plain baseline."""
 
     architecture: str = "unet"
-    encoder: str = "tu-resnet18.a1_in1k"
+    lr: Positive = 2e-3
     encoder_lr_share: Fraction = 0.5
 
 
 @dataclass
-class Vit(EncoderDecoder):
-    """A plain vision transformer of timm under a light decoder. Only its first `depth` blocks are kept."""
+class SegFormer(Smp):
+    architecture: str = "segformer"
+    encoder: str = "mit_b0"
 
-    encoder: str = "vit_small_patch14_dinov2.lvd142m"
-    depth: Count = 4
-    mpp: Positive = 2.0
-    window_px: Count = 168
-    batch: Count = 8
-    encoder_lr_share: Fraction = 0.02
+    presets = _sizes("mit_{}", "b0 b1 b2 b3 b4 b5") | {"paper": {"encoder": "mit_b5"}}
 
-    steps = {"smoke": 4, "cpu": 700, "paper": 40_000}  # noqa: RUF012
+
+@dataclass
+class PoolFormer(Smp):
+    """PoolFormer under a feature pyramid."""
+
+    encoder: str = "poolformer_s12"
+
+    presets = _sizes("poolformer_{}", "s12 s24 s36 m36 m48") | {"paper": {"encoder": "poolformer_s36"}}
+
+
+@dataclass
+class ConvNext(Smp):
+    """ConvNeXt under UPerNet."""
+
+    architecture: str = "upernet"
+    encoder: str = "convnext_tiny.fb_in1k"
+    arguments: dict[str, bool | int | float | list[int]] = field(default_factory=lambda: {"decoder_channels": 64})
+
+    presets = _sizes("convnext_{}.fb_in1k", "tiny small base large") | {
+        "paper": {"arguments": {"decoder_channels": 512}}
+    }
+
+
+@dataclass
+class Fcn(OnPyramid):
+    """A dilated encoder, at an eighth of the resolution, under two convolutions."""
+
+    encoder_lr_share: Fraction = 0.5
+
+    presets = _sizes("resnet{}.a1_in1k", "18 50 101") | {"paper": {"encoder": RESNET50}}
+
+    def build(self, classes: int, fetch: bool) -> "nn.Module":
+        from histobench_plugins.segmenter.pyramids import FcnNetwork
+
+        return FcnNetwork(self.encoder, fetch, self.window_px, classes)
+
+
+PUBLISHED_SIZE = {"width": 256, "pixel_layers": 6, "query_layers": 9, "queries": 100}
+
+
+@dataclass
+class Mask2Former(OnPyramid):
+    """Queries that each propose a mask and its class. `matching` is its own loss."""
+
+    width: Annotated[int, Field(ge=32, multiple_of=32)] = 64
+    pixel_layers: Count = 2
+    query_layers: Count = 3
+    queries: Count = 16
+    loss: str = "matching"
+    encoder_lr_share: Fraction = 0.3
+
+    losses = ("matching", *OnPyramid.losses)
+    presets = {
+        "r50": PUBLISHED_SIZE | {"encoder": RESNET50},
+        "swin_t": PUBLISHED_SIZE | {"encoder": "swin_tiny_patch4_window7_224.ms_in1k"},
+        "swin_s": PUBLISHED_SIZE | {"encoder": "swin_small_patch4_window7_224.ms_in1k"},
+        "paper": PUBLISHED_SIZE | {"encoder": RESNET50, "loss": "matching", "lr": 1e-4},
+    }
 
     def start(self, setup: Setup) -> Device:
-        import_module("timm")
+        import_module("histobench_plugins.segmenter.mask2former")
         return super().start(setup)
 
     def build(self, classes: int, fetch: bool) -> "nn.Module":
-        from histobench_plugins.segmenter.vit import VitSegmenter
+        from histobench_plugins.segmenter.mask2former import Mask2FormerNetwork
 
-        return VitSegmenter(self.encoder, fetch, self.window_px, self.depth, classes)
+        return Mask2FormerNetwork(self, fetch, classes)
+
+    def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
+        from histobench_plugins.segmenter.losses import weighted_sum
+        from histobench_plugins.segmenter.matching import matching_loss
+
+        weights = loss_weights(self.loss, self.losses)
+        own = weights.pop("matching", 0)
+        loss = weighted_sum(weights, logits, labels, target)
+        return loss + own * matching_loss(vars(network)["proposals"], labels) if own else loss

@@ -1,11 +1,14 @@
 """What every torch segmenter shares: its options, and its life as a method."""
 
+import dataclasses
 import json
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -16,33 +19,49 @@ from histobench.api import (
     Count,
     Device,
     Geometry,
-    Method,
     NonNegative,
+    Nuclei,
     OpenCase,
     Positive,
     Setup,
     predict_option,
 )
+from histobench_plugins.loss_sums import loss_weights
+from histobench_plugins.normalising import Normalising
+from histobench_plugins.schedules import Schedule
+from histobench_plugins.segmenter import borders
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
+
+PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": "focal", "validations": 20}
+"""800 px patches of 0.25 µm, resized to 512 px, under the loss that the paper found best."""
 
 
 @dataclass
-class Segmenter(Method):
+class Segmenter(Normalising):
     """Define `network`, and this trains it, blends its windows, and saves it."""
 
     mpp: Positive = 1.0
     window_px: Count = 256
     batch: Count = 4
     lr: Positive = 2e-3
+    schedule: Schedule = "one_cycle"
     weight_decay: NonNegative = 0.01
+    loss: str = "ce+target_dice"
     validations: Count = 3
     """How often val is scored while training. The best of those models is kept."""
     mixed_precision: bool = True
     overlap: Annotated[float, Field(ge=0, le=0.5)] = predict_option(0.25)
+    flip_average: bool = predict_option(False)
 
-    steps = {"smoke": 4, "cpu": 600, "paper": 40_000}  # noqa: RUF012
+    losses: ClassVar[tuple[str, ...]] = ("ce", "focal", "dice", "tversky", "lovasz", "target_dice")
+    steps = {"smoke": 4, "cpu": 600, "paper": 40_000}
+    presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128}}
+    tasks = ("regions", "nuclei")
+
+    def __post_init__(self) -> None:
+        loss_weights(self.loss, self.losses)
 
     @abstractmethod
     def network(self, classes: int) -> "nn.Module":
@@ -59,6 +78,12 @@ class Segmenter(Method):
         """The peak learning rate of the parameter with this name. At 0 it is frozen."""
         return self.lr
 
+    def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
+        """The loss of a batch, for which `network` has just given `logits`."""
+        from histobench_plugins.segmenter.losses import weighted_sum
+
+        return weighted_sum(loss_weights(self.loss, self.losses), logits, labels, target)
+
     @property
     def stride_px(self) -> int:
         return self.window_px - 2 * int(self.window_px * self.overlap / 2)
@@ -67,12 +92,13 @@ class Segmenter(Method):
     def geometry(self) -> Geometry:
         rim = (self.window_px - self.stride_px) // 2
         # The windows of the neighbouring cells reach into the core, so they must be whole too.
-        return Geometry(self.mpp, margin_px=self.stride_px + rim if rim else 0, align_px=self.stride_px)
+        cells = bool(rim) + (math.ceil(borders.REACH_UM / self.mpp / self.stride_px) if self._task == "nuclei" else 0)
+        return Geometry(self.mpp, margin_px=cells * self.stride_px + rim, align_px=self.stride_px)
 
     def start(self, setup: Setup) -> Device:
         from histobench_plugins.frameworks.torch_device import take_device
 
-        self._device = take_device(setup, self.mixed_precision)
+        self._device, self._task = take_device(setup, self.mixed_precision), setup.task
         return self._device
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
@@ -83,9 +109,9 @@ class Segmenter(Method):
 
         self.threshold = 0.5
         torch.manual_seed(context.seed)
-        self._model = Model(self.network_to_train(len(context.classes.names)), self._device)
+        self._model = Model(self.network_to_train(outputs(context)), self._device)
         Training(self._model, self).run(train, context)
-        self.threshold = context.best_threshold()
+        self.threshold = context.best_threshold() if context.task == "regions" else 0.5
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self._model.network.parameters())
@@ -97,13 +123,21 @@ class Segmenter(Method):
     def load(self, folder: Path, setup: Setup) -> None:
         from histobench_plugins.segmenter.model import Model
 
-        self._model = Model(self.network(len(setup.classes.names)), self._device)
+        self._model = Model(self.network(outputs(setup)), self._device)
         self._model.load(folder / "weights.safetensors")
         self.threshold = float(json.loads((folder / "threshold.json").read_text()))
 
-    def predict(self, block: Block) -> np.ndarray:
+    def predict(self, block: Block) -> np.ndarray | Nuclei:
         from histobench_plugins.segmenter.windows import blend
 
         # On a CPU, a batch's size changes the rounding, and single windows are as fast.
         batch = 1 if self._device.kind == "cpu" else 32
-        return blend(self._model.probabilities, block, self.window_px, self.stride_px, batch)
+        probabilities = partial(self._model.probabilities, flip_average=self.flip_average)
+        scores = blend(
+            probabilities, dataclasses.replace(block, rgb=self.pixels_of(block)), self.window_px, self.stride_px, batch
+        )
+        return borders.nuclei_of(scores, self.mpp) if self._task == "nuclei" else scores
+
+
+def outputs(setup: Setup) -> int:
+    return len(borders.CLASSES if setup.task == "nuclei" else setup.classes.names)

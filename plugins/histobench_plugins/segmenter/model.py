@@ -10,15 +10,16 @@ from torch import nn
 from histobench.api import Device
 from histobench_plugins.frameworks.torch_device import autocast
 
-IMAGENET_MEAN = (123.675, 116.28, 103.53)
-IMAGENET_STD = (58.395, 57.12, 57.375)
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Model:
+    """A network's `normalisation`, if it has one, is its RGB mean and standard deviation, from 0 to 1."""
+
     def __init__(self, network: nn.Module, device: Device) -> None:
         self.network = network.to(device.kind)
         self.device = device
-        self._mean, self._std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=device.kind)
+        self._mean, self._std = 255 * torch.tensor(getattr(network, "normalisation", IMAGENET), device=device.kind)
 
     def logits(self, rgb: np.ndarray) -> torch.Tensor:
         """(n, classes, side, side) float32, from (n, side, side, 3) uint8."""
@@ -29,11 +30,14 @@ class Model:
             return logits
         return nn.functional.interpolate(logits, pixels.shape[2:], mode="bilinear")
 
-    def probabilities(self, rgb: np.ndarray) -> np.ndarray:
-        """(n, side, side, classes) float32."""
+    def probabilities(self, rgb: np.ndarray, flip_average: bool = False) -> np.ndarray:
+        """(n, side, side, classes) float32; with `flip_average`, the mean over the windows' four flips."""
         self.network.eval()
+        flips = [(), (1,), (2,), (1, 2)] if flip_average else [()]
         with torch.no_grad():
-            return self.logits(rgb).softmax(dim=1).permute(0, 2, 3, 1).cpu().numpy()
+            scores = self.logits(np.concatenate([np.flip(rgb, axes) for axes in flips])).softmax(dim=1)
+        flipped = np.split(scores.permute(0, 2, 3, 1).cpu().numpy(), len(flips))
+        return np.mean([np.flip(each, axes) for each, axes in zip(flipped, flips, strict=True)], axis=0)
 
     def weights(self) -> dict[str, torch.Tensor]:
         """A copy of them, on the CPU."""

@@ -9,15 +9,15 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
-from histobench.api import Classes, Context, Crops, OpenCase, UserError
-from histobench_plugins.schedules import one_cycle, validation_steps
-from histobench_plugins.segmenter import losses
-from histobench_plugins.segmenter.base import Segmenter
+from histobench.api import Context, Crops, OpenCase, UserError
+from histobench_plugins.schedules import rate_share, validation_steps
+from histobench_plugins.segmenter import borders
+from histobench_plugins.segmenter.base import Segmenter, outputs
 from histobench_plugins.segmenter.model import Model
 
 
 class Training:
-    """AdamW on one cycle, ending with the weights that scored best on val."""
+    """AdamW, ending with the weights that scored best on val."""
 
     def __init__(self, model: Model, options: Segmenter) -> None:
         self.model, self.options = model, options
@@ -27,13 +27,14 @@ class Training:
         self.best_weights: dict[str, torch.Tensor] = {}
 
     def run(self, train: Sequence[OpenCase], context: Context) -> None:
-        crops = Crops(train, context, self.options.window_px, self.options.mpp)
+        options, labels = self.options, OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels
+        crops = Crops(train, context, options.window_px, options.mpp, pixels=options.training_pixels, labels=labels)
         validations = validation_steps(context.steps, self.options.validations)
         for step in context.resumable(self.save, self.load):
             torch.manual_seed(context.seed_at(step))
             for group in self.optimiser.param_groups:
-                group["lr"] = group["peak_lr"] * one_cycle(step, context.steps)
-            context.report(step, loss=self._learn(*crops.batch(step, self.options.batch), context.classes))
+                group["lr"] = group["peak_lr"] * rate_share(self.options.schedule, step, context.steps)
+            context.report(step, loss=self._learn(*crops.batch(step, options.batch), context))
             if step in validations and (score := context.score(step)) > self.best_score:
                 self.best_score, self.best_weights = score, self.model.weights()
         self.model.network.load_state_dict(self.best_weights)
@@ -57,12 +58,17 @@ class Training:
         self.best_score, scaler = json.loads((folder / "state.json").read_text())
         self.scaler.load_state_dict(scaler)
 
-    def _learn(self, rgb: np.ndarray, labels: np.ndarray, classes: Classes) -> float:
+    def _learn(self, rgb: np.ndarray, labels: np.ndarray, context: Context) -> float:
+        target = context.classes.target_index
+        if context.task == "nuclei":
+            labels, target = borders.with_borders(labels, self.options.mpp), borders.INSIDE
         self.model.network.train()
         logits, truth = self.model.logits(rgb), torch.from_numpy(labels).to(self.model.device.kind).long()
-        if logits.shape[1] != len(classes.names):
-            raise UserError(f"The network gives {logits.shape[1]} channels. Give one for each of {classes.names}.")
-        loss = losses.cross_entropy(logits, truth) + losses.dice(logits, truth, classes.target_index)
+        if logits.shape[1] != outputs(context):
+            raise UserError(
+                f"The network gives {logits.shape[1]} channels. Give the {outputs(context)} that it is asked for."
+            )
+        loss = self.options.loss_of(self.model.network, logits, truth, target)
         self.optimiser.zero_grad()
         self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimiser)

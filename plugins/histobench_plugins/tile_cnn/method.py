@@ -15,7 +15,6 @@ from histobench.api import (
     Device,
     Fraction,
     Geometry,
-    Method,
     NonNegative,
     OpenCase,
     Positive,
@@ -24,14 +23,29 @@ from histobench.api import (
 )
 from histobench_plugins.frameworks.keras_device import start_keras
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
-from histobench_plugins.tile_cnn.sliding import TILE_PX, Layer, mean_over_windows, window_scores
+from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
+from histobench_plugins.normalising import Normalising
+from histobench_plugins.schedules import Schedule
+from histobench_plugins.tile_cnn.sliding import (
+    TILE_PX,
+    Layer,
+    OnePass,
+    checked_layers,
+    mean_over_windows,
+    window_scores,
+)
 
 if TYPE_CHECKING:
     import keras
 
+PAPER = {
+    **{"mpp": 1.0, "scales": (1, 1.5, 2), "purity": 1.0, "batch": 64, "loss": "mse", "optimiser": "sgd", "lr": 1e-4},
+    **{"schedule": "constant", "weight_decay": 0.01, "validations": 50, "patience": 10},
+}
+
 
 @dataclass
-class TileCnn(Method):
+class TileCnn(Normalising):
     """Scores 128 px windows every `step_px`. A pixel's score is the mean of the windows that cover it."""
 
     mpp: Positive = 0.8
@@ -40,52 +54,72 @@ class TileCnn(Method):
     purity: Fraction = 0.0
     """The share of a training tile that must be of one kind. A mixed tile is labelled with its share of target."""
     batch: Count = 32
+    loss: str = "ce"
+    optimiser: Literal["adamw", "sgd"] = "adamw"
     lr: Positive = 5e-3
+    schedule: Schedule = "one_cycle"
     weight_decay: NonNegative = 0.05
     validations: Count = 4
+    patience: Count | None = None
+    """Training stops after so many validations without a lower loss."""
     step_px: Literal[8, 16, 32, 64, 128] = predict_option(32)
 
     target_only = True
-    steps = {"smoke": 10, "cpu": 3000, "paper": 100_000}  # noqa: RUF012
+    steps = {"smoke": 10, "cpu": 3000, "paper": 100_000}
+    presets = {"paper": PAPER}
+
+    def __post_init__(self) -> None:
+        loss_weights(self.loss, KERAS_LOSSES)
 
     @property
     def geometry(self) -> Geometry:
         return Geometry(self.mpp, margin_px=TILE_PX - self.step_px, align_px=self.step_px)
 
     def start(self, setup: Setup) -> Device:
-        device = start_keras(setup)
-        from histobench_plugins.tile_cnn import compiled, network
+        """Predicting on a CPU needs no Keras, whose import would take longer than a slide."""
+        device = start_keras(setup) if setup.training or setup.device != "cpu" else Device(backend="numba")
+        self._one_pass: OnePass
+        if device.kind == "cpu":
+            from histobench_plugins.tile_cnn import compiled
 
-        self._one_pass = compiled.one_pass if device.kind == "cpu" else network.one_pass
+            self._one_pass = compiled.one_pass
+        else:
+            from histobench_plugins.tile_cnn import network
+
+            self._one_pass = network.one_pass
         return device
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         from histobench_plugins.tile_cnn.training import Training
 
-        self._use(Training(self, context).run(train, val))
+        self.use(Training(self, context).run(train, val))
         self.threshold = context.best_threshold()
+
+    def use(self, network: "keras.Model") -> None:
+        """Predict with the network as it now stands."""
+        from histobench_plugins.tile_cnn.network import folded
+
+        self._network = network
+        self._layers: list[Layer] = folded(network)
 
     def parameter_count(self) -> int:
         return self._network.count_params()
 
     def save(self, folder: Path) -> None:
-        save_arrays(self._network.get_weights(), folder / "weights.safetensors")
+        """model.keras is for plain Keras. Such a file can describe code, so a run is never loaded from it."""
+        from histobench_plugins.tile_cnn.network import build_network
+
+        plain = build_network()
+        plain.set_weights(self._network.get_weights())
+        plain.save(folder / "model.keras")
+        save_arrays([array for layer in self._layers for array in layer], folder / "folded.safetensors")
         (folder / "threshold.json").write_text(json.dumps(self.threshold))
 
     def load(self, folder: Path, setup: Setup) -> None:
-        from histobench_plugins.tile_cnn.network import build_network
-
-        network = build_network()
-        network.set_weights(load_arrays(folder / "weights.safetensors"))
-        self._use(network)
+        arrays = load_arrays(folder / "folded.safetensors")
+        self._layers = checked_layers(list(map(Layer, arrays[::2], arrays[1::2])))
         self.threshold = float(json.loads((folder / "threshold.json").read_text()))
 
     def predict(self, block: Block) -> np.ndarray:
-        cells = mean_over_windows(window_scores(self._one_pass, self._layers, block.rgb, self.step_px), self.step_px)
-        return np.pad(cells, self.geometry.margin_px // self.step_px)
-
-    def _use(self, network: "keras.Model") -> None:
-        from histobench_plugins.tile_cnn.network import folded
-
-        self._network = network
-        self._layers: list[Layer] = folded(network)
+        scores = window_scores(self._one_pass, self._layers, self.pixels_of(block), self.step_px)
+        return np.pad(mean_over_windows(scores, self.step_px), self.geometry.margin_px // self.step_px)

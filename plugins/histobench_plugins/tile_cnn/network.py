@@ -6,17 +6,16 @@ import keras
 import numpy as np
 from keras import ops
 
-from histobench_plugins.tile_cnn.sliding import TILE_PX, Layer
+from histobench_plugins.tile_cnn.sliding import KERNELS, TILE_PX, Layer
 
-CONVOLUTIONS = ((8, 3), (16, 3), (16, 5), (32, 3))  # filters, kernel
-DENSE = 64
+CONVOLUTIONS, DENSE = KERNELS[:4], KERNELS[4][3]
 MOMENTUM = 0.9  # Keras's 0.99 leaves stale statistics after a short training
 
 
 def build_network() -> keras.Model:
     """From (128, 128, 3) RGB in 0 to 255, to the probabilities of (rest, target). It has 64,386 parameters."""
     layers = [keras.Input((TILE_PX, TILE_PX, 3)), keras.layers.Rescaling(1 / 127.5, offset=-1)]
-    for filters, kernel in CONVOLUTIONS:
+    for kernel, _, _, filters in CONVOLUTIONS:
         # SELU is monotone, so pooling before it gives the same values as after it, for a quarter of the work.
         pooled = keras.layers.BatchNormalization(momentum=MOMENTUM), keras.layers.MaxPooling2D()
         layers += [keras.layers.Conv2D(filters, kernel), *pooled, keras.layers.Activation("selu")]

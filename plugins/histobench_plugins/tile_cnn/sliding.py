@@ -10,8 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from histobench.api import UserError
+
 TILE_PX = 128
 STRIDE_PX = 16
+KERNELS = ((3, 3, 3, 8), (3, 3, 8, 16), (5, 5, 16, 16), (3, 3, 16, 32), (5, 5, 32, 64), (1, 1, 64, 2))
 
 
 class Layer(NamedTuple):
@@ -19,6 +22,14 @@ class Layer(NamedTuple):
 
     kernel: np.ndarray
     bias: np.ndarray
+
+
+def checked_layers(layers: list[Layer]) -> list[Layer]:
+    """The compiled kernels check no bounds, so layers from a file must have the network's shapes."""
+    found = [(kernel.shape, bias.shape, kernel.dtype, bias.dtype) for kernel, bias in layers]
+    if found != [(shape, shape[3:], np.float32, np.float32) for shape in KERNELS]:
+        raise UserError("The run's model is not the tile CNN. Train it again.")
+    return layers
 
 
 OnePass = Callable[[Sequence[Layer], np.ndarray, int], np.ndarray]

@@ -66,12 +66,12 @@ def _send(destination: Destination, summary: Summary) -> bool:
     import wandb
 
     board, columns = summary.board, [name for name in columns_of(summary.rows) if name not in ("log", "reason")]
-    data = [[row.get(column) for column in columns] for row in summary.rows]
+    data: list[Any] = [[row.get(column) for column in columns] for row in summary.rows]
     run_id = f"board-{digest([board.data, board.split])}"
     if destination.has(run_id, data):
         return False
     score = "score" if board.split == "test" else "val_score"
-    points = [
+    points: list[Any] = [
         [f"{method_name(row)} + {row['augment']}", row["s_per_mm2"], row[score]]
         for row in summary.rows
         if row[score] is not None

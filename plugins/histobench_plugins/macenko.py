@@ -7,6 +7,7 @@ import numpy as np
 
 from histobench_plugins.stains import REFERENCE, density
 
+REFERENCE_STRENGTHS = np.array([1.9705, 1.0308])
 MIN_PIXELS = 200
 MAX_DEPARTURE_DEG = 20.0
 """An estimate further than this from its reference is not that stain: it is ink, blood, or the other stain."""
@@ -28,6 +29,11 @@ class Stains:
         haematoxylin, eosin = cv2.split(cv2.transform(density(rgb), unmixing))
         return haematoxylin, eosin
 
+    def normalised(self, rgb: np.ndarray) -> np.ndarray:
+        """uint8 RGB, as it would be with the reference's stains and strengths."""
+        mixing = (REFERENCE * REFERENCE_STRENGTHS / self.strengths) @ np.linalg.pinv(self.vectors)
+        return cv2.convertScaleAbs(cv2.exp(cv2.transform(density(rgb), -mixing)), alpha=255)
+
 
 def extreme_vectors(densities: np.ndarray, alpha: float) -> np.ndarray:
     """(3, 2): in the main plane of (n, 3) densities, the directions at the percentiles `alpha` and 100 − `alpha`."""
@@ -43,12 +49,12 @@ def extreme_vectors(densities: np.ndarray, alpha: float) -> np.ndarray:
     return vectors if nearness.trace() >= nearness[::-1].trace() else vectors[:, ::-1]
 
 
-def estimate_stains(rgb: np.ndarray, alpha: float = 1.0, beta: float = 0.15) -> Stains:
+def estimate_stains(rgb: np.ndarray, alpha: float = 1.0, beta: float = 0.15, vectors_too: bool = True) -> Stains:
     """From uint8 pixels. Those with a density under `beta` in any channel are too pale to show a direction."""
     densities = density(rgb).reshape(-1, 3).astype(np.float64)
     stained = densities[(densities >= beta).all(axis=1)]
     vectors = REFERENCE
-    if len(stained) >= MIN_PIXELS:
+    if vectors_too and len(stained) >= MIN_PIXELS:
         found = extreme_vectors(stained, alpha)
         plausible = (found * REFERENCE).sum(axis=0) > np.cos(np.radians(MAX_DEPARTURE_DEG))
         found = np.where(plausible, found, REFERENCE)

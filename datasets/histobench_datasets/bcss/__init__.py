@@ -1,0 +1,5 @@
+"""The Breast Cancer Semantic Segmentation data set. docs/datasets/bcss.md describes it."""
+
+from histobench_datasets.bcss.dataset import Bcss
+
+__all__ = ["Bcss"]

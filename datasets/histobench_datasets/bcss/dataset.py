@@ -1,0 +1,121 @@
+"""BCSS, downloaded region by region or as the official script left it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+from histobench.api import Bar, Case, Cohort, UserError, cache_folder, read_header, tell
+from histobench_datasets.bcss import tables
+from histobench_datasets.bcss.protocols import Preset, classes_of, split_of
+from histobench_datasets.bcss.tables import Region
+from histobench_datasets.downloads import Unreachable, fetch, is_png
+from histobench_datasets.public import Public, visible
+
+IMAGE_FOLDERS = ("images", "rgbs_colorNormalized")
+
+_tell_once = cache(tell)
+
+
+@dataclass
+class Bcss(Public):
+    """The preset `paper` counts codes 7 and 15 as other, and tests on the site E2 alone."""
+
+    preset: Preset = "default"
+    tables_url: str = (
+        "https://raw.githubusercontent.com/PathologyDataScience/BCSS/3c49d554497dd896cd02ffe382503ef4ce28b1c1/meta"
+    )
+    api_url: str = "https://demo.kitware.com/histomicstk/api/v1"
+
+    name = "bcss"
+    credit = "By Amgad et al. (Bioinformatics, 2019). Licence: CC0. It is about 4 GB, and takes about an hour."
+
+    def download(self, folder: Path) -> None:
+        tables.fetch_tables(self.tables_url, folder / "meta")
+        regions = tables.read_regions(folder / "meta")
+        for done, region in enumerate(regions):
+            name, title = f"{region.stem}_MAG-0.png", f"region {done + 1} of {len(regions)}"
+            window = "left={}&top={}&right={}&bottom={}".format(*region.corners)
+            region.fetch_note(self.api_url, folder / "meta")
+            fetch(region.mask_url, folder / "masks" / name, is_png, title)
+            if not (folder / "images" / name).exists():
+                tell(f"{title}: {region.slide}")
+                fetch(
+                    f"{self.api_url}/item/{region.item}/tiles/region?{window}&encoding=PNG",
+                    folder / "images" / name,
+                    is_png,
+                    title,
+                )
+
+    def listed(self, root: Path) -> Cohort:
+        """A file's name is no evidence of its pixel size. That follows from its width, the region's, and the scan's."""
+        images = next(filter(None, (_by_stem(root / name) for name in IMAGE_FOLDERS)), {})
+        if not images:
+            return Cohort(self.name, "regions", classes_of(self.preset), ())
+        masks, regions = (
+            _by_stem(root / "masks"),
+            {region.stem: region for region in tables.read_regions(self._tables(root))},
+        )
+        meta = self._notes(root, [regions[stem] for stem in images if stem in regions])
+        cases, problems = [], []
+        for stem, image in images.items():
+            try:
+                if not (region := regions.get(stem)):
+                    raise UserError(f"{image} is named after none of BCSS's regions. Keep the official names.")
+                mpp = region.scan_mpp(meta) * (region.corners[2] - region.corners[0]) / read_header(image).size.width
+                mask, split = masks.get(stem, root / "masks" / image.name), split_of(region.site, self.preset)
+                cases.append(
+                    Case(
+                        image.relative_to(root).as_posix(),
+                        image,
+                        mask,
+                        region.patient,
+                        round(mpp, 6),
+                        region.site,
+                        split,
+                    )
+                )
+            except UserError as error:
+                problems.append(str(error))
+        if len(images) < len(regions):
+            _tell_once(f"{root} holds {len(images)} of BCSS's {len(regions)} regions, so it scores unlike the whole.")
+        return Cohort(self.name, "regions", classes_of(self.preset), tuple(cases), tuple(problems))
+
+    def _tables(self, root: Path) -> Path:
+        own, cached = root / "meta", cache_folder() / self.name / "meta"
+        if all((own / name).is_file() for name in (tables.BOUNDS, tables.SLIDES)):
+            return own
+        try:
+            with FileLock(f"{cached}.lock"):
+                tables.fetch_tables(self.tables_url, cached)
+        except Unreachable as error:
+            raise UserError(f"{error} Put the official repository's meta folder in {root}.") from error
+        return cached
+
+    def _notes(self, root: Path, regions: Sequence[Region]) -> Path:
+        """The folder with the scans' pixel sizes. For a copy without them, the server is asked once."""
+        if all(region.note(root / "meta").exists() for region in regions):
+            return root / "meta"
+        return _fetched_notes(self.api_url, cache_folder() / self.name / "meta", tuple(regions))
+
+
+@cache
+def _fetched_notes(api_url: str, meta: Path, regions: tuple[Region, ...]) -> Path:
+    try:
+        with FileLock(f"{meta}.lock"), Bar("bcss") as bar:
+            for done, region in enumerate(regions):
+                bar.show("asking for the scans' pixel sizes", done, len(regions))
+                region.fetch_note(api_url, meta)
+    except Unreachable:
+        tell("BCSS's server cannot be reached, so a scan's pixel size is taken as 0.25 µm at 40× and 0.5 µm at 20×.")
+    return meta
+
+
+def _by_stem(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in visible(folder, "*.png"):
+        if (other := files.setdefault("_".join(path.stem.split("_")[:3]), path)) != path:
+            raise UserError(f"{other} and {path.name} are the same region at two scales. Keep one.")
+    return files

@@ -1,0 +1,79 @@
+"""The official tables, and each scan's pixel size."""
+
+import csv
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from histobench.api import UserError
+from histobench_datasets.downloads import fetch
+
+BOUNDS, SLIDES = "roiBounds.csv", "slide_magnifications.csv"
+BARCODE = len("TCGA-A1-A0SK")
+MPP_AT_1X = 10.0
+
+
+@dataclass(frozen=True)
+class Region:
+    """`corners` are left, top, right and bottom, in pixels of the scan."""
+
+    slide: str
+    item: str
+    magnification: float
+    corners: tuple[int, ...]
+    mask_url: str
+
+    @property
+    def patient(self) -> str:
+        return self.slide[:BARCODE]
+
+    @property
+    def site(self) -> str:
+        return self.slide.split("-")[1]
+
+    @property
+    def stem(self) -> str:
+        """How the official script begins its files' names."""
+        return f"{self.slide}_xmin{self.corners[0]}_ymin{self.corners[1]}"
+
+    def scan_mpp(self, meta: Path) -> float:
+        """As the server stated it, or else nominal for the magnification."""
+        stated = json.loads(self.note(meta).read_bytes()).get("mm_x") if self.note(meta).exists() else None
+        return 1000 * stated if stated else MPP_AT_1X / self.magnification
+
+    def note(self, meta: Path) -> Path:
+        return meta / f"{self.slide}.json"
+
+    def fetch_note(self, api_url: str, meta: Path) -> None:
+        fetch(f"{api_url}/item/{self.item}/tiles", self.note(meta), _is_json, self.slide)
+
+
+def fetch_tables(url: str, meta: Path) -> None:
+    for name, column in (BOUNDS, b"mask_link"), (SLIDES, b"magnification"):
+        fetch(f"{url}/{name}", meta / name, lambda path, column=column: column in path.read_bytes()[:200], name)  # type: ignore[misc]
+
+
+def read_regions(meta: Path) -> list[Region]:
+    try:
+        bounds, slides = (
+            list(csv.DictReader((meta / name).read_text("utf-8-sig").splitlines())) for name in (BOUNDS, SLIDES)
+        )
+        scans = {row[""]: (row["_id"], float(row["magnification"])) for row in slides}
+        return [
+            Region(
+                Path(row[""]).name,
+                *scans[row[""][:BARCODE]],
+                tuple(int(row[key]) for key in ("xmin", "ymin", "xmax", "ymax")),
+                row["mask_link"],
+            )
+            for row in bounds
+        ]
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"The tables in {meta} are not BCSS's as published ({error!r}). Copy them again.") from error
+
+
+def _is_json(path: Path) -> bool:
+    try:
+        return isinstance(json.loads(path.read_bytes()), dict)
+    except ValueError:
+        return False

@@ -1,0 +1,116 @@
+"""The study contract."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from histobench.api.method import Method
+from histobench.cohort import OpenCase
+
+Settings = Mapping[str, Any]
+"""Keys as on the command line, with plain values: `{"method.lr": 0.001}`. `{"augment": None}` switches it off,
+whatever the user chose."""
+
+
+class Counted(NamedTuple):
+    """One case's terms of the score that ranks."""
+
+    patient: str
+    fold: int | None
+    earned: float
+    possible: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """A run, on val or, under folds, out of fold. One that failed has a `reason`, and NaN for its numbers."""
+
+    settings: Settings
+    reason: str = ""
+    score: float = np.nan
+    fit_s: float = np.nan
+    s_per_mm2: float = np.nan
+    parameters: int | None = None
+    threshold: float | None = None
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
+    statistics: Mapping[str, np.ndarray] = field(default_factory=dict)
+    curves: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
+    cases: Sequence[Counted] = ()
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+    log: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    """`findings` are sentences, `tables` lists of rows, and `pictures` PNG files. The first table is report.csv."""
+
+    title: str
+    findings: Sequence[str]
+    tables: Mapping[str, Sequence[Mapping[str, Any]]]
+    pictures: Mapping[str, bytes] = field(default_factory=dict)
+    command: str = ""
+
+
+class Lab(ABC):
+    """Runs the user's settings with a study's own on top. Finished runs are skipped, and no test case is opened."""
+
+    folder: Path
+    budget: str
+    swept: Mapping[str, Sequence[Any] | Interval]
+    """The keys for which the user gave several values."""
+
+    @abstractmethod
+    def run(self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None) -> list[Result]:
+        """Every combination of the sweep, in order, through the user's launcher."""
+
+    @abstractmethod
+    def trial(self, settings: Settings, watch: Callable[[int, Mapping[str, float]], None]) -> Result:
+        """One run, whose failure is no failure of the study. `watch` hears its curves, and may raise to stop it."""
+
+    @abstractmethod
+    def enter(self, settings: Settings, trials: int) -> None:
+        """Put a finished run on the board, as the best of so many trials."""
+
+    @abstractmethod
+    def method(self, settings: Settings) -> Method:
+        """An untrained instance, for its options."""
+
+    @abstractmethod
+    def steps(self, settings: Settings) -> int:
+        """How long the method would train."""
+
+    @abstractmethod
+    def identity(self, settings: Settings) -> str:
+        """A digest of all that would shape the model."""
+
+    @abstractmethod
+    def val_cases(self) -> Sequence[OpenCase]:
+        """For pictures."""
+
+    @abstractmethod
+    def command(self, settings: Settings) -> str:
+        """The `histobench run` command of the user's settings with these."""
+
+
+@dataclass
+class Study(ABC):
+    """A protocol of many runs, with a report of its own."""
+
+    sweeps: ClassVar[tuple[str, ...] | None] = ()
+    """The keys for which a user may give several values; None for any."""
+
+    def defaults(self, budget: str) -> Settings:
+        """Settings that hold unless the user gives others."""
+        return {}
+
+    @abstractmethod
+    def run(self, lab: Lab) -> Report:
+        """Do the runs, and say what they show."""

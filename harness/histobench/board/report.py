@@ -1,0 +1,36 @@
+"""A report as a page and as CSV."""
+
+import base64
+import math
+from pathlib import Path
+from typing import Any
+
+from histobench.api import Report
+from histobench.board.page import templates
+from histobench.files import write_text
+from histobench.spreadsheets import as_csv
+
+
+def write_report(folder: Path, report: Report) -> None:
+    """The first table is report.csv, and any other is named by its number."""
+    tables = {
+        title: (list(dict.fromkeys(key for row in rows for key in row)), rows) for title, rows in report.tables.items()
+    }
+    for index, (columns, rows) in enumerate(tables.values()):
+        name = f"report-{index + 1}.csv" if index else "report.csv"
+        write_text(folder / name, as_csv(columns, ([row.get(column) for column in columns] for row in rows)))
+    pictures = {title: base64.b64encode(png).decode() for title, png in report.pictures.items()}
+    page = templates().get_template("report.html").render(report=report, tables=tables, pictures=pictures, cell=cell)
+    write_text(folder / "report.html", page)
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, float):
+        return (
+            ""
+            if math.isnan(value)
+            else f"{value:.{0 if abs(value) >= 100 else 3}f}"
+            if abs(value) >= 1e-3 or not value
+            else f"{value:.1e}"
+        )
+    return "" if value is None else str(value)

@@ -1,0 +1,1 @@
+"""A data set, drawn for its owner to look at."""

@@ -1,0 +1,86 @@
+"""What masks and polygons have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from histobench.labels.classes import IGNORE, Classes
+from histobench.slides import Box, Size, nearest, read_padded
+
+BLOCK_PX = 2048
+
+
+class Annotation(ABC):
+    """The labels of one slide, on a grid of their own that spans the whole slide.
+
+    On any other grid, a pixel takes the label under its centre.
+    """
+
+    def __init__(self, path: Path, size: Size, classes: Classes) -> None:
+        self.path, self.size, self.classes = path, size, classes
+
+    @abstractmethod
+    def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(rows, columns) uint8, for ascending indices of the annotation's own grid."""
+
+    @abstractmethod
+    def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Likewise, int32: a number of its own for each object of the target, and 0 elsewhere."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about how the file was read."""
+        return []
+
+    def read(self, box: Box, grid: Size | None = None) -> np.ndarray:
+        """(height, width) uint8 labels of a box of the annotation's own grid, or of another. Outside is IGNORE."""
+        on = grid or self.size
+        return read_padded(lambda inside: self.labels_at(*nearest(inside, on, self.size)), box, on, np.uint8(IGNORE))
+
+    def nuclei(self, box: Box, grid: Size | None = None) -> np.ndarray:
+        """As `read`, the int32 number of the nucleus at each pixel, or 0."""
+        on = grid or self.size
+        return read_padded(lambda inside: self.nuclei_at(*nearest(inside, on, self.size)), box, on, np.int32(0))
+
+    @cached_property
+    def boxes(self) -> list[Box]:
+        """Boxes that do not overlap and hold every labelled pixel."""
+        boxes = []
+        for block in self._blocks():
+            x, y, width, height = cv2.boundingRect((self.read(block) != IGNORE).view(np.uint8))
+            if width:
+                boxes.append(Box(block.x + x, block.y + y, width, height))
+        return boxes
+
+    def _blocks(self) -> Iterable[Box]:
+        """Those that may hold a label."""
+        return Box(0, 0, *self.size).tiles(BLOCK_PX)
+
+
+class Restricted(Annotation):
+    """Another annotation, of which only some boxes count."""
+
+    def __init__(self, whole: Annotation, kept: Sequence[Box]) -> None:
+        super().__init__(whole.path, whole.size, whole.classes)
+        self._whole, self._kept = whole, kept
+
+    def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return np.where(self._inside(rows, columns), self._whole.labels_at(rows, columns), np.uint8(IGNORE))
+
+    def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self._whole.nuclei_at(rows, columns) * self._inside(rows, columns)
+
+    def _inside(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        inside = np.zeros((len(rows), len(columns)), bool)
+        for box in self._kept:
+            inside[span(rows, box.y, box.y + box.height), span(columns, box.x, box.x + box.width)] = True
+        return inside
+
+
+def span(positions: np.ndarray, start: float, end: float) -> slice:
+    """Of ascending positions, those from `start` and before `end`."""
+    return slice(int(positions.searchsorted(start)), int(positions.searchsorted(end)))

@@ -1,0 +1,84 @@
+"""Nuclei as numbered objects, and how true and predicted ones overlap."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+MATCH_IOU = 0.5
+
+
+@dataclass(frozen=True)
+class Nuclei:
+    """`ids` is (height, width): 0, or the number from 1 to n of a nucleus. `scores` and each measurement are (n,)."""
+
+    ids: np.ndarray
+    scores: np.ndarray
+    measurements: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def only(self, kept: np.ndarray) -> "Nuclei":
+        """Those where (n,) `kept` is true, numbered anew."""
+        numbers = np.concatenate([[0], np.cumsum(kept) * kept]).astype(np.int32)
+        measurements = {name: np.asarray(values)[kept] for name, values in self.measurements.items()}
+        return Nuclei(numbers[self.ids], self.scores[kept], measurements)
+
+
+def components(values: np.ndarray) -> np.ndarray:
+    """int32 numbers for the 4-connected patches of one value other than 0."""
+    from skimage.measure import label  # slow to import, and only the nuclei task needs it
+
+    return label(values, connectivity=1).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Overlaps:
+    """The nuclei of one case: their areas in pixels, and for each pair that meets, its two indices and shared area."""
+
+    true_px: np.ndarray
+    predicted_px: np.ndarray
+    true: np.ndarray
+    predicted: np.ndarray
+    shared_px: np.ndarray
+
+    @classmethod
+    def of(cls, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Self:
+        """From each block's true and predicted numbers, which may have gaps. A true number of −1 is ignored.
+
+        Ignored pixels count nowhere, and nor does a predicted nucleus that lies mostly on them.
+        """
+        keys, counts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        for true, predicted in blocks:
+            marked = (true > 0) | (predicted > 0)
+            found = np.unique(true[marked].astype(np.int64) << 32 | predicted[marked], return_counts=True)
+            keys, counts = [*keys, found[0]], [*counts, found[1]]
+        pairs, index = np.unique(np.concatenate(keys), return_inverse=True)
+        px, true, predicted = np.bincount(index, np.concatenate(counts)), pairs >> 32, pairs & 0xFFFFFFFF
+        _, owner = np.unique(predicted, return_inverse=True)
+        mostly_ignored = 2 * np.bincount(owner, px * (true < 0)) > np.bincount(owner, px)
+        predicted = predicted * ~mostly_ignored[owner]
+        px, true, predicted = px[true >= 0], true[true >= 0], predicted[true >= 0]
+        true, predicted = (np.unique(np.append(0, each), return_inverse=True)[1][1:] for each in (true, predicted))
+        both = (true > 0) & (predicted > 0)
+        return cls(
+            np.bincount(true, px)[1:], np.bincount(predicted, px)[1:], true[both] - 1, predicted[both] - 1, px[both]
+        )
+
+    @cached_property
+    def union_px(self) -> np.ndarray:
+        return self.true_px[self.true] + self.predicted_px[self.predicted] - self.shared_px
+
+    @cached_property
+    def iou(self) -> np.ndarray:
+        return self.shared_px / self.union_px
+
+    @property
+    def matched_iou(self) -> np.ndarray:
+        """Of the pairs above MATCH_IOU. No nucleus can be in two of those."""
+        return self.iou[self.iou > MATCH_IOU]
+
+    @property
+    def mean_count(self) -> float:
+        """TP + FP / 2 + FN / 2: the denominator of detection F1 and of PQ."""
+        return (len(self.true_px) + len(self.predicted_px)) / 2

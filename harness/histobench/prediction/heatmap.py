@@ -1,0 +1,56 @@
+"""The target's score, over the slide's thumbnail."""
+
+from pathlib import Path
+
+import numpy as np
+
+from histobench.api import Box, Size, Slide
+from histobench.labels import Piece
+from histobench.labels.annotation import span
+from histobench.slides import nearest
+
+SIDE_PX = 1400
+COLOURS = {"viridis": "viridis", "grey": "gray", "jet": "jet"}
+OPACITY = 0.6
+
+
+class Heatmap:
+    """It keeps only the scores under the thumbnail's pixels."""
+
+    def __init__(self, slide: Slide, own_size: Size) -> None:
+        self._slide, self._mpp = slide, slide.thumbnail_mpp(SIDE_PX)
+        self._size = slide.size_at(self._mpp)
+        self._rows, self._columns = nearest(Box(0, 0, *self._size), self._size, own_size)
+        self._scores = np.zeros(self._size[::-1], np.float32)
+
+    def add(self, piece: Piece) -> None:
+        assert piece.scores is not None
+        rows, columns = self._rows // piece.cell_px - piece.box.y, self._columns // piece.cell_px - piece.box.x
+        down, across = span(rows, 0, piece.box.height), span(columns, 0, piece.box.width)
+        self._scores[down, across] = np.maximum(
+            self._scores[down, across], piece.scores[np.ix_(rows[down], columns[across])]
+        )
+
+    def save(self, path: Path, title: str, target: str, threshold: float | None, colours: str) -> None:
+        """Where the score is 0, as on glass, the thumbnail shows plain."""
+        from matplotlib.figure import Figure
+
+        width, height = (12 * side / max(self._size) for side in self._size)
+        figure = Figure((max(4, width) + 1.6, max(3, height) + 0.6), layout="compressed")
+        axes = figure.subplots()
+        axes.imshow(self._slide.read(Box(0, 0, *self._size), self._mpp), interpolation="nearest")
+        shown = axes.imshow(
+            np.ma.masked_equal(self._scores, 0),
+            COLOURS[colours],
+            vmin=0,
+            vmax=1,
+            alpha=OPACITY,
+            interpolation="nearest",
+        )
+        axes.set_axis_off()
+        axes.set_title(title, parse_math=False)
+        bar = figure.colorbar(shown, aspect=30, pad=0.02)
+        bar.set_label(f"Score for {target}" + (f" (threshold {threshold:g})" if threshold else ""), parse_math=False)
+        if threshold:
+            bar.ax.axhline(threshold, color="black")
+        figure.savefig(path, format="png", dpi=110, pil_kwargs={"compress_level": 1})

@@ -1,0 +1,74 @@
+"""One slide, from its pixels to its three files."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from histobench.api import Size, Slide
+from histobench.files import atomic
+from histobench.labels import Piece
+from histobench.labels.outlines import nucleus_outlines, regions
+from histobench.labels.writing import AddFeature, geojson, write_mask
+from histobench.prediction.heatmap import Heatmap
+from histobench.prediction.model import Model
+from histobench.records import palette_of
+from histobench.runner.stream import empty_prediction, pieces
+
+ENDINGS = (".mask.tif", ".geojson", ".heatmap.png")
+BLOCK_PX = 2048
+OTHER_NUCLEUS = (86, 180, 233)
+
+
+def write_outputs(
+    model: Model, slide: Slide, paths: list[Path], colours: str, show: Callable[[str, int, int], None]
+) -> dict[str, Any]:
+    """Returns the slide's areas and counts, as columns of summary.csv."""
+    method, setup, classes = model.method, model.setup, model.setup.classes
+    palette = dict(zip(classes.names, palette_of(classes).tolist(), strict=False))
+    prediction = empty_prediction(method, slide, setup)
+    heatmap, found = Heatmap(slide, prediction.size), Counter[str]()
+    with atomic(paths[0]) as mask, atomic(paths[1]) as outlines, atomic(paths[2]) as picture:
+        with geojson(outlines, slide.header.origin) as add:
+            for piece in pieces(
+                method, slide, setup, BLOCK_PX, None, lambda *count: show("predicting", *count), detections=True
+            ):
+                if piece.nuclei:
+                    found.update(_add_nuclei(add, piece, model, prediction.size, slide, palette))
+                if not piece.nuclei or setup.task == "nuclei":
+                    heatmap.add(piece)
+                    prediction.add(Piece(piece.box, piece.cell_px, piece.labels, None))
+            show("writing", 0, len(paths))
+            for label, area in regions(prediction, slide.size) if setup.task == "regions" else []:
+                add(area, "annotation", classes.names[label], palette[classes.names[label]], {})
+                found[f"{classes.names[label]}_mm2"] += area.area * slide.mpp**2 / 1e6
+        show("writing", 1, len(paths))
+        write_mask(mask, prediction, slide.size, slide.mpp, palette)
+        show("writing", 2, len(paths))
+        heatmap.save(
+            picture, slide.path.name, classes.target, method.threshold if setup.task == "regions" else None, colours
+        )
+    names = method.predicted_classes(classes) if setup.task == "regions" else [classes.target]
+    zeros = {f"{name}_mm2": 0.0 for name in names} | ({"nuclei": 0} if setup.task == "nuclei" else {})
+    return {"tissue_mm2": float(slide.tissue.mean()) * slide.area_mm2, **zeros, **found}
+
+
+def _add_nuclei(
+    add: AddFeature, piece: Piece, model: Model, own_size: Size, slide: Slide, palette: Mapping[str, Any]
+) -> dict[str, Any]:
+    """On the task `regions`, a nucleus is of the target if that is the more likely."""
+    assert piece.nuclei
+    target, nuclei, areas_px, of_target = model.setup.classes.target, piece.nuclei, [], 0
+    for index, area in nucleus_outlines(piece, own_size, slide.size):
+        is_target = bool(model.setup.task == "nuclei" or nuclei.scores[index] >= 0.5)
+        name, colour = (target, palette[target]) if is_target else (f"not {target}", OTHER_NUCLEUS)
+        measurements = {"probability": nuclei.scores[index]} | {
+            key: each[index] for key, each in nuclei.measurements.items()
+        }
+        add(area, "detection", name, colour, measurements)
+        areas_px.append(area.area)
+        of_target += is_target
+    if model.setup.task == "nuclei":
+        return {"nuclei": len(areas_px), f"{target}_mm2": math.fsum(areas_px) * slide.mpp**2 / 1e6}
+    return {"nuclei": len(areas_px), f"{target}_nuclei": of_target}

@@ -1,0 +1,105 @@
+"""What a method returns for a block: checked, and turned into labels."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from histobench.api import IGNORE, Block, Box, Classes, Geometry, Method, Nuclei, Setup, UserError
+from histobench.labels import Piece
+from histobench.labels.nuclei import components
+
+
+def as_piece(
+    answer: np.ndarray | Nuclei,
+    method: Method,
+    block: Block,
+    core: Box,
+    setup: Setup,
+    counts: Callable[[Box, int], np.ndarray],
+) -> Piece:
+    """`counts` tells which cells of a box are tissue of the slide."""
+    classes = setup.classes
+    if fault := _fault(answer, block.box, method, setup):
+        raise UserError(f"{type(method).__name__}.predict {fault}")
+    cell_px = block.box.height // len(answer.ids if isinstance(answer, Nuclei) else answer)
+    whole, own = (
+        Box(*(side // cell_px for side in (box.x, box.y, box.width, box.height))) for box in (block.box, core)
+    )
+    if setup.task == "regions" and isinstance(answer, np.ndarray):
+        labels, scores = _decide(method, answer[own.within(whole).slices], classes)
+        counted = counts(own, cell_px)
+        return Piece(own, cell_px, np.where(counted, labels, np.uint8(IGNORE)), scores * counted)
+    nuclei = answer if isinstance(answer, Nuclei) else _connected(*_decide(method, answer, classes), classes)
+    nuclei = Nuclei(nuclei.ids * counts(whole, cell_px), np.asarray(nuclei.scores), nuclei.measurements)
+    nuclei = nuclei.only(_begins_in(nuclei, own.within(whole)))
+    labels = np.where(nuclei.ids > 0, np.uint8(classes.target_index), np.uint8(IGNORE))
+    return Piece(whole, cell_px, labels, np.append(0, nuclei.scores).astype(np.float32)[nuclei.ids], nuclei)
+
+
+def _decide(method: Method, scores: np.ndarray, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's label, and its score for the target."""
+    index = classes.target_index
+    target = scores if method.target_only else scores[..., index]
+    labels = np.full(target.shape, IGNORE, np.uint8)
+    if not method.target_only:
+        rivals = scores if method.threshold is None else scores * (np.arange(len(classes.names)) != index)
+        np.copyto(labels, rivals.argmax(axis=2), "unsafe", where=rivals.any(axis=2))
+    if method.threshold is not None:
+        labels[target >= method.threshold] = index
+    return labels, target
+
+
+def _connected(labels: np.ndarray, scores: np.ndarray, classes: Classes) -> Nuclei:
+    ids = components(labels == classes.target_index)
+    return Nuclei(ids, np.bincount(ids.ravel(), scores.ravel())[1:] / np.bincount(ids.ravel())[1:])
+
+
+def _begins_in(nuclei: Nuclei, core: Box) -> np.ndarray:
+    """A nucleus belongs to the one block whose core holds its first pixel."""
+    pixels, first = np.flatnonzero(nuclei.ids), np.full(len(nuclei.scores) + 1, nuclei.ids.size)
+    np.minimum.at(first, nuclei.ids.ravel()[pixels], pixels)
+    y, x = np.divmod(first[1:], nuclei.ids.shape[1])
+    return (core.y <= y) & (y < core.y + core.height) & (core.x <= x) & (x < core.x + core.width)
+
+
+def _fault(answer: object, box: Box, method: Method, setup: Setup) -> str | None:
+    if isinstance(answer, Nuclei) and setup.task == "nuclei":
+        ids, count = np.asarray(answer.ids), len(answer.scores)
+        if ids.ndim != 2 or ids.dtype.kind not in "iu" or not ids.size or ids.min() < 0 or ids.max() > count:
+            return (
+                f"returned Nuclei with {count} scores. Give `ids` as (rows, columns) whole numbers from 0 to {count}."
+            )
+        if any(np.shape(values) != (count,) for values in (answer.scores, *answer.measurements.values())):
+            return (
+                "returned Nuclei with lists of unlike lengths. Give a score, and each measurement, for every nucleus."
+            )
+        return _grid_fault(ids, box, method.geometry) or _range_fault(np.append(0, answer.scores))
+    if not isinstance(answer, np.ndarray):
+        return f"returned a {type(answer).__name__}. Return a NumPy array."
+    channels = () if method.target_only else (len(setup.classes.names),)
+    if answer.ndim != 2 + len(channels) or answer.shape[2:] != channels or not answer.size:
+        wanted = f"(rows, columns, {channels[0]}), a score for each class" if channels else "(rows, columns)"
+        return f"returned the shape {answer.shape}. With target_only = {not channels}, return {wanted}."
+    return _grid_fault(answer, box, method.geometry) or _range_fault(answer)
+
+
+def _grid_fault(cells: np.ndarray, box: Box, geometry: Geometry) -> str | None:
+    cell_px = box.height // cells.shape[0]
+    if (cells.shape[0] * cell_px, cells.shape[1] * cell_px) != (box.height, box.width):
+        return (
+            f"returned {cells.shape[:2]} cells for a block of {(box.height, box.width)} px. Cover the whole block, "
+            "margin included, with square cells of a whole number of pixels."
+        )
+    if geometry.margin_px % cell_px or geometry.align_px % cell_px:
+        return f"returned cells of {cell_px} px. Make margin_px and align_px of its geometry multiples of that."
+    return None
+
+
+def _range_fault(scores: np.ndarray) -> str | None:
+    if scores.dtype.kind not in "fbiu":
+        return f"returned an array of {scores.dtype}. Return floats."
+    low, high = scores.min(), scores.max()
+    if not (low >= 0 and high <= 1 + 1e-3):
+        found = "NaN" if np.isnan(low) else f"values from {low:g} to {high:g}"
+        return f"returned {found}. Return scores from 0 to 1, such as a softmax, not logits or class indices."
+    return None

@@ -1,0 +1,45 @@
+"""A job's data set: loaded, split and checked."""
+
+import dataclasses
+
+from histobench.cohort import CaseFacts, Cohort, Facts, Split, by_site, examine, patch_folds, patient_folds, with_splits
+from histobench.errors import UserError
+from histobench.progress import track
+from histobench.runner.job import Job, SplitRule, create
+
+
+def load_cohort(job: Job) -> Cohort:
+    """With every case in a split."""
+    cohort: Cohort = create("dataset", job.dataset).load()
+    if not isinstance(cohort, Cohort):
+        raise UserError(f"The data set '{job.dataset.name}' must return a histobench.api.Cohort from `load`.")
+    try:
+        return _split(job, cohort)
+    except UserError as error:  # to be told together with the files' problems
+        return dataclasses.replace(cohort, problems=(*cohort.problems, str(error)))
+
+
+def _split(job: Job, cohort: Cohort) -> Cohort:
+    if job.split.name == "site" and not cohort.problems:
+        return by_site(cohort, job.split.seed, job.split.test or [], job.split.val or [])
+    if job.from_run and not any(case.split for case in cohort.cases):  # nothing is trained, so nothing is held back
+        return dataclasses.replace(cohort, cases=tuple(dataclasses.replace(c, split="test") for c in cohort.cases))
+    return with_splits(cohort, job.split.seed)
+
+
+def examined(job: Job, cohort: Cohort) -> tuple[Facts, list[str]]:
+    """The cases that the job needs, and their problems. With evaluate=val or folds, no test file is opened."""
+    if job.from_run and job.split.k:
+        raise UserError(f"split={job.split.name} trains a model for each fold, so it cannot go with from_run.")
+    splits: list[Split] = ["train", "val", "test"] if job.evaluate == "test" and not job.split.k else ["train", "val"]
+    splits = [job.evaluate] if job.from_run else splits
+    facts, problems = examine(cohort, splits, lambda cases: track(cases, f"checking {cohort.name}"))
+    facts.sort(key=lambda fact: fact.image_digest)  # the order of a manifest's rows must not shape a model
+    return {split: [fact for fact in facts if fact.case.split == split] for split in splits}, problems
+
+
+def folds_of(rule: SplitRule, cohort: Cohort, facts: list[CaseFacts]) -> list[Facts]:
+    assert rule.k
+    if rule.patch_um:
+        return patch_folds(facts, rule.patch_um, rule.k, rule.seed)
+    return patient_folds(facts, cohort.classes.target_index, rule.k, rule.seed)

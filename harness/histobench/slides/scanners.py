@@ -1,0 +1,50 @@
+"""The scanners' own formats, through OpenSlide."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import openslide
+
+from histobench.errors import UserError
+from histobench.slides.boxes import Size
+from histobench.slides.pyramid import MAX_SIDE_PX, Pyramid, blamed_on, on_white
+from histobench.slides.tiffs import open_tiled
+
+TILE_PX = 512
+JPEG = 7
+
+
+class ScannerPyramid(Pyramid):
+    def __init__(self, path: Path) -> None:
+        self.path, self._slide = path, openslide.OpenSlide(path)
+        self.sizes = [Size(*size) for size in self._slide.level_dimensions]
+        self.tile_sizes = [Size(TILE_PX, TILE_PX)] * len(self.sizes)
+        stated = self._slide.properties
+        self.mpp = float(stated.get("openslide.mpp-x", 0)) or None
+        self.origin = int(stated.get("openslide.bounds-x", 0)), int(stated.get("openslide.bounds-y", 0))
+
+    def tile(self, level: int, row: int, column: int) -> np.ndarray:
+        step_px = TILE_PX * self._slide.level_downsamples[level]
+        corner = round(column * step_px), round(row * step_px)
+        return on_white(np.asarray(self._slide.read_region(corner, level, (TILE_PX, TILE_PX))))
+
+
+def open_pyramid(path: Path) -> Pyramid | None:
+    """None for a plain image. A few files stay open, each with a handle of this process's own."""
+    with blamed_on(path):
+        stat = path.stat()
+        return _opened(path, os.getpid(), stat.st_size, stat.st_mtime_ns)
+
+
+@lru_cache(maxsize=64)
+def _opened(path: Path, *_: int) -> Pyramid | None:
+    vendor = openslide.OpenSlide.detect_format(path)
+    tiled = open_tiled(path) if vendor in (None, "generic-tiff", "aperio") else None
+    # Aperio's JPEG 2000 tiles do not say which colour space they are in, and OpenSlide knows.
+    direct = tiled and (vendor != "aperio" or tiled.first.compression == JPEG)
+    pyramid = tiled if direct else ScannerPyramid(path) if vendor else None
+    if pyramid and max(pyramid.sizes[0]) > MAX_SIDE_PX:
+        raise UserError(f"{path} has a side of {max(pyramid.sizes[0]):,} px, over the limit of {MAX_SIDE_PX:,}.")
+    return pyramid

@@ -1,0 +1,127 @@
+"""What a study runs its jobs through."""
+
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError
+from histobench.board.publish import write_results
+from histobench.files import atomic
+from histobench.literals import literal
+from histobench.records import pooled
+from histobench.runner.execution import Report, execute
+from histobench.runner.job import create
+from histobench.runner.plan import Plan, make_plan
+from histobench.sweep.launch import checked_jobs, run_sweep
+from histobench.sweep.overrides import swept_values
+from histobench.sweep.tracking import execute_tracked
+
+
+class StudyLab(Lab):
+    def __init__(self, name: str, study: Study, arguments: Sequence[str]) -> None:
+        self.swept = swept_values(arguments)
+        for key in self.swept:
+            if study.sweeps is not None and key not in study.sweeps:
+                raise UserError(f"The study '{name}' takes one value for {key}.")
+            if study.sweeps is not None and isinstance(self.swept[key], Interval):
+                raise UserError(f"{key} has no list of values. Give them as a,b,c.")
+        self._name, self._typed = name, [each for each in arguments if _key(each) not in self.swept]
+        if "evaluate=test" in self._typed:
+            raise UserError("A study never opens a test case. Score what it chose with `histobench run`.")
+        plain = [each for each in self._typed if _key(each).partition(".")[0] in ("out", "budget")]
+        (job,) = checked_jobs(plain, multirun=False)[1]
+        self._out, self.folder, self.budget = job.out, job.out / "studies" / name, job.budget.name
+        given = {*map(_key, arguments), *["method"] * any(_key(each) == "from_run" for each in arguments)}
+        self._defaults = {key: value for key, value in study.defaults(self.budget).items() if key not in given}
+        self.failed = False
+
+    def run(self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None) -> list[Result]:
+        sweep = sweep or {}
+        swept = [f"{key}={','.join(map(literal, values))}" for key, values in sweep.items()]
+        run_sweep([*self._arguments(settings, self.folder / "runs", sweep), *swept], multirun=True)
+        each = [{**settings, **dict(zip(sweep, values, strict=True))} for values in product(*sweep.values())]
+        results = [_result(own, self._plan(own)) for own in each]
+        self.failed |= any(result.reason for result in results)
+        return results
+
+    def trial(self, settings: Settings, watch: Report) -> Result:
+        plan = self._plan(settings)
+        execute_tracked(plan, watch)
+        return _result(settings, plan)
+
+    def enter(self, settings: Settings, trials: int) -> None:
+        tried, entered = self._plan(settings), self._plan({**settings, "trials": trials}, self._out)
+        if tried.run.folder.exists() and not entered.run.folder.exists():
+            with atomic(entered.run.folder) as folder:
+                shutil.copytree(tried.run.folder, folder)
+        execute(entered)
+        write_results(self._out)
+
+    def method(self, settings: Settings) -> Method:
+        return create("method", self._plan(settings).job.method)
+
+    def steps(self, settings: Settings) -> int:
+        return self._plan(settings).record.config.steps
+
+    def identity(self, settings: Settings) -> str:
+        return self._plan(settings).record.id
+
+    def val_cases(self) -> Sequence[OpenCase]:
+        return self._plan({}).open("val")
+
+    def command(self, settings: Settings) -> str:
+        kept = [
+            each for each in self._typed if _key(each) not in ("evaluate", *settings) and not each.startswith("hydra")
+        ]
+        return shlex.join(["histobench", "run", *kept, *_spelt({**self._defaults, **settings})])
+
+    def _plan(self, settings: Settings, out: Path | None = None) -> Plan:
+        return make_plan(checked_jobs(self._arguments(settings, out or self.folder / "runs", {}), multirun=True)[1][0])
+
+    def _arguments(self, settings: Settings, out: Path, sweep: Settings) -> list[str]:
+        typed = self._typed
+        if settings.get("augment", "") is None:
+            typed, settings = (
+                [each for each in typed if not each.startswith("augment")],
+                {**settings, "augment": "none"},
+            )
+        for argument in typed:
+            if _key(argument) in {*settings, *sweep} - {"budget.steps"}:
+                raise UserError(f"The study '{self._name}' sets {_key(argument)} itself. Leave out {argument}.")
+        defaults = {key: value for key, value in self._defaults.items() if key not in sweep}
+        own = {**defaults, **settings, "evaluate": "val", "out": out}
+        return [each for each in typed if _key(each) not in own] + _spelt(own)
+
+
+def _key(argument: str) -> str:
+    return argument.partition("=")[0].lstrip("+")
+
+
+def _spelt(settings: Settings) -> list[str]:
+    return [f"{key}={literal(value)}" for key, value in settings.items()]
+
+
+def _result(settings: Settings, plan: Plan) -> Result:
+    record = plan.run.read() if plan.run.record.exists() else plan.record
+    scored = next((each for each in record.evaluations if each.id == plan.record.evaluations[-1].id), None)
+    if not (scored and scored.status == "complete" and scored.cost and record.fit):
+        return Result(settings, (scored and scored.reason) or "It did not finish.")
+    return Result(
+        settings,
+        score=pooled(scored.cases),
+        fit_s=record.fit.cost.work_s,
+        s_per_mm2=scored.cost.work_s / sum(case.area_mm2 for case in scored.cases),
+        parameters=record.fit.parameters,
+        threshold=record.fit.threshold,
+        metrics=scored.scores,
+        statistics={
+            each.name: np.sum([case.statistics[each.name] for case in scored.cases], axis=0) for each in scored.metrics
+        },
+        curves=record.fit.curves,
+        cases=[Counted(case.patient, case.fold, case.earned, case.possible) for case in scored.cases],
+    )

@@ -1,0 +1,57 @@
+"""Metrics of whole nuclei. Each is pooled over all of a split's nuclei, and is no mean over images."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from histobench.api import Classes, NucleusMetric, Overlaps
+
+
+@dataclass
+class PanopticQuality(NucleusMetric):
+    """Binary PQ (Kirillov et al., 2019): detection F1 times `sq`, the mean IoU of the pairs matched above 0.5."""
+
+    def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
+        return np.array([overlaps.matched_iou.sum(), len(overlaps.matched_iou), overlaps.mean_count])
+
+    def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
+        iou, matched, mean_count = total
+        return {"pq": _ratio(iou, mean_count), "sq": _ratio(iou, matched)}
+
+
+@dataclass
+class Detection(NucleusMetric):
+    """A nucleus is found where its IoU with a predicted one is above 0.5, not by the distance of their centres."""
+
+    def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
+        return np.array([len(overlaps.matched_iou), len(overlaps.true_px), len(overlaps.predicted_px)])
+
+    def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
+        matched, true, said = total
+        return {
+            "detection_f1": _ratio(2 * matched, true + said),
+            "detection_precision": _ratio(matched, said),
+            "detection_recall": _ratio(matched, true),
+        }
+
+
+@dataclass
+class Aji(NucleusMetric):
+    """The aggregated Jaccard index as Kumar et al. (2017) have it, not AJI+: a prediction may serve several nuclei."""
+
+    def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
+        by_iou = np.lexsort([overlaps.shared_px, overlaps.iou])[::-1]
+        met, first = np.unique(overlaps.true[by_iou], return_index=True)
+        best = by_iou[first]
+        unmet = (
+            np.delete(overlaps.true_px, met).sum() + np.delete(overlaps.predicted_px, overlaps.predicted[best]).sum()
+        )
+        return np.array([overlaps.shared_px[best].sum(), overlaps.union_px[best].sum() + unmet], float)
+
+    def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
+        return {"aji": _ratio(*total)}
+
+
+def _ratio(above: float, below: float) -> float:
+    return float(above / below) if below else math.nan

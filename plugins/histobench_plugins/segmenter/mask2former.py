@@ -1,0 +1,55 @@
+"""Mask2Former (Cheng et al., 2022): the decoders of transformers, on any pyramid."""
+
+from typing import Any
+
+import torch
+import transformers
+from torch import nn
+
+from histobench_plugins.segmenter.architectures import Mask2Former
+from histobench_plugins.segmenter.matching import Proposals
+from histobench_plugins.segmenter.pyramids import normalisation_of, pyramid
+
+LEVELS = 4
+
+
+class Mask2FormerNetwork(nn.Module):
+    """Gives class logits for each pixel. `proposals` holds what each layer's queries proposed on the way."""
+
+    def __init__(self, options: Mask2Former, fetch: bool, classes: int) -> None:
+        super().__init__()
+        self.encoder = pyramid(options.encoder, fetch, options.window_px)
+        self.normalisation = normalisation_of(self.encoder)
+        self.decoder = _decoder(options, self.encoder.out_channels[-LEVELS:], classes)
+        self.proposals: list[Proposals] = []
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        features = self.decoder.model.pixel_level_module.decoder(self.encoder(pixels)[-LEVELS:])
+        layers = self.decoder.model.transformer_module(features.multi_scale_features, features.mask_features)
+        self.proposals = [
+            Proposals(self.decoder.class_predictor(queries.transpose(0, 1)).float(), masks.float())
+            for queries, masks in zip(layers.intermediate_hidden_states, layers.masks_queries_logits, strict=True)
+        ]
+        classes, masks = self.proposals[-1]
+        return (torch.einsum("nqc,nqhw->nchw", classes.softmax(dim=2)[..., :-1], masks.sigmoid()).float() + 1e-6).log()
+
+
+def _decoder(options: Mask2Former, channels: list[int], classes: int) -> Any:
+    """The library sizes its decoders by a backbone of its own, so it is given a stand-in, which is then dropped."""
+    stages = [f"stage{level + 1}" for level in range(LEVELS)]
+    settings: dict[str, Any] = {
+        "backbone_config": transformers.AutoConfig.for_model(
+            "resnet", hidden_sizes=list(channels), depths=[1] * LEVELS, out_features=stages
+        ),
+        **dict.fromkeys(["feature_size", "mask_feature_size", "hidden_dim"], options.width),
+        "encoder_feedforward_dim": 4 * options.width,
+        "dim_feedforward": 8 * options.width,
+        "num_attention_heads": options.width // 32,
+        "encoder_layers": options.pixel_layers,
+        "decoder_layers": options.query_layers + 1,
+        "num_queries": options.queries,
+        "num_labels": classes,
+    }
+    model = transformers.Mask2FormerForUniversalSegmentation(transformers.Mask2FormerConfig(**settings))
+    del model.model.pixel_level_module.encoder
+    return model

@@ -1,0 +1,97 @@
+"""timm's and transformers' vision transformers behind one face. No code from a hub or from a run is executed."""
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import timm
+from torch import Tensor, nn
+
+from histobench.api import UserError
+
+UNSAFE = ("pretrained", "checkpoint", "cache", "_", "attn_implementation", "auto_map", "experts", "quantization")
+"""Settings that begin so could name a file or a kernel to load."""
+
+
+class TimmEncoder(nn.Module):
+    vit: Any
+    width: int
+
+    def __init__(self, design: Mapping[str, Any], source: Path | str | None, window_px: int) -> None:
+        super().__init__()
+        arguments: dict[str, Any] = _safe(design["arguments"]) | {"num_classes": 0, "img_size": window_px}
+        if "mlp_layer" in arguments:
+            arguments["mlp_layer"] = {"SwiGLUPacked": timm.layers.SwiGLUPacked}[arguments["mlp_layer"]]
+        if not timm.is_model(name := design["architecture"]) or ":" in name:
+            raise UserError(f"timm has no model '{name}'.")
+        if isinstance(source, Path):
+            files = [source] if source.is_file() else [*source.glob("*.safetensors"), *source.glob("*.bin"), source]
+            arguments["pretrained_cfg_overlay"] = {"file": str(files[0]), "custom_load": False}
+        elif source and "/" in source:
+            name = f"hf-hub:{source.rpartition(':')[2]}"
+        vit: Any = timm.create_model(name, pretrained=source is not None, **arguments)
+        self.vit = vit
+        if not (hasattr(self.vit, "embed_dim") and hasattr(self.vit, "blocks")):
+            raise UserError(f"'{name}' is no plain vision transformer. Give it to method=smp as its encoder.")
+        self.width, self.patch_px, self.depth = vit.embed_dim, vit.patch_embed.patch_size[0], len(vit.blocks)
+
+    def keep(self, depth: int) -> None:
+        self.vit.blocks = self.vit.blocks[:depth]
+
+    def forward(self, pixels: Tensor, blocks: list[int]) -> list[Tensor]:
+        return self.vit.forward_intermediates(pixels, indices=blocks, norm=True, intermediates_only=True)
+
+
+class TransformersEncoder(nn.Module):
+    def __init__(self, design: Mapping[str, Any], source: Path | str | None) -> None:
+        import transformers
+
+        super().__init__()
+        config = transformers.AutoConfig.for_model(**_safe(design["config"]))
+        config = getattr(config, "vision_config", config)
+        if not all(isinstance(getattr(config, key, None), int) for key in ("patch_size", "hidden_size")):
+            raise UserError(f"A model of the type '{config.model_type}' is no plain vision transformer.")
+        config.update({"mask_ratio": 0} if hasattr(config, "mask_ratio") else {})
+        if source is None:
+            self.vit: Any = transformers.AutoModel.from_config(config, trust_remote_code=False)
+        elif isinstance(source, Path) and source.is_file():
+            raise UserError("For a model of transformers, point method.weights at the folder with its config.json.")
+        else:
+            self.vit = transformers.AutoModel.from_pretrained(
+                source, config=config, dtype="float32", trust_remote_code=False
+            )
+        self.width, self.patch_px, self.depth = config.hidden_size, config.patch_size, config.num_hidden_layers
+        any_size = "interpolate_pos_encoding"
+        self._arguments = {any_size: True} if any_size in inspect.signature(self.vit.forward).parameters else {}
+
+    def keep(self, depth: int) -> None:
+        del next(each for each in self.vit.modules() if isinstance(each, nn.ModuleList) and len(each) == self.depth)[
+            depth:
+        ]
+
+    def forward(self, pixels: Tensor, blocks: list[int]) -> list[Tensor]:
+        states = self.vit(pixel_values=pixels, output_hidden_states=True, **self._arguments).hidden_states
+        side = pixels.shape[-1] // self.patch_px
+        patches = (nn.functional.layer_norm(states[block + 1][:, -side * side :], (self.width,)) for block in blocks)
+        return [tokens.transpose(1, 2).unflatten(2, (side, side)) for tokens in patches]
+
+
+Encoder = TimmEncoder | TransformersEncoder
+
+
+def build_encoder(design: Mapping[str, Any], source: Path | str | None, window_px: int) -> Encoder:
+    """With the weights at `source`, if there is one. It maps pixels to the chosen blocks' (n, width, h, w) tokens."""
+    try:
+        return TransformersEncoder(design, source) if "config" in design else TimmEncoder(design, source, window_px)
+    except UserError:
+        raise
+    except Exception as error:
+        if isinstance(source, Path):
+            raise UserError(f"{source} does not hold weights for method.encoder: {str(error)[:300]}") from error
+        raise
+
+
+def _safe(settings: Mapping[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in settings.items() if not key.startswith(UNSAFE)}
+    return {key: _safe(value) if isinstance(value, dict) else value for key, value in kept.items()}

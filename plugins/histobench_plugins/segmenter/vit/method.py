@@ -1,0 +1,71 @@
+"""The options of `vit`, and its life as a method."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from histobench.api import Count, Device, Fraction, Positive, Setup
+from histobench_plugins.segmenter.pretrained import EncoderDecoder, fetching
+from histobench_plugins.segmenter.vit.presets import PRESETS
+
+if TYPE_CHECKING:
+    from torch import nn
+
+DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+DINOV2_DEPTH = 4
+
+
+@dataclass
+class Vit(EncoderDecoder):
+    """A light decoder on a vision transformer: a name of timm, or `owner/name` on the Hugging Face hub."""
+
+    encoder: str = DINOV2
+    weights: Path | None = None
+    """A file of weights for `encoder`, or a folder with a whole model as the hub lays it out."""
+    arguments: dict[str, bool | int | float | str] = field(default_factory=dict)
+    """For timm's constructor."""
+    mean: tuple[float, float, float] | None = None
+    std: tuple[Positive, Positive, Positive] | None = None
+    """By default, those that the model is published with."""
+    depth: Count | None = None
+    """The blocks that are kept. By default all, but of DINOv2-small as many as a CPU's budget makes good use of."""
+    mpp: Positive = 2.0
+    window_px: Count = 168
+    batch: Count = 8
+    encoder_lr_share: Fraction = 0.02
+
+    steps = {"smoke": 4, "cpu": 700, "paper": 40_000}
+    presets = PRESETS | {"paper": {"window_px": 504}, "nuclei": {"window_px": 112}}
+
+    def start(self, setup: Setup) -> Device:
+        import_module("histobench_plugins.segmenter.vit.network")
+        return super().start(setup)
+
+    def build(self, classes: int, fetch: bool) -> "nn.Module":
+        from histobench_plugins.segmenter.vit.encoders import build_encoder
+        from histobench_plugins.segmenter.vit.network import VitSegmenter
+
+        design = self._design
+        depth = self.depth or (DINOV2_DEPTH if (self.encoder, self.weights) == (DINOV2, None) else None)
+        encoder = build_encoder(design, (self.weights or self.encoder) if fetch else None, self.window_px)
+        return VitSegmenter(
+            encoder, self.window_px, depth, classes, (self.mean or design["mean"], self.std or design["std"])
+        )
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / "encoder.json").write_text(json.dumps(self._design))
+
+    def load(self, folder: Path, setup: Setup) -> None:
+        self._design = json.loads((folder / "encoder.json").read_text())
+        super().load(folder, setup)
+
+    @cached_property
+    def _design(self) -> dict[str, Any]:
+        from histobench_plugins.segmenter.vit.designs import design_of
+
+        with fetching(self.encoder):
+            return design_of(self.encoder, self.weights, self.arguments)

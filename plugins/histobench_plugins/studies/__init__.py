@@ -1,0 +1,1 @@
+"""The papers' protocols. docs/studies.md describes them."""

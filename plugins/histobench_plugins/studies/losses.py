@@ -1,0 +1,45 @@
+"""Losses, halfway and at the end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from histobench.api import Lab, Report, Settings, Study, UserError
+from histobench_plugins.studies.plots import dots
+from histobench_plugins.studies.wording import ONE_MODEL, best_of, reasons
+
+PAPER = ("ce", "focal", "dice", "tversky", "lovasz")
+
+
+@dataclass
+class Losses(Study):
+    """The paper's five, or those of `method.loss=a,b`. The rate is constant, so that halfway is a fair moment."""
+
+    sweeps = ("method.loss",)
+
+    def defaults(self, budget: str) -> Settings:
+        return {"method": "unet"} | ({"pretrained": False} if budget == "smoke" else {})
+
+    def run(self, lab: Lab) -> Report:
+        method, steps = lab.method({}), lab.steps({})
+        if not hasattr(method, "loss"):
+            raise UserError(f"{type(method).__name__} has no option `loss` to vary.")
+        settings = {"method.schedule": "constant", "method.validations": 2} if hasattr(method, "schedule") else {}
+        rows = []
+        for result in lab.run(settings, {"method.loss": lab.swept.get("method.loss", PAPER)}):
+            curve = dict(result.curves.get("val_score", ()))
+            halfway, end = curve.get(-(-steps // 2), np.nan), curve.get(steps, result.score)
+            scores = {"halfway": halfway, "end": end, "mean": (halfway + end) / 2, "val_score": result.score}
+            rows.append({"loss": result.settings["method.loss"], **scores, **reasons([result])})
+        findings = [
+            best_of(rows, "loss"),
+            "val_score is that of the better checkpoint, with its threshold tuned.",
+            ONE_MODEL,
+        ]
+        picture = dots([row["loss"] for row in rows], [[row["halfway"], row["end"]] for row in rows], "Score on val")
+        return Report(
+            f"Losses after {-(-steps // 2)} and {steps} steps",
+            findings,
+            {"Losses": rows},
+            {"Halfway and at the end": picture},
+        )

@@ -1,0 +1,45 @@
+"""Architectures at equal steps."""
+
+from dataclasses import dataclass
+
+from histobench.api import Lab, Report, Settings, Study
+from histobench_plugins.studies.plots import dots
+from histobench_plugins.studies.wording import ONE_MODEL, best_of, reasons
+
+ARCHITECTURES = ("segformer", "poolformer", "mask2former", "convnext", "fcn", "unet", "vit")
+
+
+@dataclass
+class Models(Study):
+    """Every architecture, or those of `method=a,b`, for as many steps as the slowest of them is given."""
+
+    sweeps = ("method",)
+
+    def defaults(self, budget: str) -> Settings:
+        return {"pretrained": False} if budget == "smoke" else {}
+
+    def run(self, lab: Lab) -> Report:
+        methods = [str(name) for name in lab.swept.get("method", ARCHITECTURES)]
+        steps = min(filter(None, (lab.steps({"method": name}) for name in methods)), default=1)
+        rows = [
+            {
+                "method": result.settings["method"],
+                "pretrained": getattr(lab.method(result.settings), "pretrained", None),
+                "steps": steps,
+                "val_score": result.score,
+                "parameters": result.parameters,
+                "fit_s": result.fit_s,
+                "s_per_mm2": result.s_per_mm2,
+                **{
+                    name: value
+                    for name, value in result.metrics.items()
+                    if {"dice", "iou", "accuracy"} & {*name.split("_")}
+                },
+                **reasons([result]),
+            }
+            for result in lab.run({"budget.steps": steps}, {"method": methods})
+        ]
+        picture = dots(methods, [[row["val_score"]] for row in rows], "Score on val")
+        return Report(
+            f"Models at {steps} steps each", [best_of(rows, "method"), ONE_MODEL], {"Models": rows}, {"Scores": picture}
+        )

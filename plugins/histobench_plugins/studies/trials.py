@@ -1,0 +1,132 @@
+"""A stored Optuna study that several workers share, and that an interruption costs no trial."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import optuna
+from filelock import FileLock, Timeout
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import TrialState
+
+from histobench.api import Interval, Lab, Settings, UserError, literal
+from histobench_plugins.studies.search import AugmentSearch
+
+RANDOM_TRIALS = 5
+
+Space = Mapping[str, Sequence[Any] | Interval]
+
+
+class Trials:
+    """Other data, settings or code make another study in the same storage."""
+
+    def __init__(self, options: AugmentSearch, lab: Lab, fixed: Settings, space: Space) -> None:
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        self._options, self._lab, self._fixed, self._space = options, lab, fixed, space
+        corner = {**fixed, **{key: values[0] for key, values in space.items()}}
+        problem = repr([lab.identity(corner), sorted(space.items())])
+        self._name = f"histobench-{hashlib.sha256(problem.encode()).hexdigest()[:16]}"
+        lab.folder.mkdir(parents=True, exist_ok=True)
+        self._turn = FileLock(lab.folder / ".turn.lock")
+        with self._turn:
+            self._storage = _storage(options.storage, str(lab.folder / "trials.log"))
+            pruner = optuna.pruners.MedianPruner(RANDOM_TRIALS - 1) if options.prune else optuna.pruners.NopPruner()
+            self._study = optuna.create_study(
+                storage=self._storage, study_name=self._name, direction="maximize", pruner=pruner, load_if_exists=True
+            )
+
+    def run(self, count: int) -> None:
+        while taken := self._take(count):
+            trial, settings, lock = taken
+            try:
+                self._try(trial, settings)
+            finally:
+                lock.release()
+
+    def rows(self) -> list[Any]:
+        return [
+            {"trial": trial.number, "state": trial.state.name.lower(), "val_score": trial.value, **trial.user_attrs}
+            for trial in self._study.trials
+            if trial.state.is_finished()
+        ]
+
+    def _take(self, count: int) -> tuple[optuna.Trial, Settings, FileLock] | None:
+        """A trial that was interrupted here, or else a new one. Its lock is held for as long as it runs."""
+        with self._turn:
+            trials = self._study.trials
+            orphan = next(
+                (each.number for each in trials if each.state == TrialState.RUNNING and self._is_orphan(each.number)),
+                None,
+            )
+            if orphan is None and len(trials) >= count:
+                return None
+            if not trials and self._space["augment.n"][0] == 0:
+                self._study.enqueue_trial({"augment.n": 0} if isinstance(self._space["augment.n"], Interval) else {})
+            number = len(trials) if orphan is None else orphan
+            # Seeded by the trial, so that neither a restart nor another worker repeats a draw.
+            seed = (self._options.seed * 100_003 + number) % 2**32
+            self._study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
+            if orphan is None:
+                trial = self._study.ask()
+            else:
+                study_id = self._storage.get_study_id_from_name(self._name)
+                trial = optuna.Trial(
+                    self._study, self._storage.get_trial_id_from_study_id_trial_number(study_id, orphan)
+                )
+            lock = self._lock(trial.number)
+            lock.acquire()
+            return trial, {key: _suggest(trial, key, values) for key, values in self._space.items()}, lock
+
+    def _try(self, trial: optuna.Trial, settings: Settings) -> None:
+        def watch(step: int, values: Mapping[str, float]) -> None:
+            if "val_score" in values and step < steps:
+                trial.report(values["val_score"], step)
+                if trial.should_prune():
+                    raise optuna.TrialPruned
+
+        for key, value in settings.items():
+            trial.set_user_attr(key, value)
+        print(f"Trial {trial.number}:", *(f"{key}={literal(value)}" for key, value in settings.items()), flush=True)
+        try:
+            steps = self._lab.steps({**self._fixed, **settings})
+            result = self._lab.trial({**self._fixed, **settings}, watch)
+            reason = result.reason
+        except optuna.TrialPruned:
+            self._study.tell(trial, state=TrialState.PRUNED)
+            return
+        except UserError as error:  # a point of the space that the method refuses
+            reason = str(error)
+        if reason:
+            trial.set_user_attr("reason", reason)
+        self._study.tell(trial, None if reason else result.score, TrialState.FAIL if reason else TrialState.COMPLETE)
+
+    def _lock(self, number: int) -> FileLock:
+        mark = self._lab.folder / f".{self._name}-{number}"
+        mark.touch()
+        return FileLock(f"{mark}.lock")
+
+    def _is_orphan(self, number: int) -> bool:
+        """A trial of a worker with another folder is that worker's to finish."""
+        if not (self._lab.folder / f".{self._name}-{number}").exists():
+            return False
+        try:
+            with self._lock(number).acquire(timeout=0):
+                return True
+        except Timeout:
+            return False
+
+
+def _storage(url: str | None, file: str) -> optuna.storages.BaseStorage:
+    try:
+        return optuna.storages.RDBStorage(url) if url else optuna.storages.JournalStorage(JournalFileBackend(file))
+    except Exception as error:  # each database's driver has errors of its own
+        raise UserError(f"study.storage cannot be opened: {str(error).splitlines()[0]}") from error
+
+
+def _suggest(trial: optuna.Trial, key: str, values: Sequence[Any] | Interval) -> Any:
+    if not isinstance(values, Interval):
+        spelt = [literal(value) for value in values]
+        return values[spelt.index(trial.suggest_categorical(key, spelt))]
+    if key in ("augment.n", "augment.m"):
+        return trial.suggest_int(key, int(values.low), int(values.high))
+    return trial.suggest_float(key, values.low, values.high, log=values.log)

@@ -1,0 +1,106 @@
+"""The task `nuclei`, from truth to the board and QuPath."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+import tifffile
+from scipy import ndimage
+
+from histobench.api import IGNORE, Box, Classes, Nuclei, Setup, Size, UserError, open_annotation
+from histobench.runner.stream import predict_slide
+from histobench.slides import Header
+from histobench_datasets.phantom import Phantom
+from histobench_plugins.blob import Blob
+from histobench_plugins.segmenter import borders
+from scenes import board_of, call, load, save, slide_of, table_of, whole
+from slow_tile_cnn import tissue
+
+BINARY = Classes.of({"background": [0], "nucleus": [255]}, "nucleus")
+NUMBERED = Classes.of({"background": [0], "nucleus": ["instances"]}, "nucleus")
+SETUP = Setup("nuclei", BINARY, "cpu", training=False)
+
+
+def count_in(path, classes):
+    return len(np.unique(open_annotation(path, Header(Size(4, 2), 1), classes, "nuclei").nuclei(Box(0, 0, 4, 2)))) - 1
+
+
+def test_a_binary_mask_has_4_connected_nuclei_and_an_instance_mask_its_own(tmp_path):
+    assert count_in(save(tmp_path / "a.png", np.array([[255, 0, 255, 255], [0, 255, 0, 0]], np.uint8)), BINARY) == 3
+    assert count_in(save(tmp_path / "b.png", np.array([[7, 900, 900, 0], [7, 0, 0, 900]], np.uint16)), NUMBERED) == 2
+
+
+def test_a_nucleus_on_a_blocks_border_is_found_once(tmp_path):
+    method, slide = Blob(), slide_of(tmp_path, tissue(384), 0.5)
+    method.start(SETUP)
+    method.load(tmp_path / "no model", SETUP)
+    small, large = (
+        whole(each.nuclei, each) for each in (predict_slide(method, slide, SETUP, side) for side in (90, 2048))
+    )
+    pairs = np.unique(np.stack([small, large]).reshape(2, -1), axis=1)
+    assert pairs.shape[1] == len(np.unique(small)) == len(np.unique(large)) > 100
+
+
+def test_borders_keep_touching_nuclei_apart_and_give_them_back():
+    y, x = np.indices((40, 60))
+    marks = np.select([np.hypot(x - 20, y - 20) < 11, np.hypot(x - 39, y - 20) < 11, x > 55], [9, 4, IGNORE]).astype(
+        np.uint8
+    )
+    (labels,) = borders.with_borders(marks[None], 0.25)
+    assert ndimage.label(labels == borders.INSIDE)[1] == 2 and (labels[:, 52:56] == borders.BACKGROUND).all()
+    found = borders.nuclei_of((labels[..., None] == np.arange(3)).astype(np.float32), 0.25)
+    assert len(found.scores) == 2 and np.mean(found.ids == np.select([marks == 9, marks == 4], [1, 2])) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        ({"scores": np.ones(0)}, "whole numbers from 0 to 0"),
+        ({"scores": np.array([7.0])}, "not logits"),
+        ({"measurements": {"a": []}}, "unlike lengths"),
+    ],
+)
+def test_wrong_nuclei_are_refused(tmp_path, spoil, message):
+    method = Blob()
+    method.predict = lambda block: dataclasses.replace(Nuclei(np.ones(block.rgb.shape[:2], int), np.ones(1)), **spoil)
+    with pytest.raises(UserError, match=message):
+        predict_slide(method, slide_of(tmp_path, tissue(64)), SETUP, 2048)
+
+
+def test_without_labels_blob_writes_detections_that_score_on_a_board_of_their_own(tmp_path, capsys):
+    options = {"patients": 3, "size_px": 256, "task": "nuclei"}
+    (case,) = Phantom(**options).load().of("test")
+    assert call("predict", "blob", case.image, "--mpp", 0.5, "--out", tmp_path / "found") == 0
+    features, (row,) = (
+        json.loads(next(tmp_path.glob("found/*.geojson")).read_text())["features"],
+        table_of(tmp_path / "found/summary.csv"),
+    )
+    assert int(row["nuclei"]) == len(features) == pytest.approx(len(np.unique(load(case.annotation))), rel=0.3)
+    first = features[0]["properties"]
+    assert (first["objectType"], first["classification"]["name"]) == ("detection", "nucleus")
+    assert {"probability", "area_um2", "blobness_max"} <= first["measurements"].keys()
+    assert np.sum(tifffile.imread(next(tmp_path.glob("found/*.tif"))) == 2) * 0.25 / 1e6 == pytest.approx(
+        float(row["nucleus_mm2"]), abs=1e-6
+    )
+
+    data = [f"dataset.{key}={value}" for key, value in options.items()]
+    assert (
+        call(
+            "run",
+            "-m",
+            *data,
+            "method=predictions,constant",
+            f"methods.predictions.root={tmp_path / 'found'}",
+            f"out={tmp_path}",
+        )
+        == 0
+    )
+    found, floor = board_of(tmp_path)
+    assert (
+        found["score"] == found["pq"]
+        and 0.4 < float(found["pq"]) < float(found["detection_f1"])
+        and float(found["aji"]) > 0.4
+    )
+    assert float(floor["score"]) == 0 < float(floor["dice_nucleus"]) and "nucleus PQ" in capsys.readouterr().out
+    assert call("run", *data, "method=tile_cnn", f"out={tmp_path}") == 1 and "does not serve" in capsys.readouterr().err

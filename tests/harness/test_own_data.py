@@ -1,0 +1,88 @@
+"""From a bare folder to a board."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from histobench.api import read_folder
+from histobench.cohort.pairing import pair_files
+from scenes import board_of, call, edit, load, save, table_of
+
+
+@pytest.fixture
+def bare(data):
+    for name in "manifest.csv", "dataset.yaml":
+        (data / name).unlink()
+    return data
+
+
+def test_three_commands_lead_to_a_board_and_every_guess_is_said(bare, tmp_path, capsys):
+    assert call("init", bare, "--mpp", 1, "--class", "tumour=1", "--class", "stroma=2", "--ignore", 0) == 0
+    assert "ASSUMED: each of 8 images is a patient" in capsys.readouterr().out
+    where = "dataset=folder", f"dataset.root={bare}", f"out={tmp_path / 'runs'}"
+    assert call("check", *where, "augment=randaugment") == 0 and call("run", *where, "method=constant") == 0
+    assert board_of(tmp_path / "runs")[0]["rank"] == "1" and len(list(tmp_path.glob("runs/check/overlays/*.jpg"))) == 8
+    assert Image.open(tmp_path / "runs/check/augment.png").size == (6 * 262, 6 * 262)
+
+
+def test_a_draft_lists_the_codes_guesses_no_pixel_size_and_overwrites_nothing(bare, tmp_path, capsys):
+    assert call("init", bare) == 0
+    said, draft = capsys.readouterr().out, (bare / "dataset.yaml").read_text()
+    assert "0: 1,024 pixels or objects, in 8 files" in draft and "8 images state no believable pixel size" in said
+    where = "dataset=folder", f"dataset.root={bare}", f"out={tmp_path / 'runs'}"
+    assert call("check", *where) == 1 and "no codes yet" in capsys.readouterr().err
+    for old, new in ("tumour: []", "tumour: [1]"), ("other: []", "other: [0, 2]"):
+        edit(bare / "dataset.yaml", old, new)
+    assert call("check", *where) == 1 and capsys.readouterr().err.count("no pixel size") == 8
+    edit(bare / "dataset.yaml", "mpp: ", "mpp: 0.5")
+    (bare / "manifest.csv").unlink()
+    assert call("init", bare) == 0 and call("init", bare) == 1 and read_folder(bare).mpp == 0.5
+
+
+def test_patients_and_sites_come_from_barcodes_or_a_pattern(bare, capsys):
+    for index in range(8):
+        for part in "images", "masks":
+            (bare / part / f"{index}.png").rename(bare / part / f"TCGA-A{index % 2}-000{index % 4}-DX{index}.png")
+    assert call("init", bare) == 0 and "ASSUMED" not in capsys.readouterr().out
+    assert {(row["patient"], row["site"]) for row in table_of(bare / "manifest.csv")} == {
+        (f"TCGA-A{n % 2}-000{n}", f"A{n % 2}") for n in range(4)
+    }
+    (bare / "manifest.csv").unlink()
+    assert call("init", bare, "--patient", "X-") == 1 and "finds nothing" in capsys.readouterr().err
+    assert call("init", bare, "--patient", r"DX(\d)", "--site", "TCGA") == 0
+    assert {(row["patient"], row["site"]) for row in table_of(bare / "manifest.csv")} == {
+        (str(n), "TCGA") for n in range(8)
+    }
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        {"a.png": "a_mask.png", "ab.png": "ab-labels.tif"},
+        {"Slide_01/01_1.png": "GT_01/01_1.png"},
+        {"x/a b.svs": "qupath/a b.geojson.gz", "c.ome.tif": "c.xml", "d.jpg": "d.png"},
+        {"train/images/1.png": "train/masks/1.png", "test/images/1.png": "test/masks/1.png"},
+        {"p1/image.tif": "p1/mask.tif", "p2/image.tif": "p2/mask.tif", "img_7.png": "mask_7.png"},
+    ],
+)
+def test_files_are_paired_as_people_name_them(tmp_path, pairs):
+    for name in *pairs, *pairs.values(), "alone.png", "._a.png", "notes.txt":
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert pair_files(tmp_path) == ({Path(image): Path(mask) for image, mask in pairs.items()}, [Path("alone.png")])
+
+
+def test_check_tells_every_problem_and_note_and_keeps_names_as_text(data, tmp_path, capsys):
+    edit(data / "manifest.csv", "p0", "<script>")
+    edit(data / "manifest.csv", "p7,B,1.0", "p7,B,")
+    (data / "images/6.png").unlink()
+    save(data / "masks/1.png", load(data / "masks/1.png")[::2, ::2])
+    exif = Image.Exif()
+    exif[274] = 3
+    save(data / "images/2.png", np.array(load(data / "images/2.png")), exif=exif)
+    assert call("check", "dataset=folder", f"dataset.root={data}", f"out={tmp_path}") == 1
+    said, page = capsys.readouterr(), (tmp_path / "check/index.html").read_text()
+    assert said.err.count("error: ") == 2 and "placed by its scale" in said.out and "EXIF orientation, 3" in said.out
+    assert "&lt;script&gt;" in page and "<script>" not in page and page.count("overlays/") == 6

@@ -1,0 +1,74 @@
+import json
+
+import pytest
+import timm
+import torch
+import transformers
+from safetensors.torch import save_file
+
+from histobench.api import UserError
+from histobench.discovery import build
+from histobench_plugins.segmenter.model import Model
+from histobench_plugins.segmenter.vit import Vit
+from scenes import SETUP
+
+TINY = {"embed_dim": 24, "depth": 2, "num_heads": 2}
+
+
+def saved_and_loaded(method, tmp_path):
+    """Returns the network to train, after checking that a run of it loads without the weights' source."""
+    device = method.start(SETUP)
+    method._model = Model(method.network_to_train(2), device)
+    method.threshold = 0.5
+    method.save(tmp_path)
+    method.weights.rename(tmp_path / "gone")
+    loaded = Vit(**{key: value for key, value in vars(method).items() if key in Vit.__dataclass_fields__})
+    loaded.start(SETUP)
+    loaded.load(tmp_path, SETUP)
+    rgb = torch.randint(256, (1, 64, 64, 3), dtype=torch.uint8).numpy()
+    assert (loaded._model.probabilities(rgb) == method._model.probabilities(rgb)).all()
+    return method._model.network
+
+
+def test_a_file_of_weights_fills_a_timm_encoder(tmp_path):
+    source = timm.create_model("vit_tiny_patch16_224", num_classes=0, **TINY)
+    save_file(source.state_dict(), tmp_path / "own.safetensors")
+    method = Vit(encoder="vit_tiny_patch16_224", arguments=TINY, weights=tmp_path / "own.safetensors", window_px=64)
+    network = saved_and_loaded(method, tmp_path)
+    assert torch.equal(network.encoder.vit.blocks[1].mlp.fc1.weight, source.blocks[1].mlp.fc1.weight)
+    assert list(network.normalisation[0]) == [0.5] * 3
+
+
+@pytest.mark.parametrize("kind", ["vit", "dinov2"])
+def test_a_folder_of_transformers_brings_its_weights_and_normalisation(tmp_path, kind):
+    sizes = {
+        "hidden_size": 24,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 2,
+        "intermediate_size": 24,
+        "patch_size": 16,
+    }
+    source = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **sizes))
+    source.save_pretrained(tmp_path / "model")
+    (tmp_path / "model/preprocessor_config.json").write_text(
+        json.dumps({"image_mean": [0.7] * 3, "image_std": [0.2] * 3})
+    )
+    network = saved_and_loaded(Vit(weights=tmp_path / "model", window_px=64, depth=2), tmp_path)
+    assert torch.equal(network.encoder.vit.embeddings.cls_token, source.embeddings.cls_token)
+    assert network.normalisation == ([0.7] * 3, [0.2] * 3) and network.taps == [0, 1]
+
+
+def test_the_wrong_weights_are_named(tmp_path):
+    save_file({"other": torch.zeros(1)}, tmp_path / "own.safetensors")
+    with pytest.raises(UserError, match=r"own\.safetensors does not hold weights"):
+        Vit(
+            encoder="vit_tiny_patch16_224", arguments=TINY, weights=tmp_path / "own.safetensors", window_px=64
+        ).network_to_train(2)
+
+
+@pytest.mark.parametrize("preset", sorted(Vit.presets.keys() - {"paper", "nuclei"}))
+def test_a_pathology_preset_is_frozen_and_its_arguments_build(preset):
+    method = build(Vit, Vit.presets[preset], "method")
+    assert method.lr_of("encoder.vit.norm.weight") == 0 < method.lr_of("decoder.0.weight")
+    method.encoder, method.arguments = "vit_tiny_patch16_224", method.arguments | TINY
+    assert method.network(2).normalisation == (method.mean, method.std)
