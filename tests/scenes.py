@@ -74,7 +74,7 @@ def square(x, y, side):
     return [[x, y], [x + side, y], [x + side, y + side], [x, y + side], [x, y]]
 
 
-def feature(name, *rings, kind="Polygon", **properties):
+def feature(name, /, *rings, kind="Polygon", **properties):
     own = {"objectType": "annotation", **({"classification": {"name": name}} if name else {}), **properties}
     return {"type": "Feature", "geometry": {"type": kind, "coordinates": list(rings)}, "properties": own}
 

@@ -108,4 +108,4 @@ def test_a_local_copy_gets_its_pixel_size_from_its_width_and_not_its_name(
     cohort = Bcss(root, tables_url=server.url, api_url=server.url).load()
     assert [case.mpp for case in cohort.cases] == pytest.approx([0.3 * shrink] * 13, rel=0.03)
     said = capsys.readouterr().err
-    assert "13 of BCSS's 151" in said and "taken as 0.25" in said
+    assert "13 of BCSS's 151" in said and "pixel sizes are estimated" in said

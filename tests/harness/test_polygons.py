@@ -140,7 +140,8 @@ def asap(group, points, kind="Polygon"):
 
 CORNERS = list(enumerate(square(2, 2, 10)[:4]))
 ASAP = f"""<?xml version="1.0"?><ASAP_Annotations><Annotations>{asap("Tumor", [CORNERS[i] for i in (0, 2, 1, 3)])}
-{asap("None", enumerate(square(20, 2, 5)))}{asap("Tumor", enumerate(square(20, 20, 5)), "PointSet")}</Annotations></ASAP_Annotations>"""
+{asap("None", enumerate(square(20, 2, 5)))}{asap("Tumor", enumerate(square(20, 20, 5)), "PointSet")}
+</Annotations></ASAP_Annotations>"""
 
 
 def region(points, **attributes):

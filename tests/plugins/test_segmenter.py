@@ -76,8 +76,8 @@ def test_losses_and_their_sums_agree_with_the_libraries():
     expected = {
         "ce": entropy.mean(),
         "focal": ((1 - (-entropy).exp()) ** 2 * entropy).mean(),
-        "dice": smp.DiceLoss("multiclass", smooth=1)(logits, labels),
-        "target_dice": smp.DiceLoss("multiclass", classes=[1], smooth=1)(logits, labels),
+        "dice": smp.DiceLoss("multiclass", smooth=0.5)(logits, labels),
+        "target_dice": smp.DiceLoss("multiclass", classes=[1], smooth=0.5)(logits, labels),
         "tversky": smp.TverskyLoss("multiclass", alpha=0.3, beta=0.7, smooth=0.5)(logits, labels),
         "lovasz": smp.LovaszLoss("multiclass")(logits, labels),
     }

@@ -60,7 +60,7 @@ def test_a_folder_of_transformers_brings_its_weights_and_normalisation(tmp_path,
 
 def test_the_wrong_weights_are_named(tmp_path):
     save_file({"other": torch.zeros(1)}, tmp_path / "own.safetensors")
-    with pytest.raises(UserError, match=r"own\.safetensors does not hold weights"):
+    with pytest.raises(UserError, match="do not fit"):
         Vit(
             encoder="vit_tiny_patch16_224", arguments=TINY, weights=tmp_path / "own.safetensors", window_px=64
         ).network_to_train(2)

@@ -1,9 +1,10 @@
 """BCSS, downloaded region by region or as the official script left it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from statistics import median
 
 from filelock import FileLock
 
@@ -59,26 +60,20 @@ class Bcss(Public):
             {region.stem: region for region in tables.read_regions(self._tables(root))},
         )
         meta = self._notes(root, [regions[stem] for stem in images if stem in regions])
-        cases, problems = [], []
+        found, problems = {}, []
         for stem, image in images.items():
             try:
-                if not (region := regions.get(stem)):
+                if stem not in regions:
                     raise UserError(f"{image} is named after none of BCSS's regions. Keep the official names.")
-                mpp = region.scan_mpp(meta) * (region.corners[2] - region.corners[0]) / read_header(image).size.width
-                mask, split = masks.get(stem, root / "masks" / image.name), split_of(region.site, self.preset)
-                cases.append(
-                    Case(
-                        image.relative_to(root).as_posix(),
-                        image,
-                        mask,
-                        region.patient,
-                        round(mpp, 6),
-                        region.site,
-                        split,
-                    )
-                )
+                found[image] = regions[stem], read_header(image).size.width
             except UserError as error:
                 problems.append(str(error))
+        sizes, cases = _pixel_sizes(found, meta), []
+        for image, (region, _) in found.items():
+            name, mask = image.relative_to(root).as_posix(), masks.get(region.stem, root / "masks" / image.name)
+            cases.append(
+                Case(name, image, mask, region.patient, sizes[image], region.site, split_of(region.site, self.preset))
+            )
         if len(images) < len(regions):
             _tell_once(f"{root} holds {len(images)} of BCSS's {len(regions)} regions, so it scores unlike the whole.")
         return Cohort(self.name, "regions", classes_of(self.preset), tuple(cases), tuple(problems))
@@ -109,7 +104,7 @@ def _fetched_notes(api_url: str, meta: Path, regions: tuple[Region, ...]) -> Pat
                 bar.show("asking for the scans' pixel sizes", done, len(regions))
                 region.fetch_note(api_url, meta)
     except Unreachable:
-        tell("BCSS's server cannot be reached, so a scan's pixel size is taken as 0.25 µm at 40× and 0.5 µm at 20×.")
+        tell("BCSS's server cannot be reached, so pixel sizes are estimated from the scans' magnifications.")
     return meta
 
 
@@ -119,3 +114,18 @@ def _by_stem(folder: Path) -> dict[str, Path]:
         if (other := files.setdefault("_".join(path.stem.split("_")[:3]), path)) != path:
             raise UserError(f"{other} and {path.name} are the same region at two scales. Keep one.")
     return files
+
+
+def _pixel_sizes(found: Mapping[Path, tuple[Region, int]], meta: Path) -> dict[Path, float]:
+    """From each image's region and width.
+
+    The official script brings all files named `MPP-…` to one size. So where a scan's own size is unknown, the median
+    over those is better than its magnification, which can be far off.
+    """
+    sizes = {
+        image: (region.stated_mpp(meta) or region.nominal_mpp) * (region.corners[2] - region.corners[0]) / width
+        for image, (region, width) in found.items()
+    }
+    alike = [image for image in found if "_MPP-" in image.name]
+    sizes |= {image: median(sizes[each] for each in alike) for image in alike if not found[image][0].stated_mpp(meta)}
+    return {image: round(size, 6) for image, size in sizes.items()}

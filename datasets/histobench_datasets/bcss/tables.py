@@ -11,6 +11,8 @@ from histobench_datasets.downloads import fetch
 BOUNDS, SLIDES = "roiBounds.csv", "slide_magnifications.csv"
 BARCODE = len("TCGA-A1-A0SK")
 MPP_AT_1X = 10.0
+A8_MPP = 0.2325
+"""The table lists this site at 20×, but its published masks show that it was scanned at this size."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,14 @@ class Region:
         """How the official script begins its files' names."""
         return f"{self.slide}_xmin{self.corners[0]}_ymin{self.corners[1]}"
 
-    def scan_mpp(self, meta: Path) -> float:
-        """As the server stated it, or else nominal for the magnification."""
+    @property
+    def nominal_mpp(self) -> float:
+        return A8_MPP if self.site == "A8" else MPP_AT_1X / self.magnification
+
+    def stated_mpp(self, meta: Path) -> float | None:
+        """The scan's pixel size, if the server has told it."""
         stated = json.loads(self.note(meta).read_bytes()).get("mm_x") if self.note(meta).exists() else None
-        return 1000 * stated if stated else MPP_AT_1X / self.magnification
+        return 1000 * stated if stated else None
 
     def note(self, meta: Path) -> Path:
         return meta / f"{self.slide}.json"

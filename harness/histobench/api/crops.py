@@ -23,9 +23,10 @@ class Crops:
     """Augmented square crops, each around a labelled point. A batch depends on the seed and its step alone.
 
     `mpp` is one resolution, or several to draw from. Every labelled µm² of tissue is as likely as another, unless
-    `balanced` gives half of the draws to the target. With `purity`, a crop is drawn again until that share of it is,
-    like its point, the target or labelled as something else; failing that, the purest try is taken. `pixels` and
-    `labels` read a crop in another way, as `OpenCase.nuclei` does.
+    `balanced` gives half of the draws to the target, or `evenness`, up to 1, makes all classes as likely. With
+    `purity`, a crop is drawn again until that share of it is, like its point, the target or labelled as something
+    else; failing that, the purest try is taken. `pixels` and `labels` read a crop in another way, as
+    `OpenCase.nuclei` does.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Crops:
         mpp: float | Sequence[float],
         *,
         balanced: bool = False,
+        evenness: float = 0.0,
         purity: float = 0.0,
         pixels: Callable[[OpenCase, Box, float], np.ndarray] = OpenCase.pixels,
         labels: Callable[[OpenCase, Box, float], np.ndarray] = OpenCase.labels,
@@ -48,6 +50,10 @@ class Crops:
         )
         is_target = points[:, 3] == context.classes.target_index
         self._pools = [pool for pool in (points[is_target], points[~is_target]) if len(pool)] if balanced else [points]
+        self._sums = [
+            np.cumsum(np.bincount(pool[:, 3].astype(int))[pool[:, 3].astype(int)] ** -float(evenness))
+            for pool in self._pools
+        ]
         self._workers = ThreadPoolExecutor(context.workers) if context.workers else None
         self._ahead: dict[tuple[int, int], Future[Sample]] = {}
         self._thread = threading.local()
@@ -65,10 +71,11 @@ class Crops:
 
     def _sample(self, step: int, index: int) -> Sample:
         rng = np.random.default_rng([self._context.seed, step, index])
-        pool, mpp = self._pools[(step + index) % len(self._pools)], float(rng.choice(self._resolutions))
+        turn, mpp = (step + index) % len(self._pools), float(rng.choice(self._resolutions))
+        pool, sums = self._pools[turn], self._sums[turn]
         tries = []
         for _ in range(TRIES):
-            case_index, x, y, label = pool[rng.integers(len(pool))]
+            case_index, x, y, label = pool[sums.searchsorted(rng.random() * sums[-1])]
             case = self._cases[int(case_index)]
             box = self._around(np.array([x, y]), np.array(case.slide.size_at(mpp)), rng)
             labels = self._labels(case, box, mpp)

@@ -3,7 +3,6 @@
 import tempfile
 import weakref
 from threading import Lock
-from typing import IO
 
 import numpy as np
 
@@ -12,44 +11,40 @@ from histobench.files import cache_folder
 MEMORY_BYTES = 2**30
 
 
-class _Shelf:
-    """What all kept arrays share. The file has no name, and vanishes with the last array in it."""
+class _Overflow:
+    """A file without a name, which vanishes with the last array in it."""
 
     def __init__(self) -> None:
-        self.lock = Lock()
-        self.in_memory: dict[int, int] = {}
-        self._file: weakref.ref[IO[bytes]] | None = None
-
-    def file(self) -> IO[bytes]:
-        if not (file := self._file and self._file()):
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
-            self._file = weakref.ref(file)
-        return file
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        self.file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
 
 
-_shelf = _Shelf()
+_lock = Lock()
+_in_memory: dict[int, int] = {}
+_overflows: weakref.WeakSet[_Overflow] = weakref.WeakSet()
 
 
 class Kept:
     """An array that stays in memory while all such fit in MEMORY_BYTES, and otherwise goes to disk."""
 
     def __init__(self, array: np.ndarray) -> None:
-        self.shape, self._dtype = array.shape, array.dtype
-        with _shelf.lock:
-            self._array = array if sum(_shelf.in_memory.copy().values()) + array.nbytes <= MEMORY_BYTES else None
+        self._shape, self._dtype = array.shape, array.dtype
+        with _lock:
+            self._array = array if sum(_in_memory.copy().values()) + array.nbytes <= MEMORY_BYTES else None
             if self._array is not None:
-                _shelf.in_memory[id(self)] = array.nbytes
-                weakref.finalize(self, _shelf.in_memory.pop, id(self))
+                _in_memory[id(self)] = array.nbytes
+                weakref.finalize(self, _in_memory.pop, id(self))
             else:
-                self._file = _shelf.file()
-                self._offset = self._file.seek(0, 2)
-                self._file.write(np.ascontiguousarray(array).data)
-                self._file.flush()
+                self._overflow = next(iter(_overflows), None) or _Overflow()
+                _overflows.add(self._overflow)
+                self._offset = self._overflow.file.seek(0, 2)
+                self._overflow.file.write(np.ascontiguousarray(array).data)
+                self._overflow.file.flush()
 
     def view(self) -> np.ndarray:
         """Copy what you need from it and let it go: only the pages that are touched are read."""
         if self._array is not None:
             return self._array
-        with _shelf.lock:
-            return np.asarray(np.memmap(self._file, self._dtype, "r", self._offset, self.shape))
+        with _lock:
+            return np.asarray(np.memmap(self._overflow.file, self._dtype, "r", self._offset, self._shape))

@@ -18,6 +18,7 @@ from histobench.api import (
     Context,
     Count,
     Device,
+    Fraction,
     Geometry,
     NonNegative,
     Nuclei,
@@ -49,6 +50,8 @@ class Segmenter(Normalising):
     schedule: Schedule = "one_cycle"
     weight_decay: NonNegative = 0.01
     loss: str = "ce+target_dice"
+    evenness: Fraction = 0.0
+    """At 0 crops are drawn by area, and at 1 around every class as often."""
     validations: Count = 3
     """How often val is scored while training. The best of those models is kept."""
     mixed_precision: bool = True

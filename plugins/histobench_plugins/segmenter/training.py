@@ -28,7 +28,15 @@ class Training:
 
     def run(self, train: Sequence[OpenCase], context: Context) -> None:
         options, labels = self.options, OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels
-        crops = Crops(train, context, options.window_px, options.mpp, pixels=options.training_pixels, labels=labels)
+        crops = Crops(
+            train,
+            context,
+            options.window_px,
+            options.mpp,
+            evenness=options.evenness,
+            pixels=options.training_pixels,
+            labels=labels,
+        )
         validations = validation_steps(context.steps, self.options.validations)
         for step in context.resumable(self.save, self.load):
             torch.manual_seed(context.seed_at(step))

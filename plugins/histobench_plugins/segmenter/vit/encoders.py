@@ -1,11 +1,13 @@
 """timm's and transformers' vision transformers behind one face. No code from a hub or from a run is executed."""
 
 import inspect
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import timm
+from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
 
 from histobench.api import UserError
@@ -25,16 +27,24 @@ class TimmEncoder(nn.Module):
             arguments["mlp_layer"] = {"SwiGLUPacked": timm.layers.SwiGLUPacked}[arguments["mlp_layer"]]
         if not timm.is_model(name := design["architecture"]) or ":" in name:
             raise UserError(f"timm has no model '{name}'.")
-        if isinstance(source, Path):
-            files = [source] if source.is_file() else [*source.glob("*.safetensors"), *source.glob("*.bin"), source]
-            arguments["pretrained_cfg_overlay"] = {"file": str(files[0]), "custom_load": False}
-        elif source and "/" in source:
-            name = f"hf-hub:{source.rpartition(':')[2]}"
-        vit: Any = timm.create_model(name, pretrained=source is not None, **arguments)
+        vit: Any = timm.create_model(name, pretrained=isinstance(source, str) and "/" not in source, **arguments)
         self.vit = vit
         if not (hasattr(self.vit, "embed_dim") and hasattr(self.vit, "blocks")):
             raise UserError(f"'{name}' is no plain vision transformer. Give it to method=smp as its encoder.")
         self.width, self.patch_px, self.depth = vit.embed_dim, vit.patch_embed.patch_size[0], len(vit.blocks)
+
+        if isinstance(source, Path):
+            files = [source] if source.is_file() else [*source.glob("*.safetensors"), *source.glob("*.bin"), source]
+            self._fill(timm.models.load_state_dict(str(files[0])))
+        elif source and "/" in source:
+            self._fill(timm.models.load_state_dict_from_hf(source.rpartition(":")[2], weights_only=True))
+
+    def _fill(self, saved: dict[str, Any]) -> None:
+        """Self-supervised trainings save their teacher under wrappers of their own."""
+        weights = {
+            re.sub(r"^((module|backbone)\.)+", "", name): each for name, each in saved.get("teacher", saved).items()
+        }
+        _require_all(self.vit.load_state_dict(checkpoint_filter_fn(weights, self.vit), strict=False).missing_keys)
 
     def keep(self, depth: int) -> None:
         self.vit.blocks = self.vit.blocks[:depth]
@@ -58,9 +68,10 @@ class TransformersEncoder(nn.Module):
         elif isinstance(source, Path) and source.is_file():
             raise UserError("For a model of transformers, point method.weights at the folder with its config.json.")
         else:
-            self.vit = transformers.AutoModel.from_pretrained(
-                source, config=config, dtype="float32", trust_remote_code=False
+            self.vit, loaded = transformers.AutoModel.from_pretrained(
+                source, config=config, dtype="float32", trust_remote_code=False, output_loading_info=True
             )
+            _require_all(loaded["missing_keys"])
         self.width, self.patch_px, self.depth = config.hidden_size, config.patch_size, config.num_hidden_layers
         any_size = "interpolate_pos_encoding"
         self._arguments = {any_size: True} if any_size in inspect.signature(self.vit.forward).parameters else {}
@@ -90,6 +101,12 @@ def build_encoder(design: Mapping[str, Any], source: Path | str | None, window_p
         if isinstance(source, Path):
             raise UserError(f"{source} does not hold weights for method.encoder: {str(error)[:300]}") from error
         raise
+
+
+def _require_all(missing: Iterable[str]) -> None:
+    """Both libraries would leave a weight that they did not find random, and call the model pretrained."""
+    if needed := sorted(name for name in missing if not re.match("pooler|fc_norm|attn_pool|head", name)):
+        raise UserError(f"The weights do not fit method.encoder: they lack {needed[0]} and {len(needed) - 1} more.")
 
 
 def _safe(settings: Mapping[str, Any]) -> dict[str, Any]:
