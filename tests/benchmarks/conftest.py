@@ -20,6 +20,12 @@ def against(benchmark):
     return compare
 
 
+@pytest.fixture
+def note():
+    """Adds a line to the summary."""
+    return RATIOS.append
+
+
 def pytest_terminal_summary(terminalreporter):
     for line in RATIOS:
         terminalreporter.write_line(line)

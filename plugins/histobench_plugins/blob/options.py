@@ -7,7 +7,10 @@ from pydantic import Field
 
 from histobench.api import NonNegative, Positive
 
-FOR_NUCLEI = {"mpp": 0.25}
+FOR_NUCLEI = {
+    **{"mpp": 0.25, "beta": 0.05, "smoothing_um": 0.45, "haematoxylin_threshold": 0.3, "local_weight": 0.5},
+    **{"closing_um": 0, "distance_weight": 0.3, "seed_sigma_um": 1.25, "seed_spacing_um": 2},
+}
 """Outlines matter here, where a map of regions needs only their places."""
 
 
