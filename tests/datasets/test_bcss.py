@@ -70,14 +70,28 @@ def serve(server, masks):
         region = f"/item/id{index}/tiles/region?left=100&top=50&right={right}&bottom={bottom}&encoding=PNG"
         server.files[region] = png(np.random.default_rng(index).integers(0, 255, (*codes.shape, 3), np.uint8))
     server.files |= {
-        f"/{name}": "\n".join(rows).encode() for name, rows in [(tables.BOUNDS, bounds), (tables.SLIDES, slides)]
+        f"/{name}": "\n".join([*rows, ""]).encode() for name, rows in [(tables.BOUNDS, bounds), (tables.SLIDES, slides)]
     }
     return {"tables_url": server.url, "api_url": server.url}
 
 
 def test_a_download_survives_faults_and_gives_each_region_its_own_pixel_size(server, tmp_path):
     options = serve(server, {f"TCGA-{site}-A000-DX1": 1 + np.eye(40) for site in ("OL", "A1", "A2")})
-    server.faults = [502, None, "cut", None, "cut silently", None, "cut silently", None, 502, 502, "cut", "no range"]
+    server.faults = [
+        502,
+        "cut silently",
+        None,
+        "cut",
+        None,
+        "cut silently",
+        None,
+        "cut silently",
+        None,
+        502,
+        502,
+        "cut",
+        "no range",
+    ]
     cohort = Bcss(**options).load()
     assert [(case.site, case.split, case.mpp) for case in cohort.cases] == [
         ("A1", "val", 0.2456),

@@ -48,6 +48,9 @@ def test_patients_are_text(data):
     [
         ("manifest.csv", "patient", "who", "no header row with the columns"),
         ("manifest.csv", "split", "spilt", "'spilt' but none named 'split'"),
+        ("manifest.csv", "split", "subset", "'subset' but none named 'split'"),
+        ("manifest.csv", "mpp", "MPP (µm)", "but none named 'mpp'"),
+        ("manifest.csv", "p2,A", 'p2,"A', "line 4: a quote is not closed"),
         ("manifest.csv", ",val", ",vall", "line 4: the split is 'vall'"),
         ("manifest.csv", "p2", "", "line 4: 'patient' is empty"),
         ("manifest.csv", "1.0,val", "1,0,val", "line 4: it has more cells"),

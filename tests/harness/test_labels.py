@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -80,3 +81,22 @@ def test_a_large_tiled_mask_reads_as_a_whole_one(tmp_path, monkeypatch, grid):
     )
     assert isinstance(tiled, masks.TiledMask)
     assert np.array_equal(*(each.read(Box(-3, 5, *grid), Size(*grid)) for each in (tiled, plain)))
+
+
+@pytest.mark.parametrize(("code", "dtype"), [(1, bool), (255, np.uint8)])
+def test_a_tiff_that_shows_0_as_white_gives_what_it_holds(tmp_path, code, dtype):
+    tifffile.imwrite(tmp_path / "mask.tif", (np.eye(2) * code).astype(dtype), photometric="miniswhite")
+    assert labels_of(tmp_path / "mask.tif", Classes.of({"a": [0], "b": [code]}, "b")) == [[1, 0], [0, 1]]
+
+
+def test_a_16_bit_mask_of_three_equal_channels_keeps_its_codes(tmp_path):
+    cv2.imwrite(tmp_path / "mask.png", np.dstack([np.array([[0, 1], [300, 1]], np.uint16)] * 3))
+    assert labels_of(tmp_path / "mask.png", Classes.of({"a": [1], "b": [300]}, "a", [0])) == LABELS
+
+
+def test_a_jpeg_whose_invented_values_are_classes_and_a_stack_of_pages_are_refused(tmp_path):
+    path = save(tmp_path / "mask.jpg", np.uint8(20) + np.tri(16, dtype=np.uint8) * 9)
+    with pytest.raises(UserError, match="lossy compression"):
+        labels_of(path, Classes.of({"a": range(25), "b": range(25, 50)}, "b"), (16, 16))
+    with pytest.raises(UserError, match="several pages"):
+        labels_of(save(tmp_path / "mask.tif", CODES, save_all=True, append_images=[Image.fromarray(CODES)]))

@@ -86,3 +86,12 @@ def test_check_tells_every_problem_and_note_and_keeps_names_as_text(data, tmp_pa
     said, page = capsys.readouterr(), (tmp_path / "check/index.html").read_text()
     assert said.err.count("error: ") == 2 and "placed by its scale" in said.out and "EXIF orientation, 3" in said.out
     assert "&lt;script&gt;" in page and "<script>" not in page and page.count("overlays/") == 6
+
+
+def test_folders_named_after_splits_give_them_even_through_links(bare, tmp_path):
+    for split in "Train", "test":
+        (tmp_path / "linked" / split).mkdir(parents=True)
+        for part in "images", "masks":
+            (tmp_path / "linked" / split / part).symlink_to(bare / part)
+    assert call("init", tmp_path / "linked") == 0
+    assert [row["split"] for row in table_of(tmp_path / "linked/manifest.csv")] == ["train"] * 8 + ["test"] * 8

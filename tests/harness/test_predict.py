@@ -168,3 +168,12 @@ def test_outlines_are_valid_whole_across_blocks_and_read_back_as_the_mask(tmp_pa
 
 def test_a_method_that_must_be_trained_is_no_run(tmp_path, capsys):
     assert call("predict", "tile_cnn", "a.svs", "--out", tmp_path) == 1 and "trained first" in capsys.readouterr().err
+
+
+def test_a_failure_or_a_new_prediction_loses_no_earlier_result_or_edit(trained, tmp_path):
+    image = save(tmp_path / "a.png", tifffile.imread(trained[0] / "2.tif"))
+    arguments, outlines = ("predict", trained[1], image, "--out", tmp_path / "out"), tmp_path / "out/a.geojson"
+    assert histobench(*arguments, "--mpp", 1).returncode == 0 and histobench(*arguments).returncode == 1
+    outlines.write_text(edited := outlines.read_text() + " ")
+    assert histobench(*arguments, "--mpp", 2).returncode == 0
+    assert outlines.read_text() == edited and len(list(tmp_path.glob("out/a*.geojson"))) == 2

@@ -7,6 +7,7 @@ import numpy as np
 import openslide
 import pytest
 import tifffile
+from PIL import Image
 
 from histobench.api import Box, Slide, UserError
 from histobench.slides import checked_mpp, read_header, scanners
@@ -82,7 +83,7 @@ def test_other_processes_read_the_same_bytes(tmp_path):
     assert all(np.array_equal(each, RGB[box.slices]) for each, box in zip(found, boxes, strict=True))
 
 
-@pytest.mark.parametrize("glass", [(244, 244, 244), (232, 224, 233)], ids=["grey", "tinted"])
+@pytest.mark.parametrize("glass", [(244, 244, 244), (232, 226, 233)], ids=["grey", "tinted"])
 def test_fat_is_tissue_and_glass_and_what_was_not_scanned_are_not(tmp_path, glass):
     rgba = np.full((1024, 4096, 4), (*glass, 255), np.uint8)
     rgba[..., :3] += np.random.default_rng(0).integers(0, 3, (1024, 4096, 3), np.uint8)
@@ -101,3 +102,17 @@ def test_nearly_all_labelled_real_tissue_is_found(shared):
         found.append(Slide(path, 0.5).tissue.mean() / np.mean(load(shared / "tiger/masks" / f"{path.stem}.png") > 0))
     assert np.mean(np.minimum(found, 1)) > 0.98
     assert 0.25 < Slide(shared / "slides/cmu-1-small-region.svs", 0.499).tissue.mean() < 0.7
+
+
+def test_pale_tissue_on_pure_white_glass_is_tissue(tmp_path):
+    rgb = np.full((512, 1536, 3), 255, np.uint8)
+    rgb[:, :512] = 238, 227, 236
+    assert slide_of(tmp_path, rgb).tissue.mean() == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(("mode", "photometric"), [("CMYK", "separated"), ("YCbCr", "ycbcr")])
+def test_tiles_in_other_colours_become_rgb(tmp_path, mode, photometric):
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.asarray(Image.fromarray(RGB).convert(mode)), tile=(64, 64), photometric=photometric
+    )
+    assert np.abs(Slide(tmp_path / "a.tif", 1).read(Box(0, 0, 383, 301), 1) - RGB.astype(int)).max() <= 3

@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
@@ -88,6 +89,7 @@ class MadeUp:
 
     budget, swept, tried, stop_at = "cpu", {"method.lr": Interval(1e-4, 1e-2, True)}, (), None
     identity = command = staticmethod(lambda settings: "")
+    method = staticmethod(lambda settings: SimpleNamespace(lr=0.1))
     steps = enter = staticmethod(lambda *_: 10)
 
     def __init__(self, folder):
@@ -113,7 +115,12 @@ def test_a_search_prunes_and_an_interrupted_trial_is_taken_up_again_in_any_stora
 
 @pytest.mark.parametrize(
     ("setting", "message"),
-    [("evaluate=test", "never opens"), ("augment=stain", "sets augment itself"), ("seed=0,1", "one value")],
+    [
+        ("evaluate=test", "never opens"),
+        ("augment=stain", "sets augment itself"),
+        ("seed=0,1", "one value"),
+        ("from_run=x", "cannot go with"),
+    ],
 )
 def test_what_would_spoil_a_study_is_refused(data, setting, message):
     assert message in histobench(*arguments_of("ablation", data, "method=darkness", setting), cwd=data.parent).stderr

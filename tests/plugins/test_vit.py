@@ -25,7 +25,7 @@ def saved_and_loaded(method, tmp_path):
     loaded = Vit(**{key: value for key, value in vars(method).items() if key in Vit.__dataclass_fields__})
     loaded.start(SETUP)
     loaded.load(tmp_path, SETUP)
-    rgb = torch.randint(256, (1, 64, 64, 3), dtype=torch.uint8).numpy()
+    rgb = torch.randint(256, (1, method.window_px, method.window_px, 3), dtype=torch.uint8).numpy()
     assert (loaded._model.probabilities(rgb) == method._model.probabilities(rgb)).all()
     return method._model.network
 
@@ -53,7 +53,7 @@ def test_a_folder_of_transformers_brings_its_weights_and_normalisation(tmp_path,
     (tmp_path / "model/preprocessor_config.json").write_text(
         json.dumps({"image_mean": [0.7] * 3, "image_std": [0.2] * 3})
     )
-    network = saved_and_loaded(Vit(weights=tmp_path / "model", window_px=64, depth=2), tmp_path)
+    network = saved_and_loaded(Vit(weights=tmp_path / "model", window_px=56, depth=2), tmp_path)
     assert torch.equal(network.encoder.vit.embeddings.cls_token, source.embeddings.cls_token)
     assert network.normalisation == ([0.7] * 3, [0.2] * 3) and network.taps == [0, 1]
 
@@ -64,6 +64,14 @@ def test_the_wrong_weights_are_named(tmp_path):
         Vit(
             encoder="vit_tiny_patch16_224", arguments=TINY, weights=tmp_path / "own.safetensors", window_px=64
         ).network_to_train(2)
+
+
+def test_weights_that_have_no_place_are_not_dropped(tmp_path):
+    save_file(
+        timm.create_model("vit_tiny_patch16_224", init_values=1e-5, **TINY).state_dict(), tmp_path / "own.safetensors"
+    )
+    with pytest.raises(UserError, match="init_values"):
+        Vit(encoder="vit_tiny_patch16_224", arguments=TINY, weights=tmp_path / "own.safetensors").network_to_train(2)
 
 
 @pytest.mark.parametrize("preset", sorted(Vit.presets.keys() - {"paper", "nuclei"}))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histobench.api import UserError
-from histobench_datasets.downloads import fetch
+from histobench_datasets.downloads import Unreachable, fetch
 
 BOUNDS, SLIDES = "roiBounds.csv", "slide_magnifications.csv"
 BARCODE = len("TCGA-A1-A0SK")
@@ -55,8 +55,12 @@ class Region:
 
 
 def fetch_tables(url: str, meta: Path) -> None:
-    for name, column in (BOUNDS, b"mask_link"), (SLIDES, b"magnification"):
-        fetch(f"{url}/{name}", meta / name, lambda path, column=column: column in path.read_bytes()[:200], name)  # type: ignore[misc]
+    """They have no checksum, but each has a line for every region."""
+    paths = [fetch(f"{url}/{name}", meta / name, _is_table, name) for name in (BOUNDS, SLIDES)]
+    if len({len(path.read_bytes().splitlines()) for path in paths}) > 1:
+        for path in paths:
+            path.unlink()
+        raise Unreachable(f"A table from {url} was cut off.")
 
 
 def read_regions(meta: Path) -> list[Region]:
@@ -76,6 +80,10 @@ def read_regions(meta: Path) -> list[Region]:
         ]
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"The tables in {meta} are not BCSS's as published ({error!r}). Copy them again.") from error
+
+
+def _is_table(path: Path) -> bool:
+    return path.read_bytes().startswith(b",") and path.read_bytes().endswith(b"\n")
 
 
 def _is_json(path: Path) -> bool:

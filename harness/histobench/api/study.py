@@ -1,7 +1,7 @@
 """The study contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -12,8 +12,7 @@ from histobench.api.method import Method
 from histobench.cohort import OpenCase
 
 Settings = Mapping[str, Any]
-"""Keys as on the command line, with plain values: `{"method.lr": 0.001}`. `{"augment": None}` switches it off,
-whatever the user chose."""
+"""Keys as on the command line, with plain values: `{"method.lr": 0.001}`."""
 
 
 class Counted(NamedTuple):
@@ -68,8 +67,13 @@ class Lab(ABC):
     """The keys for which the user gave several values."""
 
     @abstractmethod
-    def run(self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None) -> list[Result]:
-        """Every combination of the sweep, in order, through the user's launcher."""
+    def run(
+        self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None, without: Collection[str] = ()
+    ) -> list[Result]:
+        """Every combination of the sweep, in order, through the user's launcher.
+
+        A key that both the user and the study set is refused, unless it is left out: `without` holds keys or groups.
+        """
 
     @abstractmethod
     def trial(self, settings: Settings, watch: Callable[[int, Mapping[str, float]], None]) -> Result:
@@ -89,7 +93,7 @@ class Lab(ABC):
 
     @abstractmethod
     def identity(self, settings: Settings) -> str:
-        """A digest of all that would shape the model."""
+        """A digest of all that would shape the score."""
 
     @abstractmethod
     def val_cases(self) -> Sequence[OpenCase]:
@@ -106,6 +110,8 @@ class Study(ABC):
 
     sweeps: ClassVar[tuple[str, ...] | None] = ()
     """The keys for which a user may give several values; None for any."""
+    refuses: ClassVar[tuple[str, ...]] = ("from_run",)
+    """How settings begin that would make nonsense of it."""
 
     def defaults(self, budget: str) -> Settings:
         """Settings that hold unless the user gives others."""

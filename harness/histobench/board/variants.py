@@ -33,7 +33,7 @@ def _labels(entries: list[Entry]) -> dict[Entry, str]:
 
 def _named(entry: Entry) -> set[str]:
     """Another network under the same method's name is always told."""
-    return {"architecture", "encoder"} & set(entry.record.config.method.changed)
+    return {"architecture", "encoder", "weights"} & set(entry.record.config.method.changed)
 
 
 def _settings(entry: Entry) -> dict[str, str]:

@@ -27,10 +27,9 @@ def main(
             title, name = f"{path.name} ({number}/{len(paths)})", ledger.name_for(path)
             stat = path.stat() if path.is_file() else None
             identity = digest([model.identity, mpp, colours, stat and (stat.st_size, stat.st_mtime_ns)])
-            if ledger.finished(name, identity):
+            if ledger.is_finished(name, identity):
                 console.print(f"{title}: already done")
                 continue
-            ledger.begin(name)
             row = {"slide": str(path), "name": name} | _predict(model, path, ledger.paths(name), mpp, colours, title)
             ledger.enter(name, identity, row)
             console.print(

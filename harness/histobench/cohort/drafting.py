@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histobench.cohort.cases import Case
-from histobench.cohort.manifest import manifest_text
+from histobench.cohort.manifest import SPLIT_WORDS, manifest_text
 from histobench.cohort.pairing import pair_files
 from histobench.errors import UserError
 from histobench.labels import Classes, Code, Task, annotation_stem, codes_in, parse_code
@@ -60,6 +60,12 @@ def draft(root: Path, answers: Answers) -> Draft:
             continue
         codes.update(found)
         files.update(found.keys())
+    if any(case.split for case in cases):
+        splits = Counter(case.split or "none yet" for case in cases)
+        remarks.append(
+            f"The folders' names give the split: {', '.join(f'{count} {split}' for split, count in splits.items())}."
+        )
+        remarks += ["TO DO: in manifest.csv, move some of the training patients to val."] * ("val" not in splits)
     if unpaired:
         remarks.append(
             f"Left out, with no partner or several ({len(unpaired)}): {', '.join(map(str, unpaired[:SHOWN]))}"
@@ -86,7 +92,8 @@ def _case(root: Path, image: Path, annotation: Path, answers: Answers) -> Case:
         barcode[0].upper() if barcode else str(image.with_name(annotation_stem(image)))
     )
     site = _matched(answers.site, image) or (barcode[1].upper() if barcode else "")
-    return Case(name, root / image, root / annotation, patient, site=site)
+    split = next((SPLIT_WORDS[part.casefold()] for part in image.parts[:-1] if part.casefold() in SPLIT_WORDS), None)
+    return Case(name, root / image, root / annotation, patient, site=site, split=split)
 
 
 def _matched(pattern: re.Pattern[str] | None, image: Path) -> str:

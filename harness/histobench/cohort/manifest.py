@@ -3,6 +3,7 @@
 import csv
 import difflib
 import io
+import itertools
 import math
 import os
 import re
@@ -15,6 +16,7 @@ from histobench.errors import UserError
 from histobench.spreadsheets import as_csv
 
 MAX_BYTES = 2**26
+TITLE_ROWS = 100
 REQUIRED = ("image", "annotation", "patient")
 OPTIONAL = ("site", "mpp", "split")
 SPLIT_WORDS: dict[str, Split] = {
@@ -22,6 +24,9 @@ SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(["val", "valid", "validation"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+
+Rows = list[tuple[int, list[str]]]
+"""Each with the number of its line."""
 
 
 def read_manifest(path: Path) -> tuple[tuple[Case, ...], tuple[str, ...]]:
@@ -32,7 +37,7 @@ def read_manifest(path: Path) -> tuple[tuple[Case, ...], tuple[str, ...]]:
         header, rows = _table(path, path.read_text(encoding="utf-8-sig"))
     except (UnicodeDecodeError, csv.Error) as error:
         raise UserError(f"{path} cannot be read ({error}). Save it as 'CSV UTF-8'.") from None
-    _check_header(path, header)
+    _check_header(path, header, rows)
     cases, problems = [], []
     for line, cells in rows:
         try:
@@ -60,26 +65,40 @@ def manifest_text(root: Path, cases: Sequence[Case]) -> str:
     return as_csv([*REQUIRED, *optional], rows)
 
 
-def _table(path: Path, text: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _table(path: Path, text: str) -> tuple[list[str], Rows]:
     """The header is the first row that names the required columns, and it tells the delimiter."""
-    for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-        for _, cells in rows:
-            header = [cell.casefold() for cell in cells]
-            if set(REQUIRED) <= set(header):
-                return header, [(line, cells) for line, cells in rows if any(cells)]
+    lines = io.StringIO(text).readlines()
+    for delimiter, (skipped, line) in itertools.product(",;\t", enumerate(lines[:TITLE_ROWS])):
+        header = [
+            cell.strip().casefold() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
+        if set(REQUIRED) <= set(header):
+            reader, rows, number = (
+                csv.reader(lines[skipped + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True),
+                [],
+                skipped + 2,
+            )
+            try:
+                for row in reader:
+                    rows.append((number, [cell.strip() for cell in row]))
+                    number = skipped + 2 + reader.line_num
+            except csv.Error as error:
+                raise UserError(f"{path}, line {number}: a quote is not closed where it should be ({error}).") from None
+            return header, [(number, cells) for number, cells in rows if any(cells)]
     raise UserError(f"{path} has no header row with the columns {', '.join(REQUIRED)}.")
 
 
-def _check_header(path: Path, header: list[str]) -> None:
-    """Other columns are the user's own, but a misspelt `split` must not pass for one of those."""
+def _check_header(path: Path, header: list[str], rows: Rows) -> None:
+    """Other columns are the user's own, but a split or a pixel size under another name must not pass for one."""
     for column in REQUIRED + OPTIONAL:
         if header.count(column) > 1:
             raise UserError(f"{path} has two columns named '{column}'.")
-    others = [column for column in header if column not in REQUIRED + OPTIONAL]
-    if "split" not in header and (close := difflib.get_close_matches("split", others, n=1, cutoff=0.75)):
-        raise UserError(f"{path} has a column '{close[0]}' but none named 'split'. Rename it.")
+    for index, column in enumerate(header):
+        words = {cells[index].casefold() for _, cells in rows if index < len(cells)} - {""}
+        is_split = difflib.get_close_matches(column, ["split"], cutoff=0.75) or (words and words <= SPLIT_WORDS.keys())
+        meant = "split" if is_split else "mpp" if column.startswith("mpp") else None
+        if meant and meant not in header and column not in REQUIRED:
+            raise UserError(f"{path} has a column '{column}' but none named '{meant}'. Rename it.")
 
 
 def _case(root: Path, row: dict[str, str]) -> Case:

@@ -1,7 +1,8 @@
 """Which files of a folder are images, and which annotation belongs to each."""
 
+import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,16 +19,16 @@ def pair_files(root: Path) -> tuple[dict[Path, Path], list[Path]]:
 
     Partners have the same name but for words such as `mask`. Where names repeat, their folders must agree too.
     """
-    files = [
-        path.relative_to(root)
-        for path in sorted(root.rglob("*"))
-        if path.suffix.lower() in RASTERS + SLIDES + POLYGON_SUFFIXES
-    ]
+    found = (
+        Path(folder, name).relative_to(root) for folder, _, names in os.walk(root, followlinks=True) for name in names
+    )
+    files = sorted(path for path in found if path.suffix.lower() in RASTERS + SLIDES + POLYGON_SUFFIXES)
     left = [path for path in files if not any(part.startswith((".", "__MACOSX")) for part in path.parts)]
     pairs: dict[Path, Path] = {}
+    stems = Counter(_bare(annotation_stem(path)) for path in left)
     keys: list[Callable[[Path], object]] = [
         lambda path: (*filter(None, map(_bare, path.parts[:-1])), _bare(annotation_stem(path))),
-        lambda path: _bare(annotation_stem(path)),
+        lambda path: stem if stems[stem := _bare(annotation_stem(path))] == 2 else path,
     ]
     for key in keys:
         groups = defaultdict(list)

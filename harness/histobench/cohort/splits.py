@@ -12,7 +12,7 @@ HELD_OUT_SHARE = 0.2
 
 def with_splits(cohort: Cohort, seed: int) -> Cohort:
     """Keep the stated splits or, where there are none, give val and test a fifth of the patients each."""
-    if any(case.split for case in cohort.cases) or cohort.problems:
+    if any(case.split for case in cohort.cases):
         return cohort
     patients = _shuffled((case.patient for case in cohort.cases), seed)
     if len(patients) < 3:

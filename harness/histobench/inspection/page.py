@@ -1,5 +1,6 @@
 """The page of `histobench check`."""
 
+import dataclasses
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from histobench.api import IGNORE, Box, Size
 from histobench.board.page import templates
 from histobench.cohort import CaseFacts, Cohort, Facts, OpenCase
 from histobench.errors import UserError
@@ -38,18 +40,19 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
 
 
 def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: list[str]) -> None:
-    """Problems that only drawing finds are added to `problems`."""
+    """Problems that only drawing finds are added to `problems`, and such notes to `facts`."""
     shutil.rmtree(folder / "overlays", ignore_errors=True)
     (folder / "overlays").mkdir(parents=True)
     drawn: list[CaseFacts] = []
-    for fact in track(
-        [fact for own in facts.values() for fact in sorted(own, key=lambda fact: fact.case.name)], "drawing"
-    ):
-        try:
-            overlay(_open(fact, cohort)).save(folder / "overlays" / f"{len(drawn)}.jpg", quality=85)
-            drawn.append(fact)
-        except UserError as error:
-            problems.append(str(error))
+    for own in facts.values():
+        own.sort(key=lambda fact: fact.case.name)
+        for index, fact in enumerate(track(own, "drawing")):
+            try:
+                overlay(case := _open(fact, cohort)).save(folder / "overlays" / f"{len(drawn)}.jpg", quality=85)
+                own[index] = dataclasses.replace(fact, notes=(*fact.notes, *_glass_note(case)))
+                drawn.append(own[index])
+            except UserError as error:
+                problems.append(str(error))
     has_sheet = _draw_sheet(folder / "augment.png", job, cohort, [fact for fact in drawn if fact.case.split == "train"])
     colours = dict(zip(cohort.classes.names, class_colours(cohort.classes.names, cohort.classes.target), strict=True))
     page = templates().get_template("check.html")
@@ -64,6 +67,15 @@ def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: l
             augment=has_sheet and job.augment,
         ),
     )
+
+
+def _glass_note(case: OpenCase) -> list[str]:
+    if not case.slide.header.is_pyramid:
+        return []
+    grid = Size(*case.slide.tissue.shape[::-1])
+    labelled = case.annotation.read(Box(0, 0, *grid), grid) != IGNORE
+    share = np.sum(labelled & ~case.slide.tissue) / max(1, labelled.sum())
+    return [f"{share:.0%} of what is labelled lies on glass, where nothing is predicted."] * bool(share > 0.01)
 
 
 def _draw_sheet(path: Path, job: Job, cohort: Cohort, train: Sequence[CaseFacts]) -> bool:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -11,6 +12,7 @@ from histobench.errors import UserError
 from histobench.labels.classes import IGNORE, INSTANCES, Classes, Code
 
 CODES_SHOWN = 8
+PHOTOMETRIC_TAG, MIN_IS_WHITE = 262, 0
 LEGEND = "histobench_classes"
 """Under this key, the description of a mask that we wrote names the classes of the values from 1 on."""
 
@@ -37,7 +39,14 @@ def values_of(path: Path, image: Image.Image, classes: Classes | None) -> Values
     codes = classes.codes if classes else {}
     by_colour = any(str(code).startswith("#") for code in codes) and not any(isinstance(code, int) for code in codes)
     if len(image.getbands()) == 1 and not by_colour:
-        return Values(_whole_numbers(path, np.asarray(image)), False)
+        values = _whole_numbers(path, np.asarray(image))
+        if image.mode in ("1", "L") and getattr(image, "tag_v2", {}).get(PHOTOMETRIC_TAG) == MIN_IS_WHITE:
+            values = values ^ np.uint8(1 if image.mode == "1" else 255)  # Pillow gives how it looks, not what it holds
+        return Values(values, False)
+    if any(";16" in str(tile[3]) for tile in getattr(image, "tile", [])):  # Pillow would keep only the high bytes
+        deep = np.atleast_3d(np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)))
+        if not by_colour and (deep[..., :3] == deep[..., :1]).all():
+            return Values(deep[..., 0], False)
     red, green, blue = (np.asarray(band) for band in image.convert("RGB").split())
     if np.array_equal(red, green) and np.array_equal(green, blue):
         return Values(red, False)
@@ -50,13 +59,15 @@ def labels_of(path: Path, values: Values, classes: Classes, lossy: bool) -> np.n
     unknown: dict[Code, int] = {}
     for value, count in counts.items():
         spellings = values.spellings(value)
-        known = [code for code in (*spellings, *[INSTANCES] * (value > 0 and not lossy)) if code in classes.codes]
+        known = [code for code in (*spellings, *[INSTANCES] * (value > 0)) if code in classes.codes]
         if known:
             table[value] = classes.codes[known[0]]
         else:
             unknown[spellings[0]] = count
+    if lossy and (unknown or len(counts) > 2):
+        raise UserError(f"{path} is a JPEG, whose lossy compression invents values at edges. Export it again as PNG.")
     if unknown:
-        raise UserError(_unknown_codes(path, unknown, lossy))
+        raise UserError(_unknown_codes(path, unknown))
     return table[values.pixels]
 
 
@@ -79,14 +90,10 @@ def _whole_numbers(path: Path, values: np.ndarray) -> np.ndarray:
     return values.astype(np.uint32)
 
 
-def _unknown_codes(path: Path, unknown: dict[Code, int], lossy: bool) -> str:
+def _unknown_codes(path: Path, unknown: dict[Code, int]) -> str:
     commonest = sorted(unknown, key=lambda code: -unknown[code])[:CODES_SHOWN]
     listed = ", ".join(f"{code} ({unknown[code]:,} px)" for code in commonest)
     more = f" and {len(unknown) - CODES_SHOWN} more" if len(unknown) > CODES_SHOWN else ""
-    fix = (
-        "It is a JPEG, whose lossy compression invents values at edges. Export the mask again as PNG."
-        if lossy
-        else "List each under `classes` or `ignore` in dataset.yaml."
-        + f" If each is a nucleus, give the target the code `{INSTANCES}`." * bool(more)
-    )
+    fix = "List each under `classes` or `ignore` in dataset.yaml."
+    fix += f" If each is a nucleus, give the target the code `{INSTANCES}`." * bool(more)
     return f"{path} has codes that are in no class: {listed}{more}. {fix}"

@@ -1,11 +1,12 @@
 """Annotations that are images."""
 
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from threading import Lock
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageSequence
 
 from histobench.errors import UserError
 from histobench.labels.annotation import Annotation, span
@@ -13,9 +14,9 @@ from histobench.labels.classes import IGNORE, INSTANCES, Classes
 from histobench.labels.codes import labels_of, values_of, with_legend
 from histobench.labels.nuclei import components
 from histobench.slides import Kept, Size, TiffPyramid, open_image, open_tiled, pick
+from histobench.slides.tiffs import JPEG
 
 DESCRIPTION_TAG = 270
-JPEG = 7
 WHOLE_PIXELS = 50_000_000
 """A tiled mask with more is read tile by tile."""
 
@@ -80,7 +81,10 @@ class TiledMask(Annotation):
         if values is None:
             return np.full((height, width), self._own_classes.codes.get(0, IGNORE), np.uint8)
         values = values[: self.size.height - row * height, : self.size.width - column * width]
-        image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
+        is_grey = values.shape[2] == 1 or values.itemsize > 1
+        image = Image.fromarray(
+            values[..., 0].astype(np.float32 if values.itemsize > 2 else values.dtype) if is_grey else values
+        )
         if page.colormap is not None:
             image.putpalette((page.colormap.T >> 8).astype(np.uint8).tobytes())
         return labels_of(
@@ -96,6 +100,8 @@ def open_mask(path: Path, slide_size: Size, classes: Classes) -> Annotation:
     else:
         with open_image(path) as image:
             mask = Mask(path, Size(*image.size), classes)
+            if [page.size for page in islice(ImageSequence.Iterator(image), 1, 2)] == [mask.size]:
+                raise UserError(f"{path} has several pages. Save the mask as one, with a class code in each pixel.")
     small, large = sorted([mask.size, slide_size])
     # Each side of a scaled mask was rounded by up to a pixel, so it allows a range of scales. The two must meet.
     lowest = max((few - 1) / many for few, many in zip(small, large, strict=True))

@@ -32,10 +32,12 @@ class Polygons(Annotation):
         self._areas, self._tree = areas[order], shapely.STRtree(areas[order])
         self._labels = np.array([classes.unlabelled, *labels[order]], np.uint8)
         self._edges = cache(lambda index: _edges(self._areas[index]))
-        if kept and not len(self._near(Box(0, 0, *size))):
+        if outside := len(kept) - len(self._near(Box(0, 0, *size))):
+            self._skipped["outside the image"] = outside
+        if 2 * outside > len(kept):
             raise UserError(
-                f"All objects of {path} lie outside its image of {size.width} × {size.height} px. "
-                "Export them in pixels of that image."
+                f"{outside} of the {len(kept)} objects of {path} lie outside its image of {size.width} × "
+                f"{size.height} px. Export them in pixels of that image."
             )
 
     @property

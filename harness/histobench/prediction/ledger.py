@@ -1,12 +1,13 @@
 """Which files of a folder belong to which slide, and what has been done."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from histobench.files import digest, write_text
+from histobench.files import content_digest, digest, write_text
 from histobench.labels import annotation_stem
 from histobench.prediction.outputs import ENDINGS
 from histobench.spreadsheets import as_csv
@@ -23,32 +24,28 @@ class Ledger:
         self._turn = FileLock(self._notes / "turn.lock")
 
     def name_for(self, slide: Path) -> str:
-        """Its stem, unless another slide or a file of the user's has that."""
+        """Its stem, unless another slide has that, or a file that is not as we wrote it."""
         stem, source = annotation_stem(slide), str(slide.resolve())
+        names = itertools.chain([stem], (f"{stem}-{digest([source, attempt])[:8]}" for attempt in itertools.count()))
         with self._turn:
-            own = f"{stem}-{digest(source)[:8]}"
-            taken = any(path.exists() for path in [self._note(stem), *self.paths(stem), self._note(own)])
-            name = stem if not taken or self._read(stem).get("source") == source else own
+            for name in names:
+                note: dict[str, Any] = {"source": source, "files": {}} | self._read(name)
+                if note["source"] == source and self._digests(name).items() <= note["files"].items():
+                    break
             if not self._note(name).exists():
-                write_text(self._note(name), json.dumps({"source": source}))
+                write_text(self._note(name), json.dumps(note))
         return name
 
     def paths(self, name: str) -> list[Path]:
         return [self.folder / f"{name}{ending}" for ending in ENDINGS]
 
-    def finished(self, name: str, identity: str) -> dict[str, Any] | None:
-        note = self._read(name)
-        whole = note.get("identity") == identity and all(path.exists() for path in self.paths(name))
-        return note["row"] if whole and note["row"]["status"] != "failed" else None
-
-    def begin(self, name: str) -> None:
-        """Files of an earlier model must not pass for this one's if it fails."""
-        write_text(self._note(name), json.dumps({"source": self._read(name)["source"]}))
-        for path in self.paths(name):
-            path.unlink(missing_ok=True)
+    def is_finished(self, name: str, identity: str) -> bool:
+        return self._read(name).get("identity") == identity and all(path.exists() for path in self.paths(name))
 
     def enter(self, name: str, identity: str, row: dict[str, Any]) -> None:
-        write_text(self._note(name), json.dumps(self._read(name) | {"identity": identity, "row": row}))
+        """A failure leaves an earlier prediction's files as they are."""
+        done = {"identity": None if row["status"] == "failed" else identity, "files": self._digests(name), "row": row}
+        write_text(self._note(name), json.dumps(self._read(name) | done))
 
     def write_summary(self) -> None:
         with self._turn:
@@ -58,6 +55,9 @@ class Ledger:
             write_text(
                 self.folder / "summary.csv", as_csv(columns, ([row.get(key) for key in columns] for row in rows))
             )
+
+    def _digests(self, name: str) -> dict[str, str]:
+        return {path.name: content_digest(path) for path in self.paths(name) if path.exists()}
 
     def _note(self, name: str) -> Path:
         return self._notes / f"{name}.json"

@@ -32,7 +32,7 @@ def write_outputs(
     with atomic(paths[0]) as mask, atomic(paths[1]) as outlines, atomic(paths[2]) as picture:
         with geojson(outlines, slide.header.origin) as add:
             for piece in pieces(
-                method, slide, setup, BLOCK_PX, None, lambda *count: show("predicting", *count), detections=True
+                method, slide, setup, BLOCK_PX, None, lambda *count: show("predicting", *count), for_files=True
             ):
                 if piece.nuclei:
                     found.update(_add_nuclei(add, piece, model, prediction.size, slide, palette))
@@ -42,7 +42,7 @@ def write_outputs(
             show("writing", 0, len(paths))
             for label, area in regions(prediction, slide.size) if setup.task == "regions" else []:
                 add(area, "annotation", classes.names[label], palette[classes.names[label]], {})
-                found[f"{classes.names[label]}_mm2"] += area.area * slide.mpp**2 / 1e6
+                found[_area_column(classes.names[label])] += area.area * slide.mpp**2 / 1e6
         show("writing", 1, len(paths))
         write_mask(mask, prediction, slide.size, slide.mpp, palette)
         show("writing", 2, len(paths))
@@ -50,8 +50,12 @@ def write_outputs(
             picture, slide.path.name, classes.target, method.threshold if setup.task == "regions" else None, colours
         )
     names = method.predicted_classes(classes) if setup.task == "regions" else [classes.target]
-    zeros = {f"{name}_mm2": 0.0 for name in names} | ({"nuclei": 0} if setup.task == "nuclei" else {})
+    zeros = {_area_column(name): 0.0 for name in names} | ({"nuclei": 0} if setup.task == "nuclei" else {})
     return {"tissue_mm2": float(slide.tissue.mean()) * slide.area_mm2, **zeros, **found}
+
+
+def _area_column(name: str) -> str:
+    return "tissue_class_mm2" if name == "tissue" else f"{name}_mm2"
 
 
 def _add_nuclei(
@@ -70,5 +74,5 @@ def _add_nuclei(
         areas_px.append(area.area)
         of_target += is_target
     if model.setup.task == "nuclei":
-        return {"nuclei": len(areas_px), f"{target}_mm2": math.fsum(areas_px) * slide.mpp**2 / 1e6}
+        return {"nuclei": len(areas_px), _area_column(target): math.fsum(areas_px) * slide.mpp**2 / 1e6}
     return {"nuclei": len(areas_px), f"{target}_nuclei": of_target}

@@ -20,9 +20,10 @@ def load_cohort(job: Job) -> Cohort:
 
 
 def _split(job: Job, cohort: Cohort) -> Cohort:
-    if job.split.name == "site" and not cohort.problems:
+    if job.split.name == "site":
         return by_site(cohort, job.split.seed, job.split.test or [], job.split.val or [])
-    if job.from_run and not any(case.split for case in cohort.cases):  # nothing is trained, so nothing is held back
+    if job.from_run and job.evaluate == "test" and not any(case.split for case in cohort.cases):
+        # Nothing is trained, so nothing is held back.
         return dataclasses.replace(cohort, cases=tuple(dataclasses.replace(c, split="test") for c in cohort.cases))
     return with_splits(cohort, job.split.seed)
 

@@ -148,7 +148,11 @@ def _method(values: Mapping[str, Any], task: Task) -> Choice:
     cls = discovery.find("method", node[PLUGIN_KEY]).load()
     if trained is None:
         weights = {"pretrained": values["pretrained"]} if "pretrained" in discovery.defaults(cls) else {}
-        choice = _choice("method", weights | _preset(cls, node, values["budget"]["name"], task) | node, "method")
+        options = weights | _preset(cls, node, values["budget"]["name"], task)
+        for name, value in node.items():  # method.arguments.x=1 adds to the arguments that there are
+            usual = (discovery.defaults(cls) | options).get(name)
+            options[name] = usual | value if isinstance(usual, dict) and isinstance(value, dict) else value
+        choice = _choice("method", options, "method")
         choice.changed = [name for name in choice.options if name in choice.changed or name in node]
         return choice
     fixed = {PLUGIN_KEY: trained.name} | trained.options

@@ -53,16 +53,16 @@ def check_all(jobs: Sequence[Job]) -> None:
         make_plan(job)
 
 
-def make_plan(job: Job) -> Plan:
+def make_plan(job: Job, has_gpu: bool = False) -> Plan:
+    """`has_gpu` plans for a machine with one, whatever this one has."""
     cohort = load_cohort(job)
-    job = job.for_task(cohort.task)
+    job, device = job.for_task(cohort.task), job.device if has_gpu or gpus() else "cpu"
     facts, problems = examined(job, cohort)
     raise_problems(problems)
-    return _pooled(job, cohort, facts) if job.split.k else _single(job, cohort, facts)
+    return (_pooled if job.split.k else _single)(job, cohort, facts, device)
 
 
-def _single(job: Job, cohort: Cohort, facts: Facts) -> Plan:
-    device = job.device if gpus() else "cpu"
+def _single(job: Job, cohort: Cohort, facts: Facts, device: Literal["auto", "cpu", "cuda"]) -> Plan:
     method: Method = create("method", job.method)
     for_predicting = {name: job.method.options[name] for name in sorted(discovery.predict_options(type(method)))}
     if job.from_run:
@@ -80,10 +80,10 @@ def _single(job: Job, cohort: Cohort, facts: Facts) -> Plan:
     return Plan(job, cohort.classes, Setup(cohort.task, known, device), facts, record)
 
 
-def _pooled(job: Job, cohort: Cohort, facts: Facts) -> Plan:
+def _pooled(job: Job, cohort: Cohort, facts: Facts, device: Literal["auto", "cpu", "cuda"]) -> Plan:
     """A run whose folds are ordinary runs in its folder. Its `test` is what each of them left out."""
     cases = sorted(facts["train"] + facts["val"], key=lambda fact: fact.image_digest)
-    folds = [_single(job, cohort, each) for each in folds_of(job.split, cohort, cases)]
+    folds = [_single(job, cohort, each, device) for each in folds_of(job.split, cohort, cases)]
     entry, data = digest([fold.record.entry for fold in folds]), digest([job.split.name, data_digest(cohort, cases)])
     evaluations = [
         parts[0].model_copy(update={"id": digest([part.id for part in parts]), "data": data})

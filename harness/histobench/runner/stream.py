@@ -44,16 +44,16 @@ def pieces(
     block_px: int,
     labelled: Annotation | None,
     show: Show,
-    detections: bool = False,
+    for_files: bool = False,
 ) -> Iterator[Piece]:
     """A whole slide's glass is skipped, and has no class. The next block is read while this one is predicted.
 
-    With `detections`, a piece of regions may be followed by one with the method's nuclei there.
+    With `for_files`, a plain image's glass is skipped too, and a piece of regions may be followed by its nuclei.
     """
     method.look(slide)
     geometry = method.geometry
     size = slide.size_at(geometry.mpp or slide.mpp)
-    tissue = slide.tissue if slide.header.is_pyramid and method.reads_pixels else None
+    tissue = slide.tissue if (slide.header.is_pyramid or for_files) and method.reads_pixels else None
     cores = list(Box(0, 0, *size).aligned(geometry.align_px).tiles(block_px + -block_px % geometry.align_px))
     if labelled:
         reach_px = 1 + geometry.margin_px * (setup.task == "nuclei")
@@ -69,7 +69,7 @@ def pieces(
         if len(cell_sizes) > 1:
             raise UserError(f"{type(method).__name__}.predict must use cells of one size in every block.")
         yield piece
-        if detections and setup.task == "regions" and (found := method.detections(block)):
+        if for_files and setup.task == "regions" and (found := method.detections(block)):
             yield as_piece(found, method, block, core, dataclasses.replace(setup, task="nuclei"), counts)
 
 

@@ -10,10 +10,9 @@ import openslide
 from histobench.errors import UserError
 from histobench.slides.boxes import Size
 from histobench.slides.pyramid import MAX_SIDE_PX, Pyramid, blamed_on, on_white
-from histobench.slides.tiffs import open_tiled
+from histobench.slides.tiffs import JPEG, open_tiled
 
 TILE_PX = 512
-JPEG = 7
 
 
 class ScannerPyramid(Pyramid):

@@ -2,16 +2,16 @@
 
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError
 from histobench.board.publish import write_results
-from histobench.files import atomic
+from histobench.files import atomic, digest
 from histobench.literals import literal
 from histobench.records import pooled
 from histobench.runner.execution import Report, execute
@@ -25,27 +25,28 @@ from histobench.sweep.tracking import execute_tracked
 class StudyLab(Lab):
     def __init__(self, name: str, study: Study, arguments: Sequence[str]) -> None:
         self.swept = swept_values(arguments)
-        for key in self.swept:
-            if study.sweeps is not None and key not in study.sweeps:
-                raise UserError(f"The study '{name}' takes one value for {key}.")
-            if study.sweeps is not None and isinstance(self.swept[key], Interval):
-                raise UserError(f"{key} has no list of values. Give them as a,b,c.")
+        _check(name, study, arguments, self.swept)
         self._name, self._typed = name, [each for each in arguments if _key(each) not in self.swept]
-        if "evaluate=test" in self._typed:
-            raise UserError("A study never opens a test case. Score what it chose with `histobench run`.")
-        plain = [each for each in self._typed if _key(each).partition(".")[0] in ("out", "budget")]
+        plain = [each for each in self._typed if _key(each).partition(".")[0] in ("out", "budget", "from_run")]
         (job,) = checked_jobs(plain, multirun=False)[1]
         self._out, self.folder, self.budget = job.out, job.out / "studies" / name, job.budget.name
-        given = {*map(_key, arguments), *["method"] * any(_key(each) == "from_run" for each in arguments)}
+        self._typed = [
+            f"from_run={literal(job.from_run)}" if _key(each) == "from_run" else each for each in self._typed
+        ]
+        given = {*map(_key, arguments), *["method"] * bool(job.from_run)}
         self._defaults = {key: value for key, value in study.defaults(self.budget).items() if key not in given}
         self.failed = False
 
-    def run(self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None) -> list[Result]:
-        sweep = sweep or {}
+    def run(
+        self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None, without: Collection[str] = ()
+    ) -> list[Result]:
+        sweep, results = sweep or {}, []
         swept = [f"{key}={','.join(map(literal, values))}" for key, values in sweep.items()]
-        run_sweep([*self._arguments(settings, self.folder / "runs", sweep), *swept], multirun=True)
-        each = [{**settings, **dict(zip(sweep, values, strict=True))} for values in product(*sweep.values())]
-        results = [_result(own, self._plan(own)) for own in each]
+        run_sweep([*self._arguments(settings, without, sweep), *swept], multirun=True)
+        for own in ({**settings, **dict(zip(sweep, values, strict=True))} for values in product(*sweep.values())):
+            plan = self._plan(own, without)
+            # A cluster's node may have had a GPU where this one has none.
+            results.append(_result(own, plan if plan.run.record.exists() else make_plan(plan.job, has_gpu=True)))
         self.failed |= any(result.reason for result in results)
         return results
 
@@ -55,10 +56,12 @@ class StudyLab(Lab):
         return _result(settings, plan)
 
     def enter(self, settings: Settings, trials: int) -> None:
-        tried, entered = self._plan(settings), self._plan({**settings, "trials": trials}, self._out)
-        if tried.run.folder.exists() and not entered.run.folder.exists():
-            with atomic(entered.run.folder) as folder:
-                shutil.copytree(tried.run.folder, folder)
+        tried = self._plan(settings)
+        entered = make_plan(tried.job.model_copy(update={"out": self._out, "trials": trials}))
+        with FileLock(self.folder / ".enter.lock"):
+            if tried.run.folder.exists() and not entered.run.folder.exists():
+                with atomic(entered.run.folder) as folder:
+                    shutil.copytree(tried.run.folder, folder)
         execute(entered)
         write_results(self._out)
 
@@ -69,7 +72,8 @@ class StudyLab(Lab):
         return self._plan(settings).record.config.steps
 
     def identity(self, settings: Settings) -> str:
-        return self._plan(settings).record.id
+        record = self._plan(settings).record
+        return digest([record.id, record.evaluations[-1].options])
 
     def val_cases(self) -> Sequence[OpenCase]:
         return self._plan({}).open("val")
@@ -80,22 +84,30 @@ class StudyLab(Lab):
         ]
         return shlex.join(["histobench", "run", *kept, *_spelt({**self._defaults, **settings})])
 
-    def _plan(self, settings: Settings, out: Path | None = None) -> Plan:
-        return make_plan(checked_jobs(self._arguments(settings, out or self.folder / "runs", {}), multirun=True)[1][0])
+    def _plan(self, settings: Settings, without: Collection[str] = ()) -> Plan:
+        return make_plan(checked_jobs(self._arguments(settings, without, {}), multirun=True)[1][0])
 
-    def _arguments(self, settings: Settings, out: Path, sweep: Settings) -> list[str]:
-        typed = self._typed
-        if settings.get("augment", "") is None:
-            typed, settings = (
-                [each for each in typed if not each.startswith("augment")],
-                {**settings, "augment": "none"},
-            )
+    def _arguments(self, settings: Settings, without: Collection[str], sweep: Settings) -> list[str]:
+        typed = [each for each in self._typed if not {_key(each), _key(each).partition(".")[0]} & {*without}]
         for argument in typed:
             if _key(argument) in {*settings, *sweep} - {"budget.steps"}:
                 raise UserError(f"The study '{self._name}' sets {_key(argument)} itself. Leave out {argument}.")
         defaults = {key: value for key, value in self._defaults.items() if key not in sweep}
-        own = {**defaults, **settings, "evaluate": "val", "out": out}
+        own = {**defaults, **settings, "evaluate": "val", "out": self.folder / "runs"}
         return [each for each in typed if _key(each) not in own] + _spelt(own)
+
+
+def _check(name: str, study: Study, arguments: Sequence[str], swept: Settings) -> None:
+    for key, values in swept.items():
+        if study.sweeps is not None and key not in study.sweeps:
+            raise UserError(f"The study '{name}' takes one value for {key}.")
+        if study.sweeps is not None and isinstance(values, Interval):
+            raise UserError(f"{key} has no list of values. Give them as a,b,c.")
+    for argument in arguments:
+        if argument == "evaluate=test":
+            raise UserError("A study never opens a test case. Score what it chose with `histobench run`.")
+        if argument.lstrip("+").startswith(study.refuses):
+            raise UserError(f"The study '{name}' cannot go with {argument}.")
 
 
 def _key(argument: str) -> str:

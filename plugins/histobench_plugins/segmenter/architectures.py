@@ -8,7 +8,7 @@ from pydantic import Field
 
 from histobench.api import Count, Device, Fraction, Positive, Setup
 from histobench_plugins.loss_sums import loss_weights
-from histobench_plugins.segmenter.pretrained import EncoderDecoder
+from histobench_plugins.segmenter.pretrained import EncoderDecoder, safe_settings
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -40,12 +40,14 @@ class Smp(OnPyramid):
     """Any architecture of segmentation-models-pytorch. `arguments` go to its constructor."""
 
     architecture: str = "fpn"
-    arguments: dict[str, bool | int | float | list[int]] = field(default_factory=dict)
+    arguments: dict[str, bool | int | float | str | list[int]] = field(default_factory=dict)
 
     def build(self, classes: int, fetch: bool) -> "nn.Module":
         from histobench_plugins.segmenter.pyramids import smp_network
 
-        return smp_network(self.architecture, self.encoder, fetch, self.window_px, classes, self.arguments)
+        return smp_network(
+            self.architecture, self.encoder, fetch, self.window_px, classes, safe_settings(self.arguments)
+        )
 
 
 @dataclass
@@ -80,7 +82,7 @@ class ConvNext(Smp):
 
     architecture: str = "upernet"
     encoder: str = "convnext_tiny.fb_in1k"
-    arguments: dict[str, bool | int | float | list[int]] = field(default_factory=lambda: {"decoder_channels": 64})
+    arguments: dict[str, bool | int | float | str | list[int]] = field(default_factory=lambda: {"decoder_channels": 64})
 
     presets = _sizes("convnext_{}.fb_in1k", "tiny small base large") | {
         "paper": {"arguments": {"decoder_channels": 512}}

@@ -35,7 +35,7 @@ from histobench_plugins.segmenter import borders
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": "focal", "validations": 20}
+PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": "focal", "validations": 20, "evenness": 0}
 """800 px patches of 0.25 µm, resized to 512 px, under the loss that the paper found best."""
 
 
@@ -50,7 +50,7 @@ class Segmenter(Normalising):
     schedule: Schedule = "one_cycle"
     weight_decay: NonNegative = 0.01
     loss: str = "ce+target_dice"
-    evenness: Fraction = 0.0
+    evenness: Fraction = 0.6
     """At 0 crops are drawn by area, and at 1 around every class as often."""
     validations: Count = 3
     """How often val is scored while training. The best of those models is kept."""
@@ -60,7 +60,7 @@ class Segmenter(Normalising):
 
     losses: ClassVar[tuple[str, ...]] = ("ce", "focal", "dice", "tversky", "lovasz", "target_dice")
     steps = {"smoke": 4, "cpu": 600, "paper": 40_000}
-    presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128}}
+    presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128, "evenness": 0}}
     tasks = ("regions", "nuclei")
 
     def __post_init__(self) -> None:

@@ -1,16 +1,19 @@
 """Segmenters whose encoder has published weights."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from histobench.api import Fraction, UserError
 from histobench_plugins.segmenter.base import Segmenter
 
 if TYPE_CHECKING:
     from torch import nn
+
+UNSAFE = ("pretrained", "checkpoint", "cache", "_", "attn_implementation", "auto_map", "experts", "quantization")
+"""Settings that begin so could name a file or a kernel to load."""
 
 
 @dataclass
@@ -53,3 +56,8 @@ def fetching(encoder: str) -> Iterator[None]:
             f"The pretrained model '{encoder}' could not be fetched ({type(error).__name__}). Check the connection to "
             "huggingface.co, and `hf auth login` if the model is gated; or train from scratch with pretrained=false."
         ) from error
+
+
+def safe_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in settings.items() if not key.startswith(UNSAFE)}
+    return {key: safe_settings(value) if isinstance(value, dict) else value for key, value in kept.items()}

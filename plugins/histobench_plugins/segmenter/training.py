@@ -22,6 +22,8 @@ class Training:
     def __init__(self, model: Model, options: Segmenter) -> None:
         self.model, self.options = model, options
         self.optimiser = torch.optim.AdamW(_parameter_groups(model, options), fused=True)
+        parts = model.network.children()
+        self._frozen = [part for part in parts if {each.requires_grad for each in part.parameters()} == {False}]
         self.scaler = torch.amp.GradScaler(model.device.kind, enabled=model.device.precision == "float16")
         self.best_score = -1.0
         self.best_weights: dict[str, torch.Tensor] = {}
@@ -71,6 +73,8 @@ class Training:
         if context.task == "nuclei":
             labels, target = borders.with_borders(labels, self.options.mpp), borders.INSIDE
         self.model.network.train()
+        for part in self._frozen:  # else its batch normalisation would still learn
+            part.eval()
         logits, truth = self.model.logits(rgb), torch.from_numpy(labels).to(self.model.device.kind).long()
         if logits.shape[1] != outputs(context):
             raise UserError(

@@ -26,6 +26,12 @@ class AugmentSearch(Study):
     seed: int = 0
 
     sweeps = None
+    refuses = (
+        "from_run",
+        "split=kfold",
+        "split=patches",
+        "hydra/launcher",
+    )  # folds rank by the cases it would choose on
 
     def run(self, lab: Lab) -> Report:
         from histobench_plugins.studies.trials import Trials
@@ -40,7 +46,9 @@ class AugmentSearch(Study):
         rows = trials.rows()
         finished = [row for row in rows if row["state"] == "complete"]
         if not finished:
-            raise UserError(f"No trial finished. {rows[-1].get('reason', '')}")
+            raise UserError(
+                f"No trial finished. {rows[-1].get('reason', '') if rows else 'Other workers have them all.'}"
+            )
         best = max(finished, key=lambda row: row["val_score"])
         chosen = POLICY | {key: best[key] for key in space}
         lab.enter(chosen, len(rows))

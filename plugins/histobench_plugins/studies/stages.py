@@ -10,15 +10,17 @@ from histobench_plugins.blob.options import Stages
 from histobench_plugins.studies.plots import dots, panels, png
 from histobench_plugins.studies.wording import ONE_MODEL, reasons
 
+OTSU = "Otsu's threshold"
 WITHOUT: dict[str, Settings] = {
     "nothing": {},
     "Macenko": {"macenko": False},
-    "Otsu's threshold": {"haematoxylin_threshold": 0.5},
+    OTSU: {"haematoxylin_threshold": 0.5},
+    "local threshold": {"local_weight": 0},
     "morphology": dict.fromkeys(["erosion_um", "dilation_um", "opening_um", "closing_um"], 0),
     "distance transform": {"distance_weight": 0},
     "Laplacian of Gaussian": {"laplacian_weight": 0},
     "active contours": {"contour_iterations": 0},
-    "neighbours' features": {"neighbourhoods_um": []},
+    "neighbours' features": {"neighbourhoods_um": ()},
     "logistic filter": {"filter_recall": 1},
     "classifier": {"epochs": 0},
 }
@@ -34,10 +36,11 @@ class StagesOff(Study):
         method = lab.method({})
         if not isinstance(method, Stages):
             raise UserError("This study is of method=blob.")
-        results = {
-            stage: lab.run({f"method.{name}": value for name, value in off.items()})[0]
-            for stage, off in WITHOUT.items()
-        }
+        in_use = {stage: off for stage, off in WITHOUT.items() if not off or not off.items() <= vars(method).items()}
+        if method.haematoxylin_threshold:
+            in_use.pop(OTSU, None)
+        keyed = {stage: {f"method.{name}": value for name, value in off.items()} for stage, off in in_use.items()}
+        results = {stage: lab.run(settings, without=settings)[0] for stage, settings in keyed.items()}
         whole = results["nothing"]
         rows: list[dict[str, Any]] = [
             {
@@ -59,7 +62,7 @@ class StagesOff(Study):
         ]
         pictures = {
             "The score without each stage": dots(
-                list(WITHOUT), [[row["val_score"]] for row in rows], "Score on val", whole.score
+                list(results), [[row["val_score"]] for row in rows], "Score on val", whole.score
             ),
             "What each stage makes": _picture(
                 max(lab.val_cases(), key=lambda case: bool(case.annotation.boxes)), method

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import optuna
@@ -23,8 +24,19 @@ class Trials:
     def __init__(self, options: AugmentSearch, lab: Lab, fixed: Settings, space: Space) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self._options, self._lab, self._fixed, self._space = options, lab, fixed, space
+        for key, values in space.items():
+            if isinstance(values, Interval) and (values.low > values.high or (values.log and values.low <= 0)):
+                raise UserError(f"The interval of {key} must rise, and on a log scale begin above 0.")
         corner = {**fixed, **{key: values[0] for key, values in space.items()}}
-        problem = repr([lab.identity(corner), sorted(space.items())])
+        methods = [{"method": name} for name in space["method"]] if "method" in space else [{}]
+        problem = repr([[lab.identity(corner | each) for each in methods], sorted(space.items())])
+        options_of = vars(lab.method(corner))
+        self._whole = {
+            "augment.n",
+            "augment.m",
+            "budget.steps",
+            *(key for key in space if type(options_of.get(key.rpartition(".")[2])) is int),
+        }
         self._name = f"histobench-{hashlib.sha256(problem.encode()).hexdigest()[:16]}"
         lab.folder.mkdir(parents=True, exist_ok=True)
         self._turn = FileLock(lab.folder / ".turn.lock")
@@ -36,7 +48,11 @@ class Trials:
             )
 
     def run(self, count: int) -> None:
-        while taken := self._take(count):
+        """Returns once the workers that share this folder have finished too."""
+        states = [trial.state for trial in self._study.trials]
+        if TrialState.COMPLETE not in states:  # what failed them all, such as the network, may have been mended
+            count += states.count(TrialState.FAIL)
+        while taken := self._take(count) or self._waited_for(count):
             trial, settings, lock = taken
             try:
                 self._try(trial, settings)
@@ -61,7 +77,7 @@ class Trials:
             if orphan is None and len(trials) >= count:
                 return None
             if not trials and self._space["augment.n"][0] == 0:
-                self._study.enqueue_trial({"augment.n": 0} if isinstance(self._space["augment.n"], Interval) else {})
+                self._study.enqueue_trial({"augment.n": 0 if isinstance(self._space["augment.n"], Interval) else "0"})
             number = len(trials) if orphan is None else orphan
             # Seeded by the trial, so that neither a restart nor another worker repeats a draw.
             seed = (self._options.seed * 100_003 + number) % 2**32
@@ -75,7 +91,17 @@ class Trials:
                 )
             lock = self._lock(trial.number)
             lock.acquire()
-            return trial, {key: _suggest(trial, key, values) for key, values in self._space.items()}, lock
+            return (
+                trial,
+                {key: _suggest(trial, key, values, key in self._whole) for key, values in self._space.items()},
+                lock,
+            )
+
+    def _waited_for(self, count: int) -> tuple[optuna.Trial, Settings, FileLock] | None:
+        for trial in self._study.get_trials(states=[TrialState.RUNNING]):
+            with FileLock(f"{self._mark(trial.number)}.lock"):
+                pass
+        return self._take(count)
 
     def _try(self, trial: optuna.Trial, settings: Settings) -> None:
         def watch(step: int, values: Mapping[str, float]) -> None:
@@ -100,14 +126,16 @@ class Trials:
             trial.set_user_attr("reason", reason)
         self._study.tell(trial, None if reason else result.score, TrialState.FAIL if reason else TrialState.COMPLETE)
 
+    def _mark(self, number: int) -> Path:
+        return self._lab.folder / f".{self._name}-{number}"
+
     def _lock(self, number: int) -> FileLock:
-        mark = self._lab.folder / f".{self._name}-{number}"
-        mark.touch()
-        return FileLock(f"{mark}.lock")
+        self._mark(number).touch()
+        return FileLock(f"{self._mark(number)}.lock")
 
     def _is_orphan(self, number: int) -> bool:
         """A trial of a worker with another folder is that worker's to finish."""
-        if not (self._lab.folder / f".{self._name}-{number}").exists():
+        if not self._mark(number).exists():
             return False
         try:
             with self._lock(number).acquire(timeout=0):
@@ -123,10 +151,10 @@ def _storage(url: str | None, file: str) -> optuna.storages.BaseStorage:
         raise UserError(f"study.storage cannot be opened: {str(error).splitlines()[0]}") from error
 
 
-def _suggest(trial: optuna.Trial, key: str, values: Sequence[Any] | Interval) -> Any:
+def _suggest(trial: optuna.Trial, key: str, values: Sequence[Any] | Interval, whole: bool) -> Any:
     if not isinstance(values, Interval):
         spelt = [literal(value) for value in values]
         return values[spelt.index(trial.suggest_categorical(key, spelt))]
-    if key in ("augment.n", "augment.m"):
-        return trial.suggest_int(key, int(values.low), int(values.high))
+    if whole:
+        return trial.suggest_int(key, int(values.low), int(values.high), log=values.log)
     return trial.suggest_float(key, values.low, values.high, log=values.log)

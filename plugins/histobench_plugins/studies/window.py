@@ -16,6 +16,8 @@ STEPS_PX = (128, 64, 32, 16, 8)
 class Window(Study):
     """It trains once, or takes the model of `from_run`."""
 
+    refuses = ()
+
     def defaults(self, budget: str) -> Settings:
         return {"method": "tile_cnn"}
 

@@ -11,9 +11,7 @@ from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
 
 from histobench.api import UserError
-
-UNSAFE = ("pretrained", "checkpoint", "cache", "_", "attn_implementation", "auto_map", "experts", "quantization")
-"""Settings that begin so could name a file or a kernel to load."""
+from histobench_plugins.segmenter.pretrained import safe_settings
 
 
 class TimmEncoder(nn.Module):
@@ -22,7 +20,7 @@ class TimmEncoder(nn.Module):
 
     def __init__(self, design: Mapping[str, Any], source: Path | str | None, window_px: int) -> None:
         super().__init__()
-        arguments: dict[str, Any] = _safe(design["arguments"]) | {"num_classes": 0, "img_size": window_px}
+        arguments: dict[str, Any] = safe_settings(design["arguments"]) | {"num_classes": 0, "img_size": window_px}
         if "mlp_layer" in arguments:
             arguments["mlp_layer"] = {"SwiGLUPacked": timm.layers.SwiGLUPacked}[arguments["mlp_layer"]]
         if not timm.is_model(name := design["architecture"]) or ":" in name:
@@ -44,7 +42,13 @@ class TimmEncoder(nn.Module):
         weights = {
             re.sub(r"^((module|backbone)\.)+", "", name): each for name, each in saved.get("teacher", saved).items()
         }
-        _require_all(self.vit.load_state_dict(checkpoint_filter_fn(weights, self.vit), strict=False).missing_keys)
+        missing, left_over = self.vit.load_state_dict(checkpoint_filter_fn(weights, self.vit), strict=False)
+        _require_all(missing)
+        for name in (name for name in left_over if name.startswith(("blocks.", "reg_token"))):
+            raise UserError(
+                f"method.encoder has no place for the weight {name}. Give what it was built with, "
+                "such as method.arguments.init_values=1e-5 for layer scales."
+            )
 
     def keep(self, depth: int) -> None:
         self.vit.blocks = self.vit.blocks[:depth]
@@ -58,7 +62,7 @@ class TransformersEncoder(nn.Module):
         import transformers
 
         super().__init__()
-        config = transformers.AutoConfig.for_model(**_safe(design["config"]))
+        config = transformers.AutoConfig.for_model(**safe_settings(design["config"]))
         config = getattr(config, "vision_config", config)
         if not all(isinstance(getattr(config, key, None), int) for key in ("patch_size", "hidden_size")):
             raise UserError(f"A model of the type '{config.model_type}' is no plain vision transformer.")
@@ -107,8 +111,3 @@ def _require_all(missing: Iterable[str]) -> None:
     """Both libraries would leave a weight that they did not find random, and call the model pretrained."""
     if needed := sorted(name for name in missing if not re.match("pooler|fc_norm|attn_pool|head", name)):
         raise UserError(f"The weights do not fit method.encoder: they lack {needed[0]} and {len(needed) - 1} more.")
-
-
-def _safe(settings: Mapping[str, Any]) -> dict[str, Any]:
-    kept = {key: value for key, value in settings.items() if not key.startswith(UNSAFE)}
-    return {key: _safe(value) if isinstance(value, dict) else value for key, value in kept.items()}

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from histobench.api import Count, Device, Fraction, Positive, Setup
+from histobench.api import Count, Device, Fraction, Positive, Setup, UserError
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, fetching
 from histobench_plugins.segmenter.vit.presets import PRESETS
 
@@ -32,28 +32,36 @@ class Vit(EncoderDecoder):
     """By default, those that the model is published with."""
     depth: Count | None = None
     """The blocks that are kept. By default all, but of DINOv2-small as many as a CPU's budget makes good use of."""
-    mpp: Positive = 2.0
+    mpp: Positive = 1.25
     window_px: Count = 168
     batch: Count = 8
     encoder_lr_share: Fraction = 0.02
 
-    steps = {"smoke": 4, "cpu": 700, "paper": 40_000}
+    steps = {"smoke": 4, "cpu": 1200, "paper": 40_000}
     presets = PRESETS | {"paper": {"window_px": 504}, "nuclei": {"window_px": 112}}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights and not self.pretrained:
+            raise UserError("With pretrained=false, method.weights would not be used. Leave out one of them.")
 
     def start(self, setup: Setup) -> Device:
         import_module("histobench_plugins.segmenter.vit.network")
         return super().start(setup)
 
     def build(self, classes: int, fetch: bool) -> "nn.Module":
+        import torch
+
         from histobench_plugins.segmenter.vit.encoders import build_encoder
         from histobench_plugins.segmenter.vit.network import VitSegmenter
 
         design = self._design
         depth = self.depth or (DINOV2_DEPTH if (self.encoder, self.weights) == (DINOV2, None) else None)
-        encoder = build_encoder(design, (self.weights or self.encoder) if fetch else None, self.window_px)
-        return VitSegmenter(
-            encoder, self.window_px, depth, classes, (self.mean or design["mean"], self.std or design["std"])
-        )
+        with torch.device("meta"):
+            patch_px = build_encoder(design, None, self.window_px).patch_px
+        source = (self.weights or self.encoder) if fetch else None
+        encoder = build_encoder(design, source, self.window_px + -self.window_px % patch_px)
+        return VitSegmenter(encoder, depth, classes, (self.mean or design["mean"], self.std or design["std"]))
 
     def save(self, folder: Path) -> None:
         super().save(folder)

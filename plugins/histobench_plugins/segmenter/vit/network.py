@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from histobench.api import UserError
 from histobench_plugins.segmenter.vit.encoders import Encoder
 
 WIDTH = 96
@@ -15,15 +14,12 @@ TAPS = 3
 class VitSegmenter(nn.Module):
     """Joins the tokens of a few blocks, and doubles their grid with two convolutions."""
 
-    def __init__(self, encoder: Encoder, window_px: int, depth: int | None, classes: int, normalisation: Any) -> None:
+    def __init__(self, encoder: Encoder, depth: int | None, classes: int, normalisation: Any) -> None:
         super().__init__()
-        if window_px % encoder.patch_px:
-            raise UserError(
-                f"method.window_px={window_px} must be a multiple of the encoder's patch, {encoder.patch_px} px."
-            )
         kept = min(depth or encoder.depth, encoder.depth)
         encoder.keep(kept)
         self.encoder, self.normalisation = encoder, normalisation
+        self.patch_px: int = encoder.patch_px
         self.taps = sorted({(kept * (tap + 1) - 1) // TAPS for tap in range(TAPS)})
         self.decoder = nn.Sequential(
             *_convolution(encoder.width * len(self.taps), 2 * WIDTH, 1),
@@ -34,7 +30,11 @@ class VitSegmenter(nn.Module):
         )
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.decoder(torch.cat(self.encoder(pixels, self.taps), dim=1))
+        """A window that is no multiple of the patch is padded to one."""
+        side, spare = pixels.shape[-1], -pixels.shape[-1] % self.patch_px
+        padded = nn.functional.pad(pixels, (0, spare, 0, spare), "replicate") if spare else pixels
+        logits = self.decoder(torch.cat(self.encoder(padded, self.taps), dim=1))
+        return nn.functional.interpolate(logits, side + spare, mode="bilinear")[..., :side, :side] if spare else logits
 
 
 def _convolution(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:
