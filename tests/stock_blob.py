@@ -15,7 +15,7 @@ def stock_stains(rgb):
 
 
 def stock_candidates(rgb, mpp=0.5):
-    """Labels, and the paper's three features of each."""
+    """Labels, and each one's measurements, with the stages' default sizes."""
     _, coloured, _ = NumpyMacenkoNormalizer().normalize(rgb, Io=WHITE)
     haematoxylin = -np.log((coloured[..., 1] + 1.0) / WHITE)
     smooth = filters.gaussian(haematoxylin, 0.6 / mpp)
@@ -40,4 +40,5 @@ def stock_candidates(rgb, mpp=0.5):
     hessian = feature.hessian_matrix(haematoxylin, sigma, use_gaussian_derivatives=False)
     small, large = -(sigma**2) * feature.hessian_matrix_eigvals(hessian)
     blobness = np.where(small > 0, small**2 / large.clip(1e-9), 0)
-    return labels, measure.regionprops_table(labels, blobness, ["intensity_mean", "intensity_max", "area"])
+    measured = ["centroid", "area", "eccentricity", "intensity_mean", "intensity_max", "intensity_std"]
+    return labels, measure.regionprops_table(labels, np.dstack([blobness, haematoxylin]), measured)

@@ -23,15 +23,14 @@ class Stains:
     vectors: np.ndarray
     strengths: np.ndarray
 
-    def separate(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The float32 amounts of haematoxylin and eosin, on a scale where each one's strength is 1."""
-        unmixing = np.linalg.pinv(self.vectors) / self.strengths[:, None]
-        haematoxylin, eosin = cv2.split(cv2.transform(density(rgb), unmixing))
-        return haematoxylin, eosin
+    @property
+    def unmixing(self) -> np.ndarray:
+        """(2, 3): from density to the amounts of haematoxylin and eosin, on a scale where each one's strength is 1."""
+        return np.linalg.pinv(self.vectors) / self.strengths[:, None]
 
     def normalised(self, rgb: np.ndarray) -> np.ndarray:
         """uint8 RGB, as it would be with the reference's stains and strengths."""
-        mixing = (REFERENCE * REFERENCE_STRENGTHS / self.strengths) @ np.linalg.pinv(self.vectors)
+        mixing = (REFERENCE * REFERENCE_STRENGTHS) @ self.unmixing
         return cv2.convertScaleAbs(cv2.exp(cv2.transform(density(rgb), -mixing)), alpha=255)
 
 
@@ -51,14 +50,15 @@ def extreme_vectors(densities: np.ndarray, alpha: float) -> np.ndarray:
 
 def estimate_stains(rgb: np.ndarray, alpha: float = 1.0, beta: float = 0.15, vectors_too: bool = True) -> Stains:
     """From uint8 pixels. Those with a density under `beta` in any channel are too pale to show a direction."""
-    densities = density(rgb).reshape(-1, 3).astype(np.float64)
-    stained = densities[(densities >= beta).all(axis=1)]
+    densities = density(rgb).reshape(-1, 3)
+    red, green, blue = densities.T
+    stained = densities.compress(np.minimum(np.minimum(red, green), blue) >= beta, axis=0).astype(np.float64)
     vectors = REFERENCE
     if vectors_too and len(stained) >= MIN_PIXELS:
         found = extreme_vectors(stained, alpha)
         plausible = (found * REFERENCE).sum(axis=0) > np.cos(np.radians(MAX_DEPARTURE_DEG))
         found = np.where(plausible, found, REFERENCE)
         vectors = found if found[:, 0] @ found[:, 1] < np.cos(np.radians(MIN_SEPARATION_DEG)) else REFERENCE
-    tissue = densities[densities.max(axis=1) >= beta]
-    amounts = np.percentile(tissue @ np.linalg.pinv(vectors).T, 99, axis=0) if len(tissue) else np.zeros(2)
+    tissue = densities.compress(np.maximum(np.maximum(red, green), blue) >= beta, axis=0)
+    amounts = np.percentile(np.linalg.pinv(vectors) @ tissue.T, 99, axis=1) if len(tissue) else np.zeros(2)
     return Stains(vectors, amounts.clip(*STRENGTH_RANGE))

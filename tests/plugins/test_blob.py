@@ -4,16 +4,18 @@ import pytest
 from scipy import ndimage
 from skimage import feature, measure
 
-from histobench.api import Setup
+from histobench.api import Overlaps, Setup
 from histobench_plugins.blob import contours, measurements, morphology
 from histobench_plugins.blob.detection import calibrate, detect
 from histobench_plugins.blob.models import Models
 from histobench_plugins.blob.options import Stages
+from histobench_plugins.blob.separation import separate
 from histobench_plugins.frameworks.keras_device import start_keras
 from histobench_plugins.macenko import estimate_stains
 from histobench_plugins.stains import REFERENCE
 from scenes import CLASSES, load
-from stock_blob import stock_stains
+from slow_tile_cnn import tissue
+from stock_blob import stock_candidates, stock_stains
 
 
 def discs(*circles, size=80):
@@ -103,7 +105,24 @@ def test_blobness_agrees_with_scikit_images_hessian():
     hessian = feature.hessian_matrix(image, 4, mode="mirror", use_gaussian_derivatives=False)
     small, large = -16 * feature.hessian_matrix_eigvals(hessian)
     expected = np.where(small > 0, small**2 / large.clip(1e-9), 0)
-    assert np.abs(measurements.blobness(image, 4) - expected).max() < 0.06 * expected.max()
+    assert np.abs(measurements.blobness(morphology.smoothed(image, 4), 4) - expected).max() < 0.06 * expected.max()
+
+
+def test_the_compiled_separation_and_cell_means_equal_plain_arrays():
+    rng = np.random.default_rng(0)
+    rgb, labels = rng.integers(1, 256, (300, 24, 3), np.uint8), rng.integers(0, 2, (300, 24), np.int32)
+    amounts = separate(rgb, stains := estimate_stains(rgb))
+    assert np.allclose(np.dstack(amounts), -np.log(rgb / 255) @ stains.unmixing.T, atol=1e-5)
+    (h, e), free = amounts.clip(-0.5, 2), labels == 0
+    expected = np.dstack([free, free * h, free * e, h + e < 0.15]).reshape(50, 6, 4, 6, 4).mean(axis=(1, 3))
+    assert np.allclose(measurements.between_nuclei(labels, *amounts, 6), expected, atol=1e-5)
+
+
+def test_it_finds_the_nuclei_that_the_stock_calls_find():
+    rgb = tissue(384)
+    ours = detect(rgb, calibrate(rgb, Stages()), Stages()).labels
+    overlaps = Overlaps.of([(stock_candidates(rgb)[0], ours)])
+    assert len(overlaps.matched_iou) / overlaps.mean_count > 0.7
 
 
 def test_measurements_agree_with_regionprops():

@@ -55,7 +55,9 @@ def test_losses_are_scored_halfway_and_at_the_end(data):
 
 
 def test_the_ablation_tests_each_operation_and_gives_a_command_that_runs(data):
-    done, rows = study("ablation", data, "method=darkness", "study.operations=[GridDropout]", "study.best=1")
+    done, rows = study(
+        "ablation", data, "method=darkness", "study.operations=[GridDropout]", "study.best=1", "method.rate=0.9"
+    )
     assert [(row["operation"], row["runs"]) for row in rows] == [("none", "2"), ("GridDropout", "2")]
     assert float(rows[1]["difference"]) < 0 < float(rows[1]["p"]) <= float(rows[1]["p_holm"])
     (line,) = (line for line in done.stdout.splitlines() if line.startswith("histobench run"))

@@ -1,8 +1,14 @@
 """Geodesic active contours, in their morphological form (Márquez-Neila, Baumela and Álvarez, 2014)."""
 
+from functools import partial
+
 import cv2
 import numba
 import numpy as np
+
+from histobench_plugins.cores import in_bands
+
+BAND_ROWS = 256
 
 
 def edge_stopping(image: np.ndarray, contrast: float) -> np.ndarray:
@@ -16,21 +22,31 @@ def evolved(labels: np.ndarray, stopping: np.ndarray, iterations: int) -> np.nda
 
     A pixel that touches two labels is taken by neither, so nuclei never merge.
     """
-    for _ in range(iterations):
-        labels = _moved(_moved(labels, stopping, False), stopping, True)
+    for by_curvature in [False, True] * iterations:
+        moved = labels.copy()
+        in_bands(len(labels), BAND_ROWS, partial(_move, labels, stopping, by_curvature, moved))
+        labels = moved
     return labels
 
 
 @numba.njit(cache=True, nogil=True)
-def _moved(labels: np.ndarray, stopping: np.ndarray, by_curvature: bool) -> np.ndarray:
+def _move(
+    labels: np.ndarray, stopping: np.ndarray, by_curvature: bool, moved: np.ndarray, first: int, end: int
+) -> None:
     """One step of attraction to edges, or of curvature. Only the narrow band along the outlines is worked on."""
-    moved = labels.copy()
-    for y in range(1, labels.shape[0] - 1):
-        for x in range(1, labels.shape[1] - 1):
-            here, up, down = labels[y, x], labels[y - 1, x], labels[y + 1, x]
-            left, right = labels[y, x - 1], labels[y, x + 1]
-            if (here ^ up) | (here ^ down) | (here ^ left) | (here ^ right) == 0:
-                continue
+    differs, band = np.empty(max(0, labels.shape[1] - 2), np.bool_), np.empty(labels.shape[1], np.int64)
+    for y in range(max(1, first), min(labels.shape[0] - 1, end)):
+        above, own_row, below, count = labels[y - 1], labels[y], labels[y + 1], 0
+        for x in range(len(differs)):  # without branches, so that it is vectorised
+            here = own_row[x + 1]
+            differs[x] = (here ^ above[x + 1]) | (here ^ below[x + 1]) | (here ^ own_row[x]) | (
+                here ^ own_row[x + 2]
+            ) != 0
+        for x in range(len(differs)):
+            band[count] = x + 1
+            count += differs[x]
+        for x in band[:count]:
+            here, up, down, left, right = own_row[x], above[x], below[x], own_row[x - 1], own_row[x + 1]
             label = here if here else max(up, down, left, right)
             own = others = 0
             for row in range(y - 1, y + 2):
@@ -46,4 +62,3 @@ def _moved(labels: np.ndarray, stopping: np.ndarray, by_curvature: bool) -> np.n
             inward += (int(right == label) - int(left == label)) * (stopping[y, x + 1] - stopping[y, x - 1])
             if inward:  # where g rises towards the inside, the edge lies further out
                 moved[y, x] = label if inward > 0 else 0
-    return moved

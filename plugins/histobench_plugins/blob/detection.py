@@ -1,19 +1,23 @@
 """The stages that need no labels, from RGB to measured candidates."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from skimage.filters import threshold_otsu
 
 from histobench_plugins.blob import contours, measurements, morphology
 from histobench_plugins.blob.measurements import Candidates
 from histobench_plugins.blob.options import Stages
+from histobench_plugins.blob.separation import separate
 from histobench_plugins.macenko import Stains, estimate_stains
 
 THRESHOLD_RANGE = (0.3, 0.7)
 """Otsu's method finds a threshold even where there are no nuclei, so it is held to where nuclei begin."""
 EDGE_CONTRAST_PER_UM = 0.2
+SAMPLE_PIXELS = 40_000
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,10 @@ class Detection:
 
 def calibrate(sample: np.ndarray, stages: Stages) -> Calibration:
     """From (height, width, 3) uint8 pixels that stand for the slide."""
+    every = max(1, round(math.sqrt(sample[..., 0].size / SAMPLE_PIXELS)))
+    sample = np.ascontiguousarray(sample[::every, ::every])
     stains = estimate_stains(sample, stages.alpha, stages.beta, vectors_too=stages.macenko)
-    haematoxylin, eosin = stains.separate(sample)
+    haematoxylin, eosin = separate(sample, stains)
     tissue = haematoxylin[haematoxylin + eosin > 0.1].clip(0, 1.2)
     if not tissue.size:
         return Calibration(stains, THRESHOLD_RANGE[1], 0)
@@ -53,20 +59,21 @@ def calibrate(sample: np.ndarray, stages: Stages) -> Calibration:
 
 def detect(rgb: np.ndarray, calibration: Calibration, stages: Stages) -> Detection:
     mpp = stages.mpp
-    haematoxylin, eosin = calibration.stains.separate(rgb)
-    smooth = morphology.smoothed(haematoxylin, stages.smoothing_um / mpp)
-    with ThreadPoolExecutor(1) as beside:  # these two need nothing from the mask, so another core makes them
+    haematoxylin, eosin = separate(rgb, calibration.stains)
+    smooth, sigma_px = morphology.smoothed(haematoxylin, stages.smoothing_um / mpp), stages.seed_sigma_um / mpp
+    with ThreadPoolExecutor(1) as beside:  # these need nothing from the mask, so another core makes them
+        blurred = beside.submit(morphology.smoothed, haematoxylin, sigma_px)
         stopping = beside.submit(contours.edge_stopping, smooth, EDGE_CONTRAST_PER_UM * mpp)
-        blobs = beside.submit(measurements.blobness, haematoxylin, stages.seed_sigma_um / mpp)
+        blobs = beside.submit(lambda: measurements.blobness(blurred.result(), sigma_px))
         thresholded = _thresholded(smooth, calibration, stages)
         radii = np.array([stages.erosion_um, stages.dilation_um, stages.opening_um, stages.closing_um]) / mpp
         cleaned = morphology.cleaned(thresholded, *radii)
         depth = morphology.depth(cleaned, stages.max_radius_um / mpp)
-        relief = stages.laplacian_weight * morphology.laplacian_of_gaussian(haematoxylin, stages.seed_sigma_um / mpp)
-        relief += stages.distance_weight * mpp * morphology.smoothed(depth, 1 / mpp)
-        seeded = morphology.components(
-            cleaned, relief, round(stages.seed_spacing_um / mpp), round(stages.max_radius_um / mpp)
-        )
+        parts = morphology.smoothed(depth, 1 / mpp), morphology.laplacian(blurred.result(), sigma_px)
+        relief = cv2.addWeighted(parts[0], stages.distance_weight * mpp, parts[1], stages.laplacian_weight, 0)
+    seeded = morphology.components(
+        cleaned, relief, round(stages.seed_spacing_um / mpp), round(stages.max_radius_um / mpp)
+    )
     labels = contours.evolved(seeded, stopping.result(), stages.contour_iterations)
     candidates = measurements.measure(labels, haematoxylin, eosin, blobs.result(), mpp)
     large = candidates[candidates.features[:, 2] >= stages.min_area_um2]

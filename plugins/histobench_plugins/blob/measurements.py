@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numba
 import numpy as np
-
-from histobench_plugins.blob.morphology import smoothed
 
 PAPER_FEATURES = ("blobness_mean", "blobness_max", "area_um2")
 OWN_FEATURES = (
@@ -27,9 +24,12 @@ class Candidates:
         return Candidates(self.ids[chosen], self.centres[chosen], self.features[chosen])
 
 
-def blobness(image: np.ndarray, sigma_px: float) -> np.ndarray:
-    """λ_small² / |λ_large| of the scale-normalised Hessian where both curve down, else 0: high on round blobs only."""
-    return _blobness(smoothed(image, sigma_px), np.float32(sigma_px**2))
+def blobness(blurred: np.ndarray, sigma_px: float) -> np.ndarray:
+    """λ_small² / |λ_large| of the scale-normalised Hessian where both curve down, else 0: high on round blobs only.
+
+    The image has been smoothed by this Gaussian.
+    """
+    return _blobness(blurred, np.float32(sigma_px**2))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -97,5 +97,22 @@ def _sums(
     return sums, corners
 
 
-def cell_means(image: np.ndarray, cell_px: int) -> np.ndarray:
-    return cv2.resize(image, None, fx=1 / cell_px, fy=1 / cell_px, interpolation=cv2.INTER_AREA)
+@numba.njit(cache=True, nogil=True)
+def between_nuclei(labels: np.ndarray, haematoxylin: np.ndarray, eosin: np.ndarray, cell_px: int) -> np.ndarray:
+    """(rows, columns, 4), as means over each cell: what is no nucleus, its two stains, and what is glass."""
+    rows, columns = labels.shape[0] // cell_px, labels.shape[1] // cell_px
+    means, sums = np.empty((rows, columns, 4), np.float32), np.empty((4, labels.shape[1]), np.float32)
+    low, high, pale = np.float32(-0.5), np.float32(2), np.float32(0.15)
+    for row in range(rows):
+        sums[:] = 0
+        for y in range(row * cell_px, (row + 1) * cell_px):
+            for x in range(labels.shape[1]):
+                h, e = min(max(haematoxylin[y, x], low), high), min(max(eosin[y, x], low), high)
+                free = np.float32(labels[y, x] == 0)
+                sums[0, x] += free
+                sums[1, x] += free * h
+                sums[2, x] += free * e
+                sums[3, x] += np.float32(h + e < pale)
+        for column, index in np.ndindex(columns, 4):
+            means[row, column, index] = sums[index, column * cell_px : (column + 1) * cell_px].sum() / cell_px**2
+    return means

@@ -171,7 +171,7 @@ class Blob(Stages, Method):
         from histobench_plugins.blob.examples import in_target, matches_a_nucleus
 
         (rgb,), (truth,) = crops.batch(step, 1)
-        detection, features = self._describe(rgb, self._calibrate(rgb[::3, ::3]))
+        detection, features = self._describe(rgb, self._calibrate(rgb))
         labels = (
             matches_a_nucleus(detection, truth)
             if context.task == "nuclei"

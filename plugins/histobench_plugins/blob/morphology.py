@@ -3,9 +3,15 @@
 Every function is local: a pixel's result depends on a bounded neighbourhood, so a block's size changes nothing.
 """
 
+from functools import partial
+
 import cv2
 import numba
 import numpy as np
+
+from histobench_plugins.cores import in_bands
+
+BAND_ROWS = 128
 
 
 def smoothed(image: np.ndarray, sigma_px: float) -> np.ndarray:
@@ -35,41 +41,49 @@ def depth(mask: np.ndarray, limit_px: float) -> np.ndarray:
     return np.minimum(cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_5), np.float32(limit_px))
 
 
-def laplacian_of_gaussian(image: np.ndarray, sigma_px: float) -> np.ndarray:
-    """Scale-normalised, and positive on bright blobs."""
-    return cv2.Laplacian(smoothed(image, sigma_px), cv2.CV_32F, scale=-(sigma_px**2))
+def laplacian(blurred: np.ndarray, sigma_px: float) -> np.ndarray:
+    """Of an image that was smoothed by this Gaussian: scale-normalised, and positive on bright blobs."""
+    return cv2.Laplacian(blurred, cv2.CV_32F, scale=-(sigma_px**2))
 
 
-@numba.njit(cache=True, nogil=True)
 def components(mask: np.ndarray, relief: np.ndarray, spacing_px: int, reach_px: int) -> np.ndarray:
     """int32 labels: the mask's connected components, split among their seeds.
 
     Each pixel climbs the relief, within the mask, to a seed: a peak with no higher point in sight within
     `spacing_px`. Pixels further than `reach_px` from their seed are dropped. Labels count seeds in reading order.
     """
-    height, width = mask.shape
-    uphill = np.full(height * width, -1, np.int32)
-    labels = np.zeros(height * width, np.int32)
-    count = 0
-    for y in range(height):
+    uphill, labels = np.full(mask.size, -1, np.int32), np.zeros(mask.size, np.int32)
+    in_bands(len(mask), BAND_ROWS, partial(_point_uphill, mask, relief, spacing_px, uphill))
+    seeds = np.flatnonzero(uphill == np.arange(mask.size, dtype=np.int32))
+    labels[seeds] = np.arange(len(seeds)) + 1
+    in_bands(len(mask), BAND_ROWS, partial(_climb, uphill, mask.shape[1], reach_px, labels))
+    return labels.reshape(mask.shape)
+
+
+@numba.njit(cache=True, nogil=True)
+def _point_uphill(
+    mask: np.ndarray, relief: np.ndarray, spacing_px: int, uphill: np.ndarray, first: int, end: int
+) -> None:
+    width = mask.shape[1]
+    for y in range(first, end):
         for x in range(width):
             if mask[y, x]:
                 here = y * width + x
                 uphill[here] = _highest(mask, relief, y, x, 1)
                 if uphill[here] == here:
                     uphill[here] = _highest(mask, relief, y, x, spacing_px)
-                if uphill[here] == here:
-                    count += 1
-                    labels[here] = count
-    for here in range(height * width):
-        if uphill[here] >= 0:
-            seed = here
-            while uphill[seed] != seed:
-                seed = uphill[seed]
-            uphill[here] = seed
-            if (here // width - seed // width) ** 2 + (here % width - seed % width) ** 2 <= reach_px**2:
-                labels[here] = labels[seed]
-    return labels.reshape(height, width)
+
+
+@numba.njit(cache=True, nogil=True)
+def _climb(uphill: np.ndarray, width: int, reach_px: int, labels: np.ndarray, first: int, end: int) -> None:
+    for y in range(first, end):
+        for x in range(width):
+            seed = y * width + x
+            if uphill[seed] >= 0:
+                while uphill[seed] != seed:
+                    seed = uphill[seed]
+                if (y - seed // width) ** 2 + (x - seed % width) ** 2 <= reach_px**2:
+                    labels[y * width + x] = labels[seed]
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

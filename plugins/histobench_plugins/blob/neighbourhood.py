@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from histobench_plugins.blob.detection import Detection
-from histobench_plugins.blob.measurements import Candidates, cell_means
+from histobench_plugins.blob.measurements import Candidates, between_nuclei
 
 SIGMAS = 3  # where a Gaussian is cut off
 
@@ -12,10 +12,7 @@ SIGMAS = 3  # where a Gaussian is cut off
 def surroundings(detection: Detection, cell_px: int, sigmas: list[float]) -> np.ndarray:
     """(candidates, features): at each scale, the nuclei's density and mean features, and the stains between."""
     candidates = detection.candidates
-    between = (detection.labels == 0).astype(np.float32)
-    haematoxylin, eosin = detection.haematoxylin.clip(-0.5, 2), detection.eosin.clip(-0.5, 2)
-    glass = (haematoxylin + eosin < 0.15).astype(np.float32)
-    maps = np.dstack([cell_means(each, cell_px) for each in (between, haematoxylin * between, eosin * between, glass)])
+    maps = between_nuclei(detection.labels, detection.haematoxylin, detection.eosin, cell_px)
     own = scaled(candidates)
     counts = _splat(candidates, np.column_stack([np.ones(len(own)), own, own[:, 2] ** 2]), maps.shape[:2], cell_px)
     layers = np.dstack([np.ones(maps.shape[:2]), maps, counts])

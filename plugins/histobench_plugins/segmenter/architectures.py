@@ -8,6 +8,7 @@ from pydantic import Field
 
 from histobench.api import Count, Device, Fraction, Positive, Setup
 from histobench_plugins.loss_sums import loss_weights
+from histobench_plugins.segmenter.base import budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, safe_settings
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class OnPyramid(EncoderDecoder):
     window_px: Annotated[int, Field(ge=64, multiple_of=32)] = 128
     batch: Annotated[int, Field(ge=2)] = 8  # batch normalisation of a pooled feature needs two
     lr: Positive = 1e-3
+
+    steps = budgets(cpu=800)
 
     def start(self, setup: Setup) -> Device:
         import_module("histobench_plugins.segmenter.pyramids")
@@ -64,6 +67,7 @@ class SegFormer(Smp):
     architecture: str = "segformer"
     encoder: str = "mit_b0"
 
+    steps = budgets(cpu=1200)
     presets = _sizes("mit_{}", "b0 b1 b2 b3 b4 b5") | {"paper": {"encoder": "mit_b5"}}
 
 
@@ -84,6 +88,7 @@ class ConvNext(Smp):
     encoder: str = "convnext_tiny.fb_in1k"
     arguments: dict[str, bool | int | float | str | list[int]] = field(default_factory=lambda: {"decoder_channels": 64})
 
+    steps = budgets(cpu=550)
     presets = _sizes("convnext_{}.fb_in1k", "tiny small base large") | {
         "paper": {"arguments": {"decoder_channels": 512}}
     }
@@ -95,6 +100,7 @@ class Fcn(OnPyramid):
 
     encoder_lr_share: Fraction = 0.5
 
+    steps = budgets(cpu=500)
     presets = _sizes("resnet{}.a1_in1k", "18 50 101") | {"paper": {"encoder": RESNET50}}
 
     def build(self, classes: int, fetch: bool) -> "nn.Module":

@@ -39,6 +39,10 @@ PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": "focal",
 """800 px patches of 0.25 µm, resized to 512 px, under the loss that the paper found best."""
 
 
+def budgets(cpu: int) -> dict[str, int]:
+    return {"smoke": 4, "cpu": cpu, "paper": 40_000}
+
+
 @dataclass
 class Segmenter(Normalising):
     """Define `network`, and this trains it, blends its windows, and saves it."""
@@ -59,7 +63,7 @@ class Segmenter(Normalising):
     flip_average: bool = predict_option(False)
 
     losses: ClassVar[tuple[str, ...]] = ("ce", "focal", "dice", "tversky", "lovasz", "target_dice")
-    steps = {"smoke": 4, "cpu": 600, "paper": 40_000}
+    steps = budgets(cpu=600)
     presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128, "evenness": 0}}
     tasks = ("regions", "nuclei")
 

@@ -4,21 +4,17 @@ Each value is summed in one fixed order, so neither the block's size nor the num
 Features are (rows, channels, columns) float32.
 """
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 
 import numba
 import numpy as np
 
+from histobench_plugins.cores import in_bands
 from histobench_plugins.tile_cnn.simd import FILTERS, LANES, pooled_sums
 from histobench_plugins.tile_cnn.sliding import Layer
 
 BAND_ROWS = 8
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
-
-_cores = ThreadPoolExecutor(
-    numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-)
 
 
 def one_pass(layers: Sequence[Layer], rgb: np.ndarray, step: int) -> np.ndarray:
@@ -29,7 +25,7 @@ def one_pass(layers: Sequence[Layer], rgb: np.ndarray, step: int) -> np.ndarray:
         features, width = _convolved(layer, features, width)
     side = len(dense.kernel)
     scores = np.empty(((len(features) - side) // step + 1, (width - side) // step + 1), np.float32)
-    _in_bands(len(scores), lambda a, b: _classify(features[a * step :], step, *dense, *last, scores[a:b]))
+    in_bands(len(scores), BAND_ROWS, lambda a, b: _classify(features[a * step :], step, *dense, *last, scores[a:b]))
     return scores
 
 
@@ -47,17 +43,13 @@ def _convolved(layer: Layer, source: np.ndarray, width: int) -> tuple[np.ndarray
         part = source[2 * first : 2 * end + side - 1]
         _convolve(_planes(part, stride) if is_rgb else part, taps, weights, layer.bias, pooled[first:end], pooled_width)
 
-    _in_bands(rows, band)
+    in_bands(rows, BAND_ROWS, band)
     return pooled, pooled_width
 
 
 def _padded(width: int) -> int:
     """Room for the last pair of vectors, which reaches past a row's end, and for the widest kernel."""
     return (width // LANES + 4) * LANES
-
-
-def _in_bands(rows: int, work: Callable[[int, int], None]) -> None:
-    list(_cores.map(lambda first: work(first, min(rows, first + BAND_ROWS)), range(0, rows, BAND_ROWS)))
 
 
 @numba.njit(cache=True, nogil=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from histobench.api import Count, Device, Fraction, Positive, Setup, UserError
+from histobench_plugins.segmenter.base import budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, fetching
 from histobench_plugins.segmenter.vit.presets import PRESETS
 
@@ -37,7 +38,7 @@ class Vit(EncoderDecoder):
     batch: Count = 8
     encoder_lr_share: Fraction = 0.02
 
-    steps = {"smoke": 4, "cpu": 1200, "paper": 40_000}
+    steps = budgets(cpu=1200)
     presets = PRESETS | {"paper": {"window_px": 504}, "nuclei": {"window_px": 112}}
 
     def __post_init__(self) -> None:

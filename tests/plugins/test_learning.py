@@ -1,0 +1,37 @@
+"""Every architecture learns, from scratch and in a few steps."""
+
+import pytest
+
+from histobench.api import OpenCase, Setup
+from histobench.discovery import find
+from histobench.runner import scoring
+from histobench.runner.context import FitContext
+from histobench.runner.stream import predict_slide
+from histobench_datasets.phantom import Phantom
+from histobench_plugins.augment.policies import Flips
+from histobench_plugins.baselines.constant import Constant
+from histobench_plugins.studies.models import ARCHITECTURES
+
+STEPS = 50
+
+
+def score_on_test(method, cohort):
+    train, val, test = (
+        [OpenCase(case, cohort.classes, case.mpp) for case in cohort.of(split)] for split in ("train", "val", "test")
+    )
+    setup = Setup(cohort.task, cohort.classes, "cpu")
+    method.start(setup)
+    method.fit(
+        train, val, FitContext(cohort.task, cohort.classes, "cpu", 0, STEPS, Flips(), method, val, 2048, lambda _: None)
+    )
+    tallies = [
+        scoring.tally(case, predict_slide(method, case.slide, setup, 2048), {}) for case in test if case.site != "C"
+    ]
+    return sum(each.earned for each in tallies) / sum(each.possible for each in tallies)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_it_scores_well_above_constant_on_the_phantom(name):
+    cohort = Phantom(patients=10, size_px=512).load()
+    method = find("method", name).load()(pretrained=False, mpp=2, window_px=64, batch=4, validations=1)
+    assert score_on_test(method, cohort) > score_on_test(Constant(), cohort) + 0.15
