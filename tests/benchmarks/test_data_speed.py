@@ -23,7 +23,7 @@ def test_samples_under_selected_from_a_png_of_100_mpx(against, benchmark, tmp_pa
     ratio = against(title, lambda: [crops.batch(step, 1) for step in range(SAMPLES)], lambda: load(image), rounds=2)
     cv2.setNumThreads(threads)
     note(f"That is {SAMPLES / benchmark.stats['min']:.1f} samples of 512 px a second")
-    assert ratio * SAMPLES > 25
+    assert ratio * SAMPLES > 45  # a decoding takes about 1.8 s, so this is 25 a second
 
 
 def test_checking_ten_times_as_many_cases(against, tmp_path):

@@ -14,7 +14,7 @@ from histobench.slides import Header
 from histobench_datasets.phantom import Phantom
 from histobench_plugins.blob import Blob
 from histobench_plugins.segmenter import borders
-from scenes import board_of, call, load, save, slide_of, table_of, whole
+from scenes import board_of, call, histobench, load, save, slide_of, table_of, whole
 from slow_tile_cnn import tissue
 
 BINARY = Classes.of({"background": [0], "nucleus": [255]}, "nucleus")
@@ -68,7 +68,7 @@ def test_wrong_nuclei_are_refused(tmp_path, spoil, message):
         predict_slide(method, slide_of(tmp_path, tissue(64)), SETUP, 2048)
 
 
-def test_without_labels_blob_writes_detections_that_score_on_a_board_of_their_own(tmp_path, capsys):
+def test_without_labels_blob_writes_detections_that_score_on_a_board_of_their_own(tmp_path):
     options = {"patients": 3, "size_px": 256, "task": "nuclei"}
     (case,) = Phantom(**options).load().of("test")
     assert call("predict", "blob", case.image, "--mpp", 0.5, "--out", tmp_path / "found") == 0
@@ -85,22 +85,13 @@ def test_without_labels_blob_writes_detections_that_score_on_a_board_of_their_ow
     )
 
     data = [f"dataset.{key}={value}" for key, value in options.items()]
-    assert (
-        call(
-            "run",
-            "-m",
-            *data,
-            "method=predictions,constant",
-            f"methods.predictions.root={tmp_path / 'found'}",
-            f"out={tmp_path}",
-        )
-        == 0
-    )
+    methods = "method=predictions,constant", f"methods.predictions.root={tmp_path / 'found'}"
+    assert "nucleus PQ" in histobench("run", "-m", *data, *methods, f"out={tmp_path}").stdout
     found, floor = board_of(tmp_path)
     assert (
         found["score"] == found["pq"]
         and 0.4 < float(found["pq"]) < float(found["detection_f1"])
         and float(found["aji"]) > 0.4
     )
-    assert float(floor["score"]) == 0 < float(floor["dice_nucleus"]) and "nucleus PQ" in capsys.readouterr().out
-    assert call("run", *data, "method=tile_cnn", f"out={tmp_path}") == 1 and "does not serve" in capsys.readouterr().err
+    assert float(floor["score"]) == 0 < float(floor["dice_nucleus"])
+    assert "does not serve" in histobench("run", *data, "method=tile_cnn", f"out={tmp_path}").stderr

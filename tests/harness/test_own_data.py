@@ -8,7 +8,7 @@ from PIL import Image
 
 from histobench.api import read_folder
 from histobench.cohort.pairing import pair_files
-from scenes import board_of, call, edit, load, save, table_of
+from scenes import board_of, call, edit, histobench, load, save, table_of
 
 
 @pytest.fixture
@@ -22,7 +22,10 @@ def test_three_commands_lead_to_a_board_and_every_guess_is_said(bare, tmp_path, 
     assert call("init", bare, "--mpp", 1, "--class", "tumour=1", "--class", "stroma=2", "--ignore", 0) == 0
     assert "ASSUMED: each of 8 images is a patient" in capsys.readouterr().out
     where = "dataset=folder", f"dataset.root={bare}", f"out={tmp_path / 'runs'}"
-    assert call("check", *where, "augment=randaugment") == 0 and call("run", *where, "method=constant") == 0
+    assert (
+        call("check", *where, "augment=randaugment") == 0
+        and histobench("run", *where, "method=constant").returncode == 0
+    )
     assert board_of(tmp_path / "runs")[0]["rank"] == "1" and len(list(tmp_path.glob("runs/check/overlays/*.jpg"))) == 8
     assert Image.open(tmp_path / "runs/check/augment.png").size == (6 * 262, 6 * 262)
 
