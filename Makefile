@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark gpu-check
 
 demo: .venv/installed
 	$(BIN)/histobench demo
@@ -17,6 +17,9 @@ lint: .venv/installed
 
 benchmark: .venv/installed
 	$(BIN)/pytest tests/benchmarks --benchmark-only --benchmark-columns=min,median,rounds
+
+gpu-check: .venv/installed
+	$(BIN)/python tests/gpu_check.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
