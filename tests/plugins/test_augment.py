@@ -84,6 +84,7 @@ def test_labels_move_with_their_pixels(policy):
     for seed in range(4):
         rgb, moved = policy.apply(np.dstack([200 * labels] * 3), labels, np.random.default_rng(seed))
         assert np.mean((rgb[..., 0] > 100)[moved != IGNORE] == moved[moved != IGNORE]) > 0.97
+        assert np.array_equal(rgb[..., 0], rgb[..., 2])  # what comes from nowhere is white
 
 
 def test_randaugment_draws_without_repeats_for_each_image_or_once():

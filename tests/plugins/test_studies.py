@@ -131,6 +131,7 @@ def test_what_would_spoil_a_study_is_refused(data, setting, message):
 def test_the_window_study_trains_once_for_five_steps(tmp_path):
     small = "dataset.patients=3", "dataset.size_px=512", "budget=smoke", "method.batch=4", "augment=none"
     assert histobench("study", "window", *small, cwd=tmp_path).returncode == 0
+    assert "say nothing about tissue" in (tmp_path / "runs/studies/window/report.html").read_text()
     rows = table_of(tmp_path / "runs/studies/window/report.csv")
     assert [row["step_px"] for row in rows] == ["128", "64", "32", "16", "8"]
     assert float(rows[2]["val_score"]) == pytest.approx(float(rows[2]["best_f1"]), abs=0.01)

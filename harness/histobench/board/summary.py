@@ -7,6 +7,9 @@ from functools import cached_property
 from histobench.board.entries import Board
 from histobench.board.rows import Row, make_rows
 from histobench.board.statistics import MIN_PATIENTS
+from histobench.records import Record
+
+PHANTOM_NOTE = "The phantom is generated, so these scores say nothing about tissue."
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,10 @@ class Column:
 
 def number(value: float | None, decimals: int = 3) -> str:
     return "" if value is None else f"{value:.{decimals}f}"
+
+
+def score_name(record: Record) -> str:
+    return f"{record.target} {'PQ' if record.task == 'nuclei' else 'Dice'}"
 
 
 def method_name(row: Row) -> str:
@@ -97,8 +104,7 @@ class Summary:
         who = f" of {patients} patient{'s' * (patients > 1)}" if patients else ""
         folded = self.board.rule in ("kfold", "patches")
         cases = "out-of-fold" if folded and self.board.split == "test" else self.board.split
-        score = "PQ" if record.task == "nuclei" else "Dice"
-        return f"{record.dataset}: {record.target} {score}, pooled over the {cases} cases{who}"
+        return f"{record.dataset}: {score_name(record)}, pooled over the {cases} cases{who}"
 
     @cached_property
     def notes(self) -> list[str]:
@@ -107,9 +113,7 @@ class Summary:
         machines = sorted({row["hardware"] for row in self.rows if row["hardware"]})
         single = sum(row["seeds"] == 1 and row["steps"] > 0 for row in ranked)
         notes = {
-            "The phantom is generated, so these scores say nothing about tissue.": (
-                self.board.entries[0].record.config.dataset.name == "phantom"
-            ),
+            PHANTOM_NOTE: (self.board.entries[0].record.config.dataset.name == "phantom"),
             "LEAKING: with split=patches, the same tissue is trained on and scored. These are not ranked.": (
                 self.board.rule == "patches"
             ),

@@ -1,5 +1,7 @@
 """`histobench study`."""
 
+import dataclasses
+
 from histobench import discovery
 from histobench.api import Study
 from histobench.board.report import write_report
@@ -13,6 +15,7 @@ def main(name: str, arguments: list[str]) -> int:
     study: Study = discovery.build(cls, read_options(cls, own), "study")
     lab = StudyLab(name, study, [argument for argument in arguments if argument not in own])
     report = study.run(lab)
+    report = dataclasses.replace(report, findings=[*lab.subject(), *report.findings])
     write_report(lab.folder, report)
     print("", report.title, *report.findings, *filter(None, [report.command]), sep="\n")
     print(f"\nWrote {lab.folder / 'report.html'}, with report.csv beside it.")

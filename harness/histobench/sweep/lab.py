@@ -11,9 +11,10 @@ from filelock import FileLock
 
 from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError
 from histobench.board.publish import write_results
+from histobench.board.summary import PHANTOM_NOTE, score_name
 from histobench.files import atomic, digest
 from histobench.literals import literal
-from histobench.records import pooled
+from histobench.records import Record, pooled
 from histobench.runner.execution import Report, execute
 from histobench.runner.job import create
 from histobench.runner.plan import Plan, make_plan
@@ -36,6 +37,7 @@ class StudyLab(Lab):
         given = {*map(_key, arguments), *["method"] * bool(job.from_run)}
         self._defaults = {key: value for key, value in study.defaults(self.budget).items() if key not in given}
         self.failed = False
+        self._records: dict[str, Record] = {}
 
     def run(
         self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None, without: Collection[str] = ()
@@ -84,8 +86,18 @@ class StudyLab(Lab):
         ]
         return shlex.join(["histobench", "run", *kept, *_spelt({**self._defaults, **settings})])
 
+    def subject(self) -> list[str]:
+        """What the study was of, which every report must say."""
+        return [
+            f"{', '.join(self._records)} on {record.dataset}, at budget={self.budget}. The score is {score_name(record)}."
+            + f" {PHANTOM_NOTE}" * (record.config.dataset.name == "phantom")
+            for record in list(self._records.values())[:1]
+        ]
+
     def _plan(self, settings: Settings, without: Collection[str] = ()) -> Plan:
-        return make_plan(checked_jobs(self._arguments(settings, without, {}), multirun=True)[1][0])
+        plan = make_plan(checked_jobs(self._arguments(settings, without, {}), multirun=True)[1][0])
+        self._records[plan.record.config.method.name] = plan.record
+        return plan
 
     def _arguments(self, settings: Settings, without: Collection[str], sweep: Settings) -> list[str]:
         typed = [each for each in self._typed if not {_key(each), _key(each).partition(".")[0]} & {*without}]

@@ -9,7 +9,7 @@ from histobench_plugins.augment.library import albumentations
 from histobench_plugins.augment.magnitudes import Operation, parameters
 
 PAPER_SIDE_PX = 512
-FROM_NOWHERE = {"border_mode": cv2.BORDER_CONSTANT, "fill": 255, "fill_mask": IGNORE}
+FROM_NOWHERE = {"border_mode": cv2.BORDER_CONSTANT, "fill": (255, 255, 255), "fill_mask": IGNORE}
 
 
 def transform(operation: Operation, m: int, side_px: int) -> Any:
@@ -25,7 +25,7 @@ def _arguments(operation: Operation, own: dict[str, Any], side_px: int) -> tuple
             tiles = max(1, round(own["tile_grid_size"] * scale))
             return operation, {"clip_limit": (1, max(1, own["clip_limit"])), "tile_grid_size": (tiles, tiles)}
         case "ColorJitter":
-            return operation, own | {"hue": own["hue"] / 2}
+            return operation, {name: _either_way(own[name]) for name in own} | {"hue": own["hue"] / 2}
         case "CutOut":
             holes, size = round(own["num_holes"] * scale**2), min(own["max_h_size"], side_px)
             sizes = dict.fromkeys(["hole_height_range", "hole_width_range"], (size, size))
@@ -52,12 +52,19 @@ def _arguments(operation: Operation, own: dict[str, Any], side_px: int) -> tuple
         case "OpticalDistortion":
             return operation, {"distort_limit": own["distort_limit"], **FROM_NOWHERE}
         case "RandomContrast":
-            return "RandomBrightnessContrast", {"brightness_limit": 0, "contrast_limit": own["limit"]}
+            return "RandomBrightnessContrast", {
+                "brightness_limit": 0,
+                "contrast_limit": tuple(factor - 1 for factor in _either_way(own["limit"])),
+            }
         case "RandomGamma":
-            factor = 1 + own["gamma_limit"] / 100
-            return operation, {"gamma_limit": (100 / factor, 100 * factor)}
+            return operation, {"gamma_limit": tuple(100 * factor for factor in _either_way(own["gamma_limit"] / 100))}
         case "Sharpen":
             return operation, {
                 "alpha": (0, own["alpha"]),
                 "lightness": (1 - own["lightness"] / 20, 1 + own["lightness"] / 20),
             }
+
+
+def _either_way(change: float) -> tuple[float, float]:
+    """Factors up to 1 + `change`, and down by as many times. Down to 1 − `change` would leave nothing of the image."""
+    return 1 / (1 + change), 1 + change

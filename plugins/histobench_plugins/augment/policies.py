@@ -86,4 +86,4 @@ class Geometric(Albumentations):
 
         ranges = {"rotate": (-self.degrees, self.degrees), "translate_percent": (-self.shift, self.shift)}
         zoom = 1 / (1 + self.scale), 1 + self.scale
-        return [albumentations.Affine(zoom, **ranges, keep_ratio=True, fill=255, fill_mask=IGNORE, p=1)]
+        return [albumentations.Affine(zoom, **ranges, keep_ratio=True, fill=(255, 255, 255), fill_mask=IGNORE, p=1)]

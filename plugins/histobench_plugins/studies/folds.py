@@ -52,7 +52,7 @@ class Leak(Study):
             f"Folds by patient score {patients.score:.3f}, and folds of shuffled patches {patches.score:.3f}: "
             f"a difference of {patches.score - patients.score:+.3f}, "
             f"with a 95% interval over patients of {low:+.3f} to {high:+.3f}. "
-            "Only the first says how the method does on new patients."
+            "That interval leaves out the chance in training. Only the first says how the method does on new patients."
         )
         rows[-1] |= {"low": low, "high": high}
         return _report("How much shuffled patches inflate the score", finding, rows)

@@ -36,7 +36,8 @@ class Losses(Study):
             "val_score is that of the better checkpoint, with its threshold tuned.",
             ONE_MODEL,
         ]
-        picture = dots([row["loss"] for row in rows], [[row["halfway"], row["end"]] for row in rows], "Score on val")
+        moments = {f"{row['loss']}, {moment}": [row[moment]] for row in rows for moment in ("halfway", "end")}
+        picture = dots(list(moments), list(moments.values()), "Score on val, at a threshold of 0.5")
         return Report(
             f"Losses after {-(-steps // 2)} and {steps} steps",
             findings,
