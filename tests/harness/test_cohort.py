@@ -48,6 +48,7 @@ def test_patients_are_text(data):
     [
         ("manifest.csv", "patient", "who", "no header row with the columns"),
         ("manifest.csv", "split", "spilt", "'spilt' but none named 'split'"),
+        ("manifest.csv", "p2,A", "p2,a", "differ only in letter case"),
         ("manifest.csv", "split", "subset", "'subset' but none named 'split'"),
         ("manifest.csv", "mpp", "MPP (µm)", "but none named 'mpp'"),
         ("manifest.csv", "p2,A", 'p2,"A', "line 4: a quote is not closed"),

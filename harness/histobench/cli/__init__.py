@@ -1,6 +1,7 @@
 """The commands. Each is imported only when it is called, so that `--help` answers at once."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -34,6 +35,8 @@ example:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has µ and ²
     parser = _parser()
     arguments, rest = parser.parse_known_args(argv)
     options = vars(arguments)

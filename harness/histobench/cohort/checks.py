@@ -37,6 +37,10 @@ def _listing_problems(cohort: Cohort, splits: Sequence[Split]) -> Iterator[str]:
         if len(found) > 1:
             patient = " or ".join(sorted({f"'{patient}'" for _, patient in listings}))
             yield f"Patient {patient} is in both {' and '.join(found)}. Keep all of a patient's cases in one split."
+    sites: dict[str, str] = {}
+    for site in sorted({case.site for case in cohort.cases}):
+        if (other := sites.setdefault(site.casefold(), site)) != site:
+            yield f"The sites '{other}' and '{site}' differ only in letter case. Spell them alike."
     for split in splits:
         if not (cohort.of(split) or cohort.problems):
             fix = "Run with evaluate=val, or move" if split == "test" else "Move"

@@ -14,6 +14,7 @@ from histobench.errors import UserError, suggestion
 from histobench.files import write_text
 from histobench.labels import IGNORE, Classes, Task
 
+IN_BYTES = 'in "<byte string>",'
 MAX_BYTES = 2**17
 UNQUOTED_COLOUR = re.compile(rb"^[^#\n]*[\[,:-] *#[0-9a-fA-F]{6}\b", re.M)
 
@@ -29,7 +30,7 @@ Codes = Annotated[
 
 class Description(pydantic.BaseModel, extra="forbid"):
     name: str = ""
-    task: Task = "regions"
+    task: Annotated[Task, pydantic.BeforeValidator(lambda task: str(task).casefold())] = "regions"
     target: str
     classes: dict[str, Codes]
     ignore: Codes = []
@@ -97,4 +98,4 @@ def _read_description(path: Path) -> tuple[Description, Classes]:
         reason = f"{key}: {error['msg']}" if key else "it must hold the keys `target` and `classes`"
         raise UserError(f"{path}: {reason}.") from None
     except (yaml.YAMLError, UserError) as error:
-        raise UserError(f"{path}: {' '.join(str(error).split())}") from None
+        raise UserError(f"{path}: {' '.join(str(error).replace(IN_BYTES, 'at').split())}") from None

@@ -89,7 +89,7 @@ class StudyLab(Lab):
     def subject(self) -> list[str]:
         """What the study was of, which every report must say."""
         return [
-            f"{', '.join(self._records)} on {record.dataset}, at budget={self.budget}. The score is {score_name(record)}."
+            f"{', '.join(self._records)} on {record.dataset} at budget={self.budget}, by {score_name(record)}."
             + f" {PHANTOM_NOTE}" * (record.config.dataset.name == "phantom")
             for record in list(self._records.values())[:1]
         ]
