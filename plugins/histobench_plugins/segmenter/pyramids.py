@@ -43,12 +43,11 @@ class FcnNetwork(nn.Module):
         return self.head(self.encoder(pixels)[-1])
 
 
-def _for_smp(encoder: str, fetch: bool, window_px: int) -> tuple[str, str | None, dict[str, Any]]:
-    weights = "imagenet" if fetch else None
+def _for_smp(encoder: str, fetch: bool, window_px: int) -> tuple[str, Any, dict[str, Any]]:
     if encoder in smp.encoders.encoders:
-        return encoder, weights, {}
+        return encoder, "imagenet" if fetch else None, {}
     name = encoder.removeprefix("tu-")
     if not timm.is_model(name):
         raise ValueError("neither segmentation-models-pytorch nor timm has an encoder of that name.")
     published = timm.get_pretrained_cfg(name)
-    return f"tu-{name}", weights, {"img_size": window_px} if published and published.fixed_input_size else {}
+    return f"tu-{name}", fetch or None, {"img_size": window_px} if published and published.fixed_input_size else {}
