@@ -28,7 +28,7 @@ def find_tissue(read: Callable[[Box], np.ndarray], size: Size) -> np.ndarray:
     for box in whole.tiles(1024):
         red, green, blue = cv2.split(read(box))
         pink = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)
-        light = cv2.min(cv2.min(red, green), blue) | (cv2.max(red, blue) <= BLACK) * np.uint8(255)
+        light = np.where(cv2.max(red, blue) <= BLACK, np.uint8(255), cv2.min(cv2.min(red, green), blue))
         cells = Box(box.x // CELL_PX, box.y // CELL_PX, box.width // CELL_PX, box.height // CELL_PX).slices
         pinkest[cells], darkest[cells], lightest[cells] = _highest(pink), ~_highest(~light), _highest(light)
     plain = pinkest[(lightest - darkest <= PLAIN) & (darkest >= DARK) & (lightest < 255)]
