@@ -59,7 +59,11 @@ def test_the_ablation_tests_each_operation_and_gives_a_command_that_runs(data):
         "ablation", data, "method=darkness", "study.operations=[GridDropout]", "study.best=1", "method.rate=0.9"
     )
     assert [(row["operation"], row["runs"]) for row in rows] == [("none", "2"), ("GridDropout", "2")]
-    assert float(rows[1]["difference"]) < 0 < float(rows[1]["p"]) <= float(rows[1]["p_holm"])
+    plain, changed = ((float(row["mean"]), float(row["std"]), 2) for row in rows)
+    assert float(rows[1]["difference"]) == pytest.approx(changed[0] - plain[0], abs=1e-5)
+    assert float(rows[1]["p"]) == pytest.approx(
+        scipy.stats.ttest_ind_from_stats(*plain, *changed, False).pvalue, abs=1e-3
+    )
     (line,) = (line for line in done.stdout.splitlines() if line.startswith("histobench run"))
     assert "- GridDropout" in histobench(*shlex.split(line)[1:], "--cfg", "job").stdout
 
