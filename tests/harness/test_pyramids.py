@@ -101,6 +101,7 @@ def test_nearly_all_labelled_real_tissue_is_found(shared):
     for path in sorted((shared / "tiger/images").iterdir())[::4]:
         found.append(Slide(path, 0.5).tissue.mean() / np.mean(load(shared / "tiger/masks" / f"{path.stem}.png") > 0))
     assert np.mean(np.minimum(found, 1)) > 0.98
+    assert Slide(shared / "slides/sm_image.dcm", 0.499).tissue.any()
     assert 0.25 < Slide(shared / "slides/cmu-1-small-region.svs", 0.499).tissue.mean() < 0.7
 
 

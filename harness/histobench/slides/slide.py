@@ -52,7 +52,8 @@ class Slide:
     @cached_property
     def tissue(self) -> np.ndarray:
         """A coarse boolean grid over the whole slide: false on glass."""
-        return find_tissue(partial(self.read, mpp=OVERVIEW_MPP), self.size_at(OVERVIEW_MPP))
+        mpp = min(OVERVIEW_MPP, self.thumbnail_mpp(16))  # a tiny image must not shrink to one pixel
+        return find_tissue(partial(self.read, mpp=mpp), self.size_at(mpp))
 
     def size_at(self, mpp: float) -> Size:
         return Size(*(max(1, round(side * self.mpp / mpp)) for side in self.size))

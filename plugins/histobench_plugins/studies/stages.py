@@ -59,6 +59,7 @@ class StagesOff(Study):
             f"The whole pipeline scores {whole.score:.3f} on val. "
             f"It loses most, {most['stage_adds']:.3f}, without this stage: {most['without']}.",
             ONE_MODEL,
+            "The times come from one pass over val, so on a small data set a small cost may be noise.",
         ]
         pictures = {
             "The score without each stage": dots(
