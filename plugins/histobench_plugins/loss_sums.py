@@ -5,6 +5,8 @@ from collections.abc import Collection
 
 from histobench.api import UserError
 
+FOCAL_GAMMA = 2.0
+TVERSKY_MISS_WEIGHT = 0.7
 KERAS_LOSSES = ("ce", "focal", "dice", "tversky", "lovasz", "mse")
 TERM = re.compile(r"\s*(?:(\d*\.?\d+)\s*\*\s*)?([a-z_]+)\s*")
 

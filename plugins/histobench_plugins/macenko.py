@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from histobench_plugins.stains import REFERENCE, density
+from histobench_plugins.stains import REFERENCE, density, remixed
 
 REFERENCE_STRENGTHS = np.array([1.9705, 1.0308])
 MIN_PIXELS = 200
@@ -30,8 +29,7 @@ class Stains:
 
     def normalised(self, rgb: np.ndarray) -> np.ndarray:
         """uint8 RGB, as it would be with the reference's stains and strengths."""
-        mixing = (REFERENCE * REFERENCE_STRENGTHS) @ self.unmixing
-        return cv2.convertScaleAbs(cv2.exp(cv2.transform(density(rgb), -mixing)), alpha=255)
+        return remixed(rgb, (REFERENCE * REFERENCE_STRENGTHS) @ self.unmixing)
 
 
 def extreme_vectors(densities: np.ndarray, alpha: float) -> np.ndarray:

@@ -14,6 +14,11 @@ def density(rgb: np.ndarray) -> np.ndarray:
     return cv2.LUT(rgb, _DENSITY)
 
 
+def remixed(rgb: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+    """uint8 pixels whose densities are multiplied by (3, 3) `mixing`. A fourth column is added to them."""
+    return cv2.convertScaleAbs(cv2.exp(cv2.transform(density(rgb), -mixing)), alpha=255)
+
+
 def with_residual(stains: np.ndarray) -> np.ndarray:
     """(3, 3): the two stains, and the unit direction that neither explains."""
     residual = np.cross(stains[:, 0], stains[:, 1])

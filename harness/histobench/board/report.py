@@ -25,12 +25,10 @@ def write_report(folder: Path, report: Report) -> None:
 
 
 def cell(value: Any) -> str:
-    if isinstance(value, float):
-        return (
-            ""
-            if math.isnan(value)
-            else f"{value:.{0 if abs(value) >= 100 else 3}f}"
-            if abs(value) >= 1e-3 or not value
-            else f"{value:.1e}"
-        )
-    return "" if value is None else str(value)
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if math.isnan(value):
+        return ""
+    if 0 < abs(value) < 1e-3:
+        return f"{value:.1e}"
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3f}"

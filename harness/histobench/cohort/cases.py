@@ -86,6 +86,12 @@ class OpenCase:
         """The RGB and the labels of a box counted in pixels of `mpp`."""
         return self.pixels(box, mpp), self.labels(box, mpp)
 
+    def middle(self, reach_px: int, mpp: float) -> Box:
+        """A square that reaches `reach_px` from the centre of the largest labelled box, in pixels of `mpp`."""
+        largest = max(self.annotation.boxes, key=lambda box: box.area)
+        box = largest.scaled(self.annotation.size, self.slide.size_at(mpp))
+        return Box(box.x + box.width // 2, box.y + box.height // 2, 0, 0).grown(reach_px)
+
     def view(self, side_px: int) -> tuple[Box, float]:
         """The box and the resolution of a picture of what is labelled, with sides of up to about `side_px`."""
         grid = self.annotation.size

@@ -12,6 +12,7 @@ from histobench.cohort.manifest import SPLIT_WORDS, manifest_text
 from histobench.cohort.pairing import pair_files
 from histobench.errors import UserError
 from histobench.labels import Classes, Code, Task, annotation_stem, codes_in, parse_code
+from histobench.labels.classes import INSTANCES
 from histobench.progress import track
 from histobench.slides import believable, read_header
 
@@ -113,7 +114,7 @@ def _to_do(answers: Answers, codes: Counter[Code], sizeless: int) -> list[str]:
     else:
         classes = Classes.of(answers.classes, next(iter(answers.classes)), answers.ignore)
         unknown = [
-            str(code) for code in codes if classes.label_of(str(code)) is None and "instances" not in classes.codes
+            str(code) for code in codes if classes.label_of(str(code)) is None and INSTANCES not in classes.codes
         ]
         steps += [f"TO DO: in dataset.yaml, give a class to {', '.join(unknown[:SHOWN])}, or ignore them."] * bool(
             unknown

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from histobench.api import IGNORE, Augmentation, Box, OpenCase
+from histobench.api import IGNORE, Augmentation, OpenCase
 from histobench.records import palette_of
 
 OVERLAY_PX = 320
@@ -29,12 +29,7 @@ def contact_sheet(cases: Sequence[OpenCase], augmentation: Augmentation, mpp: fl
     rows = []
     for index, case in enumerate(cases[:: max(1, len(cases) // SAMPLES)][:SAMPLES]):
         own = mpp or case.slide.mpp
-        middle = max(case.annotation.boxes, key=lambda box: box.area).scaled(
-            case.annotation.size, case.slide.size_at(own)
-        )
-        plain = case.read(
-            Box(middle.x + middle.width // 2, middle.y + middle.height // 2, 0, 0).grown(SAMPLE_PX // 2), own
-        )
+        plain = case.read(case.middle(SAMPLE_PX // 2, own), own)
         draws = [
             augmentation.checked(plain[0].copy(), plain[1].copy(), np.random.default_rng([seed, index, draw]))
             for draw in range(DRAWS)

@@ -74,9 +74,13 @@ class Overlaps:
         return self.shared_px / self.union_px
 
     @property
+    def matched(self) -> np.ndarray:
+        """Whether each pair's IoU is above MATCH_IOU. No nucleus can be in two such pairs."""
+        return self.iou > MATCH_IOU
+
+    @property
     def matched_iou(self) -> np.ndarray:
-        """Of the pairs above MATCH_IOU. No nucleus can be in two of those."""
-        return self.iou[self.iou > MATCH_IOU]
+        return self.iou[self.matched]
 
     @property
     def mean_count(self) -> float:

@@ -15,16 +15,11 @@ Show = Callable[[int, int], None]
 
 
 def predict_slide(
-    method: Method,
-    slide: Slide,
-    setup: Setup,
-    block_px: int,
-    labelled: Annotation | None = None,
-    show: Show = lambda done, total: None,
+    method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None = None
 ) -> Prediction:
     """With `labelled`, only as far as scoring against that needs."""
     prediction = empty_prediction(method, slide, setup)
-    for piece in pieces(method, slide, setup, block_px, labelled, show):
+    for piece in pieces(method, slide, setup, block_px, labelled):
         prediction.add(piece)
     return prediction
 
@@ -43,7 +38,7 @@ def pieces(
     setup: Setup,
     block_px: int,
     labelled: Annotation | None,
-    show: Show,
+    show: Show = lambda done, total: None,
     for_files: bool = False,
 ) -> Iterator[Piece]:
     """A whole slide's glass is skipped, and has no class. The next block is read while this one is predicted.

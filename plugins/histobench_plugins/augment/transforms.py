@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from histobench_plugins.augment.library import albumentations
-from histobench_plugins.stains import REFERENCE, density, with_residual
+from histobench_plugins.stains import REFERENCE, remixed, with_residual
 
 
 class Symmetry(albumentations.DualTransform):
@@ -38,5 +38,4 @@ class StainJitter(albumentations.ImageOnlyTransform):
         return {"mixing": np.column_stack([stains @ self._unmixing, light])}
 
     def apply(self, image: np.ndarray, mixing: np.ndarray, **_: Any) -> np.ndarray:
-        transmitted = cv2.exp(cv2.transform(density(image), -mixing))
-        return cv2.convertScaleAbs(transmitted, alpha=255)
+        return remixed(image, mixing)

@@ -6,8 +6,6 @@ from skimage.measure import label
 from histobench.api import IGNORE, Overlaps
 from histobench_plugins.blob.detection import Detection
 
-MATCH_IOU = 0.5
-
 
 def in_target(detection: Detection, truth: np.ndarray, target: int) -> np.ndarray:
     """For each candidate: 1 if its centre lies in the target, 0 if elsewhere, and NaN if that is ignored."""
@@ -19,5 +17,5 @@ def matches_a_nucleus(detection: Detection, marks: np.ndarray) -> np.ndarray:
     """As `in_target`: whether its IoU with a true nucleus is above one half."""
     nuclei = label(marks * (marks != IGNORE), connectivity=1)
     overlaps = Overlaps.of([(nuclei, detection.labels)])
-    matched = np.union1d(detection.labels, [0])[1:][overlaps.predicted[overlaps.iou > MATCH_IOU]]
+    matched = np.union1d(detection.labels, [0])[1:][overlaps.predicted[overlaps.matched]]
     return in_target(detection, marks, 0) * 0 + np.isin(detection.candidates.ids, matched)

@@ -6,8 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-FOCAL_GAMMA = 2.0
-TVERSKY_MISS_WEIGHT = 0.7
+from histobench_plugins.loss_sums import FOCAL_GAMMA, TVERSKY_MISS_WEIGHT
 
 
 def weighted_sum(weights: Mapping[str, float]) -> Callable[[Any, Any], Any]:

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor
 
 from histobench.api import IGNORE
-
-FOCAL_GAMMA = 2.0
-TVERSKY_MISS_WEIGHT = 0.7
+from histobench_plugins.loss_sums import FOCAL_GAMMA, TVERSKY_MISS_WEIGHT
 
 
 def cross_entropy(logs: Tensor, truth: Tensor, target: int) -> Tensor:

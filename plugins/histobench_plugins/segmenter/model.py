@@ -9,8 +9,7 @@ from torch import nn
 
 from histobench.api import Device
 from histobench_plugins.frameworks.torch_device import autocast
-
-IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+from histobench_plugins.segmenter.normalisation import IMAGENET
 
 
 class Model:

@@ -25,11 +25,11 @@ class Crossval(Study):
         )
         rows = _by_fold({"plain": plain, "augmented": augmented})
         differences = np.array([row["difference"] for row in rows[:-1] if np.isfinite(row["difference"])])
+        rows[-1]["p"] = paired_by_fold(differences)
         finding = (
             f"Out of fold, the score is {plain.score:.3f} without augmentation and {augmented.score:.3f} with it. "
-            f"Paired by fold, and corrected for the folds' overlap, p = {paired_by_fold(differences):.3f}."
+            f"Paired by fold, and corrected for the folds' overlap, p = {rows[-1]['p']:.3f}."
         )
-        rows[-1]["p"] = paired_by_fold(differences)
         return _report("Folds by patient, with and without augmentation", finding, rows)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-BLUE, ORANGE, GREY = "#0072b2", "#e68200", "#8a94a3"
+BLUE, GREY = "#0072b2", "#8a94a3"
 
 
 def panels(columns: int = 1, rows: int = 1, size: tuple[float, float] = (5.4, 3.6)) -> tuple[Any, list[Any]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import Box, Lab, OpenCase, Report, Settings, Study, UserError
+from histobench.api import Lab, OpenCase, Report, Settings, Study, UserError
 from histobench_plugins.blob.options import Stages
 from histobench_plugins.studies.plots import dots, panels, png
 from histobench_plugins.studies.wording import ONE_MODEL, reasons
@@ -78,14 +78,8 @@ def _picture(case: OpenCase, stages: Stages) -> bytes:
 
     from histobench_plugins.blob.detection import calibrate, detect
 
-    labelled = max(case.annotation.boxes, key=lambda box: box.area).scaled(
-        case.annotation.size, case.slide.size_at(stages.mpp)
-    )
-    middle = Box(labelled.x + labelled.width // 2, labelled.y + labelled.height // 2, 0, 0)
-    rgb, calibration = (
-        case.pixels(middle.grown(round(PICTURE_UM / stages.mpp / 2)), stages.mpp),
-        calibrate(case.slide.sample(stages.mpp), stages),
-    )
+    rgb = case.pixels(case.middle(round(PICTURE_UM / stages.mpp / 2), stages.mpp), stages.mpp)
+    calibration = calibrate(case.slide.sample(stages.mpp), stages)
     found = detect(rgb, calibration, stages)
     shown = {
         "Image": rgb,

@@ -44,12 +44,13 @@ class Training:
         tiles_of = partial(Crops, size_px=TILE_PX, balanced=True, purity=options.purity, pixels=options.training_pixels)
         tiles = tiles_of(train, context, mpp=resolutions)
         val_tiles = tiles_of(val, dataclasses.replace(context, augmentation=Identity()), mpp=options.mpp)
+        validations = validation_steps(context.steps, options.validations)
         for step in context.resumable(self.save, self.load):
             self.optimiser.learning_rate = options.lr * rate_share(options.schedule, step, context.steps)
             self.network.reset_metrics()
             loss = self.network.train_on_batch(*_examples(*tiles.batch(step, options.batch), context))
             context.report(step, loss=float(loss))
-            if step in validation_steps(context.steps, options.validations):
+            if step in validations:
                 self.val_losses.append(self._loss_on(val_tiles))
                 context.report(step, val_loss=self.val_losses[-1])
                 options.use(self.network)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+from histobench_plugins.segmenter import normalisation
+
+IMAGENET = dict(zip(("mean", "std"), normalisation.IMAGENET, strict=True))
 FROZEN_AT_20X = {"mpp": 0.5, "window_px": 224, "encoder_lr_share": 0} | IMAGENET
 LAYER_SCALE = {"arguments": {"init_values": 1e-5}}
 SWIGLU = {"arguments": {"mlp_layer": "SwiGLUPacked", "act_layer": "silu"}}
