@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench_plugins.stains import REFERENCE, density, remixed
+from histobench.api import density, remixed
+from histobench_plugins.stains import REFERENCE
 
 REFERENCE_STRENGTHS = np.array([1.9705, 1.0308])
 MIN_PIXELS = 200

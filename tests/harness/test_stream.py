@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from histobench.api import IGNORE, Box, Comparison, Geometry, Method, Size, UserError
-from histobench.runner.scoring import best_threshold
+from histobench.api import IGNORE, Box, Comparison, Geometry, Method, Overlaps, Size, UserError
 from histobench.runner.stream import predict_slide
+from histobench.runner.thresholds import best_for_nuclei, best_for_pixels
 from scenes import CLASSES, SETUP, slide_of
 
 RGB = np.random.default_rng(0).integers(0, 256, (70, 101, 3), np.uint8)
@@ -76,5 +76,22 @@ def test_the_tuned_threshold_has_the_best_f1(seed):
     def f1(threshold):
         return f1_score(truth[labelled] == 0, scores[labelled] >= threshold)
 
-    found = best_threshold([Comparison.of(truth, truth, scores, CLASSES)])
+    found = best_for_pixels([Comparison.of(truth, truth, scores, CLASSES)])
     assert f1(found) == pytest.approx(max(f1(hundredth / 100) for hundredth in range(1, 100)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_tuned_threshold_for_nuclei_has_the_best_pq(seed):
+    rng = np.random.default_rng(seed)
+    numbers = np.arange(1, 101).reshape(10, 10).repeat(4, 0).repeat(4, 1)
+    real = rng.random(101) < 0.6
+    true = np.where(np.indices(numbers.shape)[0] < 3, -1, numbers * real[numbers])
+    predicted = numbers * (rng.random(numbers.shape) < 0.7) * (numbers % 7 > 0)
+    scores = (rng.random(101) * 0.7 + 0.3 * real).astype(np.float32)
+
+    def pq(threshold):
+        overlaps = Overlaps.of([(true, predicted * (scores[predicted] >= threshold))])
+        return overlaps.matched_iou.sum() / overlaps.mean_count
+
+    found = best_for_nuclei([(Overlaps.of([(true, predicted)]), scores[1:])])
+    assert pq(found) == pytest.approx(max(pq(hundredth / 100) for hundredth in range(1, 100))) and pq(found) > pq(0)

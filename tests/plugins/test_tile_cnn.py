@@ -72,3 +72,23 @@ def test_the_keras_losses_equal_the_segmenters_and_skip_unlabelled_tiles(network
     expected = losses.weighted_sum({name: 2}, logits[..., None, None], torch.tensor(labels)[:, None, None], 1)
     found = weighted_sum({name: 2})((labels[:, None] == [0, 1]).astype(np.float32), logits.softmax(1).numpy())
     assert float(found) == pytest.approx(expected.item(), abs=1e-5)
+
+
+@pytest.mark.parametrize(("policy", "tolerance"), [("float32", 1e-4), ("mixed_float16", 1e-2)])
+def test_fused_normalisation_trains_as_that_of_keras_does(network, policy, tolerance):
+    import keras
+
+    from histobench_plugins.tile_cnn.fused import FusedNormalization
+
+    features, wanted = np.random.default_rng(0).normal(1, 2, (2, 8, 40, 40, 3)).astype(np.float32)
+
+    def trained(kind):
+        model = keras.Sequential(
+            [keras.Input((40, 40, 3)), keras.layers.Conv2D(3, 1), kind(dtype=policy, momentum=0.5)]
+        )
+        model.layers[0].set_weights([np.eye(3)[None, None] + 0.2, np.zeros(3)])
+        model.compile(keras.optimizers.SGD(0.1), "mse", auto_scale_loss=False)
+        losses = [model.train_on_batch(features, wanted + features) for _ in range(3)]
+        return np.concatenate([losses, *map(np.ravel, model.get_weights())])
+
+    assert trained(FusedNormalization) == pytest.approx(trained(keras.layers.BatchNormalization), tolerance, tolerance)

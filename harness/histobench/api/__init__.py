@@ -5,9 +5,9 @@ from histobench.api.context import Context, Setup
 from histobench.api.crops import Crops
 from histobench.api.dataset import Dataset
 from histobench.api.method import Block, Device, Geometry, Method
-from histobench.api.metric import Comparison, Metric, NucleusMetric
+from histobench.api.metric import THRESHOLDS, Comparison, Metric, NucleusMetric
 from histobench.api.options import Count, Fraction, NonNegative, Positive, predict_option
-from histobench.api.study import Counted, Interval, Lab, Report, Result, Settings, Study
+from histobench.api.study import Counted, Interval, Lab, Report, Result, Settings, Study, pooled
 from histobench.cohort import Case, Cohort, OpenCase, Split, read_folder, write_folder
 from histobench.errors import MissingCase, UserError
 from histobench.files import atomic, cache_folder
@@ -24,11 +24,12 @@ from histobench.labels import (
 )
 from histobench.literals import literal
 from histobench.progress import Bar, tell
-from histobench.slides import Box, Size, Slide, read_header
+from histobench.slides import Box, Size, Slide, density, read_header, remixed
 
 __all__ = [
     "IGNORE",
     "POLYGON_SUFFIXES",
+    "THRESHOLDS",
     "Annotation",
     "Augmentation",
     "Bar",
@@ -70,11 +71,14 @@ __all__ = [
     "annotation_stem",
     "atomic",
     "cache_folder",
+    "density",
     "literal",
     "open_annotation",
+    "pooled",
     "predict_option",
     "read_folder",
     "read_header",
+    "remixed",
     "tell",
     "write_folder",
 ]

@@ -22,7 +22,10 @@ class Augmentation(ABC):
     def checked(self, rgb: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """`apply`, refusing a result of another shape or type."""
         changed = self.apply(rgb, labels, rng)
-        found = [(np.shape(each), str(getattr(each, "dtype", type(each)))) for each in changed]
-        if found != (wanted := [(rgb.shape, "uint8"), (labels.shape, "uint8")]):
-            raise UserError(f"{type(self).__name__}.apply returned {found}. Return RGB and labels as {wanted}.")
+        found = [(np.shape(each), getattr(each, "dtype", type(each))) for each in changed]
+        if found != [(rgb.shape, np.uint8), (labels.shape, np.uint8)]:
+            raise UserError(
+                f"{type(self).__name__}.apply returned {[(shape, str(kind)) for shape, kind in found]}. "
+                f"Return uint8 RGB of {rgb.shape} and uint8 labels of {labels.shape}."
+            )
         return changed

@@ -62,8 +62,9 @@ class Context(Setup, ABC):
         """Score the method on val as it now stands, by the number that ranks, and add that to the curves."""
 
     @abstractmethod
-    def best_threshold(self, among: Sequence[float] | None = None) -> float:
-        """The threshold on the target's score, in hundredths, with the best pooled F1 on val.
+    def best_threshold(self) -> float:
+        """The threshold on the target's score, in hundredths, with the best pooled F1 on val."""
 
-        With `among`, for a method that applies its `threshold` itself, each is tried by the score that ranks.
-        """
+    @abstractmethod
+    def best_nucleus_threshold(self) -> float:
+        """Likewise by PQ, for dropping the nuclei with lower scores. Call it while `predict` still returns them all."""

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
+from histobench.api.augmentation import Augmentation
 from histobench.api.context import Context
 from histobench.cohort import OpenCase
 from histobench.labels import IGNORE
@@ -26,7 +27,7 @@ class Crops:
     `balanced` gives half of the draws to the target, or `evenness`, up to 1, makes all classes as likely. With
     `purity`, a crop is drawn again until that share of it is, like its point, the target or labelled as something
     else; failing that, the purest try is taken. `pixels` and `labels` read a crop in another way, as
-    `OpenCase.nuclei` does.
+    `OpenCase.nuclei` does. Crops of val want `augmented=False`.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Crops:
         size_px: int,
         mpp: float | Sequence[float],
         *,
+        augmented: bool = True,
         balanced: bool = False,
         evenness: float = 0.0,
         purity: float = 0.0,
@@ -43,7 +45,7 @@ class Crops:
         labels: Callable[[OpenCase, Box, float], np.ndarray] = OpenCase.labels,
     ) -> None:
         self._cases, self._context, self._size_px, self._purity = cases, context, size_px, purity
-        self._pixels, self._labels = pixels, labels
+        self._pixels, self._labels, self._augmented = pixels, labels, augmented
         self._resolutions = np.atleast_1d(mpp)
         points = np.concatenate(
             [_points(index, case) for index, case in enumerate(context.track(cases, "reading labels"))]
@@ -83,11 +85,14 @@ class Crops:
             if tries[-1][0] >= self._purity:
                 break
         _, case, box, labels = max(tries, key=lambda attempt: attempt[0])
-        if not hasattr(self._thread, "augmentation"):  # a policy may hold the state of the sample in hand
-            self._thread.augmentation = (
-                copy.deepcopy(self._context.augmentation) if self._workers else self._context.augmentation
-            )
-        return self._thread.augmentation.checked(self._pixels(case, box, mpp), labels, rng)
+        rgb = self._pixels(case, box, mpp)
+        return self._augmentation().checked(rgb, labels, rng) if self._augmented else (rgb, labels)
+
+    def _augmentation(self) -> Augmentation:
+        """Each worker has a copy, since a policy may hold the state of the sample in hand."""
+        if self._workers and not hasattr(self._thread, "augmentation"):
+            self._thread.augmentation = copy.deepcopy(self._context.augmentation)
+        return getattr(self._thread, "augmentation", self._context.augmentation)
 
     def _around(self, point: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> Box:
         corner = point * size - rng.uniform(0.3, 0.7, 2) * self._size_px

@@ -12,6 +12,8 @@ import numpy as np
 from histobench.labels import IGNORE, Classes, Overlaps, Prediction, Task
 from histobench.slides import Box, Size, read_padded
 
+THRESHOLDS = np.arange(101, dtype=np.float32) / 100
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -66,6 +68,18 @@ class Comparison:
         # OpenCV's counts are float32, and so exact for the few million pixels of a block.
         pairs = cv2.calcHist([self.truth, self.predicted], [0, 1], None, [256, 256], [0, 256, 0, 256])
         return pairs[:count, [*range(count), IGNORE]].astype(np.int64)
+
+    @property
+    def reaching(self) -> np.ndarray:
+        """(2, THRESHOLDS): how many pixels of the rest, and of the target, have a score of at least each threshold."""
+        highest = self.map_scores(lambda scores: (THRESHOLDS.searchsorted(scores, "right") - 1).astype(np.uint8))
+        return self.by_bin(highest, len(THRESHOLDS))[:, ::-1].cumsum(axis=1)[:, ::-1]
+
+    def by_bin(self, bins: np.ndarray, count: int) -> np.ndarray:
+        """(2, count): the labelled pixels of the rest and of the target, by their value in uint8 `bins`."""
+        is_target, labelled = (self.truth == self.classes.target_index), (self.truth != IGNORE)
+        images, ranges = [is_target.view(np.uint8), bins], [0, 2, 0, count]
+        return cv2.calcHist(images, [0, 1], labelled.view(np.uint8), [2, count], ranges).astype(np.int64)
 
 
 @dataclass

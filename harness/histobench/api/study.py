@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +22,19 @@ class Counted(NamedTuple):
     fold: int | None
     earned: float
     possible: float
+
+
+class Terms(Protocol):
+    @property
+    def earned(self) -> float: ...
+    @property
+    def possible(self) -> float: ...
+
+
+def pooled(cases: Sequence[Terms]) -> float:
+    """The score that ranks, over the cases together. NaN where they hold nothing to find, and nothing was found."""
+    possible = sum(case.possible for case in cases)
+    return sum(case.earned for case in cases) / possible if possible else np.nan
 
 
 @dataclass(frozen=True)

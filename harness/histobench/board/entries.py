@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from histobench.api import pooled
 from histobench.board.statistics import MIN_PATIENTS, Comparisons, compare
 from histobench.files import digest
-from histobench.records import Evaluation, Record, Run, Status, pooled
+from histobench.records import Evaluation, Record, Run, Status
 
 
 @dataclass(frozen=True)

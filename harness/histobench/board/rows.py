@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from histobench.api import pooled
 from histobench.board.entries import Board, Entry
 from histobench.board.variants import variants
-from histobench.records import Cost, Evaluation, pooled
+from histobench.records import Cost, Evaluation
 
 Row = dict[str, Any]
 

@@ -75,7 +75,7 @@ class OpenCase:
         return self.annotation.read(box, self.slide.size_at(mpp))
 
     def nuclei(self, box: Box, mpp: float) -> np.ndarray:
-        """As `labels`: 0 between nuclei, and on each a mark from 1 to 254. Marks repeat, but seldom side by side."""
+        """As `labels`: 0 between nuclei, and on each a mark from 1 to 251. Marks repeat, but seldom side by side."""
         numbers, labels = self.annotation.nuclei(box, self.slide.size_at(mpp)), self.labels(box, mpp)
         return np.where(labels == IGNORE, IGNORE, (numbers % (IGNORE - 4) + 1) * (numbers > 0)).astype(np.uint8)
 

@@ -61,7 +61,7 @@ class Prediction:
         self.size, self.cell_px = size, 1
         self._labels, self._scores, self._nuclei = Mosaic(np.uint8), Mosaic(np.float32), Mosaic(np.int32)
         self._table = np.array([rest, *range(IGNORE)], np.uint8)  # labels are stored plus 1, so that IGNORE is 0
-        self._count = 0
+        self.nucleus_scores = np.zeros(0, np.float32)
 
     @classmethod
     def of(cls, labels: np.ndarray, scores: np.ndarray | None) -> Self:
@@ -75,8 +75,8 @@ class Prediction:
         if piece.scores is not None:
             self._scores.add(piece.box, piece.scores)
         if piece.nuclei:
-            self._nuclei.add(piece.box, (piece.nuclei.ids + self._count) * (piece.nuclei.ids > 0))
-            self._count += len(piece.nuclei.scores)
+            self._nuclei.add(piece.box, (piece.nuclei.ids + len(self.nucleus_scores)) * (piece.nuclei.ids > 0))
+            self.nucleus_scores = np.append(self.nucleus_scores, piece.nuclei.scores)
 
     def relabel(self, table: np.ndarray) -> None:
         self._table = table[self._table]

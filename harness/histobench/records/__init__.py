@@ -13,7 +13,6 @@ from histobench.records.schema import (
     Record,
     Shifted,
     Status,
-    pooled,
 )
 from histobench.records.store import Run, read_runs
 
@@ -32,6 +31,5 @@ __all__ = [
     "Status",
     "class_colours",
     "palette_of",
-    "pooled",
     "read_runs",
 ]

@@ -1,7 +1,5 @@
 """record.json. docs/formats.md describes it; a change that old files do not meet needs a new format and a migration."""
 
-import math
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -58,11 +56,6 @@ class CaseScore(CaseRef):
     confusion: list[list[int]]
     statistics: dict[str, Any]
     fold: int | None = None
-
-
-def pooled(cases: Sequence[CaseScore]) -> float:
-    possible = sum(case.possible for case in cases)
-    return sum(case.earned for case in cases) / possible if possible else math.nan
 
 
 class Hardware(BaseModel):

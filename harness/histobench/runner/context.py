@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from histobench.api import Context, Method, OpenCase, UserError
+from histobench.api import Context, Method, OpenCase, UserError, pooled
 from histobench.labels import Prediction
-from histobench.runner import scoring
+from histobench.runner import scoring, thresholds
 from histobench.runner.checkpoints import Checkpoints
 from histobench.runner.events import Progressed, Reported, Send
 from histobench.runner.stream import predict_slide
@@ -62,20 +62,17 @@ class FitContext(Context):
             yield item
 
     def score(self, step: int) -> float:
-        self.report(step, val_score=(score := self._score()))
+        tallies = [scoring.tally(case, prediction, {}) for case, prediction in self._on_val()]
+        self.report(step, val_score=(score := float(np.nan_to_num(pooled(tallies)))))
         return score
 
-    def best_threshold(self, among: Sequence[float] | None = None) -> float:
-        if among:
-            scores = {}
-            for self.method.threshold in among:
-                scores[self.method.threshold] = self._score()
-            return max(among, key=scores.__getitem__)
-        return scoring.best_threshold(block for each in self._on_val() for block in scoring.comparisons(*each))
+    def best_threshold(self) -> float:
+        return thresholds.best_for_pixels(block for each in self._on_val() for block in scoring.comparisons(*each))
 
-    def _score(self) -> float:
-        tallies = [scoring.tally(case, prediction, {}) for case, prediction in self._on_val()]
-        return sum(each.earned for each in tallies) / (sum(each.possible for each in tallies) or 1)
+    def best_nucleus_threshold(self) -> float:
+        return thresholds.best_for_nuclei(
+            (scoring.overlaps_of(case, prediction), prediction.nucleus_scores) for case, prediction in self._on_val()
+        )
 
     def _on_val(self) -> Iterator[tuple[OpenCase, Prediction]]:
         for case in self.track(self.val, "trying on val"):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
+from histobench.api import pooled
 from histobench.files import clear_drafts, write_text
 from histobench.progress import Bar, console
-from histobench.records import Evaluation, Fit, Record, Status, pooled
+from histobench.records import Evaluation, Fit, Record, Status
 from histobench.runner import machine
 from histobench.runner.events import Event, Failed, Progressed, Reported
 from histobench.runner.isolation import run_isolated

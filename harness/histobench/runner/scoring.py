@@ -1,6 +1,6 @@
 """A prediction against its annotation, on the annotation's own grid."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,13 +37,7 @@ def tally(case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric])
     confusion, target = np.sum([confusion for confusion, _ in counts], axis=0), case.annotation.classes.target_index
     earned, possible = 2 * confusion[target, target], confusion[target].sum() + confusion[:, target].sum()
     if case.task == "nuclei":
-        overlaps = Overlaps.of(
-            (
-                np.where(block.truth == IGNORE, -1, case.annotation.nuclei(block.box)),
-                prediction.nuclei(block.box, block.grid),
-            )
-            for block in comparisons(case, prediction)
-        )
+        overlaps = overlaps_of(case, prediction)
         earned, possible = overlaps.matched_iou.sum(), overlaps.mean_count
         statistics |= {
             name: np.asarray(each.count_nuclei(overlaps))
@@ -56,16 +50,11 @@ def tally(case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric])
     return Tally(confusion, statistics, float(earned), float(possible))
 
 
-def best_threshold(blocks: Iterable[Comparison]) -> float:
-    """The hundredth with the best pooled F1 for the target; the middle one of those that tie."""
-    thresholds = np.arange(1, 100, dtype=np.float32) / 100
-    passed = np.zeros((2, 100), np.int64)  # rest or target, by the number of thresholds that the score reaches
-    for block in blocks:
-        labelled = block.truth != IGNORE
-        reached = np.searchsorted(thresholds, block.scores[labelled], side="right")
-        is_target = block.truth[labelled] == block.classes.target_index
-        passed += np.bincount(reached + 100 * is_target, minlength=200).reshape(2, 100)
-    false, true = np.cumsum(passed[:, ::-1], axis=1)[:, ::-1][:, 1:]
-    f1 = 2 * true / np.maximum(true + false + passed[1].sum(), 1)
-    best = np.flatnonzero(f1 == f1.max())
-    return (int(best[len(best) // 2]) + 1) / 100
+def overlaps_of(case: OpenCase, prediction: Prediction) -> Overlaps:
+    return Overlaps.of(
+        (
+            np.where(block.truth == IGNORE, -1, case.annotation.nuclei(block.box)),
+            prediction.nuclei(block.box, block.grid),
+        )
+        for block in comparisons(case, prediction)
+    )

@@ -1,6 +1,7 @@
 """Pixels from any image or slide, at a stated µm/px."""
 
 from histobench.slides.boxes import Box, Size, nearest, pick, read_mirrored, read_padded
+from histobench.slides.densities import density, remixed
 from histobench.slides.headers import Header, believable, checked_mpp, read_header
 from histobench.slides.images import open_image, read_rgb
 from histobench.slides.kept import Kept
@@ -18,6 +19,7 @@ __all__ = [
     "TiffPyramid",
     "believable",
     "checked_mpp",
+    "density",
     "nearest",
     "open_image",
     "open_tiled",
@@ -26,4 +28,5 @@ __all__ = [
     "read_mirrored",
     "read_padded",
     "read_rgb",
+    "remixed",
 ]

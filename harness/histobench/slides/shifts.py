@@ -9,17 +9,17 @@ from functools import partial
 import cv2
 import numpy as np
 
+from histobench.slides.densities import remixed
+
 Shift = Callable[[np.ndarray, float], np.ndarray]
 """From a slide's own uint8 RGB and its µm/px, to changed RGB."""
 
 _HAEMATOXYLIN, _EOSIN = np.array([0.65, 0.70, 0.29]), np.array([0.07, 0.99, 0.11])  # Ruifrok and Johnston, 2001
 _STAINS = np.column_stack([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN)])
-_DENSITY = -np.log(np.maximum(np.arange(256), 1) / 255).astype(np.float32)
 
 
 def _restained(rgb: np.ndarray, mpp: float, haematoxylin: float = 1, eosin: float = 1) -> np.ndarray:
-    mixing = _STAINS * [haematoxylin, eosin, 1] @ np.linalg.inv(_STAINS)
-    return cv2.convertScaleAbs(cv2.exp(cv2.transform(cv2.LUT(rgb, _DENSITY), -mixing)), alpha=255)
+    return remixed(rgb, _STAINS * [haematoxylin, eosin, 1] @ np.linalg.inv(_STAINS))
 
 
 def _turned(rgb: np.ndarray, mpp: float, degrees: float) -> np.ndarray:

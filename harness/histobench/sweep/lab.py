@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError
+from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError, pooled
 from histobench.board.publish import write_results
 from histobench.board.summary import PHANTOM_NOTE, score_name
 from histobench.files import atomic, digest
 from histobench.literals import literal
-from histobench.records import Record, pooled
+from histobench.records import Record
 from histobench.runner.execution import Report, execute
 from histobench.runner.job import create
 from histobench.runner.plan import Plan, make_plan

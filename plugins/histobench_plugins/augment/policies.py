@@ -1,6 +1,5 @@
 """The plain policies."""
 
-import os
 import random
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -10,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from histobench.api import IGNORE, Augmentation, Fraction, NonNegative
-
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # else importing albumentations asks the network for a newer version
 
 
 @dataclass

@@ -5,8 +5,9 @@ from typing import Any
 import cv2
 import numpy as np
 
+from histobench.api import remixed
 from histobench_plugins.augment.library import albumentations
-from histobench_plugins.stains import REFERENCE, remixed, with_residual
+from histobench_plugins.stains import REFERENCE, with_residual
 
 
 class Symmetry(albumentations.DualTransform):

@@ -39,9 +39,8 @@ def _move(
         above, own_row, below, count = labels[y - 1], labels[y], labels[y + 1], 0
         for x in range(len(differs)):  # without branches, so that it is vectorised
             here = own_row[x + 1]
-            differs[x] = (here ^ above[x + 1]) | (here ^ below[x + 1]) | (here ^ own_row[x]) | (
-                here ^ own_row[x + 2]
-            ) != 0
+            vertical = (here ^ above[x + 1]) | (here ^ below[x + 1])
+            differs[x] = vertical | (here ^ own_row[x]) | (here ^ own_row[x + 2]) != 0
         for x in range(len(differs)):
             band[count] = x + 1
             count += differs[x]

@@ -17,5 +17,5 @@ def matches_a_nucleus(detection: Detection, marks: np.ndarray) -> np.ndarray:
     """As `in_target`: whether its IoU with a true nucleus is above one half."""
     nuclei = label(marks * (marks != IGNORE), connectivity=1)
     overlaps = Overlaps.of([(nuclei, detection.labels)])
-    matched = np.union1d(detection.labels, [0])[1:][overlaps.predicted[overlaps.matched]]
+    matched = overlaps.predicted_ids[overlaps.predicted[overlaps.matched]]
     return in_target(detection, marks, 0) * 0 + np.isin(detection.candidates.ids, matched)

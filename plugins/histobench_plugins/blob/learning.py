@@ -16,7 +16,6 @@ from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 
 WIDTHS = (128, 64, 64, 32)
 DROPOUT = 0.2
-PATIENCE = 5
 
 
 class Examples(NamedTuple):
@@ -59,7 +58,7 @@ def learn(train: Examples, val: Examples, options: Blob, context: Context) -> Mo
         epochs=options.epochs,
         verbose=0,
         callbacks=[
-            keras.callbacks.EarlyStopping(patience=PATIENCE, restore_best_weights=True),
+            keras.callbacks.EarlyStopping(patience=options.patience, restore_best_weights=True),
             keras.callbacks.LambdaCallback(on_epoch_end=lambda _, logs: context.report(next(epochs) + 1, **logs)),
         ],
     )

@@ -1,7 +1,6 @@
 """The blob pipeline as a method."""
 
 import dataclasses
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,17 +27,16 @@ from histobench.api import (
     Setup,
     Slide,
 )
-from histobench_plugins.augment.policies import Identity
 from histobench_plugins.blob.models import Models
 from histobench_plugins.blob.options import FOR_NUCLEI, Stages
 from histobench_plugins.frameworks.keras_device import start_keras
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
+from histobench_plugins.stored import load_threshold, save_threshold
 
 if TYPE_CHECKING:
     from histobench_plugins.blob.detection import Calibration, Detection
 
 CELL_UM = 4.0
-NUCLEUS_THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5)
 
 
 @dataclass
@@ -51,6 +49,8 @@ class Blob(Stages, Method):
     """1 switches the filter off."""
     epochs: Annotated[int, Field(ge=0)] = 30
     """0 switches the classifier off."""
+    patience: Count = 5
+    """Training stops after so many epochs without a lower loss on val."""
     loss: str = "ce"
     lr: Positive = 1e-3
     batch: Count = 256
@@ -91,10 +91,8 @@ class Blob(Stages, Method):
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         from histobench_plugins.blob.learning import Examples, learn
 
-        side_px, labels = (
-            round(self.crop_um / CELL_UM) * self.cell_px,
-            OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels,
-        )
+        side_px = round(self.crop_um / CELL_UM) * self.cell_px
+        labels = OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels
         crops = Crops(train, context, side_px, self.mpp, labels=labels)
         found: list[np.ndarray] = []
         for step in context.resumable(
@@ -102,12 +100,13 @@ class Blob(Stages, Method):
             load=lambda folder: found.append(np.load(folder / "examples.npy")),
         ):
             found.append(self._examples(crops, step, context))
-        crops = Crops(val, dataclasses.replace(context, augmentation=Identity()), side_px, self.mpp, labels=labels)
+        crops = Crops(val, context, side_px, self.mpp, augmented=False, labels=labels)
         steps = context.track(range(math.ceil(context.steps / 6)), "finding nuclei in val")
         tables = np.concatenate(found), np.concatenate([self._examples(crops, step, context) for step in steps])
         on_train, on_val = (Examples(table[:, 1:].astype(float), table[:, 0] > 0) for table in tables)
         self._models: Models | None = learn(on_train, on_val, self, context)
-        self.threshold = context.best_threshold(NUCLEUS_THRESHOLDS if context.task == "nuclei" else None)
+        self.threshold = 0  # so that every candidate is among the nuclei that the search sees
+        self.threshold = context.best_nucleus_threshold() if context.task == "nuclei" else context.best_threshold()
 
     def parameter_count(self) -> int | None:
         return sum(each.size for each in (self._models.filter_weights, *self._models.layers)) if self._models else None
@@ -115,12 +114,12 @@ class Blob(Stages, Method):
     def save(self, folder: Path) -> None:
         assert self._models
         self._models.save(folder / "models.safetensors")
-        (folder / "threshold.json").write_text(json.dumps(self.threshold))
+        save_threshold(self.threshold, folder)
 
     def load(self, folder: Path, setup: Setup) -> None:
         """Without a model, every candidate is a nucleus."""
         self._models = Models.load(folder / "models.safetensors") if folder.exists() else None
-        self.threshold = float(json.loads((folder / "threshold.json").read_text())) if self._models else 0
+        self.threshold = load_threshold(folder) if self._models else 0
 
     def look(self, slide: Slide) -> None:
         self._calibration = self._calibrate(slide.sample(self.mpp))

@@ -42,10 +42,6 @@ def vote(
     return (weighed[..., 0] / (weighed[..., 1] + prior)).astype(np.float32)
 
 
-def reach_cells(sigma: float) -> int:
-    return int(np.ceil(SIGMAS * sigma))
-
-
 def _splat(candidates: Candidates, values: np.ndarray, shape: tuple[int, ...], cell_px: int) -> np.ndarray:
     grid = np.zeros((*shape, values.shape[1]))
     columns, rows = (candidates.centres // cell_px).T
@@ -54,5 +50,5 @@ def _splat(candidates: Candidates, values: np.ndarray, shape: tuple[int, ...], c
 
 
 def _spread(grid: np.ndarray, sigma: float) -> np.ndarray:
-    side = 2 * reach_cells(sigma) + 1
+    side = 2 * int(np.ceil(SIGMAS * sigma)) + 1
     return cv2.GaussianBlur(grid.astype(np.float32), (side, side), sigma, borderType=cv2.BORDER_CONSTANT)

@@ -3,9 +3,9 @@
 import numba
 import numpy as np
 
+from histobench.api import density
 from histobench_plugins.cores import in_bands
 from histobench_plugins.macenko import Stains
-from histobench_plugins.stains import density
 
 BAND_ROWS = 256
 

@@ -18,8 +18,8 @@ class TensorFlowGpu(Device):
         return tf.config.experimental.get_memory_info("GPU:0")["peak"] / 2**20
 
 
-def start_keras(setup: Setup) -> Device:
-    """Keras runs on TensorFlow, or on torch where only torch can use the GPU. On a GPU, precision is mixed."""
+def start_keras(setup: Setup, mixed_precision: bool = False) -> Device:
+    """Keras runs on TensorFlow, or on torch where only torch can use the GPU. Only a GPU mixes precisions."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     device = _tensorflow_device(setup)
@@ -32,10 +32,10 @@ def start_keras(setup: Setup) -> Device:
     os.environ["KERAS_TORCH_DEVICE"] = device.kind
     import keras
 
-    on_gpu = device.kind == "cuda"
-    keras.config.set_dtype_policy("mixed_float16" if on_gpu else "float32")
+    mixed = mixed_precision and device.kind == "cuda"
+    keras.config.set_dtype_policy("mixed_float16" if mixed else "float32")
     backend = f"keras-{keras.backend.backend()}"
-    return dataclasses.replace(device, backend=backend, precision="float16" if on_gpu else "float32")
+    return dataclasses.replace(device, backend=backend, precision="float16" if mixed else "float32")
 
 
 def _tensorflow_device(setup: Setup) -> Device | None:

@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from histobench.api import IGNORE, Classes, Comparison, Metric
+from histobench.api import Classes, Comparison, Metric
 
 BINS = 256
 MAX_LOGIT = 16
@@ -18,11 +17,7 @@ class Auroc(Metric):
 
     def count(self, block: Comparison) -> np.ndarray:
         """(2, BINS): the pixels of the rest and of the target, by score."""
-        is_target, labelled = (block.truth == block.classes.target_index).view(np.uint8), block.truth != IGNORE
-        bins = block.map_scores(_bins)
-        return cv2.calcHist([is_target, bins], [0, 1], labelled.view(np.uint8), [2, BINS], [0, 2, 0, BINS]).astype(
-            np.int64
-        )
+        return block.by_bin(block.map_scores(_bins), BINS)
 
     def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
         rest, target = total.astype(float)

@@ -32,9 +32,8 @@ class Tiles(Metric):
                 labelled, share = labels != IGNORE, np.mean(labels == target)
                 y, x = np.add(np.unravel_index(labelled.argmax(), labels.shape), (top - margin, left - margin))
                 if max(share, labelled.mean() - share) >= self.purity and 0 <= y < box.height and 0 <= x < box.width:
-                    counts[
-                        int(share > 0.5), int(np.mean(predicted[top:bottom, left:right][labelled] == target) >= 0.5)
-                    ] += 1
+                    said = np.mean(predicted[top:bottom, left:right][labelled] == target)
+                    counts[int(share > 0.5), int(said >= 0.5)] += 1
         return counts
 
     def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:

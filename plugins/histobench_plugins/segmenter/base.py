@@ -1,7 +1,6 @@
 """What every torch segmenter shares: its options, and its life as a method."""
 
 import dataclasses
-import json
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -31,6 +30,7 @@ from histobench_plugins.loss_sums import loss_weights
 from histobench_plugins.normalising import Normalising
 from histobench_plugins.schedules import Schedule
 from histobench_plugins.segmenter import borders
+from histobench_plugins.stored import load_threshold, save_threshold
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -125,14 +125,14 @@ class Segmenter(Normalising):
 
     def save(self, folder: Path) -> None:
         self._model.save(folder / "weights.safetensors")
-        (folder / "threshold.json").write_text(json.dumps(self.threshold))
+        save_threshold(self.threshold, folder)
 
     def load(self, folder: Path, setup: Setup) -> None:
         from histobench_plugins.segmenter.model import Model
 
         self._model = Model(self.network(outputs(setup)), self._device)
         self._model.load(folder / "weights.safetensors")
-        self.threshold = float(json.loads((folder / "threshold.json").read_text()))
+        self.threshold = load_threshold(folder)
 
     def predict(self, block: Block) -> np.ndarray | Nuclei:
         from histobench_plugins.segmenter.windows import blend

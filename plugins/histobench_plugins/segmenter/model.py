@@ -18,6 +18,9 @@ class Model:
     def __init__(self, network: nn.Module, device: Device) -> None:
         self.network = network.to(device.kind)
         self.device = device
+        for layer in network.modules():  # the pixels come channels last, and kernels that do not are copied at each use
+            if isinstance(layer, nn.Conv2d):
+                layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
         self._mean, self._std = 255 * torch.tensor(getattr(network, "normalisation", IMAGENET), device=device.kind)
 
     def logits(self, rgb: np.ndarray) -> torch.Tensor:

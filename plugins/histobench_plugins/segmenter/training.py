@@ -59,9 +59,11 @@ class Training:
 
     def load(self, folder: Path) -> None:
         states: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        parameters = [each for group in self.optimiser.param_groups for each in group["params"]]
         for name, moment in load_file(folder / "optimiser.safetensors").items():
             index, key = name.split()
-            states[int(index)][key] = moment.clone()
+            # Fused AdamW walks memory in order, so a moment must be laid out as its parameter is.
+            states[int(index)][key] = torch.empty_like(parameters[int(index)] if moment.ndim else moment).copy_(moment)
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": states})
         self.model.load(folder / "weights.safetensors")
         self.best_weights = {name: each.clone() for name, each in load_file(folder / "best.safetensors").items()}

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import Lab, Report, Result, Settings, Study
-from histobench_plugins.studies.inference import paired_by_fold, paired_by_patient, pooled
+from histobench.api import Lab, Report, Result, Settings, Study, pooled
+from histobench_plugins.studies.inference import paired_by_fold, paired_by_patient
 from histobench_plugins.studies.plots import dots
 from histobench_plugins.studies.wording import reasons
 

@@ -36,11 +36,6 @@ def paired_by_fold(differences: np.ndarray) -> float:
     return float(2 * stats.t.sf(abs(differences.mean()) / error, k - 1))
 
 
-def pooled(cases: Sequence[Counted]) -> float:
-    possible = sum(case.possible for case in cases)
-    return sum(case.earned for case in cases) / possible if possible else np.nan
-
-
 def paired_by_patient(one: Sequence[Counted], other: Sequence[Counted]) -> tuple[float, float]:
     """The 95% bootstrap interval of the first's pooled score minus the other's."""
     patients = {name: index for index, name in enumerate(sorted({case.patient for case in (*one, *other)}))}

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from histobench.api import Lab, Report, Result, Settings, Study, UserError
-from histobench_plugins.metrics.thresholds import THRESHOLDS, curves
+from histobench.api import THRESHOLDS, Lab, Report, Result, Settings, Study, UserError
+from histobench_plugins.metrics.thresholds import curves
 from histobench_plugins.studies.plots import panels, png
 from histobench_plugins.studies.wording import best_of, reasons
 from histobench_plugins.tile_cnn.sliding import TILE_PX

@@ -1,6 +1,5 @@
 """The tile CNN as a method."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +25,7 @@ from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 from histobench_plugins.normalising import Normalising
 from histobench_plugins.schedules import Schedule
+from histobench_plugins.stored import load_threshold, save_threshold
 from histobench_plugins.tile_cnn.sliding import (
     TILE_PX,
     Layer,
@@ -62,6 +62,7 @@ class TileCnn(Normalising):
     validations: Count = 4
     patience: Count | None = None
     """Training stops after so many validations without a lower loss."""
+    mixed_precision: bool = True
     step_px: Literal[8, 16, 32, 64, 128] = predict_option(32)
 
     target_only = True
@@ -77,7 +78,8 @@ class TileCnn(Normalising):
 
     def start(self, setup: Setup) -> Device:
         """Predicting on a CPU needs no Keras, whose import would take longer than a slide."""
-        device = start_keras(setup) if setup.training or setup.device != "cpu" else Device(backend="numba")
+        needs_keras = setup.training or setup.device != "cpu"
+        device = start_keras(setup, self.mixed_precision) if needs_keras else Device(backend="numba")
         self._one_pass: OnePass
         if device.kind == "cpu":
             from histobench_plugins.tile_cnn import compiled
@@ -113,12 +115,12 @@ class TileCnn(Normalising):
         plain.set_weights(self._network.get_weights())
         plain.save(folder / "model.keras")
         save_arrays([array for layer in self._layers for array in layer], folder / "folded.safetensors")
-        (folder / "threshold.json").write_text(json.dumps(self.threshold))
+        save_threshold(self.threshold, folder)
 
     def load(self, folder: Path, setup: Setup) -> None:
         arrays = load_arrays(folder / "folded.safetensors")
         self._layers = checked_layers(list(map(Layer, arrays[::2], arrays[1::2])))
-        self.threshold = float(json.loads((folder / "threshold.json").read_text()))
+        self.threshold = load_threshold(folder)
 
     def predict(self, block: Block) -> np.ndarray:
         scores = window_scores(self._one_pass, self._layers, self.pixels_of(block), self.step_px)

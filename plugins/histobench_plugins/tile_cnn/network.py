@@ -12,12 +12,12 @@ CONVOLUTIONS, DENSE = KERNELS[:4], KERNELS[4][3]
 MOMENTUM = 0.9  # Keras's 0.99 leaves stale statistics after a short training
 
 
-def build_network() -> keras.Model:
+def build_network(normalisation: type[keras.Layer] = keras.layers.BatchNormalization) -> keras.Model:
     """From (128, 128, 3) RGB in 0 to 255, to the probabilities of (rest, target). It has 64,386 parameters."""
     layers = [keras.Input((TILE_PX, TILE_PX, 3)), keras.layers.Rescaling(1 / 127.5, offset=-1)]
     for kernel, _, _, filters in CONVOLUTIONS:
         # SELU is monotone, so pooling before it gives the same values as after it, for a quarter of the work.
-        pooled = keras.layers.BatchNormalization(momentum=MOMENTUM), keras.layers.MaxPooling2D()
+        pooled = normalisation(momentum=MOMENTUM), keras.layers.MaxPooling2D()
         layers += [keras.layers.Conv2D(filters, kernel), *pooled, keras.layers.Activation("selu")]
     layers += [keras.layers.Flatten(), keras.layers.Dense(DENSE), keras.layers.BatchNormalization(momentum=MOMENTUM)]
     layers += [keras.layers.Activation("selu"), keras.layers.Dense(2, activation="softmax", dtype="float32")]
@@ -51,6 +51,5 @@ def one_pass(layers: Sequence[Layer], rgb: np.ndarray, step: int) -> np.ndarray:
     for kernel, bias in convolutions:
         features = ops.selu(ops.max_pool(ops.conv(features, kernel), 2) + ops.convert_to_tensor(bias))
     features = ops.selu(ops.conv(features, dense.kernel, strides=step) + ops.convert_to_tensor(dense.bias))
-    return ops.convert_to_numpy(ops.softmax(ops.conv(features, last.kernel) + ops.convert_to_tensor(last.bias)))[
-        0, ..., 1
-    ]
+    scores = ops.softmax(ops.conv(features, last.kernel) + ops.convert_to_tensor(last.bias))
+    return ops.convert_to_numpy(scores)[0, ..., 1]

@@ -1,6 +1,5 @@
 """Training on balanced tiles."""
 
-import dataclasses
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,17 +8,17 @@ import keras
 import numpy as np
 
 from histobench.api import IGNORE, Context, Crops, OpenCase
-from histobench_plugins.augment.policies import Identity
 from histobench_plugins.frameworks.keras_losses import weighted_sum
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 from histobench_plugins.schedules import rate_share, validation_steps
+from histobench_plugins.tile_cnn.fused import FusedNormalization
 from histobench_plugins.tile_cnn.method import TileCnn
 from histobench_plugins.tile_cnn.network import build_network
 from histobench_plugins.tile_cnn.sliding import TILE_PX
 
 VAL_BATCHES = 32
-SGD_MOMENTUM = 0.75
+OPTIMISERS = {"adamw": keras.optimizers.AdamW, "sgd": partial(keras.optimizers.SGD, momentum=0.75)}
 
 
 class Training:
@@ -28,11 +27,8 @@ class Training:
     def __init__(self, options: TileCnn, context: Context) -> None:
         keras.utils.set_random_seed(context.seed)
         self.options, self.context = options, context
-        self.network = build_network()
-        kind = {"adamw": keras.optimizers.AdamW, "sgd": partial(keras.optimizers.SGD, momentum=SGD_MOMENTUM)}[
-            options.optimiser
-        ]
-        self.optimiser = kind(options.lr, weight_decay=options.weight_decay)
+        self.network = build_network(FusedNormalization)
+        self.optimiser = OPTIMISERS[options.optimiser](options.lr, weight_decay=options.weight_decay)
         self.network.compile(self.optimiser, weighted_sum(loss_weights(options.loss, KERAS_LOSSES)))
         self.network.optimizer.build(self.network.trainable_variables)  # so that a checkpoint can be loaded into it
         self.val_losses: list[float] = []
@@ -43,7 +39,7 @@ class Training:
         resolutions = [options.mpp * scale for scale in options.scales]
         tiles_of = partial(Crops, size_px=TILE_PX, balanced=True, purity=options.purity, pixels=options.training_pixels)
         tiles = tiles_of(train, context, mpp=resolutions)
-        val_tiles = tiles_of(val, dataclasses.replace(context, augmentation=Identity()), mpp=options.mpp)
+        val_tiles = tiles_of(val, context, mpp=options.mpp, augmented=False)
         validations = validation_steps(context.steps, options.validations)
         for step in context.resumable(self.save, self.load):
             self.optimiser.learning_rate = options.lr * rate_share(options.schedule, step, context.steps)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from histobench.api import IGNORE
+from histobench.api import IGNORE, pooled
 from histobench.board.privacy import anonymise
 from histobench.board.wandb.client import Destination
 from histobench.files import digest
-from histobench.records import Evaluation, Record, Run, pooled
+from histobench.records import Evaluation, Record, Run
 
 
 class JobRun:

@@ -81,9 +81,8 @@ class TransformersEncoder(nn.Module):
         self._arguments = {any_size: True} if any_size in inspect.signature(self.vit.forward).parameters else {}
 
     def keep(self, depth: int) -> None:
-        del next(each for each in self.vit.modules() if isinstance(each, nn.ModuleList) and len(each) == self.depth)[
-            depth:
-        ]
+        lists = (each for each in self.vit.modules() if isinstance(each, nn.ModuleList))
+        del next(each for each in lists if len(each) == self.depth)[depth:]
 
     def forward(self, pixels: Tensor, blocks: list[int]) -> list[Tensor]:
         states = self.vit(pixel_values=pixels, output_hidden_states=True, **self._arguments).hidden_states

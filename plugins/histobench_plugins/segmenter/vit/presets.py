@@ -1,4 +1,4 @@
-"""Open encoders for pathology, as their model cards describe them. docs/methods.md lists their licences."""
+"""Open encoders for pathology, as their model cards describe them. docs/segmenters.md lists their licences."""
 
 from typing import Any
 
