@@ -25,14 +25,16 @@ def counts(out):
     return np.array([case.confusion for case in record.evaluations[-1].cases])
 
 
-def compare(method, device, folder, steps=100):
+def compare(method, device, folder, *data, steps=100):
     """A line of the table, and whether the two devices agree."""
     trained = histobench.run(
-        f"budget.steps={steps}", method=method, device=device, pretrained=False, out=folder / "own"
+        *data, f"budget.steps={steps}", method=method, device=device, pretrained=False, out=folder / "own"
     ).iloc[0]
     if trained.status != "complete":
         return f"{method:12} failed: {trained.reason}", False
-    again = histobench.run(device="cpu", out=folder / "cpu", options={"from_run": folder / "own" / trained.run}).iloc[0]
+    again = histobench.run(
+        *data, device="cpu", out=folder / "cpu", options={"from_run": folder / "own" / trained.run}
+    ).iloc[0]
     if again.status != "complete":
         return f"{method:12} failed on the CPU: {again.reason}", False
     own, cpu = counts(folder / "own"), counts(folder / "cpu")

@@ -3,7 +3,9 @@ import shutil
 import pytest
 
 from histobench.api import UserError
+from histobench.board.privacy import anonymise
 from histobench.board.publish import read_results, write_results
+from histobench.records import Choice
 from made_up import case, store
 from scenes import board_of, edit
 
@@ -120,6 +122,13 @@ def test_an_entry_is_beaten_on_score_and_speed_only_by_one_on_like_hardware(tmp_
     store(tmp_path, "elsewhere", spread(80), predict_s=7, cpu="6502")
     store(tmp_path, "quick", spread(70), predict_s=1)
     assert [row["pareto"] for row in rows_of(tmp_path)] == ["true", "false", "true", "true"]
+
+
+@pytest.mark.parametrize(("distribution", "kept"), [("histobench 1", {"hub", "preset"}), ("histobench-mine 1", set())])
+def test_only_a_built_in_plugins_defaults_and_preset_leave_the_machine(tmp_path, distribution, kept):
+    record, options = store(tmp_path, "m", CASES).read(), {"hub": "a/b", "preset": "sample", "root": "Smith"}
+    record.config.dataset = Choice(name="d", options=options, changed=["preset", "root"], distribution=distribution)
+    assert {name for name, value in anonymise(record).config.dataset.options.items() if value == options[name]} == kept
 
 
 def test_a_copied_run_is_no_second_seed(tmp_path):

@@ -8,6 +8,7 @@ from PIL import Image
 
 from histobench.api import read_folder
 from histobench.cohort.pairing import pair_files
+from histobench.cohort.patients import guess_patients
 from scenes import board_of, call, edit, histobench, load, save, table_of
 
 
@@ -75,6 +76,21 @@ def test_files_are_paired_as_people_name_them(tmp_path, pairs):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert pair_files(tmp_path) == ({Path(image): Path(mask) for image, mask in pairs.items()}, [Path("alone.png")])
+
+
+@pytest.mark.parametrize(
+    "patients",
+    [
+        {"P1_a.png": "P1", "P1b.png": "P1", "P12-2.png": "P12", "P3 slide 1.ome.tif": "P3", "spare.png": "spare"},
+        {"Slide_01/01_1.png": "Slide_01", "Slide_01/x.png": "Slide_01", "S_2/1.png": "S_2", "S_3/1.png": "S_3"},
+        {"2024_p1_1.svs": "2024_p1", "2024_p1_2.svs": "2024_p1", "2024_p2.svs": "2024_p2", "2025_p1.svs": "2025_p1"},
+        {"train/7_a.png": "7", "test/7_b.png": "7", "train/8_a.png": "8", "test/9_a.png": "9"},
+        {"train/1.png": "train/1", "train/2.png": "train/2", "test/1.png": "test/1"},
+        {"left.png": "left", "right.png": "right"},
+    ],
+)
+def test_images_that_agree_up_to_a_number_are_taken_for_one_patient(patients):
+    assert guess_patients(list(map(Path, patients))) == {Path(image): name for image, name in patients.items()}
 
 
 def test_check_tells_every_problem_and_note_and_keeps_names_as_text(data, tmp_path, capsys):

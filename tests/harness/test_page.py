@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
-from histobench.board.publish import write_results
+from histobench.board.publish import export_results, write_results
 from histobench.literals import literal
 from made_up import case, store
 from scenes import board_of, edit, histobench, run_on, write_dataset
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", r"x|y\input{z} $&#^~ [1](b) *c*", "Zoë Łódź 乳腺"]
+PRIVATE = "Smith", "secret folder", "images/3", "base64", "no luck"
 
 
 def program(*names):
@@ -109,13 +110,32 @@ def test_a_narrow_window_shows_the_scores_and_does_not_scroll_sideways(visit, re
 
 def test_no_images_leaves_out_pixels_names_and_paths_and_changes_no_number(real, tmp_path):
     out = shutil.copytree(real, tmp_path / "runs")
-    private = "Smith", "secret folder", "images/3", "base64", "no luck"
     assert all(word in (out / "index.html").read_text() for word in ("Smith", "secret folder", "base64", "no luck"))
     before = board_of(out)
     assert histobench("board", out, "--no-images").returncode == 0
     for file in out.glob("*.*"):
-        assert not file.is_file() or not any(word in file.read_text() for word in private)
+        assert not file.is_file() or not any(word in file.read_text() for word in PRIVATE)
     assert [row | {"reason": ""} for row in board_of(out)] == [row | {"reason": ""} for row in before]
+
+
+def test_an_export_is_anonymous_rebuilds_its_own_tables_and_overwrites_no_run(real, tmp_path):
+    before = {path: path.read_bytes() for path in real.glob("*/record.json")}
+    assert histobench("board", real, "--export", tmp_path).returncode == 0
+    files = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    assert {path.suffix for path in files} == {".json", ".csv", ".md", ".tex", ".html", ".png", ".pdf"}
+    assert not any(word.encode() in content for word in PRIVATE for content in files.values())
+    assert [row | {"reason": ""} for row in board_of(tmp_path)] == [row | {"reason": ""} for row in board_of(real)]
+    write_results(tmp_path)
+    assert {path: path.read_bytes() for path in files} == files
+    assert "already holds runs" in histobench("board", real, "--export", real).stderr
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_names_stay_text_in_the_plot(hostile):
+    store(hostile, "$a_1$", [case(each, 9, 9, 9) for each in NAMES], dataset=NAMES[0])
+    export_results(hostile, hostile / "export")
+    text = subprocess.check_output([program("pdftotext"), hostile / "export/plot.pdf", "-"], text=True)
+    assert all(f"{name} + none" in text for name in [*NAMES[:4], "$a_1$"])
 
 
 def test_names_stay_text_in_the_page(visit, hostile):

@@ -16,6 +16,10 @@ def test_intervals_cover_the_truth_and_equal_methods_are_seldom_told_apart(seed_
     assert 0.90 <= coverage <= 0.98 and told_apart <= 0.07
 
 
+def test_two_noisy_seeds_do_not_tell_equal_methods_apart_too_often():
+    assert rates(30, 2, 0.3, advantages=[0] * 5, trials=400)[1] <= 0.065
+
+
 def test_a_real_difference_is_found_with_12_patients_among_many_entries():
     assert rates(12, 3, 0.1, advantages=[1, 0, 0, 0, 0, 0, 0, 0], trials=40)[1] > 0.9
 

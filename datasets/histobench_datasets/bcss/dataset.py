@@ -55,10 +55,8 @@ class Bcss(Public):
         images = next(filter(None, (_by_stem(root / name) for name in IMAGE_FOLDERS)), {})
         if not images:
             return Cohort(self.name, "regions", classes_of(self.preset), ())
-        masks, regions = (
-            _by_stem(root / "masks"),
-            {region.stem: region for region in tables.read_regions(self._tables(root))},
-        )
+        masks = _by_stem(root / "masks")
+        regions = {region.stem: region for region in tables.read_regions(self._tables(root))}
         meta = self._notes(root, [regions[stem] for stem in images if stem in regions])
         found, problems = {}, []
         for stem, image in images.items():

@@ -49,12 +49,9 @@ class Curve:
 
 def score_axis(rows: Sequence[Row]) -> Axis:
     """Whole tenths around every score and interval."""
-    values = [row[key] for row in rows for key in ("score", "score_low", "score_high") if row[key] is not None] or [
-        0,
-        1,
-    ]
-    low = min(9, math.floor(10 * min(values)))
-    return Axis(low / 10, max(low + 1, math.ceil(10 * max(values))) / 10)
+    values = [row[key] for row in rows for key in ("score", "score_low", "score_high") if row[key] is not None]
+    low = min(9, math.floor(10 * min(values, default=0)))
+    return Axis(low / 10, max(low + 1, math.ceil(10 * max(values, default=1))) / 10)
 
 
 def score_against_time(rows: Sequence[Row]) -> Scatter:

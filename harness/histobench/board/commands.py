@@ -15,13 +15,12 @@ def repeat_command(entry: Entry) -> str:
     settings = _plugin("dataset", config.dataset)
     if record.from_run:
         swept: dict[str, list[Any]] = {"from_run": [seed.record.from_run for seed in entry.seeds]}
-        settings |= {f"method.{name}": value for name, value in scored.options.items()}
     else:
         swept = {"seed": [seed.record.config.seed for seed in entry.seeds]}
         settings |= _plugin("method", config.method)
-        settings |= {f"method.{name}": value for name, value in scored.options.items()}
         settings |= _plugin("augment", config.augment)
         settings |= {"budget.steps": config.steps} if config.steps else {}
+    settings |= {f"method.{name}": value for name, value in scored.options.items()}
     settings |= {"split": config.split["name"]} if config.split.get("name", "manifest") != "manifest" else {}
     settings |= {f"split.{key}": value for key, value in config.split.items() if key not in ("name", "fold") and value}
     settings |= {"trials": entry.trials} if entry.trials else {}
@@ -29,6 +28,8 @@ def repeat_command(entry: Entry) -> str:
     for metric in scored.metrics:
         settings |= {f"metrics.{metric.name}.{name}": metric.options[name] for name in metric.changed}
     settings |= {"evaluate": scored.split, "device": config.device}
+    if record.fit and config.steps and record.fit.cost.hardware.device == "cpu":
+        settings["threads"] = record.fit.cost.hardware.cores  # another number of them rounds differently
     words = [f"{key}={literal(value)}" for key, value in settings.items()]
     words += [f"{key}={','.join(map(literal, values))}" for key, values in swept.items()]
     return shlex.join(["histobench", "run", *["-m"] * (len(entry.seeds) > 1), *words])

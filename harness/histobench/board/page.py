@@ -12,8 +12,8 @@ import numpy as np
 from histobench.board import charts
 from histobench.board.commands import repeat_command
 from histobench.board.entries import Entry
-from histobench.board.rows import Row, metrics_of, under_shifts
-from histobench.board.summary import Summary, method_name, number
+from histobench.board.rows import metrics_of, under_shifts
+from histobench.board.summary import Summary, full_name, method_name, number
 from histobench.literals import literal
 from histobench.records import CaseScore, class_colours
 
@@ -31,7 +31,7 @@ class Example:
 
 def board_page(summaries: Sequence[Summary], images: bool) -> str:
     pages = templates()
-    pages.filters |= {"number": number, "method_name": method_name, "full_name": _full_name}
+    pages.filters |= {"number": number, "method_name": method_name, "full_name": full_name}
     pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
     return pages.get_template("page.html").render(summaries=summaries, images=images, matrix_entries=MATRIX_ENTRIES)
 
@@ -41,10 +41,6 @@ def templates() -> jinja2.Environment:
     return jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-
-
-def _full_name(row: Row) -> str:
-    return f"{method_name(row)} + {row['augment']}"
 
 
 def _details(entry: Entry, images: bool) -> dict[str, Any]:

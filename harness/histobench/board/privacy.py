@@ -5,32 +5,44 @@ from collections.abc import Sequence
 from typing import Any
 
 from histobench.files import digest
-from histobench.records import CaseRef, Record
+from histobench.records import CaseRef, Choice, Record
 
 PATH = re.compile(r"[/\\]")
 WITHHELD = "The reason is in the run's log."
 
 
 def anonymise(record: Record) -> Record:
-    """Replace, in place, the names of patients and cases, paths, and messages that could quote them.
-
-    Patients are numbered in the order of their names, so every statistic stays the same.
-    """
-    lists: list[Sequence[CaseRef]] = [record.train, record.val, *(each.cases for each in record.evaluations)]
-    for cases in lists:
-        numbers = {patient: index + 1 for index, patient in enumerate(sorted({case.patient for case in cases}))}
-        for index, case in enumerate(cases):
-            case.name, case.patient = f"case {index + 1}", f"patient {numbers[case.patient]:0{len(str(len(numbers)))}}"
-    config = record.config
-    # Any text among a data set's options may name a place or a person.
-    config.dataset.options = _without(config.dataset.options, all_text=True)
-    for choice in config.method, config.augment, *(metric for each in record.evaluations for metric in each.metrics):
-        choice.options = _without(choice.options)
+    """Replace, in place, the names of patients and cases, paths, and messages that could quote them."""
+    _number("train", record.train)
+    _number("val", record.val)
+    _withhold(record.config.dataset, all_text=True)  # any text among these may name a place or a person
+    _withhold(record.config.method)
+    _withhold(record.config.augment)
     for evaluation in record.evaluations:
+        _number(evaluation.split, evaluation.cases)
+        for metric in evaluation.metrics:
+            _withhold(metric)
         evaluation.options = _without(evaluation.options)
         evaluation.reason = evaluation.reason and WITHHELD
     record.from_run = _without(record.from_run)
     return record
+
+
+def _number(split: str, cases: Sequence[CaseRef]) -> None:
+    """Patients are numbered in the order of their names, so every statistic stays the same."""
+    patients = sorted({case.patient for case in cases})
+    numbers = {patient: str(index + 1).zfill(len(str(len(patients)))) for index, patient in enumerate(patients)}
+    for index, case in enumerate(cases):
+        case.name, case.patient = f"{split} case {index + 1}", f"{split} patient {numbers[case.patient]}"
+
+
+def _withhold(choice: Choice, all_text: bool = False) -> None:
+    """A built-in plugin's defaults and presets are public, and say what was run."""
+    built_in = choice.distribution.split()[:1] == ["histobench"]
+    private = set(choice.changed) - {"preset"} if built_in else choice.options.keys()
+    choice.options = {
+        name: _without(value, all_text) if name in private else value for name, value in choice.options.items()
+    }
 
 
 def _without(value: Any, all_text: bool = False) -> Any:

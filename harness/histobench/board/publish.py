@@ -45,9 +45,22 @@ def write_results(out: Path, anonymous: bool = False) -> Results:
     """Write the page and every table. With `anonymous`, they hold no pixels, patients' names or paths."""
     with _turn(out):
         results = read_results(out, anonymous)
-        for name, table in TABLES.items():
-            write_text(out / name, table(results.summaries))
-        write_text(out / "index.html", board_page(results.summaries, images=not anonymous))
+        _write(results.summaries, out, images=not anonymous)
+    return results
+
+
+def export_results(out: Path, folder: Path) -> Results:
+    """Write the anonymous board into another folder, with its plot and the records that it can be rebuilt from."""
+    if any(folder.glob("*/record.json")):
+        raise UserError(f"{folder} already holds runs. Export into a folder without any.")
+    results = read_results(out, anonymous=True)
+    for run, record in results.records.items():
+        Run(folder / run.folder.name).write(record)
+    _write(results.summaries, folder, images=False)
+    if ranked := [summary for summary in results.summaries if summary.board.ranked]:
+        from histobench.board.figure import save_plots  # matplotlib is slow to import
+
+        save_plots(ranked, folder)
     return results
 
 
@@ -55,6 +68,12 @@ def write_csv(out: Path) -> None:
     """Only board.csv, which is cheap enough to write after every job of a sweep."""
     with _turn(out):
         write_text(out / "board.csv", tables.board_csv(read_results(out).summaries))
+
+
+def _write(summaries: Sequence[Summary], folder: Path, images: bool) -> None:
+    for name, table in TABLES.items():
+        write_text(folder / name, table(summaries))
+    write_text(folder / "index.html", board_page(summaries, images))
 
 
 def _turn(out: Path) -> FileLock:

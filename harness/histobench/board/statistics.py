@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import chdtri, ndtr, ndtri, stdtrit
 
 RESAMPLES = 2000
 MIN_PATIENTS = 5
@@ -73,7 +73,9 @@ def compare(entries: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Compar
     low, high = scores + widening * np.quantile(by_patients + seed_errors * noise[0], [1 - tail, tail], axis=1)
 
     # Among many entries, some have seeds that agree by luck. So none is taken to be steadier than is usual here.
-    usual = np.median((seed_variance * seeds)[seeds_differ]) if seeds_differ.any() else 0
+    # A variance from few seeds is more often too low than too high, so each is first corrected by its median's bias.
+    corrected = seed_variance * seeds * seed_freedom / chdtri(seed_freedom, 0.5)
+    usual = np.median(corrected[seeds_differ]) if seeds_differ.any() else 0
     cautious = np.maximum(seed_variance, seeds_differ * usual / seeds)
     by_both = by_patients + np.sqrt(cautious)[:, None] * noise
     margins = _margins(by_patients, by_both, cautious, seed_freedom, patients)

@@ -40,6 +40,10 @@ def method_name(row: Row) -> str:
     return row["method"] + (f" ({', '.join(filter(None, details))})" if any(details) else "")
 
 
+def full_name(row: Row) -> str:
+    return f"{method_name(row)} + {row['augment']}"
+
+
 def _rank(row: Row) -> str:
     spread = row["rank_low"] is not None and row["rank_low"] != row["rank_high"]
     return number(row["rank"], 0) + (f" ({row['rank_low']}–{row['rank_high']})" if spread else "")
@@ -99,8 +103,13 @@ class Summary:
         return [column for column in COLUMNS if any(map(column.text, self.rows))]
 
     @property
+    def record(self) -> Record:
+        """Any one: they agree on the data set, its task and its target."""
+        return self.board.entries[0].record
+
+    @property
     def title(self) -> str:
-        record, patients = self.board.entries[0].record, self.board.patients
+        record, patients = self.record, self.board.patients
         who = f" of {patients} patient{'s' * (patients > 1)}" if patients else ""
         folded = self.board.rule in ("kfold", "patches")
         cases = "out-of-fold" if folded and self.board.split == "test" else self.board.split
@@ -113,7 +122,7 @@ class Summary:
         machines = sorted({row["hardware"] for row in self.rows if row["hardware"]})
         single = sum(row["seeds"] == 1 and row["steps"] > 0 for row in ranked)
         notes = {
-            PHANTOM_NOTE: (self.board.entries[0].record.config.dataset.name == "phantom"),
+            PHANTOM_NOTE: self.record.config.dataset.name == "phantom",
             "LEAKING: with split=patches, the same tissue is trained on and scored. These are not ranked.": (
                 self.board.rule == "patches"
             ),

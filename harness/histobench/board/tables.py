@@ -95,13 +95,8 @@ def _pairs(summary: Summary) -> Iterator[list[Any]]:
         for one, other in itertools.combinations(range(len(found.scores)), 2):
             difference, margin = float(found.differences[one, other]), float(found.margins[one, other])
             names = _names(summary.rows[one]) + _names(summary.rows[other])[1:]
-            yield [
-                *names,
-                difference,
-                max(-1.0, difference - margin),
-                min(1.0, difference + margin),
-                difference > margin,
-            ]
+            low, high = max(-1.0, difference - margin), min(1.0, difference + margin)
+            yield [*names, difference, low, high, difference > margin]
 
 
 def _markdown(text: str) -> str:

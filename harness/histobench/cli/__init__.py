@@ -101,6 +101,9 @@ def _parser() -> argparse.ArgumentParser:
     board.add_argument(
         "--no-images", action="store_true", help="leave out pixels, patients' names and paths, for sharing"
     )
+    board.add_argument(
+        "--export", type=Path, metavar="DIR", help="as --no-images, but into DIR, with a plot and the runs' records"
+    )
     board.add_argument("--wandb", action="store_true", help="publish the runs and the board to $WANDB_PROJECT")
     board.add_argument("--wandb-view", action="store_true", help="as --wandb, and also save a view of the project")
     return parser

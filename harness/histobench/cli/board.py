@@ -3,16 +3,18 @@
 import sys
 from pathlib import Path
 
-from histobench.board.publish import read_results, write_results
+from histobench.board.publish import export_results, read_results, write_results
 from histobench.board.terminal import print_board
 from histobench.board.wandb import client, leaderboard
 
 
-def main(out: Path, no_images: bool = False, wandb: bool = False, wandb_view: bool = False) -> int:
+def main(
+    out: Path, no_images: bool = False, export: Path | None = None, wandb: bool = False, wandb_view: bool = False
+) -> int:
     try:
-        results = write_results(out, anonymous=no_images)
+        results = export_results(out, export) if export else write_results(out, anonymous=no_images)
         problems = results.problems
-        written = f"\nWrote {out / 'index.html'}, with board.csv, board.md and board.tex beside it."
+        written = f"\nWrote {(export or out) / 'index.html'}, with board.csv, board.md and board.tex beside it."
     except OSError as error:  # a folder that cannot be written still shows its board
         results, written = read_results(out), ""
         problems = [*results.problems, f"The board's files could not be written: {error}"]
@@ -24,9 +26,8 @@ def main(out: Path, no_images: bool = False, wandb: bool = False, wandb_view: bo
     if wandb or wandb_view:
         with client.blamed_on_wandb():
             destination = client.destination(out.absolute())
-            print(
-                f"Sent {leaderboard.publish(destination)} new or changed runs to W&B. It has them {destination.where}."
-            )
+            sent = leaderboard.publish(destination)
+            print(f"Sent {sent} new or changed runs to W&B. It has them {destination.where}.")
             if wandb_view:
                 print(f"Saved the view {leaderboard.save_view(destination)}")
     return 1 if problems else 0

@@ -21,10 +21,10 @@ def main(arguments: list[str]) -> int:
             cases = f"{row['cases']} cases of {len(row['patients'])} patients"
             print(f"{row['split']}: {cases} at {row['mpp']} µm/px; {shares}")
     notes = [f"{fact.case.name}: {note}" for own in facts.values() for fact in own for note in fact.notes]
-    for note in notes[:NOTES_SHOWN] + [f"{len(notes) - NOTES_SHOWN} more are on the page."] * (
-        len(notes) > NOTES_SHOWN
-    ):
+    for note in notes[:NOTES_SHOWN]:
         print(f"note: {note}")
+    if len(notes) > NOTES_SHOWN:
+        print(f"note: {len(notes) - NOTES_SHOWN} more are on the page.")
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
     print(f"{len(problems) or 'No'} problem{'s' * (len(problems) != 1)} in {cohort.name}.")

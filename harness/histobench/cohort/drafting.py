@@ -4,14 +4,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from histobench.cohort.cases import Case
 from histobench.cohort.manifest import SPLIT_WORDS, manifest_text
 from histobench.cohort.pairing import pair_files
+from histobench.cohort.patients import guess_patients
 from histobench.errors import UserError
-from histobench.labels import Classes, Code, Task, annotation_stem, codes_in, parse_code
+from histobench.labels import Classes, Code, Task, codes_in, parse_code
 from histobench.labels.classes import INSTANCES
 from histobench.progress import track
 from histobench.slides import believable, read_header
@@ -32,6 +33,16 @@ class Answers:
     site: re.Pattern[str] | None
 
 
+@dataclass
+class Survey:
+    """What the files hold: each code's pixels or objects and its files, and the images without a pixel size."""
+
+    codes: Counter[Code] = field(default_factory=Counter)
+    files: Counter[Code] = field(default_factory=Counter)
+    sizeless: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Draft:
     files: dict[str, str]
@@ -45,54 +56,25 @@ def draft(root: Path, answers: Answers) -> Draft:
             f"No image in {root} has an annotation of its name. Name them as images/a.png with masks/a.png, "
             "a.png with a_mask.png, or a.svs with a.geojson."
         )
-    cases = [_case(root, image, annotation, answers) for image, annotation in pairs.items()]
-    codes, files, sizeless, remarks = (
-        Counter[Code](),
-        Counter[Code](),
-        0,
-        [f"Paired {len(pairs)} images with their annotations."],
-    )
-    for case in track(cases, "reading"):
-        try:
-            sizeless += not believable(read_header(case.image).mpp)
-            found = codes_in(case.annotation)
-        except UserError as error:
-            remarks.append(str(error))
-            continue
-        codes.update(found)
-        files.update(found.keys())
-    if any(case.split for case in cases):
-        splits = Counter(case.split or "none yet" for case in cases)
-        remarks.append(
-            f"The folders' names give the split: {', '.join(f'{count} {split}' for split, count in splits.items())}."
-        )
-        remarks += ["TO DO: in manifest.csv, move some of the training patients to val."] * ("val" not in splits)
+    guessed = {} if answers.patient else guess_patients([each for each in pairs if not BARCODE.search(str(each))])
+    cases = [_case(root, image, annotation, answers, guessed.get(image)) for image, annotation in pairs.items()]
+    found = _survey(cases)
+    remarks = [f"Paired {len(pairs)} images with their annotations.", *found.problems, *_on_splits(cases)]
     if unpaired:
-        remarks.append(
-            f"Left out, with no partner or several ({len(unpaired)}): {', '.join(map(str, unpaired[:SHOWN]))}"
-        )
-    guessed = 0 if answers.patient else sum(not BARCODE.search(case.name) for case in cases)
-    assumed = [
-        f"ASSUMED: each of {guessed} images is a patient of its own. If two are of one patient, the scores will be "
-        "too high: mend the manifest's `patient` column, or draft it anew with --patient PATTERN."
-    ] * bool(guessed)
-    inventory = [
-        f"{code}: {codes[code]:,} pixels or objects, in {files[code]} files" for code, _ in codes.most_common(SHOWN)
-    ]
-    inventory += [f"and {len(codes) - SHOWN} more"] * (len(codes) > SHOWN)
+        listed = ", ".join(map(str, unpaired[:SHOWN]))
+        remarks.append(f"Left out, with no partner or several ({len(unpaired)}): {listed}")
+    assumed, inventory = _on_patients(guessed), _inventory(found)
     remarks += [*assumed, "\n  ".join(["The annotations hold these codes or names:", *inventory])]
-    remarks += _to_do(answers, codes, sizeless)
+    remarks += _to_do(answers, found)
     description = _description(root.resolve().name, answers, [*assumed, "Codes or names that were found:", *inventory])
     return Draft({"manifest.csv": manifest_text(root, cases), "dataset.yaml": description}, remarks)
 
 
-def _case(root: Path, image: Path, annotation: Path, answers: Answers) -> Case:
+def _case(root: Path, image: Path, annotation: Path, answers: Answers, guess: str | None) -> Case:
     name = image.as_posix()
     barcode = BARCODE.search(name)
-    patient = _matched(answers.patient, image) or (
-        barcode[0].upper() if barcode else str(image.with_name(annotation_stem(image)))
-    )
-    site = _matched(answers.site, image) or (barcode[1].upper() if barcode else "")
+    stated, stated_site = (barcode[0].upper(), barcode[1].upper()) if barcode else ("", "")
+    patient, site = _matched(answers.patient, image) or guess or stated, _matched(answers.site, image) or stated_site
     split = next((SPLIT_WORDS[part.casefold()] for part in image.parts[:-1] if part.casefold() in SPLIT_WORDS), None)
     return Case(name, root / image, root / annotation, patient, site=site, split=split)
 
@@ -107,24 +89,66 @@ def _matched(pattern: re.Pattern[str] | None, image: Path) -> str:
     return text
 
 
-def _to_do(answers: Answers, codes: Counter[Code], sizeless: int) -> list[str]:
+def _survey(cases: Sequence[Case]) -> Survey:
+    found = Survey()
+    for case in track(cases, "reading"):
+        try:
+            found.sizeless += not believable(read_header(case.image).mpp)
+            codes = codes_in(case.annotation)
+        except UserError as error:
+            found.problems.append(str(error))
+            continue
+        found.codes.update(codes)
+        found.files.update(codes.keys())
+    return found
+
+
+def _on_splits(cases: Sequence[Case]) -> list[str]:
+    if not any(case.split for case in cases):
+        return []
+    splits = Counter(case.split or "none yet" for case in cases)
+    counted = ", ".join(f"{count} {split}" for split, count in splits.items())
+    to_do = [] if "val" in splits else ["TO DO: in manifest.csv, move some of the training patients to val."]
+    return [f"The folders' names give the split: {counted}.", *to_do]
+
+
+def _on_patients(guessed: Mapping[Path, str]) -> list[str]:
+    if not guessed:
+        return []
+    counts = Counter(guessed.values())
+    patient, images = counts.most_common(1)[0]
+    if images == 1:
+        guess = f"each of {len(guessed)} images is a patient of its own"
+    else:
+        guess = f"{len(guessed)} images are of {len(counts)} patients, by their names: {images} are of '{patient}'"
+    return [
+        f"ASSUMED: {guess}. If one patient has two names, the scores will be too high: "
+        "mend the manifest's `patient` column, or draft it anew with --patient PATTERN."
+    ]
+
+
+def _inventory(found: Survey) -> list[str]:
+    lines = [
+        f"{code}: {count:,} pixels or objects, in {found.files[code]} files"
+        for code, count in found.codes.most_common(SHOWN)
+    ]
+    return lines + [f"and {len(found.codes) - SHOWN} more"] * (len(found.codes) > SHOWN)
+
+
+def _to_do(answers: Answers, found: Survey) -> list[str]:
     steps = []
     if not answers.classes:
         steps.append("TO DO: in dataset.yaml, give each of those a class or ignore it, and name the target.")
     else:
         classes = Classes.of(answers.classes, next(iter(answers.classes)), answers.ignore)
-        unknown = [
-            str(code) for code in codes if classes.label_of(str(code)) is None and INSTANCES not in classes.codes
-        ]
-        steps += [f"TO DO: in dataset.yaml, give a class to {', '.join(unknown[:SHOWN])}, or ignore them."] * bool(
-            unknown
-        )
-    if sizeless and answers.mpp is None:
-        steps.append(f"TO DO: {sizeless} images state no believable pixel size. Give it as `mpp` in dataset.yaml.")
-    elif answers.mpp is not None:
-        steps.append(
-            f"{answers.mpp:g} µm/px holds for the {sizeless} images that state no believable pixel size of their own."
-        )
+        unknown = [str(code) for code in found.codes if classes.label_of(str(code)) is None]
+        if unknown and INSTANCES not in classes.codes:
+            steps.append(f"TO DO: in dataset.yaml, give a class to {', '.join(unknown[:SHOWN])}, or ignore them.")
+    sizeless = f"{found.sizeless} images"
+    if answers.mpp is not None:
+        steps.append(f"{answers.mpp:g} µm/px holds for the {sizeless} that state no believable pixel size.")
+    elif found.sizeless:
+        steps.append(f"TO DO: {sizeless} state no believable pixel size. Give it as `mpp` in dataset.yaml.")
     return steps
 
 

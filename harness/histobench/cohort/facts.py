@@ -72,13 +72,10 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
         problems.append(str(error))
     if problems:
         raise UserError("\n".join(problems))
-    scale = header.size.width / labels["width"]
+    scale, orientation = header.size.width / labels["width"], image["orientation"]
     notes = {
         f"Its mask is placed by its scale: a pixel of it spans {scale:.4g} of the image's.": scale != 1,
-        f"Its EXIF orientation, {image['orientation']}, is not applied: image and labels stay as stored.": image[
-            "orientation"
-        ]
-        > 1,
+        f"Its EXIF orientation, {orientation}, is not applied: image and labels stay as stored.": orientation > 1,
         "None of its pixels is labelled.": not any(labels["class_px"]),
     }
     class_mm2 = tuple(px * (mpp * scale) ** 2 / 1e6 for px in labels["class_px"])

@@ -73,11 +73,8 @@ def _table(path: Path, text: str) -> tuple[list[str], Rows]:
             cell.strip().casefold() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         ]
         if set(REQUIRED) <= set(header):
-            reader, rows, number = (
-                csv.reader(lines[skipped + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True),
-                [],
-                skipped + 2,
-            )
+            reader = csv.reader(lines[skipped + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+            rows, number = [], skipped + 2
             try:
                 for row in reader:
                     rows.append((number, [cell.strip() for cell in row]))

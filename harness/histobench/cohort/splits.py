@@ -34,26 +34,32 @@ def by_site(cohort: Cohort, seed: int, test: Sequence[str], val: Sequence[str]) 
         raise UserError(f"{cohort.name} has no site '{site}'. {suggestion(site, sites)}")
     for site in set(test) & set(val):
         raise UserError(f"The site '{site}' is in both split.test and split.val.")
-    patients, held = set().union(*sites.values()), list(test)
-    for site in (
-        [] if test else sorted(_shuffled(sites.keys() - set(val), seed), key=lambda site: len(sites[site]))[:-1]
-    ):
-        if sum(len(sites[each]) for each in held) < HELD_OUT_SHARE * len(patients):
-            held.append(site)
-    tested, rest = (
-        set().union(*(sites[site] for site in sites if (site in held) == wanted)) for wanted in (True, False)
-    )
+    held = test or _smallest(sites, _shuffled(sites.keys() - set(val), seed))
+    tested, rest = _patients(sites, held), _patients(sites, sites.keys() - set(held))
     for patient in sorted(tested & rest):
         raise UserError(
             f"Patient '{patient}' has cases at a test site and at another. Hold out both sites, or neither."
         )
-    validating = set().union(*(sites[site] for site in val)) or _shuffled(rest, seed)[: _fifth(rest)]
+    validating = _patients(sites, val) or _shuffled(rest, seed)[: _fifth(rest)]
     splits: dict[str, Split] = {
         **dict.fromkeys(rest, "train"),
         **dict.fromkeys(validating, "val"),
         **dict.fromkeys(tested, "test"),
     }
     return _assigned(cohort, splits)
+
+
+def _smallest(sites: Mapping[str, set[str]], among: Sequence[str]) -> list[str]:
+    """Enough of them for a fifth of the patients, but never all."""
+    held: list[str] = []
+    for site in sorted(among, key=lambda site: len(sites[site]))[:-1]:
+        if sum(len(sites[each]) for each in held) < HELD_OUT_SHARE * len(_patients(sites, sites)):
+            held.append(site)
+    return held
+
+
+def _patients(sites: Mapping[str, set[str]], names: Iterable[str]) -> set[str]:
+    return {patient for name in names for patient in sites[name]}
 
 
 def _shuffled(names: Iterable[str], seed: int) -> list[str]:

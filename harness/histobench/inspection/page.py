@@ -16,7 +16,8 @@ from histobench.files import write_text
 from histobench.inspection.pictures import contact_sheet, overlay
 from histobench.progress import track
 from histobench.records import class_colours
-from histobench.runner.job import Job, create
+from histobench.runner.choices import create
+from histobench.runner.job import Job
 
 
 def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:

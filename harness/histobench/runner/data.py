@@ -5,7 +5,8 @@ import dataclasses
 from histobench.cohort import CaseFacts, Cohort, Facts, Split, by_site, examine, patch_folds, patient_folds, with_splits
 from histobench.errors import UserError
 from histobench.progress import track
-from histobench.runner.job import Job, SplitRule, create
+from histobench.runner.choices import create
+from histobench.runner.job import Job, SplitRule
 
 
 def load_cohort(job: Job) -> Cohort:

@@ -12,10 +12,10 @@ from histobench.files import atomic
 from histobench.labels import Prediction
 from histobench.records import CaseRef, CaseScore, Evaluation, Shifted
 from histobench.runner import pictures, scoring
+from histobench.runner.choices import create
 from histobench.runner.clock import Clock, start
 from histobench.runner.events import Progressed, Send
 from histobench.runner.identity import case_ref
-from histobench.runner.job import create
 from histobench.runner.plan import Plan
 from histobench.runner.sharing import Claim
 from histobench.runner.stream import predict_slide, warm_up

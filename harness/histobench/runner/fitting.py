@@ -8,10 +8,10 @@ from histobench.api import Augmentation, Method
 from histobench.files import atomic
 from histobench.records import Fit, Run
 from histobench.runner.checkpoints import Checkpoints
+from histobench.runner.choices import create
 from histobench.runner.clock import start
 from histobench.runner.context import FitContext, seed_globals
 from histobench.runner.events import Send
-from histobench.runner.job import create
 from histobench.runner.plan import Plan
 from histobench.runner.sharing import Claim
 

@@ -6,14 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
-from histobench import discovery
-from histobench.api import Count, Method, NonNegative, Task
+from histobench.api import Count, NonNegative, Task
 from histobench.discovery import PLUGIN_KEY
 from histobench.errors import UserError, suggestion
 from histobench.records import Choice
-from histobench.runner.transfer import trained_record
+from histobench.runner.choices import chosen, chosen_method, serves
 
-DEFAULT_METHOD = "tile_cnn"
 BY_TASK = "_by_task_"
 
 
@@ -85,12 +83,12 @@ class Job(Section):
         values = dict(config)
         if values["from_run"] is not None:
             values["from_run"] = _run_folder(str(values["from_run"]), str(values["out"]))
-        values["method"] = _method(values, "regions")
+        values["method"] = chosen_method(values, "regions")
         del values["methods"]
-        values["dataset"] = _choice("dataset", values["dataset"], "dataset")
-        values["augment"] = _choice("augmentation", values["augment"], "augment")
+        values["dataset"] = chosen("dataset", values["dataset"], "dataset")
+        values["augment"] = chosen("augmentation", values["augment"], "augment")
         nodes = {name: node for name, node in values["metrics"].items() if name != BY_TASK}
-        values["metrics"] = [_choice("metric", node, f"metrics.{name}") for name, node in nodes.items()]
+        values["metrics"] = [chosen("metric", node, f"metrics.{name}") for name, node in nodes.items()]
         try:
             job = cls.model_validate(values)
         except pydantic.ValidationError as invalid:
@@ -100,12 +98,12 @@ class Job(Section):
 
     def for_task(self, task: Task) -> Self:
         """Once the data set has told its task: with the method's preset for it, and a set's metrics that serve it."""
-        method = self.method if task == "regions" else _method(self._asked, task)
+        method = self.method if task == "regions" else chosen_method(self._asked, task)
         metrics = [
-            each for each in self.metrics if BY_TASK not in self._asked["metrics"] or _serves("metric", each, task)
+            each for each in self.metrics if BY_TASK not in self._asked["metrics"] or serves("metric", each, task)
         ]
         for kind, choice in [("method", method), *(("metric", metric) for metric in metrics)]:
-            if not _serves(kind, choice, task):
+            if not serves(kind, choice, task):
                 raise UserError(f"The {kind} '{choice.name}' does not serve this data set's task, '{task}'.")
         return self.model_copy(update={"method": method, "metrics": metrics})
 
@@ -119,73 +117,10 @@ class Job(Section):
         return self.model_dump(mode="json") | plugins | {"metrics": {each.name: each.options for each in self.metrics}}
 
 
-def create(kind: str, choice: Choice, **options: Any) -> Any:
-    """A new instance of a chosen plugin."""
-    return discovery.build(discovery.find(kind, choice.name).load(), choice.options | options, kind)
-
-
 def _run_folder(run: str, out: str) -> Path:
     """A path, or a name in `out` as the board's `run` column gives it."""
     typed, in_out = Path(run).expanduser(), Path(out).expanduser() / run
     return (in_out if in_out.exists() and not typed.exists() else typed).absolute()
-
-
-def _serves(kind: str, choice: Choice, task: Task) -> bool:
-    return task in discovery.find(kind, choice.name).load().tasks
-
-
-def _method(values: Mapping[str, Any], task: Task) -> Choice:
-    """With the options that were given for it, in whichever way."""
-    trained = trained_record(values["from_run"]).config.method if values["from_run"] else None
-    node = {PLUGIN_KEY: trained.name if trained else DEFAULT_METHOD} | (values.get("method") or {})
-    for name, options in values["methods"].items():
-        if not isinstance(options, dict):
-            raise UserError(f"methods.{name} needs an option, as in methods.{name}.lr=0.001.")
-        known = discovery.defaults(discovery.find("method", name).load()) | {"preset": None}
-        for option in options.keys() - known.keys():
-            raise UserError(f"Unknown option methods.{name}.{option}. {suggestion(option, known)}")
-        node |= options if name == node[PLUGIN_KEY] else {}
-    cls = discovery.find("method", node[PLUGIN_KEY]).load()
-    if trained is None:
-        weights = {"pretrained": values["pretrained"]} if "pretrained" in discovery.defaults(cls) else {}
-        options = weights | _preset(cls, node, values["budget"]["name"], task)
-        for name, value in node.items():  # method.arguments.x=1 adds to the arguments that there are
-            usual = (discovery.defaults(cls) | options).get(name)
-            options[name] = usual | value if isinstance(usual, dict) and isinstance(value, dict) else value
-        choice = _choice("method", options, "method")
-        choice.changed = [name for name in choice.options if name in choice.changed or name in node]
-        return choice
-    fixed = {PLUGIN_KEY: trained.name} | trained.options
-    for name in node.keys() & fixed.keys():
-        if node[name] != fixed[name]:
-            key = "method" if name == PLUGIN_KEY else f"method.{name}"
-            raise UserError(f"from_run was trained with {key}={fixed[name]}, which cannot change without training.")
-    return _choice("method", fixed | node, "method")
-
-
-def _preset(cls: type[Method], node: dict[str, Any], budget: str, task: Task) -> dict[str, Any]:
-    """Takes `preset` out of the node. The budget's preset gives way to the task's, and that to the one named."""
-    named = [str(node.pop("preset"))] if "preset" in node and "preset" not in discovery.defaults(cls) else []
-    presets = cls.all_presets()
-    for name in set(named) - {"none", *presets}:
-        raise UserError(f"'{node[PLUGIN_KEY]}' has no preset '{name}'. {suggestion(name, ['none', *presets])}")
-    names = [task] if named == ["none"] else [budget, task, *named]
-    return {option: value for name in names for option, value in presets.get(name, {}).items()}
-
-
-def _choice(kind: str, node: Any, key: str) -> Choice:
-    if not isinstance(node, dict) or PLUGIN_KEY not in node:
-        raise UserError(f"{key} is not among the selected {kind}s.")
-    plugin = discovery.find(kind, node[PLUGIN_KEY])
-    cls = plugin.load()
-    built = discovery.build(cls, {name: value for name, value in node.items() if name != PLUGIN_KEY}, key)
-    return Choice(
-        name=plugin.name,
-        options=discovery.settings(built),
-        changed=[name for name, value in discovery.settings(built).items() if value != discovery.defaults(cls)[name]],
-        code=discovery.code_digest(cls),
-        distribution=f"{plugin.distribution} {plugin.version}",
-    )
 
 
 def _explain(section: Any, error: Any) -> str:

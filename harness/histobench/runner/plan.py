@@ -14,9 +14,10 @@ from histobench.errors import UserError, raise_problems
 from histobench.files import digest
 from histobench.records import Config, Evaluation, Record, Run
 from histobench.runner import transfer
+from histobench.runner.choices import create
 from histobench.runner.data import examined, folds_of, load_cohort
 from histobench.runner.identity import case_ref, data_digest, plugin_identity
-from histobench.runner.job import Job, create
+from histobench.runner.job import Job
 from histobench.runner.machine import gpus
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from histobench.files import atomic
 from histobench.records import Cost, Evaluation, Fit, Shifted
 from histobench.runner import pictures
+from histobench.runner.choices import create
 from histobench.runner.evaluating import reduced
-from histobench.runner.job import create
 from histobench.runner.plan import Plan
 
 

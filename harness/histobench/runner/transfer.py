@@ -20,8 +20,10 @@ def trained_record(folder: Path) -> Record:
     record = run.read()
     if record.config.split.get("k"):
         raise UserError(f"{folder} pools several models. Name one of those in {run.folds}.")
-    if record.fit is None or not run.model.is_dir():
+    if record.fit is None:
         raise UserError(f"{folder} has no trained model. Repeat the command that made it, to finish it.")
+    if not run.model.is_dir():
+        raise UserError(f"{folder} has no trained model: it holds a record alone, as an exported run does.")
     return record
 
 

@@ -15,8 +15,8 @@ from histobench.board.summary import PHANTOM_NOTE, score_name
 from histobench.files import atomic, digest
 from histobench.literals import literal
 from histobench.records import Record
+from histobench.runner.choices import create
 from histobench.runner.execution import Report, execute
-from histobench.runner.job import create
 from histobench.runner.plan import Plan, make_plan
 from histobench.sweep.launch import checked_jobs, run_sweep
 from histobench.sweep.overrides import swept_values
