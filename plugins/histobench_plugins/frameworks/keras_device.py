@@ -22,6 +22,7 @@ def start_keras(setup: Setup, mixed_precision: bool = False) -> Device:
     """Keras runs on TensorFlow, or on torch where only torch can use the GPU. Only a GPU mixes precisions."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves its fast kernels off on AMD's CPUs
     device = _tensorflow_device(setup)
     if device is None or (device.kind == "cpu" and setup.device != "cpu"):
         from histobench_plugins.frameworks.torch_device import take_device
