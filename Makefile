@@ -21,6 +21,12 @@ benchmark: .venv/installed
 gpu-check: .venv/installed
 	$(BIN)/python tests/gpu_check.py
 
+# KEYS go to every sweep, as in `make leaderboard-tiger KEYS=dataset.root=my-copy`.
+leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
+	while read -r sweep; do $(BIN)/histobench run -m $$sweep out=runs/$@ $(KEYS) || exit; done < $<
+	rm -rf leaderboards/$*/*-seed*/
+	$(BIN)/histobench board runs/$@ --export leaderboards/$*
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'

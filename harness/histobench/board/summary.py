@@ -76,6 +76,7 @@ COLUMNS = (
     Column("Method", "method", method_name, numeric=False),
     Column("Augment", "augment", lambda row: row["augment"], numeric=False),
     Column("Seeds", "seeds", lambda row: str(row["seeds"]), detail=True),
+    Column("Steps", "steps", lambda row: f"{row['steps']:,}" if row["steps"] else "", detail=True),
     Column("Test [95%]", "score", _score, numeric=False),
     Column("To leader", "gap", lambda row: row["versus_leader"] or "", numeric=False),
     Column("Val", "val_score", lambda row: number(row["val_score"])),

@@ -1,0 +1,88 @@
+"""The manual's commands, through a shell, on small stand-ins for the folders that they name."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from histobench.sweep.compose import compose_jobs
+from histobench.sweep.overrides import for_hydra
+from scenes import ROOT, edit, environment, load, run_on, write_dataset, write_pyramid
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("leaderboards/**/README.md")])
+NOT_RUN = re.compile(r"slurm|dataset=(tiger|tnbc|bcss)|method=mine")
+"""These need a cluster or a download. test_outside_plugins.py installs and runs `mine`."""
+SMALLER = {
+    r"method=(constant,)?(vit|tile_cnn|blob|unet|,)+": r"method=\1darkness",  # the contract suite runs the real ones
+    r"seed=0,1[\d,]*": "seed=0,1",
+    r" study.trials=\d+": "",
+    r"^histobench study .*": r"\g<0> study.trials=2",
+    r"^histobench (run|study) (?!.*from_run).*": r"\g<0> budget=smoke pretrained=false",
+    r"^histobench (run|study) (?!.*dataset=).*": r"\g<0> dataset.patients=5 dataset.size_px=256",
+}
+
+
+def commands(page):
+    return re.findall(r"^    (histobench .*?)(?: +#.*)?$", page.read_text(), re.M)
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stand-ins")
+    data = write_dataset(folder / "my-slides")
+    shutil.copytree(data / "masks", folder / "their-output")
+    edit(write_dataset(folder / "other-hospital", ["test"] * 2, seed=1) / "manifest.csv", "png,p", "png,other")
+    shutil.copytree(ROOT / "leaderboards", folder / "leaderboards")
+    (folder / "slides").mkdir()
+    write_pyramid(folder / "slides/a.svs", load(data / "images/0.png"))
+    run_on(data, "method=darkness", "budget=smoke")
+    (run,) = folder.glob("runs/darkness*")
+    for name in {name for page in PAGES for name in re.findall(r"runs/[\w-]+-0123456789abcdef", page.read_text())}:
+        shutil.copytree(run, folder / name)
+    return folder
+
+
+@each([page for page in PAGES if commands(page)])
+def test_a_pages_commands_work(page, stand_ins, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "here"))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    for line in commands(page):
+        _, name, *words = shlex.split(line)
+        if name == "run" and not re.search("method=mine|from_run", line):  # as typed, before it is made smaller
+            compose_jobs(for_hydra([word for word in words if word != "-m"], "-m" in words), "-m" in words)
+        if name == "init":
+            for drafted in "manifest.csv", "dataset.yaml":
+                Path("my-slides", drafted).unlink()
+        if not NOT_RUN.search(line):
+            for pattern, smaller in SMALLER.items():
+                line = re.sub(pattern, smaller, line)
+            done = subprocess.run(
+                line, shell=True, env=environment(PATH=path, WANDB_MODE="offline"), capture_output=True, text=True
+            )
+            assert done.returncode == 0, f"{line}\n{done.stderr}"
+
+
+def test_the_notebooks_example_works(tmp_path):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/sweeps.md").read_text(), re.S)
+    printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, env=environment(), text=True)
+    assert re.search(r"tile_cnn +0\.\d+ +\d", printed)
+
+
+@each(PAGES)
+def test_every_link_leads_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)(.*?)\)", page.read_text()):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], link
