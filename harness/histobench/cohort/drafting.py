@@ -144,11 +144,13 @@ def _to_do(answers: Answers, found: Survey) -> list[str]:
         unknown = [str(code) for code in found.codes if classes.label_of(str(code)) is None]
         if unknown and INSTANCES not in classes.codes:
             steps.append(f"TO DO: in dataset.yaml, give a class to {', '.join(unknown[:SHOWN])}, or ignore them.")
-    sizeless = f"{found.sizeless} images"
-    if answers.mpp is not None:
-        steps.append(f"{answers.mpp:g} µm/px holds for the {sizeless} that state no believable pixel size.")
+    sizeless = f"{found.sizeless} images state no believable pixel size"
+    if found.sizeless and answers.mpp is None:
+        steps.append(f"TO DO: {sizeless}. Give it as `mpp` in dataset.yaml.")
     elif found.sizeless:
-        steps.append(f"TO DO: {sizeless} state no believable pixel size. Give it as `mpp` in dataset.yaml.")
+        steps.append(f"{sizeless}, and are taken as {answers.mpp:g} µm/px.")
+    elif answers.mpp is not None:
+        steps.append("Every image states its own pixel size, so --mpp changes none.")
     return steps
 
 
