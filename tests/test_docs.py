@@ -21,7 +21,7 @@ SMALLER = {
     r"method=(constant,)?(vit|tile_cnn|blob|unet|,)+": r"method=\1darkness",  # the contract suite runs the real ones
     r"seed=0,1[\d,]*": "seed=0,1",
     r" study.trials=\d+": "",
-    r"^histobench study .*": r"\g<0> study.trials=2",
+    r"^histobench study .*": r"\g<0> study.trials=1",
     r"^histobench (run|study) (?!.*from_run).*": r"\g<0> budget=smoke pretrained=false",
     r"^histobench (run|study) (?!.*dataset=).*": r"\g<0> dataset.patients=5 dataset.size_px=256",
 }

@@ -30,7 +30,7 @@ def test_the_sweeps_ask_for_exactly_the_published_runs(board):
     for sweep in (board / "sweeps.txt").read_text().splitlines():
         for job in compose_jobs(for_hydra(sweep.split(), True), True)[0]:
             job = job.for_task(records[0].task)
-            steps = create("method", job.method).steps["cpu"] * (job.method.name != "constant")
+            steps = job.budget.steps or create("method", job.method).steps["cpu"] * (job.method.name != "constant")
             plugins = [(choice.name, choice.options) for choice in (job.method, job.augment)]
             asked.append([plugins, job.dataset.options.get("preset"), steps, job.seed, job.shifts, job.threads])
     made = []

@@ -156,7 +156,7 @@ def test_markdown_holds_the_same_table_as_text(hostile):
     assert {span.type for span in spans} == {"text"}
     cells = [span.content for span in spans]
     for name, row in zip(NAMES, board_of(hostile), strict=True):
-        assert cells[cells.index(name) + 3].startswith(f"{float(row['score']):.3f} [")
+        assert cells[cells.index(name) + 4].startswith(f"{float(row['score']):.3f} [")
 
 
 def test_latex_compiles_and_holds_the_same_table_as_text(hostile):
