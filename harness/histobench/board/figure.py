@@ -28,16 +28,14 @@ def _panel(axes: Any, summary: Summary) -> None:
     rows, marks = [row for row in summary.rows if row["rank"]], []
     for row in rows:
         point = row["s_per_mm2"], row["score"]
-        fill, ink = (BLUE, "white") if row["pareto"] else ("white", BLUE)
         if row["score_low"] is not None:
             axes.vlines(point[0], row["score_low"], row["score_high"], BLUE, alpha=0.35, zorder=1)
-        marks += axes.plot(*point, "o", color=BLUE, markerfacecolor=fill, markersize=12)
-        axes.text(*point, row["rank"], color=ink, size=7, ha="center", va="center_baseline")
+        marks += axes.plot(*point, "o", color=BLUE, markerfacecolor=BLUE if row["pareto"] else "white")
+        beside = -9 if row["rank"] % 2 else 9  # neighbours in rank are the likeliest to overlap
+        axes.annotate(row["rank"], point, (beside, 0), textcoords="offset points", size=8, ha="center", va="center")
     names = [f"{row['rank']}. {full_name(row)}" for row in rows[:LISTED]]
     key = "Filled: none is both better and faster." + "\nLines: 95% intervals." * bool(summary.board.comparisons)
-    legend = axes.legend(
-        marks[:LISTED], names, title=key, loc="upper left", bbox_to_anchor=(1, 1), markerscale=0.6, alignment="left"
-    )
+    legend = axes.legend(marks[:LISTED], names, title=key, loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
     legend.set_frame_on(False)
     machines = "; ".join(sorted({row["hardware"] for row in rows}))
     title = summary.title + f"\n{PHANTOM_NOTE}" * (PHANTOM_NOTE in summary.notes)
