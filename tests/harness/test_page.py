@@ -1,6 +1,7 @@
 """The page in headless Chromium, and the other files, with names that try to be code."""
 
 import csv
+import itertools
 import shlex
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ from playwright.sync_api import sync_playwright
 from histobench.board.publish import export_results, write_results
 from histobench.literals import literal
 from made_up import case, store
-from scenes import board_of, edit, histobench, run_on, write_dataset
+from scenes import ROOT, board_of, edit, histobench, run_on, write_dataset
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", r"x|y\input{z} $&#^~ [1](b) *c*", "Zoë Łódź 乳腺"]
 PRIVATE = "Smith", "secret folder", "images/3", "base64", "no luck"
@@ -97,6 +98,15 @@ def test_an_entry_opens_with_its_cases_curves_and_a_command_that_repeats_it(visi
     assert entry.locator(".curve path").count() == 2 and entry.locator(".confusion .heat").count() == 6
     _, *arguments = shlex.split(entry.locator("pre").inner_text())
     assert histobench(*arguments, cwd=real.parent).stderr.count("already done") == 2
+
+
+def test_no_label_of_a_crowded_plot_covers_another(visit, tmp_path):
+    write_results(shutil.copytree(ROOT / "leaderboards/tiger", tmp_path / "board"))
+    labels = visit(tmp_path / "board").locator(".plot a text")
+    boxes = labels.evaluate_all("all => all.map(each => each.getBBox()).map(b => [b.x, b.y, b.width])")
+    assert all(labels.all_text_contents()) and len(boxes) > 10
+    for (x, y, width), (other_x, other_y, other_width) in itertools.combinations(boxes, 2):
+        assert abs(y - other_y) >= 13 or x + width <= other_x or other_x + other_width <= x
 
 
 def test_a_narrow_window_shows_the_scores_and_does_not_scroll_sideways(visit, real, hostile):

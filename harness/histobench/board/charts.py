@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from histobench.board.rows import Row
 
 CURVE_POINTS = 80
-LABELS = 10
+DOT, LETTER, LINE = 1.2, 1.4, 4.2
+"""A dot's radius, a letter's width and a line's height."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,20 @@ class Point:
     index: int
     x: float
     y: float
-    labelled: bool
+    label: str = ""
+    side: int = 1
+    """Of the label: 1 for right, and -1 for left."""
+
+    @property
+    def label_span(self) -> tuple[float, float]:
+        near, far = self.x + self.side * DOT, self.x + self.side * (2 * DOT + LETTER * len(self.label))
+        return min(near, far), max(near, far)
+
+    def covers(self, other: "Point") -> bool:
+        """Whether this label lies on the other's dot or label."""
+        left, right = self.label_span
+        spans = [(other.x - DOT, other.x + DOT)] + [other.label_span] * bool(other.label)
+        return abs(self.y - other.y) < LINE and any(left < end and start < right for start, end in spans)
 
 
 @dataclass(frozen=True)
@@ -55,15 +69,13 @@ def score_axis(rows: Sequence[Row]) -> Axis:
 
 
 def score_against_time(rows: Sequence[Row]) -> Scatter:
-    """Of ranked rows, with time on a log scale. A label that would cover another is left to the tooltip."""
+    """Of ranked rows, with time on a log scale. A label shrinks to its rank, or to the tooltip, to cover nothing."""
     powers = [math.log10(max(row["s_per_mm2"], 1e-6)) for row in rows]
     x, y = Axis(math.floor(min(powers) - 0.05), math.ceil(max(powers) + 0.05)), score_axis(rows)
-    points: list[Point] = []
-    for index in sorted(range(len(rows)), key=lambda index: not rows[index]["pareto"]):
-        across, down = x.at(powers[index]), 100 - y.at(rows[index]["score"])
-        taken = [point for point in points if point.labelled]
-        free = len(taken) < LABELS and all(abs(point.x - across) > 25 or abs(point.y - down) > 6 for point in taken)
-        points.append(Point(index, across, down, free))
+    points = [Point(index, x.at(powers[index]), 100 - y.at(row["score"])) for index, row in enumerate(rows)]
+    for label in "{rank}", "{rank}. {method}":
+        for index, row in enumerate(rows):
+            points[index] = _labelled(points[index], label.format_map(row), points)
     x_ticks = [(x.at(power), f"{10.0**power:g}") for power in range(int(x.low), int(x.high) + 1)]
     tenths = range(round(10 * y.low), round(10 * y.high) + 1)
     return Scatter(points, x_ticks, [(100 - y.at(tenth / 10), f"{tenth / 10:.1f}") for tenth in tenths])
@@ -79,6 +91,15 @@ def curve(name: str, seeds: Sequence[Sequence[tuple[int, float]]]) -> Curve:
         for line in lines
     ]
     return Curve(name, paths, low, high, max(points[-1][0] for points in seeds))
+
+
+def _labelled(point: Point, label: str, points: Sequence[Point]) -> Point:
+    for side in 1, -1:
+        tried = replace(point, label=label, side=side)
+        left, right = tried.label_span
+        if left >= 0 and right <= 100 and not any(tried.covers(other) for other in points if other is not point):
+            return tried
+    return point
 
 
 def _thinned(points: np.ndarray) -> np.ndarray:
