@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import re
 import socket
 import struct
 import threading
@@ -116,17 +117,10 @@ def test_each_job_is_a_run_with_its_settings_curves_and_scores_and_nothing_priva
     runs = list(logged(tmp_path / "runs"))
     assert len(runs) == 3
     for each in runs:
-        for private in (
-            "Smith",
-            "secret-folder",
-            str(tmp_path / "runs"),
-            "images/",
-            "PNG",
-            "no luck",
-            "go wrong",
-            socket.gethostname(),
-        ):
+        for private in "Smith", "secret-folder", str(tmp_path / "runs"), "images/", "PNG", "no luck", "go wrong":
             assert private not in each.everything
+        host = socket.gethostname()  # a short one turns up inside random ids
+        assert each.run.host != host and not re.search(rf"\b{re.escape(host)}\b", each.everything, re.ASCII)
         assert not each.of("output_raw") and not each.of("stats")
 
 
