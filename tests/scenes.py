@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -158,3 +159,28 @@ def records_of(out):
 def counts_of(record, split="test"):
     evaluation = [each for each in record.evaluations if each.split == split][-1]
     return {case.name: case.confusion for case in evaluation.cases}
+
+
+def start(data, *arguments, env=None, **options):
+    """As `run_on` with -m, in the background."""
+    arguments = command("run", "-m", "dataset=folder", f"dataset.root={data}", *arguments)
+    return subprocess.Popen(
+        arguments,
+        cwd=data.parent,
+        env=env or environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def wait_for(found):
+    deadline = time.monotonic() + 120
+    while not found():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def outcome_of(out):
+    return {record.config.seed: (counts_of(record), record.fit.curves) for record in records_of(out)}

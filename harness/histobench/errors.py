@@ -14,6 +14,13 @@ class MissingCase(Exception):
     """Raised by `Method.look` when the method has no answer for a slide. The run is shown and never ranked."""
 
 
+class Terminated(SystemExit):
+    """SIGTERM has come. It unwinds the command as Ctrl-C does, and ends it with the shell's code for that signal."""
+
+    def __init__(self, code: int = 143) -> None:
+        super().__init__(code)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """What to say after rejecting `word`: the nearest known word, else all of them."""
     choices = sorted(known)

@@ -1,9 +1,11 @@
+import multiprocessing.connection
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from histobench.api import Crops, OpenCase, read_folder
+from histobench.api import Crops, OpenCase, UserError, read_folder
 from histobench_plugins.augment.policies import Identity, Stain
 from histobench_plugins.augment.randaugment import RandAugment
 from scenes import CLASSES, save
@@ -41,6 +43,24 @@ def test_draws_differ_and_none_depends_on_the_workers(data, policy):
     loaders = [crops_of(data, workers=workers, augmentation=policy) for workers in (0, 3)]
     alone, together = (np.concatenate([crops.batch(step, 4)[0] for step in range(6)]) for crops in loaders)
     assert np.array_equal(alone, together) and len({each.tobytes() for each in alone}) > 20
+
+
+def test_workers_are_processes_that_decode_nothing_again_and_end_with_their_crops(data):
+    before, crops = set(multiprocessing.active_children()), crops_of(data, workers=2)
+    workers = set(multiprocessing.active_children()) - before
+    shutil.rmtree(data / "images")
+    assert len(workers) == 2 and crops.batch(0, 20)[0].shape == (20, 8, 8, 3)
+    del crops
+    assert all(multiprocessing.connection.wait([worker.sentinel], 30) for worker in workers)
+
+
+def test_a_workers_error_reaches_the_training(data):
+    class Cropping(Identity):
+        def apply(self, rgb, labels, rng):
+            return rgb[1:], labels
+
+    with pytest.raises(UserError, match=r"Cropping\.apply returned"):
+        crops_of(data, workers=1, augmentation=Cropping).batch(0, 1)
 
 
 def test_evenness_draws_a_rare_class_as_often_as_a_common_one(data):

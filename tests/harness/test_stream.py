@@ -1,3 +1,4 @@
+import threading
 from dataclasses import dataclass
 
 import cv2
@@ -5,8 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from histobench.api import IGNORE, Box, Comparison, Geometry, Method, Overlaps, Size, UserError
-from histobench.runner.stream import predict_slide
+from histobench.api import IGNORE, Answer, Box, Comparison, Geometry, Labelled, Method, Overlaps, Size, UserError
+from histobench.runner.stream import predict_slide, warm_up
 from histobench.runner.thresholds import best_for_nuclei, best_for_pixels
 from scenes import CLASSES, SETUP, slide_of
 
@@ -64,6 +65,46 @@ def test_wrong_output_is_refused(tmp_path, spoil, message):
 
     with pytest.raises(UserError, match=message):
         predict_slide(Spoilt(), slide_of(tmp_path, RGB), SETUP, 32)
+
+
+@pytest.mark.parametrize(
+    ("trim_px", "label", "message"), [(8, 0, "does not hold the core"), (4, 2, "uint8 class indices")]
+)
+def test_a_wrong_answer_from_submit_is_refused(tmp_path, trim_px, label, message):
+    class Submits(Blur):
+        def submit(self, block):
+            box = block.box.grown(-trim_px)
+            scores = np.ones((box.height, box.width))
+            return lambda: Answer(box, Labelled(np.full(scores.shape, label, np.uint8), scores))
+
+    with pytest.raises(UserError, match=message):
+        predict_slide(Submits(), slide_of(tmp_path, RGB), SETUP, 32)
+
+
+def test_a_block_is_finished_while_the_next_is_submitted(tmp_path):
+    second = threading.Event()
+
+    class Waits(Blur):
+        def submit(self, block):
+            answer = super().submit(block)
+            if block.box.x > 0:
+                second.set()
+            return lambda: answer() if second.wait(30) else pytest.fail("The next block was held up.")
+
+    assert predict_slide(Waits(), slide_of(tmp_path, RGB), SETUP, 72).size == (101, 70)
+
+
+def test_the_warm_up_is_a_block_of_the_real_size(tmp_path):
+    shapes = []
+
+    class Noting(Blur):
+        def predict(self, block):
+            shapes.append(block.rgb.shape)
+            return super().predict(block)
+
+    warm_up(Noting(), slide_of(tmp_path, RGB), SETUP, 80, None)
+    predict_slide(Noting(), slide_of(tmp_path, RGB), SETUP, 80)
+    assert shapes[0] == shapes[1] == (80, 88, 3)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -5,7 +5,6 @@ import os
 import random
 import resource
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -13,33 +12,9 @@ import pytest
 
 import histobench
 from histobench.runner.sharing import claim
-from scenes import board_of, command, counts_of, environment, install, records_of, run_on
+from scenes import board_of, counts_of, environment, install, outcome_of, records_of, run_on, start, wait_for
 
 DARKNESS = "method=darkness", "augment=none"
-
-
-def start(data, *arguments, **options):
-    arguments = command("run", "-m", "dataset=folder", f"dataset.root={data}", *arguments)
-    return subprocess.Popen(
-        arguments,
-        cwd=data.parent,
-        env=environment(),
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        **options,
-    )
-
-
-def wait_for(found):
-    deadline = time.monotonic() + 120
-    while not found():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def outcome_of(out):
-    return {record.config.seed: (counts_of(record), record.fit.curves) for record in records_of(out)}
 
 
 def test_each_kind_of_failure_leaves_a_row_and_the_others_finish(data):
@@ -161,11 +136,6 @@ def test_launchers_run_jobs_side_by_side_and_their_times_are_marked(data, tmp_pa
     run_on(data, *arguments, "out=alone")
     assert board_of(tmp_path / "alone")[0]["shared"] == "false"
     assert counts_of(records_of(tmp_path / "alone")[0]) in [counts_of(each) for each in records_of(tmp_path / "runs")]
-
-
-def test_the_slurm_preset_composes(data):
-    shown = run_on(data, "hydra/launcher=slurm_gpu", "--cfg", "hydra").stdout
-    assert all(line in shown for line in ("SlurmLauncher", "gpus_per_node: 1", "max_num_timeout: 20"))
 
 
 def test_jobs_take_a_gpu_each_until_there_are_too_few():

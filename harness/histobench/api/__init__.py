@@ -1,5 +1,6 @@
 """Everything that a plugin sees. docs/plugins.md is the guide."""
 
+from histobench.api.answers import Answer, Labelled
 from histobench.api.augmentation import Augmentation
 from histobench.api.context import Context, Setup
 from histobench.api.crops import Crops
@@ -31,6 +32,7 @@ __all__ = [
     "POLYGON_SUFFIXES",
     "THRESHOLDS",
     "Annotation",
+    "Answer",
     "Augmentation",
     "Bar",
     "Block",
@@ -49,6 +51,7 @@ __all__ = [
     "Geometry",
     "Interval",
     "Lab",
+    "Labelled",
     "Method",
     "Metric",
     "MissingCase",

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -12,6 +13,7 @@ from histobench.api.augmentation import Augmentation
 from histobench.labels import Classes, Task
 
 T = TypeVar("T")
+Save = Callable[[Path], Callable[[], None] | None]
 
 
 @dataclass(frozen=True)
@@ -35,23 +37,31 @@ class Context(Setup, ABC):
     steps: int
     augmentation: Augmentation
     workers: int = field(default=0, kw_only=True)
-    """The threads that make samples beside the training."""
+    """The processes that make samples beside the training."""
 
     def seed_at(self, step: int) -> int:
         """A seed for one step's chance, such as dropout, so that a resumed training needs no generator's state."""
         return int(np.random.default_rng([self.seed, step]).integers(2**31))
 
     @abstractmethod
-    def resumable(self, save: Callable[[Path], None], load: Callable[[Path], None]) -> Iterator[int]:
+    def resumable(self, save: Save, load: Callable[[Path], None]) -> Iterator[int]:
         """The steps that are left, counted from 1, for the one loop of a `fit` that can be interrupted.
 
         Now and then, between steps, `save` is given an empty folder for all the state of the loop. After an
-        interruption, `load` is given that folder before the first step.
+        interruption, `load` is given that folder before the first step. So that training need not wait for the disk,
+        `save` may only copy the state, and return a function that writes the copy.
         """
 
     @abstractmethod
     def report(self, step: int, **values: float) -> None:
-        """Add a point to the training curves, and move the progress bar. A loss that is not finite fails the run."""
+        """Add a point to the training curves, and move the progress bar.
+
+        A loss that is not finite fails the run; in float16, where a step may overflow, only many in a row do.
+        """
+
+    @abstractmethod
+    def starting_up(self) -> AbstractContextManager[None]:
+        """What is done inside, such as downloading weights, is timed as start-up and not as training."""
 
     @abstractmethod
     def track(self, items: Sequence[T], activity: str) -> Iterator[T]:

@@ -1,21 +1,18 @@
 """Training samples, drawn where the labels are."""
 
 import copy
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from histobench.api.augmentation import Augmentation
 from histobench.api.context import Context
+from histobench.api.prefetching import Prefetcher
 from histobench.cohort import OpenCase
 from histobench.labels import IGNORE
 from histobench.slides import Box
 
 CELL_UM = 16.0
 TRIES = 50
-STEPS_AHEAD = 2
 
 Sample = tuple[np.ndarray, np.ndarray]
 
@@ -56,19 +53,20 @@ class Crops:
             np.cumsum(np.bincount(pool[:, 3].astype(int))[pool[:, 3].astype(int)] ** -float(evenness))
             for pool in self._pools
         ]
-        self._workers = ThreadPoolExecutor(context.workers) if context.workers else None
-        self._ahead: dict[tuple[int, int], Future[Sample]] = {}
-        self._thread = threading.local()
+        self._prefetcher = None
+        if context.workers:
+            for case in context.track(cases, "reading images"):  # once, for all the workers
+                for each in self._resolutions.tolist():
+                    pixels(case, Box(0, 0, 1, 1), each)
+                    labels(case, Box(0, 0, 1, 1), each)
+            # The workers draw from a copy, so that they end as soon as this one is let go.
+            self._prefetcher = Prefetcher(copy.copy(self).batch, context.workers)
 
     def batch(self, step: int, size: int) -> Sample:
         """(size, side, side, 3) uint8 RGB and (size, side, side) uint8 labels."""
-        if self._workers:
-            keys = [(step + ahead, index) for ahead in range(STEPS_AHEAD + 1) for index in range(size)]
-            self._ahead = {key: self._ahead.get(key) or self._workers.submit(self._sample, *key) for key in keys}
-        samples = (
-            self._ahead[step, index].result() if self._workers else self._sample(step, index) for index in range(size)
-        )
-        rgb, labels = zip(*samples, strict=True)
+        if self._prefetcher:
+            return self._prefetcher.get(step, size)
+        rgb, labels = zip(*(self._sample(step, index) for index in range(size)), strict=True)
         return np.stack(rgb), np.stack(labels)
 
     def _sample(self, step: int, index: int) -> Sample:
@@ -86,13 +84,7 @@ class Crops:
                 break
         _, case, box, labels = max(tries, key=lambda attempt: attempt[0])
         rgb = self._pixels(case, box, mpp)
-        return self._augmentation().checked(rgb, labels, rng) if self._augmented else (rgb, labels)
-
-    def _augmentation(self) -> Augmentation:
-        """Each worker has a copy, since a policy may hold the state of the sample in hand."""
-        if self._workers and not hasattr(self._thread, "augmentation"):
-            self._thread.augmentation = copy.deepcopy(self._context.augmentation)
-        return getattr(self._thread, "augmentation", self._context.augmentation)
+        return self._context.augmentation.checked(rgb, labels, rng) if self._augmented else (rgb, labels)
 
     def _around(self, point: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> Box:
         corner = point * size - rng.uniform(0.3, 0.7, 2) * self._size_px

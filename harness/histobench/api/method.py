@@ -1,13 +1,15 @@
 """The method contract."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from histobench.api.answers import Answer
 from histobench.api.context import Context, Setup
 from histobench.cohort import OpenCase
 from histobench.labels import Classes, Nuclei, Task
@@ -70,6 +72,8 @@ class Method(ABC):
     """Whether `predict` scores the target alone, or every class."""
     reads_pixels: ClassVar[bool] = True
     """False for a method that finds its answers elsewhere, so that it is not called robust to changed pixels."""
+    uses_gpu: ClassVar[bool] = True
+    """False for a method that always runs on the CPU, so that it neither takes a GPU nor waits for one."""
     steps: ClassVar[Mapping[str, int]] = {"smoke": 10, "cpu": 300, "paper": 10_000}
     """The training steps of each budget."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
@@ -107,6 +111,10 @@ class Method(ABC):
         """Import the framework and take a device. This is timed as start-up, apart from training and prediction."""
         return Device()
 
+    def device_used(self) -> Device | None:
+        """Where the model has just computed, as read from it, for the record. With None, what `start` returned."""
+        return None
+
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         """Learn from `train`. Use `val` only to choose: a threshold, or when to stop."""
 
@@ -134,6 +142,14 @@ class Method(ABC):
         On the task `nuclei`, return `Nuclei` over the whole block, with a margin wider than any nucleus. From scores,
         each connected patch of the target is one.
         """
+
+    def submit(self, block: Block) -> Callable[[], Answer]:
+        """Begin to predict a block. The harness calls the result on another thread, while it submits the next block.
+
+        Override this to keep a GPU busy: queue its work here, and wait for it in the result.
+        """
+        answer = Answer(block.box, copy.deepcopy(self.predict(block)))  # `predict` may use its arrays again
+        return lambda: answer
 
     def detections(self, block: Block) -> Nuclei | None:
         """On the task `regions`, the nuclei of the block just predicted, for `histobench predict` to write."""

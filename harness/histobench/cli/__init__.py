@@ -2,13 +2,15 @@
 
 import argparse
 import io
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from histobench.errors import UserError
+from histobench.errors import Terminated, UserError
+from histobench.runner.stopping import raising_on
 
 KEYS = """\
 keys:
@@ -48,13 +50,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
-        return import_module(f"histobench.cli.{command}").main(**options)
+        with raising_on(signal.SIGTERM):
+            return import_module(f"histobench.cli.{command}").main(**options)
     except (UserError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Terminated) as stop:
         print("Interrupted. The same command carries on from here.", file=sys.stderr)
-        return 130
+        return 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -10,6 +10,7 @@ from histobench.api import Classes, Method, Setup, UserError
 from histobench.files import content_digest, digest
 from histobench.records import Run
 from histobench.runner import machine
+from histobench.runner.memory import reuse_freed_memory
 from histobench.runner.transfer import trained_record
 
 NUCLEI = Classes(("background", "nucleus"), "nucleus", {})
@@ -32,7 +33,9 @@ def method_of(run: str) -> type[Method]:
 def load_model(run: str, options: Mapping[str, Any], device: Literal["auto", "cpu", "cuda"]) -> Model:
     if device == "cuda":
         machine.require_gpu()
-    cls, device, folder = method_of(run), device if machine.gpus() else "cpu", Run(Path(run)).model
+    reuse_freed_memory()
+    cls, folder = method_of(run), Run(Path(run)).model
+    device = device if device != "cpu" and cls.uses_gpu and machine.gpus() else "cpu"
     if _untrained(run):
         setup, fixed = Setup("nuclei", NUCLEI, device, training=False), cls.all_presets().get("nuclei", {})
     else:

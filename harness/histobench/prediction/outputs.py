@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from histobench.labels.writing import AddFeature, geojson, write_mask
 from histobench.prediction.heatmap import Heatmap
 from histobench.prediction.model import Model
 from histobench.records import palette_of
-from histobench.runner.stream import empty_prediction, pieces
+from histobench.runner.stream import empty_prediction, stream
 
 ENDINGS = (".mask.tif", ".geojson", ".heatmap.png")
 BLOCK_PX = 2048
@@ -31,14 +32,15 @@ def write_outputs(
     heatmap, found = Heatmap(slide, prediction.size), Counter[str]()
     with atomic(paths[0]) as mask, atomic(paths[1]) as outlines, atomic(paths[2]) as picture:
         with geojson(outlines, slide.header.origin) as add:
-            for piece in pieces(
-                method, slide, setup, BLOCK_PX, None, lambda *count: show("predicting", *count), for_files=True
-            ):
+
+            def take(piece: Piece) -> None:
                 if piece.nuclei:
                     found.update(_add_nuclei(add, piece, model, prediction.size, slide, palette))
                 if not piece.nuclei or setup.task == "nuclei":
                     heatmap.add(piece)
                     prediction.add(Piece(piece.box, piece.cell_px, piece.labels, None))
+
+            stream(method, slide, setup, BLOCK_PX, take, show=partial(show, "predicting"), for_files=True)
             show("writing", 0, len(paths))
             for label, area in regions(prediction, slide.size) if setup.task == "regions" else []:
                 add(area, "annotation", classes.names[label], palette[classes.names[label]], {})

@@ -4,41 +4,39 @@ from collections.abc import Callable
 
 import numpy as np
 
-from histobench.api import IGNORE, Block, Box, Classes, Geometry, Method, Nuclei, Setup, UserError
+from histobench.api import IGNORE, Answer, Box, Classes, Geometry, Labelled, Method, Nuclei, Setup, UserError
 from histobench.labels import Piece
 from histobench.labels.nuclei import components
 
 
-def as_piece(
-    answer: np.ndarray | Nuclei,
-    method: Method,
-    block: Block,
-    core: Box,
-    setup: Setup,
-    counts: Callable[[Box, int], np.ndarray],
-) -> Piece:
+def as_piece(given: Answer, method: Method, core: Box, setup: Setup, counts: Callable[[Box, int], np.ndarray]) -> Piece:
     """`counts` tells which cells of a box are tissue of the slide."""
-    classes = setup.classes
-    if fault := _fault(answer, block.box, method, setup):
+    (covered, answer), classes = given, setup.classes
+    if covered.clipped(core) != core:
+        raise UserError(f"{type(method).__name__}.submit answered for {covered}, which does not hold the core, {core}.")
+    if fault := _fault(answer, covered, method, setup):
         raise UserError(f"{type(method).__name__}.predict {fault}")
-    cell_px = block.box.height // len(answer.ids if isinstance(answer, Nuclei) else answer)
-    whole, own = (
-        Box(*(side // cell_px for side in (box.x, box.y, box.width, box.height))) for box in (block.box, core)
-    )
-    if setup.task == "regions" and isinstance(answer, np.ndarray):
-        labels, scores = _decide(method, answer[own.within(whole).slices], classes)
+    cells = answer.ids if isinstance(answer, Nuclei) else answer.labels if isinstance(answer, Labelled) else answer
+    cell_px = covered.height // len(cells)
+    whole, own = (Box(*(side // cell_px for side in (box.x, box.y, box.width, box.height))) for box in (covered, core))
+    if setup.task == "regions" and not isinstance(answer, Nuclei):
+        labels, scores = _decide(method, answer, own.within(whole), classes)
         counted = counts(own, cell_px)
         return Piece(own, cell_px, np.where(counted, labels, np.uint8(IGNORE)), scores * counted)
-    nuclei = answer if isinstance(answer, Nuclei) else _connected(*_decide(method, answer, classes), classes)
+    if isinstance(answer, Nuclei):
+        nuclei = answer
+    else:
+        nuclei = _connected(*_decide(method, answer, whole.within(whole), classes), classes)
     nuclei = Nuclei(nuclei.ids * counts(whole, cell_px), np.asarray(nuclei.scores), nuclei.measurements)
     nuclei = nuclei.only(_begins_in(nuclei, own.within(whole)))
     labels = np.where(nuclei.ids > 0, np.uint8(classes.target_index), np.uint8(IGNORE))
     return Piece(whole, cell_px, labels, np.append(0, nuclei.scores).astype(np.float32)[nuclei.ids], nuclei)
 
 
-def _decide(method: Method, scores: np.ndarray, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's label, and its score for the target."""
-    index = classes.target_index
+def _decide(method: Method, answer: np.ndarray | Labelled, cells: Box, classes: Classes) -> Labelled:
+    if isinstance(answer, Labelled):
+        return Labelled(*(each[cells.slices] for each in answer))
+    scores, index = answer[cells.slices], classes.target_index
     target = scores if method.target_only else scores[..., index]
     labels = np.full(target.shape, IGNORE, np.uint8)
     if not method.target_only:
@@ -46,7 +44,7 @@ def _decide(method: Method, scores: np.ndarray, classes: Classes) -> tuple[np.nd
         np.copyto(labels, rivals.argmax(axis=2), "unsafe", where=rivals.any(axis=2))
     if method.threshold is not None:
         labels[target >= method.threshold] = index
-    return labels, target
+    return Labelled(labels, target)
 
 
 def _connected(labels: np.ndarray, scores: np.ndarray, classes: Classes) -> Nuclei:
@@ -74,6 +72,12 @@ def _fault(answer: object, box: Box, method: Method, setup: Setup) -> str | None
                 "returned Nuclei with lists of unlike lengths. Give a score, and each measurement, for every nucleus."
             )
         return _grid_fault(ids, box, method.geometry) or _range_fault(np.append(0, answer.scores))
+    if isinstance(answer, Labelled):
+        labels, scores = answer
+        known = labels.dtype == np.uint8 and (labels + np.uint8(1)).max() <= len(setup.classes.names)  # IGNORE is 0
+        if not known or labels.ndim != 2 or labels.shape != scores.shape:
+            return "returned Labelled wrongly. Give (rows, columns) uint8 class indices, and scores of that shape."
+        return _grid_fault(labels, box, method.geometry) or _range_fault(scores)
     if not isinstance(answer, np.ndarray):
         return f"returned a {type(answer).__name__}. Return a NumPy array."
     channels = () if method.target_only else (len(setup.classes.names),)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from histobench.api import Device, Method, Setup
-from histobench.records import Cost
+from histobench.records import Cost, Hardware
 from histobench.runner import machine
 from histobench.runner.sharing import Claim
 
@@ -18,8 +18,9 @@ class Span:
 
 @dataclass(frozen=True)
 class Clock:
-    """The clock of a method that has been started."""
+    """The clock of a method that has been started, and has taken `device`."""
 
+    method: Method
     device: Device
     startup_s: float
     claim: Claim
@@ -33,6 +34,12 @@ class Clock:
         self.device.synchronise()
         span.seconds = time.perf_counter() - began
 
+    def hardware(self) -> Hardware:
+        return machine.hardware(self.method.device_used() or self.device)
+
+    def was_shared(self) -> bool:
+        return self.claim.was_shared(self.device.kind)
+
     def cost(self, work_s: float, warmup_s: float = 0.0) -> Cost:
         return Cost(
             work_s=work_s,
@@ -40,8 +47,8 @@ class Clock:
             warmup_s=warmup_s,
             peak_mb=machine.peak_mb(),
             peak_gpu_mb=self.device.peak_mb(),
-            hardware=machine.hardware(self.device),
-            shared=self.claim.was_shared(self.device.kind),
+            hardware=self.hardware(),
+            shared=self.was_shared(),
             packages=machine.packages(),
         )
 
@@ -49,4 +56,4 @@ class Clock:
 def start(method: Method, setup: Setup, claim: Claim) -> Clock:
     began = time.perf_counter()
     device = method.start(setup)
-    return Clock(device, time.perf_counter() - began, claim)
+    return Clock(method, device, time.perf_counter() - began, claim)

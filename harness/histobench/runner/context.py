@@ -2,7 +2,10 @@
 
 import math
 import random
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -10,13 +13,17 @@ from typing import TypeVar
 import numpy as np
 
 from histobench.api import Context, Method, OpenCase, UserError, pooled
+from histobench.api.context import Save
 from histobench.labels import Prediction
 from histobench.runner import scoring, thresholds
-from histobench.runner.checkpoints import Checkpoints
+from histobench.runner.checkpoints import Checkpoints, Curves
 from histobench.runner.events import Progressed, Reported, Send
+from histobench.runner.stopping import sigterm_deferred
 from histobench.runner.stream import predict_slide
 
 T = TypeVar("T")
+MAX_OVERFLOWS = 10
+"""So many float16 steps in a row may overflow. Loss scaling skips them."""
 
 
 def seed_globals(seed: int) -> None:
@@ -32,29 +39,41 @@ class FitContext(Context):
     block_px: int
     send: Send
     checkpoints: Checkpoints | None = None
-    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    precision: str = "float32"
+    curves: Curves = field(default_factory=dict)
+    startups_s: list[float] = field(default_factory=list)
+    _overflows: Counter[str] = field(default_factory=Counter)
 
     def report(self, step: int, **values: float) -> None:
         for name, value in values.items():
+            self._overflows[name] = 0 if math.isfinite(value) else self._overflows[name] + 1
             if math.isfinite(value):
                 self.curves.setdefault(name, []).append((step, float(value)))
-            elif "loss" in name:
+            elif "loss" in name and self._overflows[name] > MAX_OVERFLOWS * (self.precision == "float16"):
                 raise UserError(f"Training diverged: {name} is {value} at step {step}. Try a lower learning rate.")
         self.send(Reported(step, {name: float(value) for name, value in values.items() if math.isfinite(value)}))
         self.send(Progressed("training", step, self.steps))
 
-    def resumable(self, save: Callable[[Path], None], load: Callable[[Path], None]) -> Iterator[int]:
-        done = 0
-        if self.checkpoints:
-            earlier = self.checkpoints.resume(load)
+    @contextmanager
+    def starting_up(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.startups_s.append(time.perf_counter() - began)
+
+    def resumable(self, save: Save, load: Callable[[Path], None]) -> Iterator[int]:
+        checkpoints = self.checkpoints
+        if earlier := checkpoints and checkpoints.resume(load):
             self.curves.update(earlier.curves)
-            done = earlier.step
-        for step in range(done + 1, self.steps + 1):
-            seed_globals(self.seed_at(step))
-            yield step
-            self.send(Progressed("training", step, self.steps))
-            if self.checkpoints:
-                self.checkpoints.save_if_due(step, self.curves, save)
+        with sigterm_deferred() as terminated, checkpoints or nullcontext():
+            for step in range(earlier.step + 1 if earlier else 1, self.steps + 1):
+                seed_globals(self.seed_at(step))
+                yield step
+                self.send(Progressed("training", step, self.steps))
+                is_last = bool(terminated)
+                if checkpoints and (is_last or checkpoints.is_due()):
+                    checkpoints.save(step, self.curves, save)
+                if is_last:
+                    break
 
     def track(self, items: Sequence[T], activity: str) -> Iterator[T]:
         for done, item in enumerate(items):

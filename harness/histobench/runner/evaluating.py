@@ -38,7 +38,7 @@ def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, 
     metrics: dict[str, Metric] = {choice.name: create("metric", choice) for choice in evaluation.metrics}
     facts, opened = plan.facts[evaluation.split], plan.open(evaluation.split)
     with clock.timing() as warming, contextlib.suppress(MissingCase):
-        warm_up(method, opened[0].slide)
+        warm_up(method, opened[0].slide, plan.setup, plan.job.block_px, opened[0].annotation)
     cases, small, missing = [], [], []
     for done, (fact, case) in enumerate(zip(facts, opened, strict=True)):
         send(Progressed(f"scoring {evaluation.split}", done, len(facts)))

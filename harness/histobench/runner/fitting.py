@@ -1,13 +1,14 @@
 """Train a method, and save it."""
 
 import shutil
+import time
 
 import numpy as np
 
 from histobench.api import Augmentation, Method
 from histobench.files import atomic
 from histobench.records import Fit, Run
-from histobench.runner.checkpoints import Checkpoints
+from histobench.runner.checkpoints import Checkpoints, Spent
 from histobench.runner.choices import create
 from histobench.runner.clock import start
 from histobench.runner.context import FitContext, seed_globals
@@ -41,8 +42,14 @@ def _train(plan: Plan, claim: Claim, send: Send) -> None:
         augmentation.apply(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint8), np.random.default_rng(0))
     clock = start(method, plan.setup, claim)
     val = plan.open("val")
-    checkpoints = Checkpoints(plan.run.checkpoints, plan.job.checkpoint_s, lambda: claim.was_shared(clock.device.kind))
-    context = FitContext(
+    began = time.perf_counter()
+
+    def spent() -> Spent:
+        work_s = time.perf_counter() - began - sum(context.startups_s)
+        return Spent(work_s=work_s, shared=clock.was_shared(), hardware=clock.hardware())
+
+    checkpoints = Checkpoints(plan.run.checkpoints, plan.job.checkpoint_s, spent)
+    context: FitContext = FitContext(
         **vars(plan.setup),
         seed=config.seed,
         steps=config.steps,
@@ -53,11 +60,13 @@ def _train(plan: Plan, claim: Claim, send: Send) -> None:
         block_px=plan.job.block_px,
         send=send,
         checkpoints=checkpoints,
+        precision=clock.device.precision,
     )
-    with clock.timing() as training:
-        method.fit(plan.open("train"), val, context)
-    cost = clock.cost(checkpoints.earlier.work_s + training.seconds)
-    cost.shared |= checkpoints.earlier.shared
+    method.fit(plan.open("train"), val, context)
+    clock.device.synchronise()
+    total = checkpoints.spent()
+    cost = clock.cost(total.work_s).model_copy(update=dict(total))
+    cost.startup_s += sum(context.startups_s)
     receipt = Fit(cost=cost, curves=context.curves, threshold=method.threshold, parameters=method.parameter_count())
     with atomic(plan.run.model) as folder:
         folder.mkdir()
@@ -66,5 +75,5 @@ def _train(plan: Plan, claim: Claim, send: Send) -> None:
 
 
 def _workers(device: str, claim: Claim) -> int:
-    """On a CPU, the network needs the cores more."""
-    return 0 if device == "cpu" else min(MAX_WORKERS, len(claim.cores))
+    """On a CPU, the network needs the cores more. Beside a GPU, one core queues its work."""
+    return 0 if device == "cpu" else min(MAX_WORKERS, len(claim.cores) - 1)

@@ -5,9 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Generator
 from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 
+from histobench.errors import Terminated
 from histobench.records import Evaluation
 from histobench.runner.events import Event, Failed
 from histobench.runner.machine import gpus
@@ -15,13 +18,12 @@ from histobench.runner.plan import Plan
 from histobench.runner.sharing import Claim
 
 ENVIRONMENT = {
-    # glibc hands large buffers back at once, and faulting them in again took a third of a training step.
-    "MALLOC_MMAP_THRESHOLD_": str(2**30),
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "GOMP_SPINCOUNT": "10000",  # idle threads soon give way, which jobs that share cores need
     "PYTHONHASHSEED": "0",
 }
 THREAD_LIMITS = ("OMP", "MKL", "OPENBLAS", "NUMBA")
+GRACE_S = 25
+"""For a last checkpoint. Slurm kills a job 30 s after SIGTERM, unless it is set otherwise."""
 
 
 def run_isolated(plan: Plan, claim: Claim, evaluations: list[Evaluation]) -> Generator[Event, None, None]:
@@ -51,10 +53,26 @@ def run_isolated(plan: Plan, claim: Claim, evaluations: list[Evaluation]) -> Gen
                         yield ours.recv()
                     elif process.poll() is not None:  # its own children may still hold the pipe open
                         break
-            yield Failed(_ending(process.wait()))
+            if process.wait() == -signal.SIGTERM:
+                raise Terminated
+            yield Failed(_ending(process.returncode))
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _stop(process, ours)
+
+
+def _stop(process: subprocess.Popen[bytes], events: Connection) -> None:
+    """Let it save a checkpoint, then kill it with all that it started."""
+    try:
+        process.terminate()
+        deadline = time.monotonic() + GRACE_S
+        while process.poll() is None and time.monotonic() < deadline:
+            time.sleep(0.005)
+            with contextlib.suppress(ConnectionError):
+                if events.poll():  # a full pipe would hold it up
+                    os.read(events.fileno(), 2**20)
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def _environment(plan: Plan, claim: Claim) -> dict[str, str]:

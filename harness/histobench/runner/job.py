@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
+from histobench import discovery
 from histobench.api import Count, NonNegative, Task
 from histobench.discovery import PLUGIN_KEY
 from histobench.errors import UserError, suggestion
@@ -95,6 +96,10 @@ class Job(Section):
             raise UserError(_explain(cls, invalid.errors()[0])) from None
         job.out, job._asked = job.out.expanduser().absolute(), {**config, "from_run": job.from_run}
         return job
+
+    @property
+    def can_use_gpu(self) -> bool:
+        return self.device != "cpu" and discovery.find("method", self.method.name).load().uses_gpu
 
     def for_task(self, task: Task) -> Self:
         """Once the data set has told its task: with the method's preset for it, and a set's metrics that serve it."""

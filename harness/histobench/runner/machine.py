@@ -17,16 +17,21 @@ from histobench.records import Hardware
 
 @cache
 def gpus() -> tuple[str, ...]:
-    """The NVIDIA GPUs that this process may use, by UUID: under Slurm, every job calls its own GPU number 0."""
+    """The NVIDIA GPUs and MIG slices that this process may use, by UUID: under Slurm, every job's is number 0."""
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return ()
-    count, name = ctypes.c_int(), ctypes.create_string_buffer(16)
+    count, card, own = ctypes.c_int(), ctypes.create_string_buffer(16), ctypes.create_string_buffer(16)
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return ()
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    if all(name.startswith("MIG-") for name in listed):  # the driver shows a process only one slice of a card
+        return tuple(listed)
     return tuple(
-        f"GPU-{UUID(bytes=name.raw)}" for index in range(count.value) if not driver.cuDeviceGetUuid(name, index)
+        f"{'GPU' if own.raw == card.raw else 'MIG'}-{UUID(bytes=own.raw)}"
+        for index in range(count.value)
+        if not (driver.cuDeviceGetUuid(card, index) or driver.cuDeviceGetUuid_v2(own, index))
     )
 
 

@@ -57,7 +57,7 @@ def check_all(jobs: Sequence[Job]) -> None:
 def make_plan(job: Job, has_gpu: bool = False) -> Plan:
     """`has_gpu` plans for a machine with one, whatever this one has."""
     cohort = load_cohort(job)
-    job, device = job.for_task(cohort.task), job.device if has_gpu or gpus() else "cpu"
+    job, device = job.for_task(cohort.task), job.device if job.can_use_gpu and (has_gpu or gpus()) else "cpu"
     facts, problems = examined(job, cohort)
     raise_problems(problems)
     return (_pooled if job.split.k else _single)(job, cohort, facts, device)

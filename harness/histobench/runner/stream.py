@@ -1,5 +1,6 @@
 """A method's prediction for a slide, block by block."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from histobench.api import IGNORE, Annotation, Block, Box, Method, Setup, Size, Slide, UserError
+from histobench.api import IGNORE, Annotation, Answer, Block, Box, Method, Setup, Size, Slide, UserError
 from histobench.labels import Piece, Prediction
 from histobench.runner.answers import as_piece
 
@@ -19,8 +20,7 @@ def predict_slide(
 ) -> Prediction:
     """With `labelled`, only as far as scoring against that needs."""
     prediction = empty_prediction(method, slide, setup)
-    for piece in pieces(method, slide, setup, block_px, labelled):
-        prediction.add(piece)
+    stream(method, slide, setup, block_px, prediction.add, labelled)
     return prediction
 
 
@@ -32,23 +32,60 @@ def empty_prediction(method: Method, slide: Slide, setup: Setup) -> Prediction:
     )
 
 
-def pieces(
+def stream(
     method: Method,
     slide: Slide,
     setup: Setup,
     block_px: int,
-    labelled: Annotation | None,
+    take: Callable[[Piece], None],
+    labelled: Annotation | None = None,
     show: Show = lambda done, total: None,
     for_files: bool = False,
-) -> Iterator[Piece]:
-    """A whole slide's glass is skipped, and has no class. The next block is read while this one is predicted.
+) -> None:
+    """Give each block's piece to `take`, in order. A whole slide's glass is skipped, and has no class.
 
+    While one block is predicted, a second thread reads the next, and a third checks the last and calls `take`.
     With `for_files`, a plain image's glass is skipped too, and a piece of regions may be followed by its nuclei.
     """
     method.look(slide)
+    tissue = slide.tissue if (slide.header.is_pyramid or for_files) and method.reads_pixels else None
+    cores = _cores(method, slide, setup, block_px, labelled, tissue)
+    cell_sizes, counts = set(), partial(_on_tissue, tissue, slide.size_at(method.geometry.mpp or slide.mpp))
+
+    def finish(answer: Callable[[], Answer], detections: Answer | None, core: Box) -> None:
+        piece = as_piece(answer(), method, core, setup, counts)
+        cell_sizes.add(piece.cell_px)
+        if len(cell_sizes) > 1:
+            raise UserError(f"{type(method).__name__}.predict must use cells of one size in every block.")
+        take(piece)
+        if detections:
+            take(as_piece(detections, method, core, dataclasses.replace(setup, task="nuclei"), counts))
+
+    with ThreadPoolExecutor(1) as writer:
+        writing = None
+        for done, (core, block) in enumerate(zip(cores, _read_ahead(method, slide, cores), strict=True)):
+            show(done, len(cores))
+            answer = method.submit(block)
+            found = method.detections(block) if for_files and setup.task == "regions" else None
+            if writing:
+                writing.result()
+            writing = writer.submit(finish, answer, Answer(block.box, copy.deepcopy(found)) if found else None, core)
+        if writing:
+            writing.result()
+
+
+def warm_up(method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None) -> None:
+    """Predict the slide's largest block, so that compiling, tuning and allocating for its shapes are not timed."""
+    method.look(slide)
+    if cores := _cores(method, slide, setup, block_px, labelled, None):
+        method.submit(_read(method, slide, max(cores, key=lambda core: core.area)))()
+
+
+def _cores(
+    method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None, tissue: np.ndarray | None
+) -> list[Box]:
     geometry = method.geometry
     size = slide.size_at(geometry.mpp or slide.mpp)
-    tissue = slide.tissue if (slide.header.is_pyramid or for_files) and method.reads_pixels else None
     cores = list(Box(0, 0, *size).aligned(geometry.align_px).tiles(block_px + -block_px % geometry.align_px))
     if labelled:
         reach_px = 1 + geometry.margin_px * (setup.task == "nuclei")
@@ -56,22 +93,7 @@ def pieces(
         cores = [part.aligned(geometry.align_px) for core in cores for part in _shrunk(core, wanted)]
     if tissue is not None:
         cores = [core for core in cores if tissue[core.scaled(size, Size(*tissue.shape[::-1])).slices].any()]
-    cell_sizes, counts = set(), partial(_on_tissue, tissue, size)
-    for done, (core, block) in enumerate(zip(cores, _read_ahead(method, slide, cores), strict=True)):
-        show(done, len(cores))
-        piece = as_piece(method.predict(block), method, block, core, setup, counts)
-        cell_sizes.add(piece.cell_px)
-        if len(cell_sizes) > 1:
-            raise UserError(f"{type(method).__name__}.predict must use cells of one size in every block.")
-        yield piece
-        if for_files and setup.task == "regions" and (found := method.detections(block)):
-            yield as_piece(found, method, block, core, dataclasses.replace(setup, task="nuclei"), counts)
-
-
-def warm_up(method: Method, slide: Slide) -> None:
-    """Predict one small block, so that compiling and first allocations are not timed as prediction."""
-    method.look(slide)
-    method.predict(_read(method, slide, Box(0, 0, 64, 64).aligned(method.geometry.align_px)))
+    return cores
 
 
 def _shrunk(core: Box, wanted: Sequence[Box]) -> list[Box]:

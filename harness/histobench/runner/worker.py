@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -12,9 +13,13 @@ from histobench.errors import UserError
 from histobench.runner.evaluating import evaluate
 from histobench.runner.events import Failed
 from histobench.runner.fitting import fit
+from histobench.runner.memory import reuse_freed_memory
 
 
 def main() -> None:
+    for warning in signal.SIGUSR1, signal.SIGUSR2:  # a scheduler's, and meant for the process that watches us
+        signal.signal(warning, signal.SIG_IGN)
+    reuse_freed_memory()
     threading.Thread(target=_die_with_parent, daemon=True).start()
     with contextlib.suppress(OSError):  # when memory runs out, Linux should take this process and spare the sweep
         Path("/proc/self/oom_score_adj").write_text("1000")
@@ -39,9 +44,9 @@ def _reason(error: BaseException) -> str:
 
 
 def _die_with_parent() -> None:
-    """The parent holds our standard input open for as long as it lives."""
+    """The parent holds our standard input open for as long as it lives. Our own workers go with us."""
     os.read(0, 1)
-    os._exit(1)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":

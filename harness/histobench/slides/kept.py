@@ -1,5 +1,6 @@
 """Arrays that are costly to make again, in memory that does not grow with their number."""
 
+import os
 import tempfile
 import weakref
 from threading import Lock
@@ -23,6 +24,7 @@ class _Overflow:
 _lock = Lock()
 _in_memory: dict[int, int] = {}
 _overflows: weakref.WeakSet[_Overflow] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_overflows.clear)  # two processes must not append to one file
 
 
 class Kept:

@@ -18,15 +18,15 @@ from histobench.sweep.overrides import expand
 CONFIG_MODULE = "histobench_conf"
 
 
-def compose_jobs(overrides: Sequence[str], multirun: bool) -> tuple[list[Job], str]:
-    """The jobs, and the class of the launcher that will run them."""
+def compose_jobs(overrides: Sequence[str], multirun: bool) -> tuple[list[Job], DictConfig]:
+    """The jobs, and the settings of the launcher that will run them."""
     register()
     try:
         with hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
             configs = [hydra.compose("config", each, return_hydra_config=True) for each in expand(overrides, multirun)]
         if not configs:
             raise UserError("The sweep has no jobs: one of its ranges is empty.")
-        return [as_job(config) for config in configs], configs[0].hydra.launcher._target_.rpartition(".")[2]
+        return [as_job(config) for config in configs], configs[0].hydra.launcher
     except MissingConfigException as error:
         group, _, name = cast(str, error.missing_cfg_file).rpartition("/")
         known = error.options or [plugin.name for plugin in installed() if KINDS[plugin.kind].hydra_group == group]

@@ -23,6 +23,7 @@ from histobench.runner.plan import check_all, make_plan
 from histobench.sweep.compose import CONFIG_MODULE, as_job, compose_jobs
 from histobench.sweep.groups import register
 from histobench.sweep.overrides import for_hydra
+from histobench.sweep.slurm import by_device, requeued_if_stopped
 from histobench.sweep.tracking import execute_tracked
 
 
@@ -32,23 +33,26 @@ class JobFailed(Exception):
 
 def run_sweep(arguments: Sequence[str], multirun: bool) -> tuple[bool, list[Path]]:
     """Check every job, then run them all. Returns whether all are complete, and the folders that hold their runs."""
-    overrides, jobs = checked_jobs(arguments, multirun)
+    sweeps, jobs = checked_jobs(arguments, multirun)
     check_all(jobs)
-    return call_hydra(["--multirun"] * multirun + overrides), list(dict.fromkeys(job.out for job in jobs))
+    complete = [call_hydra(["--multirun"] * multirun + overrides) for overrides in sweeps]
+    return all(complete), list(dict.fromkeys(job.out for job in jobs))
 
 
-def checked_jobs(arguments: Sequence[str], multirun: bool) -> tuple[list[str], list[Job]]:
-    """The overrides as Hydra takes them, and their jobs."""
+def checked_jobs(arguments: Sequence[str], multirun: bool) -> tuple[list[list[str]], list[Job]]:
+    """The overrides of each call of Hydra, and the jobs of them all."""
     overrides = for_hydra([f"sweep={datetime.now():%Y-%m-%d_%H-%M-%S}", *arguments], multirun)
     # Read here, because joblib sets it anew in its workers, and the number of threads changes a model's rounding.
     if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         overrides.insert(0, f"++threads={threads}")
     jobs, launcher = compose_jobs(overrides, multirun)
-    if launcher != "BasicLauncher" and not multirun:
+    if not multirun and not launcher._target_.endswith("BasicLauncher"):
         raise UserError("Hydra uses a launcher only in a sweep. Add -m.")
-    if launcher != "SlurmLauncher" and any(job.device == "cuda" for job in jobs):
+    if launcher._target_.endswith("SlurmLauncher"):
+        return by_device(overrides, jobs, launcher), jobs
+    if any(job.device == "cuda" for job in jobs):
         require_gpu()
-    return overrides, jobs
+    return [overrides], jobs
 
 
 def call_hydra(arguments: Sequence[str]) -> bool:
@@ -71,9 +75,10 @@ def _run_job(config: DictConfig) -> None:
     if not HydraConfig.get().launcher._target_.endswith("BasicLauncher"):
         console.is_interactive = False  # the bars of several jobs would overwrite each other
     job = as_job(config)
-    if job.device == "cuda":
+    if job.device == "cuda" and job.can_use_gpu:
         require_gpu()
-    outcome = execute_tracked(make_plan(job))
+    with requeued_if_stopped():
+        outcome = execute_tracked(make_plan(job))
     if not outcome.skipped and HydraConfig.get().mode == RunMode.MULTIRUN:
         write_csv(job.out)
     if outcome.status != "complete":
