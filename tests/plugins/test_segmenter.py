@@ -1,56 +1,16 @@
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 import pytest
 import torch
 
-from histobench.api import IGNORE, Device, Setup, UserError
+from histobench.api import IGNORE, UserError
 from histobench.discovery import build, find
-from histobench.runner.stream import predict_slide
-from histobench_plugins.frameworks.torch_device import take_device
 from histobench_plugins.loss_sums import loss_weights
 from histobench_plugins.schedules import rate_share
-from histobench_plugins.segmenter import Segmenter, losses, pyramids
+from histobench_plugins.segmenter import losses, matching, pyramids
 from histobench_plugins.segmenter.matching import Proposals, matching_loss
-from histobench_plugins.segmenter.model import Model
-from scenes import CLASSES, SETUP, slide_of, whole
-
-RGB = np.random.default_rng(0).integers(0, 256, (75, 110, 3), np.uint8)
-
-
-def segmenter(probabilities, **options):
-    class Fixed(Segmenter):
-        network = None
-
-    method = Fixed(window_px=32, **options)
-    method.start(SETUP)
-    method._model = type("Model", (), {"probabilities": lambda rgb, flip_average: probabilities(rgb)})
-    return method
-
-
-def scores_of(method, folder, block_px):
-    prediction = predict_slide(method, slide_of(folder, RGB), SETUP, block_px)
-    return whole(prediction.scores, prediction)
-
-
-@pytest.mark.parametrize("overlap", [0, 0.25, 0.5])
-def test_blending_puts_each_windows_scores_on_its_own_pixels(tmp_path, overlap):
-    method = segmenter(lambda rgb: rgb[..., :2] / 255, overlap=overlap)
-    assert np.allclose(scores_of(method, tmp_path, 40), RGB[..., 0] / 255, atol=1e-6)
-
-
-def test_windows_that_disagree_leave_no_seam_and_ignore_the_block_size(tmp_path):
-    method = segmenter(lambda rgb: np.broadcast_to(rgb[:, :1, :1, :2] / 255, (*rgb.shape[:3], 2)), overlap=0.5)
-    small, large = (scores_of(method, tmp_path, side) for side in (16, 999))
-    assert np.array_equal(small, large)
-    assert np.ptp(large) > 0.5 and np.abs(np.diff(large)).max() < 0.07
-
-
-def test_flip_averaging_turns_each_flips_scores_back():
-    pointwise = Model(torch.nn.Conv2d(3, 2, 1), Device())
-    assert np.allclose(pointwise.probabilities(RGB[None], True), pointwise.probabilities(RGB[None]), atol=1e-6)
-    averaged = partial(Model(torch.nn.Conv2d(3, 2, 3, padding=1), Device()).probabilities, flip_average=True)
-    assert np.allclose(averaged(RGB[None, ::-1])[:, ::-1], averaged(RGB[None]), atol=1e-6)
 
 
 def batch():
@@ -103,6 +63,41 @@ def test_the_matching_loss_finds_the_right_queries_and_honours_ignored_pixels():
     assert matching_loss([Proposals(classes, masks)], torch.full_like(labels, IGNORE)) == 0
 
 
+def test_the_matching_loss_equals_one_that_is_worked_out_image_by_image():
+    torch.manual_seed(0)
+    labels = torch.randint(3, (3, 8, 8))
+    labels[0, labels[0] == 1], labels[1] = IGNORE, IGNORE
+    layers = [Proposals(torch.randn(3, 4, 4), torch.randn(3, 4, 8, 8)) for _ in range(2)]
+
+    def best_of_all_matchings(classes, masks, truth):
+        present = truth.unique().tolist()
+
+        def misfit(query, label):
+            wanted, scores = (truth == label).float(), masks[query].sigmoid()
+            dice = 1 - (2 * scores @ wanted + 1) / (scores.sum() + wanted.sum() + 1)
+            return 5 * torch.nn.functional.binary_cross_entropy(scores, wanted) + 5 * dice
+
+        pairs = min(
+            (list(zip(queries, present, strict=True)) for queries in permutations(range(4), len(present))),
+            key=lambda pairs: sum(misfit(*pair) - 2 * classes.softmax(1)[pair] for pair in pairs),
+        )
+        wanted = torch.tensor([dict(pairs).get(query, 3) for query in range(4)])
+        entropy = torch.nn.functional.cross_entropy(classes, wanted, torch.tensor([1, 1, 1, 0.1]))
+        return 2 * entropy + np.mean([misfit(*pair) for pair in pairs])
+
+    torch.manual_seed(1)
+    grid, at_points = matching._points(labels, 64, (8, 8))
+    x, y = ((grid[:, 0] + 1) * 4).long().permute(2, 0, 1)
+    assert all(torch.equal(labels[image, y[image], x[image]], at_points[image]) for image in (0, 2))
+    expected = [
+        best_of_all_matchings(classes[image], masks[image][:, y[image], x[image]], at_points[image])
+        for classes, masks in layers
+        for image in (0, 2)
+    ]
+    torch.manual_seed(1)
+    assert matching_loss(layers, labels).item() == pytest.approx(np.mean(expected), abs=1e-4)
+
+
 def test_one_cycle_rises_and_falls_and_a_constant_rate_stays():
     rates = [rate_share("one_cycle", step, 100) for step in range(1, 101)]
     assert np.argmax(rates) == 10 and max(rates[0], rates[-1]) < 0.06 and rate_share("constant", 1, 100) == 1
@@ -127,10 +122,3 @@ def test_mask2former_takes_a_swin_encoder():
     cls = find("method", "mask2former").load()
     method = cls(encoder=cls.presets["swin_t"]["encoder"], window_px=64)
     assert method.network(3)(torch.zeros(1, 3, 64, 64)).shape == (1, 3, 16, 16)
-
-
-def test_a_gpu_that_torch_cannot_use_is_an_error_only_when_asked_for(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert take_device(Setup("regions", CLASSES, "auto"), True).kind == "cpu"
-    with pytest.raises(UserError, match="cannot use this GPU"):
-        take_device(Setup("regions", CLASSES, "cuda"), True)

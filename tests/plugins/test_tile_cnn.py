@@ -29,7 +29,7 @@ def test_one_pass_equals_window_by_window(network, runtime, step_px):
     rgb = tissue(384)[:256, : 384 if step_px > 8 else 200]
     expected = each_window(network, rgb, step_px)
     assert np.ptp(expected) > 0.05
-    assert np.abs(window_scores(one_pass, folded(network), rgb, step_px) - expected).max() < 1e-4
+    assert np.abs(np.asarray(window_scores(one_pass, folded(network), rgb, step_px)) - expected).max() < 1e-4
 
 
 @pytest.mark.parametrize("block_px", [32, 2048])

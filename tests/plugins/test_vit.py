@@ -58,6 +58,13 @@ def test_a_folder_of_transformers_brings_its_weights_and_normalisation(tmp_path,
     assert network.normalisation == ([0.7] * 3, [0.2] * 3) and network.taps == [0, 1]
 
 
+@pytest.mark.parametrize(("budget", "blocks"), [("cpu", 4), ("paper", 12)])
+def test_the_papers_budget_keeps_every_block(budget, blocks):
+    method = build(Vit, Vit.all_presets().get(budget, {}), "method")
+    with torch.device("meta"):
+        assert len(method.network(2).encoder.vit.blocks) == blocks
+
+
 def test_the_wrong_weights_are_named(tmp_path):
     save_file({"other": torch.zeros(1)}, tmp_path / "own.safetensors")
     with pytest.raises(UserError, match="do not fit"):

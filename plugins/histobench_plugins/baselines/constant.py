@@ -13,6 +13,7 @@ class Constant(Method):
 
     tasks = ("regions", "nuclei")
     target_only = True
+    uses_gpu = False
 
     @property
     def geometry(self) -> Geometry:

@@ -40,6 +40,7 @@ class Predictions(Method):
 
     tasks = ("regions", "nuclei")
     reads_pixels = False
+    uses_gpu = False
 
     def __post_init__(self) -> None:
         if not self.root.is_dir():

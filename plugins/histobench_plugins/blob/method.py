@@ -60,6 +60,7 @@ class Blob(Stages, Method):
     tasks = ("regions", "nuclei")
     target_only = True
     needs_labels = False
+    uses_gpu = False  # the stages run on the CPU, and the classifier is too small to gain from a GPU
     steps = {"smoke": 6, "cpu": 500, "paper": 5000}
     presets = {
         "paper": {"lr": 1e-4, "batch": 32},
@@ -79,7 +80,6 @@ class Blob(Stages, Method):
         return Geometry(self.mpp, (math.ceil(reach_um / self.mpp / self.cell_px) + 3) * self.cell_px, self.cell_px)
 
     def start(self, setup: Setup) -> Device:
-        """The stages run on the CPU, and the classifier is too small to gain from a GPU."""
         self._task, blank = setup.task, np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
         self._describe(blank, self._calibrate(blank))  # compiles the stages
         if not setup.training:

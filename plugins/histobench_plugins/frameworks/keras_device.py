@@ -1,52 +1,50 @@
-"""Keras's back end, which must be chosen before Keras is imported."""
+"""Keras's back end and device. The back end is fixed when Keras is imported, and importing TensorFlow imports it."""
 
 import dataclasses
 import os
+from importlib.util import find_spec
+from typing import Any
 
-from histobench.api import Device, Setup
-
-
-class TensorFlowGpu(Device):
-    def synchronise(self) -> None:
-        import tensorflow as tf
-
-        tf.test.experimental.sync_devices()
-
-    def peak_mb(self) -> float:
-        import tensorflow as tf
-
-        return tf.config.experimental.get_memory_info("GPU:0")["peak"] / 2**20
+from histobench.api import Device, Setup, UserError
 
 
-def start_keras(setup: Setup, mixed_precision: bool = False) -> Device:
-    """Keras runs on TensorFlow, or on torch where only torch can use the GPU. Only a GPU mixes precisions."""
+def start_keras(setup: Setup, mixed_precision: bool = False, deterministic: bool = True) -> Device:
+    """Keras runs on torch on a GPU, and on TensorFlow, which is faster there, on a CPU. Only a GPU mixes precisions.
+
+    The two frameworks' CUDA libraries cannot be installed side by side, and the segmenters need torch's.
+    """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves its fast kernels off on AMD's CPUs
-    device = _tensorflow_device(setup)
-    if device is None or (device.kind == "cpu" and setup.device != "cpu"):
-        from histobench_plugins.frameworks.torch_device import take_device
+    device = Device()
+    if setup.device != "cpu":
+        from histobench_plugins.frameworks import torch_device
 
-        on_torch = take_device(setup, mixed_precision=False)
-        device = on_torch if device is None or on_torch.kind == "cuda" else device
-    os.environ["KERAS_BACKEND"] = device.backend
+        device = torch_device.take_device(setup, mixed_precision=False)
+        torch_device.require_determinism(device, deterministic)
+    os.environ["KERAS_BACKEND"] = "tensorflow" if device.kind == "cpu" and find_spec("tensorflow") else "torch"
     os.environ["KERAS_TORCH_DEVICE"] = device.kind
     import keras
 
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        if setup.device == "cuda":
+            raise UserError("device=cuda needs Keras on torch, but a plugin has already imported TensorFlow.")
+        tf.config.set_visible_devices([], "GPU")
+        device = Device()
     mixed = mixed_precision and device.kind == "cuda"
     keras.config.set_dtype_policy("mixed_float16" if mixed else "float32")
     backend = f"keras-{keras.backend.backend()}"
     return dataclasses.replace(device, backend=backend, precision="float16" if mixed else "float32")
 
 
-def _tensorflow_device(setup: Setup) -> Device | None:
-    try:
-        import tensorflow as tf
-    except ImportError:
-        return None
-    gpus = tf.config.list_physical_devices("GPU")
-    if gpus and setup.device != "cpu":
-        name = tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")
-        return TensorFlowGpu("cuda", name, "tensorflow")
-    tf.config.set_visible_devices([], "GPU")
-    return Device(backend="tensorflow")
+def device_of(tensor: Any, precision: str) -> Device:
+    """Where one of Keras's tensors lies."""
+    import keras
+
+    backend = f"keras-{keras.backend.backend()}"
+    if backend == "keras-torch":
+        from histobench_plugins.frameworks import torch_device
+
+        return dataclasses.replace(torch_device.device_of(tensor, precision), backend=backend)
+    return Device("cuda" if "GPU" in tensor.device else "cpu", backend=backend, precision=precision)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from histobench.api import Count, Device, Fraction, Positive, Setup
 from histobench_plugins.loss_sums import loss_weights
-from histobench_plugins.segmenter.base import budgets
+from histobench_plugins.segmenter.base import SEAMLESS_PX, budgets, light_overlap_px
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, safe_settings
 
 if TYPE_CHECKING:
@@ -52,6 +52,11 @@ class Smp(OnPyramid):
             self.architecture, self.encoder, fetch, self.window_px, classes, safe_settings(self.arguments)
         )
 
+    def fused(self, network: "nn.Module") -> "nn.Module":
+        from histobench_plugins.segmenter.fusing import fused
+
+        return fused(network)
+
 
 @dataclass
 class UNet(Smp):
@@ -60,6 +65,11 @@ class UNet(Smp):
     architecture: str = "unet"
     lr: Positive = 2e-3
     encoder_lr_share: Fraction = 0.5
+
+    def usual_windows(self) -> tuple[int, int]:
+        """Plain convolutions see only so far, so larger windows give much the same scores with less overlap."""
+        plain = self.architecture == "unet" and self.encoder.startswith("resnet") and not self.arguments
+        return (2 * self.window_px, SEAMLESS_PX) if plain else super().usual_windows()
 
 
 @dataclass
@@ -92,6 +102,9 @@ class ConvNext(Smp):
     presets = _sizes("convnext_{}.fb_in1k", "tiny small base large") | {
         "paper": {"arguments": {"decoder_channels": 512}}
     }
+
+    def usual_windows(self) -> tuple[int, int]:
+        return self.window_px, light_overlap_px(self.window_px)
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,9 @@ import numpy as np
 from pydantic import Field
 
 from histobench.api import (
+    Answer,
     Block,
+    Box,
     Context,
     Count,
     Device,
@@ -24,12 +26,14 @@ from histobench.api import (
     OpenCase,
     Positive,
     Setup,
+    Slide,
     predict_option,
 )
 from histobench_plugins.loss_sums import loss_weights
 from histobench_plugins.normalising import Normalising
 from histobench_plugins.schedules import Schedule
 from histobench_plugins.segmenter import borders
+from histobench_plugins.segmenter.windows import Windows
 from histobench_plugins.stored import load_threshold, save_threshold
 
 if TYPE_CHECKING:
@@ -39,8 +43,17 @@ PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": "focal",
 """800 px patches of 0.25 µm, resized to 512 px, under the loss that the paper found best."""
 
 
+SEAMLESS_PX = 32
+"""With less overlap, the windows' edges show in the maps."""
+
+
 def budgets(cpu: int) -> dict[str, int]:
     return {"smoke": 4, "cpu": cpu, "paper": 40_000}
+
+
+def light_overlap_px(window_px: int) -> int:
+    """An eighth, where that hides the seams. Smaller windows lose Dice with less than a quarter."""
+    return window_px // (8 if window_px >= 8 * SEAMLESS_PX else 4)
 
 
 @dataclass
@@ -59,7 +72,10 @@ class Segmenter(Normalising):
     validations: Count = 3
     """How often val is scored while training. The best of those models is kept."""
     mixed_precision: bool = True
-    overlap: Annotated[float, Field(ge=0, le=0.5)] = predict_option(0.25)
+    deterministic: bool = True
+    """False lets a GPU take its fastest kernels, with which a seed no longer gives the same model twice."""
+    overlap: Annotated[float, Field(ge=0, le=0.5)] | None = predict_option(None)
+    """The share by which prediction's windows of `window_px` overlap. Unset, they are the `usual_windows`."""
     flip_average: bool = predict_option(False)
 
     losses: ClassVar[tuple[str, ...]] = ("ce", "focal", "dice", "tversky", "lovasz", "target_dice")
@@ -91,22 +107,28 @@ class Segmenter(Normalising):
 
         return weighted_sum(loss_weights(self.loss, self.losses), logits, labels, target)
 
-    @property
-    def stride_px(self) -> int:
-        return self.window_px - 2 * int(self.window_px * self.overlap / 2)
+    def fused(self, network: "nn.Module") -> "nn.Module":
+        """A faster network that predicts the same. It must leave `network` as it is."""
+        return network
+
+    def usual_windows(self) -> tuple[int, int]:
+        """The side of prediction's windows, and their overlap, in pixels."""
+        return self.window_px, self.window_px // 4
 
     @property
     def geometry(self) -> Geometry:
-        rim = (self.window_px - self.stride_px) // 2
-        # The windows of the neighbouring cells reach into the core, so they must be whole too.
-        cells = bool(rim) + (math.ceil(borders.REACH_UM / self.mpp / self.stride_px) if self._task == "nuclei" else 0)
-        return Geometry(self.mpp, margin_px=cells * self.stride_px + rim, align_px=self.stride_px)
+        """The margin holds every window that touches what is blended."""
+        return Geometry(self.mpp, margin_px=self._side_px + self._reach_px)
 
     def start(self, setup: Setup) -> Device:
-        from histobench_plugins.frameworks.torch_device import take_device
+        from histobench_plugins.frameworks import torch_device
 
-        self._device, self._task = take_device(setup, self.mixed_precision), setup.task
+        self._device, self._setup = torch_device.take_device(setup, self.mixed_precision), setup
+        torch_device.require_determinism(self._device, self.deterministic)
         return self._device
+
+    def device_used(self) -> Device:
+        return self._model.device_used()
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         import torch
@@ -116,8 +138,10 @@ class Segmenter(Normalising):
 
         self.threshold = 0.5
         torch.manual_seed(context.seed)
-        self._model = Model(self.network_to_train(outputs(context)), self._device)
-        Training(self._model, self).run(train, context)
+        with context.starting_up():
+            self._model = Model(self.network_to_train(outputs(context)), self._device, self.fused)
+            training = Training(self._model, self, context)
+        training.run(train)
         self.threshold = context.best_threshold() if context.task == "regions" else 0.5
 
     def parameter_count(self) -> int:
@@ -130,20 +154,58 @@ class Segmenter(Normalising):
     def load(self, folder: Path, setup: Setup) -> None:
         from histobench_plugins.segmenter.model import Model
 
-        self._model = Model(self.network(outputs(setup)), self._device)
+        self._model = Model(self.network(outputs(setup)), self._device, self.fused)
         self._model.load(folder / "weights.safetensors")
         self.threshold = load_threshold(folder)
 
-    def predict(self, block: Block) -> np.ndarray | Nuclei:
-        from histobench_plugins.segmenter.windows import blend
+    def look(self, slide: Slide) -> None:
+        from histobench_plugins.segmenter.blending import Blender
 
-        # On a CPU, a batch's size changes the rounding, and single windows are as fast.
-        batch = 1 if self._device.kind == "cpu" else 32
+        super().look(slide)
+        side_px, overlap_px = self._windows
+        least_px = side_px if side_px % self.window_px else self.window_px  # some networks take one size only
+        windows = Windows(slide.size_at(self.mpp), side_px, side_px - overlap_px // 2 * 2, least_px)
         probabilities = partial(self._model.probabilities, flip_average=self.flip_average)
-        scores = blend(
-            probabilities, dataclasses.replace(block, rgb=self.pixels_of(block)), self.window_px, self.stride_px, batch
-        )
-        return borders.nuclei_of(scores, self.mpp) if self._task == "nuclei" else scores
+        self._blender = Blender(windows, probabilities, self._model.batch_px)
+
+    def predict(self, block: Block) -> np.ndarray | Nuclei:
+        scores = np.pad(self._blend(block).cpu().numpy(), [(0, 0), *2 * [(self._side_px,) * 2]]).transpose(1, 2, 0)
+        return borders.nuclei_of(scores, self.mpp) if self._setup.task == "nuclei" else scores
+
+    def submit(self, block: Block) -> Callable[[], Answer]:
+        """As `predict`, but without waiting for the device, and with no more coming back from it than is needed."""
+        from histobench_plugins.frameworks.torch_device import Download
+        from histobench_plugins.segmenter.blending import labelled
+
+        if type(self).predict is not Segmenter.predict:
+            return super().submit(block)
+        box, scores = block.box.grown(-self._side_px), self._blend(block)
+        if self._setup.task == "nuclei":
+            download = Download(scores)
+            return lambda: Answer(box, borders.nuclei_of(download.wait().transpose(1, 2, 0), self.mpp))
+        wait = labelled(scores, self._setup.classes.target_index, self.threshold)
+        return lambda: Answer(box, wait())
+
+    def _blend(self, block: Block) -> "Tensor":
+        def read(window: Box) -> np.ndarray:
+            return self.pixels_of(
+                dataclasses.replace(block, rgb=block.rgb[window.within(block.box).slices], box=window)
+            )
+
+        return self._blender.blend(block.box.grown(-self._side_px - self._reach_px), self._reach_px, read)
+
+    @property
+    def _windows(self) -> tuple[int, int]:
+        return self.usual_windows() if self.overlap is None else (self.window_px, int(self.window_px * self.overlap))
+
+    @property
+    def _side_px(self) -> int:
+        return self._windows[0]
+
+    @property
+    def _reach_px(self) -> int:
+        """A nucleus that begins in a block's core must be seen whole."""
+        return math.ceil(borders.REACH_UM / self.mpp) if self._setup.task == "nuclei" else 0
 
 
 def outputs(setup: Setup) -> int:

@@ -1,47 +1,48 @@
-"""Losses from (classes, pixels) log probabilities and one-hot truth, of labelled pixels alone."""
+"""Losses from (classes, pixels) log probabilities and one-hot truth. An ignored pixel is true of no class.
+
+They mask where they could select, because a selection's size would have to come back from the GPU.
+"""
 
 from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
 
-from histobench.api import IGNORE
 from histobench_plugins.loss_sums import FOCAL_GAMMA, TVERSKY_MISS_WEIGHT
 
 
 def cross_entropy(logs: Tensor, truth: Tensor, target: int) -> Tensor:
-    return -(logs * truth).sum(dim=0).mean()
+    return -(logs * truth).sum() / truth.sum().clamp(min=1)
 
 
 def focal(logs: Tensor, truth: Tensor, target: int) -> Tensor:
     """Lin et al., 2017."""
     right = (logs * truth).sum(dim=0)
-    return -((1 - right.exp()) ** FOCAL_GAMMA * right).mean()
+    return -((1 - right.exp()) ** FOCAL_GAMMA * right).sum() / truth.sum().clamp(min=1)
 
 
 def dice(logs: Tensor, truth: Tensor, target: int) -> Tensor:
     """The mean over the classes that the batch holds."""
-    return 1 - _overlap(logs, truth, 0.5)[truth.any(dim=1)].mean()
+    return _mean_of_present(1 - _overlap(_scores(logs, truth), truth, 0.5), truth)
 
 
 def target_dice(logs: Tensor, truth: Tensor, target: int) -> Tensor:
     """Of the target alone, which is what ranks."""
-    return 1 - _overlap(logs[target], truth[target], 0.5)
+    return 1 - _overlap(_scores(logs[target], truth), truth[target], 0.5)
 
 
 def tversky(logs: Tensor, truth: Tensor, target: int) -> Tensor:
     """Dice with misses weighing more than false alarms (Salehi et al., 2017)."""
-    return 1 - _overlap(logs, truth, TVERSKY_MISS_WEIGHT)[truth.any(dim=1)].mean()
+    return _mean_of_present(1 - _overlap(_scores(logs, truth), truth, TVERSKY_MISS_WEIGHT), truth)
 
 
 def lovasz(logs: Tensor, truth: Tensor, target: int) -> Tensor:
     """The Lovász extension of 1 − IoU, over the classes that the batch holds (Berman et al., 2018)."""
-    present = truth.any(dim=1)
-    errors, order = (truth - logs.exp())[present].abs().sort(descending=True)
-    truth = truth[present].gather(1, order)
-    total = truth.sum(dim=1, keepdim=True)
-    jaccard = 1 - (total - truth.cumsum(1)) / (total + (1 - truth).cumsum(1))
-    return (errors * jaccard.diff(prepend=torch.zeros_like(total))).sum(dim=1).mean()
+    errors, order = (truth - _scores(logs, truth)).abs().sort(descending=True, stable=True)
+    hits = truth.long().gather(1, order)
+    total = hits.sum(dim=1, keepdim=True)
+    jaccard = 1 - (total - hits.cumsum(1)) / (total + (1 - hits).cumsum(1))
+    return _mean_of_present((errors * jaccard.diff(prepend=jaccard.new_zeros(total.shape))).sum(dim=1), truth)
 
 
 LOSSES: dict[str, Callable[[Tensor, Tensor, int], Tensor]] = {
@@ -56,16 +57,24 @@ LOSSES: dict[str, Callable[[Tensor, Tensor, int], Tensor]] = {
 
 def weighted_sum(weights: Mapping[str, float], logits: Tensor, labels: Tensor, target: int) -> Tensor:
     """Of (n, classes, h, w) logits and (n, h, w) labels. Ignored pixels count nowhere, and alone they give 0."""
-    labelled = (labels != IGNORE).flatten().nonzero()[:, 0]
-    if not (len(labelled) and weights):
-        return 0 * logits.sum()
-    logs = logits.transpose(0, 1).flatten(1).index_select(1, labelled).log_softmax(dim=0)
-    truth = (labels.flatten()[labelled] == torch.arange(len(logs), device=logs.device)[:, None]).float()
+    if not weights:
+        return logits.new_zeros(())
+    logs = logits.transpose(0, 1).flatten(1).log_softmax(dim=0)
+    truth = (labels.flatten() == torch.arange(len(logs), device=logs.device)[:, None]).float()
     return torch.stack([weight * LOSSES[name](logs, truth, target) for name, weight in weights.items()]).sum()
 
 
-def _overlap(logs: Tensor, truth: Tensor, miss_weight: float) -> Tensor:
+def _scores(logs: Tensor, truth: Tensor) -> Tensor:
+    """Probabilities, and 0 on ignored pixels."""
+    return logs.exp() * truth.sum(dim=0)
+
+
+def _overlap(scores: Tensor, truth: Tensor, miss_weight: float) -> Tensor:
     """Each class's soft Tversky index, smoothed by half a pixel."""
-    scores = logs.exp()
     expected = miss_weight * truth.sum(dim=-1) + (1 - miss_weight) * scores.sum(dim=-1)
     return ((scores * truth).sum(dim=-1) + 0.5) / (expected + 0.5)
+
+
+def _mean_of_present(by_class: Tensor, truth: Tensor) -> Tensor:
+    present = truth.amax(dim=1)
+    return (by_class * present).sum() / present.sum().clamp(min=1)

@@ -1,11 +1,14 @@
 """Mask2Former (Cheng et al., 2022): the decoders of transformers, on any pyramid."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import transformers
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
+from histobench_plugins.frameworks.torch_device import upload
 from histobench_plugins.segmenter.architectures import Mask2Former
 from histobench_plugins.segmenter.matching import Proposals
 from histobench_plugins.segmenter.pyramids import normalisation_of, pyramid
@@ -24,7 +27,10 @@ class Mask2FormerNetwork(nn.Module):
         self.proposals: list[Proposals] = []
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        features = self.decoder.model.pixel_level_module.decoder(self.encoder(pixels)[-LEVELS:])
+        levels = self.encoder(pixels)[-LEVELS:]
+        # The pixel decoder has no dropout. All that it would do in training mode is to fetch a check from the GPU.
+        with _Uploading():
+            features = self.decoder.model.pixel_level_module.decoder.eval()(levels)
         layers = self.decoder.model.transformer_module(features.multi_scale_features, features.mask_features)
         self.proposals = [
             Proposals(self.decoder.class_predictor(queries.transpose(0, 1)).float(), masks.float())
@@ -32,6 +38,16 @@ class Mask2FormerNetwork(nn.Module):
         ]
         classes, masks = self.proposals[-1]
         return (torch.einsum("nqc,nqhw->nchw", classes.softmax(dim=2)[..., :-1], masks.sigmoid()).float() + 1e-6).log()
+
+
+class _Uploading(TorchFunctionMode):
+    """The library makes small tensors of sizes straight on the device, and each would wait for the GPU."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        options = dict(kwargs or {})
+        if function in (torch.tensor, torch.as_tensor) and (device := options.pop("device", None)):
+            return upload(function(*args, **options), device)
+        return function(*args, **options)
 
 
 def _decoder(options: Mask2Former, channels: list[int], classes: int) -> Any:

@@ -1,52 +1,96 @@
 """A network on its device, between uint8 pixels and scores."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_hook
 
 from histobench.api import Device
-from histobench_plugins.frameworks.torch_device import autocast
+from histobench_plugins.frameworks.torch_device import autocast, device_of, upload
 from histobench_plugins.segmenter.normalisation import IMAGENET
+
+MAX_BATCH_PX = 2**21
+"""So many pixels keep any GPU busy, and more would only be wasted on a block's last batch."""
+BYTES_PER_PX = 2**13
+"""Of a GPU's memory. The largest built-in networks need about a quarter of this."""
 
 
 class Model:
-    """A network's `normalisation`, if it has one, is its RGB mean and standard deviation, from 0 to 1."""
+    """A network's `normalisation`, if it has one, is its RGB mean and standard deviation, from 0 to 1.
 
-    def __init__(self, network: nn.Module, device: Device) -> None:
-        self.network = network.to(device.kind)
-        self.device = device
-        for layer in network.modules():  # the pixels come channels last, and kernels that do not are copied at each use
-            if isinstance(layer, nn.Conv2d):
-                layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
-        self._mean, self._std = 255 * torch.tensor(getattr(network, "normalisation", IMAGENET), device=device.kind)
+    `fuse` gives a faster network that predicts the same. `batch_px` is how many pixels to predict at once: on a CPU,
+    single windows are as fast as any batch.
+    """
 
-    def logits(self, rgb: np.ndarray) -> torch.Tensor:
-        """(n, classes, side, side) float32, from (n, side, side, 3) uint8."""
-        pixels = ((torch.from_numpy(rgb).to(self.device.kind) - self._mean) / self._std).permute(0, 3, 1, 2)
+    def __init__(
+        self, network: nn.Module, device: Device, fuse: Callable[[nn.Module], nn.Module] | None = None
+    ) -> None:
+        self.network, self.device = _channels_last(network.to(device.kind)), device
+        self._fuse = fuse or (lambda network: network)
+        self._fused: nn.Module | None = None
+        self._mean, self._std = upload(255 * torch.tensor(getattr(network, "normalisation", IMAGENET)), device.kind)
+        self._dtypes: set[torch.dtype | None] = set()
+        memory = torch.cuda.get_device_properties().total_memory if device.kind == "cuda" else 0
+        self.batch_px = min(MAX_BATCH_PX, memory // BYTES_PER_PX)
+
+    def logits(self, rgb: np.ndarray) -> Tensor:
+        """For training: (n, classes, height, width) float32, from (n, height, width, 3) uint8."""
+        self._fused = None
+        return self._logits(self.network, rgb)
+
+    @torch.no_grad()
+    def probabilities(self, rgb: np.ndarray, flip_average: bool = False) -> Tensor:
+        """As `logits`, and still on the device; with `flip_average`, the mean over the windows' four flips."""
+        if self._fused is None:
+            self._fused = _channels_last(self._fuse(self.network.eval()))
+        scores = self._logits(self._fused, rgb).contiguous().softmax(dim=1)
+        for axes in [(1,), (2,), (1, 2)] if flip_average else []:
+            flipped = self._logits(self._fused, np.flip(rgb, axes).copy()).softmax(dim=1)
+            scores += flipped.flip([axis + 1 for axis in axes])
+        return scores.div_(4) if flip_average else scores
+
+    def device_used(self) -> Device:
+        """Where the weights lie, and the coarsest type that a layer has given."""
+        halves = [name for name in ("bfloat16", "float16") if getattr(torch, name) in self._dtypes]
+        return device_of(next(self.network.parameters(), self._mean), (*halves, "float32")[0])
+
+    def save(self, path: Path) -> None:
+        safetensors.torch.save_file(on_host(self.network.state_dict()), path)
+
+    def load(self, path: Path) -> None:
+        self.restore(safetensors.torch.load_file(path))
+
+    def restore(self, weights: dict[str, Tensor]) -> None:
+        self.network.load_state_dict(weights)
+        self._fused = None
+
+    def _logits(self, network: nn.Module, rgb: np.ndarray) -> Tensor:
+        width = rgb.shape[2]  # whole rows are normalised several times as fast as pixels of three values
+        rows = upload(rgb, self.device.kind).flatten(2).float().sub_(self._mean.repeat(width))
+        pixels = rows.div_(self._std.repeat(width)).view(rgb.shape).permute(0, 3, 1, 2)
         with autocast(self.device):
-            logits = self.network(pixels).float()
+            logits = (network(pixels) if self._dtypes else self._watched(network, pixels)).float()
         if logits.shape[2:] == pixels.shape[2:]:
             return logits
         return nn.functional.interpolate(logits, pixels.shape[2:], mode="bilinear")
 
-    def probabilities(self, rgb: np.ndarray, flip_average: bool = False) -> np.ndarray:
-        """(n, side, side, classes) float32; with `flip_average`, the mean over the windows' four flips."""
-        self.network.eval()
-        flips = [(), (1,), (2,), (1, 2)] if flip_average else [()]
-        with torch.no_grad():
-            scores = self.logits(np.concatenate([np.flip(rgb, axes) for axes in flips])).softmax(dim=1)
-        flipped = np.split(scores.permute(0, 2, 3, 1).cpu().numpy(), len(flips))
-        return np.mean([np.flip(each, axes) for each, axes in zip(flipped, flips, strict=True)], axis=0)
+    def _watched(self, network: nn.Module, pixels: Tensor) -> Tensor:
+        with register_module_forward_hook(lambda _, inputs, output: self._dtypes.add(getattr(output, "dtype", None))):
+            return network(pixels)
 
-    def weights(self) -> dict[str, torch.Tensor]:
-        """A copy of them, on the CPU."""
-        return {name: value.to("cpu", copy=True).contiguous() for name, value in self.network.state_dict().items()}
 
-    def save(self, path: Path) -> None:
-        safetensors.torch.save_file(self.weights(), path)
+def on_host(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A copy that safetensors can write."""
+    return {name: each.to("cpu", copy=True, memory_format=torch.contiguous_format) for name, each in tensors.items()}
 
-    def load(self, path: Path) -> None:
-        self.network.load_state_dict(safetensors.torch.load_file(path))
+
+def _channels_last(network: nn.Module) -> nn.Module:
+    """The pixels come channels last, and kernels that do not are copied at each use."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+    return network

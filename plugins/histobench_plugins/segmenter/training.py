@@ -1,35 +1,42 @@
-"""The training loop."""
+"""The training loop. No step waits for the device, so the next one is queued while the last is computed."""
 
 import json
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from histobench.api import Context, Crops, OpenCase, UserError
+from histobench_plugins.frameworks.torch_device import Download, upload
+from histobench_plugins.frameworks.torch_resampling import RepeatableResampling
 from histobench_plugins.schedules import rate_share, validation_steps
 from histobench_plugins.segmenter import borders
 from histobench_plugins.segmenter.base import Segmenter, outputs
-from histobench_plugins.segmenter.model import Model
+from histobench_plugins.segmenter.model import Model, on_host
+
+PARTS = ("weights", "best", "optimiser")
 
 
 class Training:
     """AdamW, ending with the weights that scored best on val."""
 
-    def __init__(self, model: Model, options: Segmenter) -> None:
-        self.model, self.options = model, options
+    def __init__(self, model: Model, options: Segmenter, context: Context) -> None:
+        self.model, self.options, self.context = model, options, context
         self.optimiser = torch.optim.AdamW(_parameter_groups(model, options), fused=True)
         parts = model.network.children()
         self._frozen = [part for part in parts if {each.requires_grad for each in part.parameters()} == {False}]
         self.scaler = torch.amp.GradScaler(model.device.kind, enabled=model.device.precision == "float16")
         self.best_score = -1.0
-        self.best_weights: dict[str, torch.Tensor] = {}
+        self.best_weights: dict[str, Tensor] = {}
+        self._losses: deque[tuple[int, Download]] = deque()
 
-    def run(self, train: Sequence[OpenCase], context: Context) -> None:
-        options, labels = self.options, OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels
+    def run(self, train: Sequence[OpenCase]) -> None:
+        options, context = self.options, self.context
         crops = Crops(
             train,
             context,
@@ -37,59 +44,107 @@ class Training:
             options.mpp,
             evenness=options.evenness,
             pixels=options.training_pixels,
-            labels=labels,
+            labels=OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels,
         )
-        validations = validation_steps(context.steps, self.options.validations)
+        validations = validation_steps(context.steps, options.validations)
         for step in context.resumable(self.save, self.load):
-            torch.manual_seed(context.seed_at(step))
-            for group in self.optimiser.param_groups:
-                group["lr"] = group["peak_lr"] * rate_share(self.options.schedule, step, context.steps)
-            context.report(step, loss=self._learn(*crops.batch(step, options.batch), context))
-            if step in validations and (score := context.score(step)) > self.best_score:
-                self.best_score, self.best_weights = score, self.model.weights()
-        self.model.network.load_state_dict(self.best_weights)
+            self.learn(step, *crops.batch(step, options.batch))
+            if step in validations:
+                self._report_losses(wait=True)
+                if (score := context.score(step)) > self.best_score:
+                    self.best_score, self.best_weights = score, on_host(self._learned())
+        self.model.restore(self.model.network.state_dict() | self.best_weights)
 
-    def save(self, folder: Path) -> None:
-        states = self.optimiser.state_dict()["state"]
-        moments = {f"{index} {key}": each.contiguous() for index in states for key, each in states[index].items()}
-        self.model.save(folder / "weights.safetensors")
-        save_file(self.best_weights, folder / "best.safetensors")
-        save_file(moments, folder / "optimiser.safetensors")
-        (folder / "state.json").write_text(json.dumps([self.best_score, self.scaler.state_dict()]))
-
-    def load(self, folder: Path) -> None:
-        states: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-        parameters = [each for group in self.optimiser.param_groups for each in group["params"]]
-        for name, moment in load_file(folder / "optimiser.safetensors").items():
-            index, key = name.split()
-            # Fused AdamW walks memory in order, so a moment must be laid out as its parameter is.
-            states[int(index)][key] = torch.empty_like(parameters[int(index)] if moment.ndim else moment).copy_(moment)
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": states})
-        self.model.load(folder / "weights.safetensors")
-        self.best_weights = {name: each.clone() for name, each in load_file(folder / "best.safetensors").items()}
-        self.best_score, scaler = json.loads((folder / "state.json").read_text())
-        self.scaler.load_state_dict(scaler)
-
-    def _learn(self, rgb: np.ndarray, labels: np.ndarray, context: Context) -> float:
-        target = context.classes.target_index
-        if context.task == "nuclei":
-            labels, target = borders.with_borders(labels, self.options.mpp), borders.INSIDE
+    def learn(self, step: int, rgb: np.ndarray, labels: np.ndarray) -> None:
+        torch.manual_seed(self.context.seed_at(step))
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["peak_lr"] * rate_share(self.options.schedule, step, self.context.steps)
         self.model.network.train()
         for part in self._frozen:  # else its batch normalisation would still learn
             part.eval()
-        logits, truth = self.model.logits(rgb), torch.from_numpy(labels).to(self.model.device.kind).long()
-        if logits.shape[1] != outputs(context):
-            raise UserError(
-                f"The network gives {logits.shape[1]} channels. Give the {outputs(context)} that it is asked for."
-            )
-        loss = self.options.loss_of(self.model.network, logits, truth, target)
-        self.optimiser.zero_grad()
-        self.scaler.scale(loss).backward()
+        repeatable = self.options.deterministic and self.model.device.kind != "cpu"
+        with self._finite_statistics(), RepeatableResampling() if repeatable else nullcontext():
+            loss = self._loss(rgb, labels)
+            self.optimiser.zero_grad()
+            _backward(self.scaler.scale(loss))
         self.scaler.unscale_(self.optimiser)
         torch.nn.utils.clip_grad_norm_(self.model.network.parameters(), 1.0)
         self.scaler.step(self.optimiser)
         self.scaler.update()
-        return loss.item()
+        self._losses.append((step, Download(loss)))
+        self._report_losses(wait=False)
+
+    def save(self, folder: Path) -> Callable[[], None]:
+        """Copies the state, and returns what writes the copy."""
+        self._report_losses(wait=True)
+        states = self.optimiser.state_dict()["state"]
+        moments = {f"{index} {key}": each for index in states for key, each in states[index].items()}
+        copies = on_host(self._learned()), self.best_weights, on_host(moments)
+        (folder / "state.json").write_text(json.dumps([self.best_score, self.scaler.state_dict()]))
+
+        def write() -> None:
+            for part, tensors in zip(PARTS, copies, strict=True):
+                save_file(tensors, folder / f"{part}.safetensors")
+
+        return write
+
+    def load(self, folder: Path) -> None:
+        weights, best, moments = (load_file(folder / f"{part}.safetensors") for part in PARTS)
+        states: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        parameters = [each for group in self.optimiser.param_groups for each in group["params"]]
+        for name, moment in moments.items():
+            index, key = name.split()
+            # Fused AdamW walks memory in order, so a moment must be laid out as its parameter is.
+            states[int(index)][key] = torch.empty_like(parameters[int(index)] if moment.ndim else moment).copy_(moment)
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": states})
+        self.model.restore(self.model.network.state_dict() | weights)
+        self.best_weights = on_host(best)
+        self.best_score, scaler = json.loads((folder / "state.json").read_text())
+        if scaler:  # a card that trains in bfloat16 has none to leave
+            self.scaler.load_state_dict(scaler)
+
+    def _learned(self) -> dict[str, Tensor]:
+        """The state without the frozen weights, which are the same whenever the network is built."""
+        frozen = {name for name, each in self.model.network.named_parameters() if not each.requires_grad}
+        return {name: each for name, each in self.model.network.state_dict().items() if name not in frozen}
+
+    def _loss(self, rgb: np.ndarray, labels: np.ndarray) -> Tensor:
+        target, classes = self.context.classes.target_index, outputs(self.context)
+        if self.context.task == "nuclei":
+            labels, target = borders.with_borders(labels, self.options.mpp), borders.INSIDE
+        logits, truth = self.model.logits(rgb), upload(labels, self.model.device.kind).long()
+        if logits.shape[1] != classes:
+            raise UserError(f"The network gives {logits.shape[1]} channels. Give the {classes} that it is asked for.")
+        return self.options.loss_of(self.model.network, logits, truth, target)
+
+    def _report_losses(self, wait: bool) -> None:
+        while self._losses and (wait or self._losses[0][1].has_arrived()):
+            step, loss = self._losses.popleft()
+            self.context.report(step, loss=float(loss.wait()))
+
+    @contextmanager
+    def _finite_statistics(self) -> Iterator[None]:
+        """Loss scaling skips a step that overflows float16, but batch normalisation's statistics would keep its NaN."""
+        buffers = self.model.network.named_buffers() if self.scaler.is_enabled() else []
+        statistics = [each for name, each in buffers if name.endswith(("running_mean", "running_var"))]
+        before = torch.cat(statistics) if statistics else None
+        yield
+        if before is not None:
+            after = torch.cat(statistics)
+            kept = after.where(after.isfinite().all(), before)
+            torch._foreach_copy_(statistics, kept.split([len(each) for each in statistics]))
+
+
+def _backward(loss: Tensor) -> None:
+    try:
+        loss.backward()
+    except RuntimeError as error:
+        if "deterministic implementation" not in str(error):
+            raise
+        raise UserError(
+            f"This network cannot train repeatably on a GPU: {str(error).split()[0]} has no deterministic form. "
+            "Give method.deterministic=false to train it all the same."
+        ) from error
 
 
 def _parameter_groups(model: Model, options: Segmenter) -> list[dict[str, object]]:

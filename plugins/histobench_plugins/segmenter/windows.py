@@ -1,41 +1,60 @@
-"""Overlapping windows, blended without seams."""
+"""Where the windows of a slide lie. That depends on the slide alone, and never on the blocks that it is read in."""
 
-from collections.abc import Callable
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from histobench.api import Block, Box
+from histobench.api import Box, Size
 
 
-def blend(
-    probabilities: Callable[[np.ndarray], np.ndarray], block: Block, window_px: int, stride_px: int, batch: int
-) -> np.ndarray:
-    """(height, width, classes): at each pixel, the mean of the windows there, each fading out towards its edges.
+@dataclass(frozen=True)
+class Windows:
+    """Windows of `side_px`, every `stride_px`. The last of a row or column is cut to a multiple of `least_px`."""
 
-    A window is centred on each `stride_px` cell of the slide, counted from the slide's origin.
-    """
-    cells = Box(0, 0, *block.slide_size)
-    rim = (window_px - stride_px) // 2
-    windows = [
-        Box(x, y, stride_px, stride_px).grown(rim).within(block.box)
-        for y in _starts(block.box.y, block.box.height, cells.height, stride_px, rim)
-        for x in _starts(block.box.x, block.box.width, cells.width, stride_px, rim)
-    ]
-    ramp = np.minimum(np.arange(window_px), np.arange(window_px)[::-1]).clip(max=2 * rim).astype(np.float32) + 0.5
-    fade = np.outer(ramp, ramp)[..., None]
-    weight = np.zeros((*block.rgb.shape[:2], 1), np.float32)
-    total = None
-    for first in range(0, len(windows), batch):
-        boxes = windows[first : first + batch]
-        for box, scores in zip(boxes, probabilities(np.stack([block.rgb[box.slices] for box in boxes])), strict=True):
-            if total is None:
-                total = np.zeros((*block.rgb.shape[:2], scores.shape[2]), np.float32)
-            total[box.slices] += scores * fade
-            weight[box.slices] += fade
-    assert total is not None
-    return np.divide(total, weight, out=total, where=weight > 0)
+    slide: Size
+    side_px: int
+    stride_px: int
+    least_px: int
 
+    @property
+    def overlap_px(self) -> int:
+        return self.side_px - self.stride_px
 
-def _starts(start: int, length: int, slide_px: int, stride_px: int, rim: int) -> range:
-    """Along one axis, the cells of the slide whose windows lie wholly in the block."""
-    return range(max(0, start + rim), min(slide_px, start + length - rim - stride_px + 1), stride_px)
+    def touching(self, box: Box) -> list[Box]:
+        """Row by row."""
+        across, down = (
+            [(start, side) for start, side in spans if start < first + length and start + side > first]
+            for spans, first, length in zip(self._spans, (box.x, box.y), (box.width, box.height), strict=True)
+        )
+        return [Box(x, y, width, height) for y, height in down for x, width in across]
+
+    def count_like(self, window: Box) -> int:
+        """How many of the slide's windows have this one's shape."""
+        widths, heights = (Counter(side for _, side in spans) for spans in self._spans)
+        return widths[window.width] * heights[window.height]
+
+    def neighbours(self, window: Box) -> tuple[bool, ...]:
+        """Whether it has one to the left, to the right, above and below."""
+        across, down = self._spans
+        return window.x > across[0][0], window.x < across[-1][0], window.y > down[0][0], window.y < down[-1][0]
+
+    def fade(self, window: Box) -> np.ndarray:
+        """The window's weight at each pixel. It falls across each overlap, so that all windows' weights add up to 1."""
+        left, right, above, below = self.neighbours(window)
+        return np.outer(self._ramps(window.height, above, below), self._ramps(window.width, left, right))
+
+    def _ramps(self, side_px: int, rises: bool, falls: bool) -> np.ndarray:
+        ramp = ((np.arange(side_px, dtype=np.float32) + 0.5) / max(self.overlap_px, 0.5)).clip(max=1)
+        return ramp**rises * ramp[::-1] ** falls
+
+    @cached_property
+    def _spans(self) -> list[list[tuple[int, int]]]:
+        """Across and down: each window's start and side. Half an overlap lies beyond the slide's edges."""
+        spans = []
+        for length in self.slide:
+            needed = {cell: length - cell + self.overlap_px for cell in range(0, length, self.stride_px)}
+            sides = {cell: min(self.side_px, px + -px % self.least_px) for cell, px in needed.items()}
+            spans.append([(cell - self.overlap_px // 2, side) for cell, side in sides.items()])
+        return spans

@@ -20,7 +20,7 @@ from histobench.api import (
     Setup,
     predict_option,
 )
-from histobench_plugins.frameworks.keras_device import start_keras
+from histobench_plugins.frameworks.keras_device import device_of, start_keras
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 from histobench_plugins.normalising import Normalising
@@ -63,6 +63,8 @@ class TileCnn(Normalising):
     patience: Count | None = None
     """Training stops after so many validations without a lower loss."""
     mixed_precision: bool = True
+    deterministic: bool = True
+    """False lets a GPU take its fastest kernels, with which a seed no longer gives the same model twice."""
     step_px: Literal[8, 16, 32, 64, 128] = predict_option(32)
 
     target_only = True
@@ -79,22 +81,30 @@ class TileCnn(Normalising):
     def start(self, setup: Setup) -> Device:
         """Predicting on a CPU needs no Keras, whose import would take longer than a slide."""
         needs_keras = setup.training or setup.device != "cpu"
-        device = start_keras(setup, self.mixed_precision) if needs_keras else Device(backend="numba")
+        device = start_keras(setup, self.mixed_precision, self.deterministic) if needs_keras else Device()
+        self._used = Device(backend="numba")
         self._one_pass: OnePass
         if device.kind == "cpu":
             from histobench_plugins.tile_cnn import compiled
 
             self._one_pass = compiled.one_pass
         else:
-            from histobench_plugins.tile_cnn import network
-
-            self._one_pass = network.one_pass
+            self._one_pass = self._keras_pass
         return device
+
+    def device_used(self) -> Device:
+        """That of the network while it trains, and else of the last pass."""
+        if "_network" in vars(self):
+            convolution = self._network.layers[1]
+            return device_of(convolution.kernel.value, convolution.compute_dtype)
+        return self._used
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         from histobench_plugins.tile_cnn.training import Training
 
-        self.use(Training(self, context).run(train, val))
+        training = Training(self, context)
+        self.use(training.network)
+        self.use(training.run(train, val))
         self.threshold = context.best_threshold()
 
     def use(self, network: "keras.Model") -> None:
@@ -125,3 +135,12 @@ class TileCnn(Normalising):
     def predict(self, block: Block) -> np.ndarray:
         scores = window_scores(self._one_pass, self._layers, self.pixels_of(block), self.step_px)
         return np.pad(mean_over_windows(scores, self.step_px), self.geometry.margin_px // self.step_px)
+
+    def _keras_pass(self, layers: Sequence[Layer], rgb: np.ndarray, step: int) -> np.ndarray:
+        import keras
+
+        from histobench_plugins.tile_cnn.network import one_pass
+
+        scores = one_pass(layers, rgb, step)
+        self._used = device_of(scores, keras.backend.standardize_dtype(scores.dtype))
+        return keras.ops.convert_to_numpy(scores)

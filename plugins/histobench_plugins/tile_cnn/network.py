@@ -1,6 +1,7 @@
 """The network in Keras, and the same function as six plain convolutions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import keras
 import numpy as np
@@ -44,12 +45,12 @@ def folded(network: keras.Model) -> list[Layer]:
     return [Layer(kernel.astype(np.float32), bias.astype(np.float32)) for kernel, bias in layers]
 
 
-def one_pass(layers: Sequence[Layer], rgb: np.ndarray, step: int) -> np.ndarray:
-    """The `OnePass` of Keras's back end, for a GPU."""
+def one_pass(layers: Sequence[Layer], rgb: np.ndarray, step: int) -> Any:
+    """A `OnePass` in Keras's back end, for a GPU. The scores stay in a tensor."""
     *convolutions, dense, last = layers
     features = ops.cast(ops.convert_to_tensor(np.ascontiguousarray(rgb[None])), "float32")
     for kernel, bias in convolutions:
         features = ops.selu(ops.max_pool(ops.conv(features, kernel), 2) + ops.convert_to_tensor(bias))
     features = ops.selu(ops.conv(features, dense.kernel, strides=step) + ops.convert_to_tensor(dense.bias))
     scores = ops.softmax(ops.conv(features, last.kernel) + ops.convert_to_tensor(last.bias))
-    return ops.convert_to_numpy(scores)[0, ..., 1]
+    return scores[0, ..., 1]

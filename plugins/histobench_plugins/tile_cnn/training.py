@@ -44,14 +44,13 @@ class Training:
         for step in context.resumable(self.save, self.load):
             self.optimiser.learning_rate = options.lr * rate_share(options.schedule, step, context.steps)
             self.network.reset_metrics()
-            loss = self.network.train_on_batch(*_examples(*tiles.batch(step, options.batch), context))
-            context.report(step, loss=float(loss))
+            context.report(step, loss=self._learn(*_examples(*tiles.batch(step, options.batch), context)))
             if step in validations:
                 self.val_losses.append(self._loss_on(val_tiles))
                 context.report(step, val_loss=self.val_losses[-1])
                 options.use(self.network)
                 context.score(step)
-                since_best = len(self.val_losses) - 1 - np.argmin(self.val_losses)
+                since_best = len(self.val_losses) - 1 - np.argmin(np.nan_to_num(self.val_losses, nan=np.inf))
                 if not since_best:
                     self.best_weights = self.network.get_weights()
                 elif since_best == options.patience:
@@ -60,17 +59,29 @@ class Training:
         return self.network
 
     def save(self, folder: Path) -> None:
-        save_arrays([variable.numpy() for variable in self._variables()], folder / "state.safetensors")
+        save_arrays([keras.ops.convert_to_numpy(each) for each in self._variables()], folder / "state.safetensors")
         save_arrays([np.array(self.val_losses), *self.best_weights], folder / "best.safetensors")
 
     def load(self, folder: Path) -> None:
-        for variable, value in zip(self._variables(), load_arrays(folder / "state.safetensors"), strict=True):
+        # Only a training in float16 has the last few, which scale its loss.
+        for variable, value in zip(self._variables(), load_arrays(folder / "state.safetensors"), strict=False):
             variable.assign(value)
         val_losses, *self.best_weights = load_arrays(folder / "best.safetensors")
         self.val_losses = val_losses.tolist()
 
+    def _learn(self, tiles: np.ndarray, shares: np.ndarray) -> float:
+        """Loss scaling skips a step that overflows float16, but the normalisation's statistics would keep its NaN."""
+        statistics = self.network.non_trainable_weights if self.network.compute_dtype == "float16" else []
+        before = [keras.ops.copy(each) for each in statistics]
+        loss = float(self.network.train_on_batch(tiles, shares))
+        if not np.isfinite(loss):
+            for variable, value in zip(statistics, before, strict=True):
+                variable.assign(value)
+        return loss
+
     def _variables(self) -> list[keras.Variable]:
-        return [*self.network.weights, *self.network.optimizer.variables]
+        variables = [*self.network.weights, *self.optimiser.variables, *self.network.optimizer.variables]
+        return list({id(each): each for each in variables}.values())
 
     def _loss_on(self, tiles: Crops) -> float:
         self.network.reset_metrics()

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from histobench.api import Count, Device, Fraction, Positive, Setup, UserError
-from histobench_plugins.segmenter.base import budgets
+from histobench_plugins.segmenter.base import budgets, light_overlap_px
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, fetching
 from histobench_plugins.segmenter.vit.presets import PRESETS
 
@@ -31,7 +31,7 @@ class Vit(EncoderDecoder):
     mean: tuple[float, float, float] | None = None
     std: tuple[Positive, Positive, Positive] | None = None
     """By default, those that the model is published with."""
-    depth: Count | None = None
+    depth: Count | Literal["all"] | None = None
     """The blocks that are kept. By default all, but of DINOv2-small as many as a CPU's budget makes good use of."""
     mpp: Positive = 1.25
     window_px: Count = 168
@@ -39,7 +39,7 @@ class Vit(EncoderDecoder):
     encoder_lr_share: Fraction = 0.02
 
     steps = budgets(cpu=1200)
-    presets = PRESETS | {"paper": {"window_px": 504}, "nuclei": {"window_px": 112}}
+    presets = PRESETS | {"paper": {"window_px": 504, "depth": "all"}, "nuclei": {"window_px": 112}}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,12 +57,18 @@ class Vit(EncoderDecoder):
         from histobench_plugins.segmenter.vit.network import VitSegmenter
 
         design = self._design
-        depth = self.depth or (DINOV2_DEPTH if (self.encoder, self.weights) == (DINOV2, None) else None)
+        usual = DINOV2_DEPTH if (self.encoder, self.weights) == (DINOV2, None) else None
+        depth = None if self.depth == "all" else self.depth or usual
         with torch.device("meta"):
             patch_px = build_encoder(design, None, self.window_px).patch_px
         source = (self.weights or self.encoder) if fetch else None
         encoder = build_encoder(design, source, self.window_px + -self.window_px % patch_px)
         return VitSegmenter(encoder, depth, classes, (self.mean or design["mean"], self.std or design["std"]))
+
+    def usual_windows(self) -> tuple[int, int]:
+        """Whole patches, so that no token is spent on padding."""
+        side_px = self.window_px + -self.window_px % vars(self._model.network)["patch_px"]
+        return side_px, light_overlap_px(side_px)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
