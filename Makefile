@@ -1,4 +1,5 @@
 PYTHON ?= python3
+DEVICE ?= cuda
 BIN := .venv/bin
 
 .PHONY: demo test lint benchmark gpu-check
@@ -19,7 +20,7 @@ benchmark: .venv/installed
 	$(BIN)/pytest tests/benchmarks --benchmark-only --benchmark-columns=min,median,rounds
 
 gpu-check: .venv/installed
-	$(BIN)/python tests/gpu_check.py
+	$(BIN)/python tests/gpu_check.py --device $(DEVICE)
 
 # KEYS go to every sweep, as in `make leaderboard-tiger KEYS=dataset.root=my-copy`.
 leaderboard-%: leaderboards/%/sweeps.txt .venv/installed

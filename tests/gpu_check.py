@@ -1,13 +1,20 @@
-"""`make gpu-check`: train every method on the GPU, then score that one model on the GPU and on the CPU."""
+"""`make gpu-check`: put every method through what a GPU could get wrong, and print its rates.
 
+With `--device cpu` it makes every check but the first, at small sizes.
+"""
+
+import argparse
+import subprocess
 import sys
 import tempfile
+import time
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-import histobench
-from histobench.discovery import installed
+from histobench.discovery import defaults, find, installed
 from histobench.records import read_runs
 from histobench.runner.machine import gpus
 
@@ -20,34 +27,143 @@ TOLERANCE = 0.01
 """Of the pixels. Mixed precision moves those that lie near the threshold."""
 
 
-def counts(out):
-    (record,) = read_runs(out)[0].values()
-    return np.array([case.confusion for case in record.evaluations[-1].cases])
+class Failure(Exception):
+    pass
 
 
-def compare(method, device, folder, *data, steps=100):
-    """A line of the table, and whether the two devices agree."""
-    trained = histobench.run(
-        *data, f"budget.steps={steps}", method=method, device=device, pretrained=False, out=folder / "own"
-    ).iloc[0]
-    if trained.status != "complete":
-        return f"{method:12} failed: {trained.reason}", False
-    again = histobench.run(
-        *data, device="cpu", out=folder / "cpu", options={"from_run": folder / "own" / trained.run}
-    ).iloc[0]
-    if again.status != "complete":
-        return f"{method:12} failed on the CPU: {again.reason}", False
-    own, cpu = counts(folder / "own"), counts(folder / "cpu")
-    moved = np.abs(own - cpu).sum() / 2 / cpu.sum()
-    rates = trained.steps / trained.fit_s, 1 / trained.s_per_mm2, 1 / again.s_per_mm2
-    line = "{:12} {:5} {:7.1f} steps/s {:8.1f} mm²/s ({:.1f} on the CPU) {:.3%} of the counts differ"
-    return line.format(method, trained.device, *rates, moved), moved <= TOLERANCE
+@dataclass
+class Trial:
+    """One method's runs on the phantom."""
+
+    method: str
+    device: str
+    folder: Path
+    keys: list[str]
+
+    @property
+    def cls(self):
+        return find("method", self.method).load()
+
+    def command(self, out, *keys):
+        size = ["dataset.patients=5", "dataset.size_px=256", "budget.steps=8"] if self.device == "cpu" else []
+        own = [f"method={self.method}", f"device={self.device}", "pretrained=false", "budget.steps=200", *size]
+        settings = dict(each.split("=", 1) for each in [*own, *self.keys, *keys, f"out={self.folder / out}"])
+        return [sys.executable, "-P", "-m", "histobench", "run", *map("=".join, settings.items())]
+
+    def run(self, out, *keys):
+        done = subprocess.run(self.command(out, *keys), capture_output=True, text=True)
+        if done.returncode:
+            raise Failure(" ".join(done.stderr.splitlines()[-2:]))
+        (run,) = read_runs(self.folder / out)[0]
+        return run
+
+    @cached_property
+    def first(self):
+        return self.run("first")
+
+
+def weights_on_the_card(trial):
+    record, wanted = trial.first.read(), "cuda" if trial.cls.uses_gpu else "cpu"
+    used = [record.fit.cost.hardware, record.evaluations[-1].cost.hardware]
+    said = "trains on {0.device} in {0.precision} ({0.backend}), predicts on {1.device} in {1.precision}".format(*used)
+    if any(each.device != wanted for each in used):
+        raise Failure(said)
+    return said
+
+
+def same_seed_twice(trial):
+    return _require_same(trial.first, trial.run("second", "block_px=200", "workers=1"))
+
+
+def resuming(trial):
+    if not trial.first.read().config.steps:
+        return "it does not train"
+    command = trial.command("resumed", "checkpoint_s=0")
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not any(trial.folder.glob("resumed/*/checkpoints/step-*")):
+            time.sleep(0.01)
+        process.terminate()
+    resumed = trial.run("resumed")
+    if "Resuming" not in resumed.log.read_text():
+        raise Failure("it did not resume from a checkpoint")
+    return _require_same(trial.first, resumed)
+
+
+def agreement_with_the_cpu(trial):
+    return _require_agreement(trial, trial.first)
+
+
+def nuclei(trial):
+    if "nuclei" not in trial.cls.tasks:
+        return "it does not serve them"
+    return _require_agreement(trial, trial.run("nuclei", "dataset.task=nuclei"), "dataset.task=nuclei")
+
+
+def papers_size(trial):
+    """A CPU takes the paper's network and window, but not its batch."""
+    small = ["budget.steps=2", "method.batch=2"] if trial.device == "cpu" else ["budget.steps=50"]
+    keys = small if "window_px" in defaults(trial.cls) else []
+    keys += ["method.validations=1"] * ("validations" in defaults(trial.cls))
+    return _rates(trial.run("paper", "budget=paper", "evaluate=val", *keys))
+
+
+def rates(trial):
+    return _rates(trial.first)
+
+
+CHECKS = [weights_on_the_card, same_seed_twice, resuming, agreement_with_the_cpu, nuclei, papers_size, rates]
+
+
+def _counts(run):
+    return np.array([case.confusion for case in run.read().evaluations[-1].cases])
+
+
+def _require_same(one, other):
+    weights = [[path.read_bytes() for path in sorted(run.model.glob("*.safetensors"))] for run in (one, other)]
+    if weights[0] != weights[1] or one.read().fit.curves != other.read().fit.curves:
+        raise Failure("the models differ")
+    if not np.array_equal(_counts(one), _counts(other)):
+        raise Failure("the counts differ")
+    return "the same model and counts"
+
+
+def _require_agreement(trial, run, *keys):
+    on_cpu = _counts(trial.run(f"{run.folder.parent.name}-on-cpu", f"from_run={run.folder}", "device=cpu", *keys))
+    moved = np.abs(_counts(run) - on_cpu).sum() / 2 / on_cpu.sum()
+    said = f"{moved:.3%} of the counts differ on the CPU"
+    if moved > TOLERANCE:
+        raise Failure(said)
+    return said
+
+
+def _rates(run):
+    """Training includes its trials on val."""
+    record = run.read()
+    fit, scored = record.fit.cost, record.evaluations[-1]
+    mm2_per_s = sum(case.area_mm2 for case in scored.cases) / scored.cost.work_s
+    memory = f", {fit.peak_gpu_mb:.0f} MB of the card" if fit.peak_gpu_mb else ""
+    return f"{record.config.steps / fit.work_s:.3g} steps/s, {mm2_per_s:.3g} mm²/s{memory}, on {fit.hardware.title}"
+
+
+def passes(check, trial):
+    try:
+        verdict, said = "ok", check(trial)
+    except Failure as failure:
+        verdict, said = "FAILED", failure
+    print(f"{trial.method:12} {check.__name__.replace('_', ' '):23} {verdict:7} {said}", flush=True)
+    return verdict == "ok"
 
 
 if __name__ == "__main__":
-    if not gpus():
-        sys.exit("This machine has no NVIDIA GPU that can be used, so nothing was checked.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--methods", nargs="+", default=METHODS)
+    parser.add_argument("--keys", nargs="+", default=[], metavar="KEY=VALUE", help="for every run")
+    options = parser.parse_args()
+    if options.device == "cuda" and not gpus():
+        sys.exit("This machine has no NVIDIA GPU that can be used. `make gpu-check DEVICE=cpu` makes the other checks.")
     with tempfile.TemporaryDirectory() as scratch:
-        lines, agreed = zip(*(compare(method, "cuda", Path(scratch, method)) for method in METHODS), strict=True)
-    print(*lines, sep="\n")
-    sys.exit(not all(agreed))
+        trials = [Trial(name, options.device, Path(scratch, name), options.keys) for name in options.methods]
+        checks = CHECKS if options.device == "cuda" else CHECKS[1:]
+        passed = [passes(check, trial) for trial in trials for check in checks]
+    sys.exit(0 if all(passed) else f"{passed.count(False)} of {len(passed)} checks failed.")

@@ -2,7 +2,7 @@ import dataclasses
 import tracemalloc
 
 from histobench.api import Setup, Slide
-from histobench.runner.stream import pieces, predict_slide
+from histobench.runner.stream import predict_slide, stream
 from histobench_plugins.blob import Blob
 from paved import pavers, write_slide
 from scenes import SETUP, histobench, save
@@ -39,9 +39,9 @@ def test_memory_does_not_grow_with_the_slide(benchmark, tmp_path, note):
     def peak_mb(height):
         slide, method = Slide(write_slide(tmp_path / f"{height}.tif", 8192, height, 0.5), 0.5), started(setup, tmp_path)
         tracemalloc.start()
-        assert (
-            sum(len(piece.nuclei.scores) for piece in pieces(method, slide, setup, 2048, None, lambda *_: None)) > 1000
-        )
+        counts = []
+        stream(method, slide, setup, 2048, lambda piece: counts.append(len(piece.nuclei.scores)))
+        assert sum(counts) > 1000
         peak = tracemalloc.get_traced_memory()[1] / 2**20
         tracemalloc.stop()
         slide.forget()

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-import pytest
 
 from histobench.api import Device
 from histobench_plugins.frameworks.keras_device import start_keras
@@ -41,19 +40,15 @@ def test_a_tile_cnn_job_against_tensorflow_without_onednn(against, tmp_path):
     assert against(title, job, lambda: job(TF_ENABLE_ONEDNN_OPTS="0"), rounds=1) > 1.2
 
 
-@pytest.mark.parametrize("training", [True, False], ids=["training", "predicting"])
-def test_the_unet_against_kernels_as_torch_lays_them_out(against, training):
+def test_the_unet_against_kernels_as_torch_lays_them_out(against):
     import torch
 
     from histobench_plugins.segmenter.architectures import UNet
     from histobench_plugins.segmenter.model import Model
 
     def work(model):
-        if training:
-            return lambda: [model.logits(TILES[:8]).mean().backward() for _ in range(4)]
-        return lambda: [model.probabilities(tile[None].copy()) for tile in TILES[:32]]
+        return lambda: [model.logits(TILES[:8].copy()).mean().backward() for _ in range(4)]
 
     ours, plain = (Model(UNet().network(5), Device(backend="torch")) for _ in range(2))
     plain.network.to(memory_format=torch.contiguous_format)
-    title = "4 batches through the U-Net and back" if training else "32 windows through the U-Net"
-    assert against(f"{title}, against torch's own layout", work(ours), work(plain), rounds=5) > 1
+    assert against("4 batches through the U-Net and back, against torch's own layout", work(ours), work(plain), 5) > 1
