@@ -2,11 +2,10 @@
 
 from histobench.api import OpenCase, Setup
 from histobench.discovery import find
-from histobench.records import Hardware
 from histobench.runner.checkpoints import Checkpoints, Spent
 from histobench.runner.context import FitContext
 
-NOTHING = Spent(work_s=0, shared=False, hardware=Hardware(device="", name="", cores=1, backend="", precision=""))
+NOTHING = Spent(work_s=0, shared=False)
 
 
 class Interrupted(Exception):

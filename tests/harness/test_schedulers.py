@@ -13,7 +13,7 @@ import pytest
 
 from histobench.records import Hardware
 from histobench.runner import machine
-from histobench.runner.checkpoints import Spent
+from histobench.runner.checkpoints import Checkpoints, Spent
 from histobench.runner.plan import make_plan
 from histobench.sweep.compose import compose_jobs
 from histobench.sweep.launch import checked_jobs
@@ -144,6 +144,15 @@ def test_a_training_that_moved_to_another_card_names_both():
 
     total = on("A100", "bfloat16").after(on("T4", "float16").after(on("A100", "bfloat16")))
     assert total == on("A100 + T4", "bfloat16 + float16").model_copy(update={"work_s": 6, "shared": True})
+
+
+def test_a_checkpoint_that_names_no_hardware_resumes(tmp_path):
+    (tmp_path / "step-7").mkdir()
+    (tmp_path / "step-7/progress.json").write_text('{"step": 7, "work_s": 3, "shared": true, "curves": {}}')
+    here = Spent(work_s=2, shared=False, hardware=Hardware(device="cpu", name="", cores=1, backend="", precision=""))
+    checkpoints = Checkpoints(tmp_path, 30, lambda: here)
+    assert checkpoints.resume(lambda folder: None).step == 7
+    assert checkpoints.spent() == Spent(work_s=5, shared=True, hardware=here.hardware)
 
 
 def test_the_record_holds_what_the_model_used_and_times_downloads_as_start_up(data, tmp_path):

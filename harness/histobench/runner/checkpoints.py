@@ -24,22 +24,25 @@ class Spent(BaseModel):
 
     work_s: float
     shared: bool
-    hardware: Hardware
+    hardware: Hardware | None = None
 
     def after(self, earlier: "Spent") -> "Spent":
         """A training that moved to another card or precision names them all."""
-        both = {
-            key: " + ".join(dict.fromkeys([*getattr(earlier.hardware, key).split(" + "), getattr(self.hardware, key)]))
-            for key in ("device", "name", "backend", "precision")
-        }
-        hardware = self.hardware.model_copy(update=both)
+        hardware = _both(earlier.hardware, self.hardware) if earlier.hardware and self.hardware else self.hardware
         return Spent(work_s=earlier.work_s + self.work_s, shared=earlier.shared or self.shared, hardware=hardware)
 
 
-class Progress(BaseModel):
+def _both(earlier: Hardware, later: Hardware) -> Hardware:
+    names = {
+        key: " + ".join(dict.fromkeys([*getattr(earlier, key).split(" + "), getattr(later, key)]))
+        for key in ("device", "name", "backend", "precision")
+    }
+    return later.model_copy(update=names)
+
+
+class Progress(Spent):
     step: int
     curves: Curves
-    spent: Spent
 
 
 class Checkpoints:
@@ -62,7 +65,7 @@ class Checkpoints:
         self._wait()
 
     def spent(self) -> Spent:
-        return self._spent_here().after(self._earlier.spent) if self._earlier else self._spent_here()
+        return self._spent_here().after(self._earlier) if self._earlier else self._spent_here()
 
     def resume(self, load: Callable[[Path], None]) -> Progress | None:
         if latest := max(self._folder.glob("step-*"), default=None):
@@ -81,7 +84,7 @@ class Checkpoints:
             draft = unfinished.enter_context(atomic(self._folder / f"step-{step:012}"))
             (draft / "state").mkdir(parents=True)
             write = save(draft / "state")
-            progress = Progress(step=step, curves=curves, spent=self.spent())
+            progress = Progress(step=step, curves=curves, **dict(self.spent()))
             self._writing = self._writer.submit(
                 self._finish, unfinished.pop_all(), draft, write, progress, older, began
             )
