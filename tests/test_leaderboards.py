@@ -1,13 +1,11 @@
 """What is published follows from the records that are published with it."""
 
-import json
 import re
 import runpy
 
 import pytest
 
 from histobench.board.publish import TABLES, read_results
-from histobench.runner.choices import create
 from histobench.sweep.compose import compose_jobs
 from histobench.sweep.overrides import for_hydra
 from scenes import ROOT, board_of, records_of
@@ -26,23 +24,27 @@ def test_each_table_is_rebuilt_from_its_records(board):
 
 @PUBLISHED
 def test_the_sweeps_ask_for_exactly_the_published_runs(board):
-    records, asked = records_of(board), []
+    """An option that a sweep leaves alone had the default of the commit that the board names."""
+    records, asked = records_of(board), set()
+    assert re.search(r"made by commit `[0-9a-f]{7}`", (board / "README.md").read_text())
     for sweep in (board / "sweeps.txt").read_text().splitlines():
         for job in compose_jobs(for_hydra(sweep.split(), True), True)[0]:
-            job = job.for_task(records[0].task)
-            steps = job.budget.steps or create("method", job.method).steps["cpu"] * (job.method.name != "constant")
-            plugins = [(choice.name, choice.options) for choice in (job.method, job.augment)]
-            asked.append([plugins, job.dataset.options.get("preset"), steps, job.seed, job.shifts, job.threads])
-    made = []
-    for record in records:
-        config, scored = record.config, record.evaluations[-1]
-        plugins = [
-            (config.method.name, config.method.options | scored.options),
-            (config.augment.name, config.augment.options),
-        ]
-        preset, cores = config.dataset.options.get("preset"), scored.cost.hardware.cores
-        made.append([plugins, preset, config.steps, config.seed, bool(scored.shifts), cores])
-    assert {json.dumps(each, sort_keys=True) for each in asked} == {json.dumps(each, sort_keys=True) for each in made}
+            fitting = {record.id for record in records if _is_asked_for(record, job.for_task(record.task), sweep)}
+            assert fitting, f"{job.method.name} in {sweep}"
+            asked |= fitting
+    assert asked == {record.id for record in records}
+
+
+def _is_asked_for(record, job, sweep):
+    config, scored = record.config, record.evaluations[-1]
+    stated = [name for name in job.method.options if re.search(rf"\b{name}=", sweep)]
+    made = config.method.name, config.augment.name, config.dataset.options.get("preset"), config.seed
+    return (
+        made == (job.method.name, job.augment.name, job.dataset.options.get("preset"), job.seed)
+        and all((config.method.options | scored.options).get(name) == job.method.options[name] for name in stated)
+        and config.steps == (job.budget.steps or config.steps)
+        and (bool(scored.shifts), scored.cost.hardware.cores) == (job.shifts, job.threads)
+    )
 
 
 @PUBLISHED
