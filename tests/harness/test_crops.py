@@ -1,5 +1,6 @@
 import multiprocessing.connection
 import shutil
+from concurrent.futures.process import BrokenProcessPool
 from types import SimpleNamespace
 
 import numpy as np
@@ -52,6 +53,16 @@ def test_workers_are_processes_that_decode_nothing_again_and_end_with_their_crop
     assert len(workers) == 2 and crops.batch(0, 20)[0].shape == (20, 8, 8, 3)
     del crops
     assert all(multiprocessing.connection.wait([worker.sentinel], 30) for worker in workers)
+
+
+def test_a_worker_that_dies_ends_the_others_and_the_training(data):
+    before, crops = set(multiprocessing.active_children()), crops_of(data, workers=2)
+    crops.batch(0, 200)
+    dying, other = set(multiprocessing.active_children()) - before
+    dying.kill()
+    assert multiprocessing.connection.wait([other.sentinel], 30)
+    with pytest.raises(BrokenProcessPool):
+        crops.batch(50, 1)
 
 
 def test_a_workers_error_reaches_the_training(data):

@@ -74,7 +74,8 @@ def transfers(monkeypatch):
         monkeypatch.setattr(torch_device.Download, name, function)
     monkeypatch.setattr(torch_device, "take_device", lambda setup, mixed_precision: Device("meta", backend="torch"))
     monkeypatch.setattr(import_module("torch.optim.adam"), "_device_dtype_check_for_fused", lambda *_, **__: None)
-    return counts
+    yield counts
+    torch.use_deterministic_algorithms(False)
 
 
 def started(name, task="regions", **options):
@@ -103,9 +104,10 @@ def test_a_step_waits_for_nothing_but_the_matching_and_is_repeatable(name, trans
 def test_prediction_waits_for_one_transfer_a_block(name, transfers, tmp_path):
     method, setup = started(name, flip_average=name == "fcn")
     method._model.batch_px, method.threshold = 2**16, 0.5
-    with Watch(), NoLiterals():
+    with Watch() as watch, NoLiterals():
         predict_slide(method, slide_of(tmp_path, RGB), setup, 100)
     assert transfers["waits"] == 2 and method.device_used().kind == "meta"
+    assert torch.are_deterministic_algorithms_enabled() and "_unsafe_index" not in watch.seen  # its slow resizing
 
 
 def test_the_same_holds_for_nuclei(transfers, tmp_path):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -134,6 +135,14 @@ def test_a_subclass_that_changes_predict_is_obeyed(tmp_path):
             return super().predict(block) / 2
 
     assert np.array_equal(scores_of(started(Halved), tmp_path, 40), scores_of(started(), tmp_path, 40) / 2)
+
+
+def test_a_subclass_can_smooth_its_scores_without_seams_between_blocks(tmp_path):
+    class Smooth(Small):
+        def predict(self, block):
+            return cv2.medianBlur(np.ascontiguousarray(super().predict(block)), 5)
+
+    assert np.array_equal(*(scores_of(started(Smooth), tmp_path, block_px) for block_px in (30, 2048)))
 
 
 def test_flip_averaging_turns_each_flips_scores_back():

@@ -1,9 +1,9 @@
 """Batches that other processes make ahead of their step."""
 
-import multiprocessing
 import signal
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
+from multiprocessing.context import ForkContext, ForkProcess
 from typing import Any, Generic, TypeVar
 
 import cv2
@@ -14,13 +14,21 @@ T = TypeVar("T")
 AHEAD_PER_WORKER = 2
 
 
+class _Worker(ForkProcess):
+    terminate = ForkProcess.kill  # it ignores SIGTERM, and a pool that has lost one worker waits for the others to end
+
+
+class _Forking(ForkContext):
+    Process = _Worker
+
+
 class Prefetcher(Generic[T]):
     """The workers are forked, so they share the images that are already decoded, and `make` need not be pickled."""
 
     def __init__(self, make: Callable[[int, int], T], workers: int) -> None:
         self._depth = AHEAD_PER_WORKER * workers
         self._ahead: dict[tuple[int, int], Future[T]] = {}
-        self._pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (make,))
+        self._pool = ProcessPoolExecutor(workers, _Forking(), _start_worker, (make,))
         threads = cv2.getNumThreads()
         cv2.setNumThreads(1)  # a fork copies no threads, and OpenCV would wait for its own for ever
         self._pool.submit(int).result()  # the first task forks them all

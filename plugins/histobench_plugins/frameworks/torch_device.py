@@ -1,6 +1,8 @@
 """torch's device and precision, and transfers that do not wait for it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -46,10 +48,23 @@ def _cuda_obstacle() -> str | None:
 
 def require_determinism(device: Device, required: bool) -> None:
     """Left to itself, a GPU adds up in any order, and cuDNN picks its kernels by timing them. A CPU always repeats."""
-    if device.kind == "cuda":
+    if device.kind != "cpu":
         torch.use_deterministic_algorithms(required)
-        torch.backends.cudnn.benchmark = not required
+        torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = required, not required
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
+@contextmanager
+def without_gradients() -> Iterator[None]:
+    """It is the gradients of resizing that do not repeat, so prediction is spared torch's slow stand-in for it."""
+    if required := torch.are_deterministic_algorithms_enabled():
+        torch.use_deterministic_algorithms(False)
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        if required:
+            torch.use_deterministic_algorithms(True)
 
 
 def autocast(device: Device) -> torch.autocast:

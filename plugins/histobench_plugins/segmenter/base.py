@@ -177,7 +177,7 @@ class Segmenter(Normalising):
         from histobench_plugins.frameworks.torch_device import Download
         from histobench_plugins.segmenter.blending import labelled
 
-        if type(self).predict is not Segmenter.predict:
+        if self._has_own_predict:
             return super().submit(block)
         box, scores = block.box.grown(-self._side_px), self._blend(block)
         if self._setup.task == "nuclei":
@@ -204,8 +204,13 @@ class Segmenter(Normalising):
 
     @property
     def _reach_px(self) -> int:
-        """A nucleus that begins in a block's core must be seen whole."""
-        return math.ceil(borders.REACH_UM / self.mpp) if self._setup.task == "nuclei" else 0
+        """How far around its core a block is scored. A nucleus must be seen whole, and a subclass may smooth."""
+        nucleus_px = math.ceil(borders.REACH_UM / self.mpp) if self._setup.task == "nuclei" else 0
+        return nucleus_px + self.window_px // 2 * self._has_own_predict
+
+    @property
+    def _has_own_predict(self) -> bool:
+        return type(self).predict is not Segmenter.predict
 
 
 def outputs(setup: Setup) -> int:

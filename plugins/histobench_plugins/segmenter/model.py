@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_hook
 
 from histobench.api import Device
-from histobench_plugins.frameworks.torch_device import autocast, device_of, upload
+from histobench_plugins.frameworks.torch_device import autocast, device_of, upload, without_gradients
 from histobench_plugins.segmenter.normalisation import IMAGENET
 
-MAX_BATCH_PX = 2**21
-"""So many pixels keep any GPU busy, and more would only be wasted on a block's last batch."""
+MAX_BATCH_PX = 2**20
+"""So many pixels outrun the host on any GPU, and more would only be wasted on a block's last batch."""
 BYTES_PER_PX = 2**13
 """Of a GPU's memory. The largest built-in networks need about a quarter of this."""
 
@@ -42,7 +42,7 @@ class Model:
         self._fused = None
         return self._logits(self.network, rgb)
 
-    @torch.no_grad()
+    @without_gradients()
     def probabilities(self, rgb: np.ndarray, flip_average: bool = False) -> Tensor:
         """As `logits`, and still on the device; with `flip_average`, the mean over the windows' four flips."""
         if self._fused is None:

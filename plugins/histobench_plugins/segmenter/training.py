@@ -63,10 +63,10 @@ class Training:
         for part in self._frozen:  # else its batch normalisation would still learn
             part.eval()
         repeatable = self.options.deterministic and self.model.device.kind != "cpu"
-        with self._finite_statistics(), RepeatableResampling() if repeatable else nullcontext():
+        with self._finite_statistics(), _repeatable() if repeatable else nullcontext():
             loss = self._loss(rgb, labels)
             self.optimiser.zero_grad()
-            _backward(self.scaler.scale(loss))
+            self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimiser)
         torch.nn.utils.clip_grad_norm_(self.model.network.parameters(), 1.0)
         self.scaler.step(self.optimiser)
@@ -135,9 +135,11 @@ class Training:
             torch._foreach_copy_(statistics, kept.split([len(each) for each in statistics]))
 
 
-def _backward(loss: Tensor) -> None:
+@contextmanager
+def _repeatable() -> Iterator[None]:
     try:
-        loss.backward()
+        with RepeatableResampling():
+            yield
     except RuntimeError as error:
         if "deterministic implementation" not in str(error):
             raise
