@@ -8,7 +8,7 @@ from pydantic import Field
 
 from histobench.api import Count, Device, Fraction, Positive, Setup
 from histobench_plugins.loss_sums import loss_weights
-from histobench_plugins.segmenter.base import SEAMLESS_PX, budgets, light_overlap_px
+from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets, light_overlap_px
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, safe_settings
 
 if TYPE_CHECKING:
@@ -67,9 +67,11 @@ class UNet(Smp):
     encoder_lr_share: Fraction = 0.5
 
     def usual_windows(self) -> tuple[int, int]:
-        """Plain convolutions see only so far, so larger windows give much the same scores with less overlap."""
+        """Plain convolutions see only so far. Trained on windows wider than that, they score alike in larger ones."""
         plain = self.architecture == "unet" and self.encoder.startswith("resnet") and not self.arguments
-        return (2 * self.window_px, SEAMLESS_PX) if plain else super().usual_windows()
+        if plain and self.window_px >= LARGE_WINDOW_PX:
+            return 2 * self.window_px, SEAMLESS_PX
+        return super().usual_windows()
 
 
 @dataclass
