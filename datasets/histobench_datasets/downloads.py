@@ -4,6 +4,7 @@ import hashlib
 import time
 import zipfile
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
 import requests
@@ -15,6 +16,10 @@ from histobench.api import Bar, UserError, atomic
 CONNECT_S, READ_S = 4, 180
 TRIES, FIRST_PAUSE_S = 7, 0.5
 MAX_MEMBERS, MAX_UNPACKED_BYTES = 100_000, 50 * 2**30
+HEADERS = {"User-Agent": f"histobench/{version('histobench')}", "Accept-Encoding": "identity"}
+"""Zenodo refuses the user agent of requests."""
+RANGE_REFUSALS = {*range(400, 500), 501} - {requests.codes.range_not_satisfiable, requests.codes.too_many}
+"""After one of these, the file is asked for from its start."""
 
 Check = Callable[[Path], bool]
 
@@ -87,16 +92,10 @@ def unpack(archive: Path, folder: Path) -> None:
 
 def _append(url: str, part: Path, title: str, answered_before: bool) -> None:
     done = part.stat().st_size if part.exists() else 0
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
-    try:
-        response = requests.get(url, headers=headers, stream=True, timeout=(CONNECT_S, READ_S))
-    except requests.RequestException as error:
-        connected = isinstance(error, requests.ReadTimeout) or isinstance(
-            error.args[0], urllib3.exceptions.ProtocolError
-        )
-        if connected or answered_before:
-            raise
-        raise Unreachable(f"{url} cannot be reached ({type(error).__name__}).") from error
+    response = _get(url, done, answered_before)
+    if done and response.status_code in RANGE_REFUSALS:
+        response.close()
+        response, done = _get(url, 0, answered_before=True), 0
     with response:
         if response.status_code == requests.codes.range_not_satisfiable and done:
             return
@@ -109,3 +108,16 @@ def _append(url: str, part: Path, title: str, answered_before: bool) -> None:
             while chunk := response.raw.read1(2**20, decode_content=True):
                 done += file.write(chunk)
                 bar.show("downloading, MB", done >> 20, max(total, done) >> 20)
+
+
+def _get(url: str, start: int, answered_before: bool) -> requests.Response:
+    headers = HEADERS | ({"Range": f"bytes={start}-"} if start else {})
+    try:
+        return requests.get(url, headers=headers, stream=True, timeout=(CONNECT_S, READ_S))
+    except requests.RequestException as error:
+        connected = isinstance(error, requests.ReadTimeout) or isinstance(
+            error.args[0], urllib3.exceptions.ProtocolError
+        )
+        if connected or answered_before:
+            raise
+        raise Unreachable(f"{url} cannot be reached ({type(error).__name__}).") from error

@@ -13,6 +13,8 @@ class Faltering(http.server.BaseHTTPRequestHandler):
         server, body = self.server, self.server.files.get(self.path)
         server.asked.append((self.path, self.headers["Range"]))
         fault = server.faults.pop(0) if server.faults else None
+        if "python-requests" in self.headers["User-Agent"]:  # as Zenodo does
+            return self.send_error(403)
         if body is None or isinstance(fault, int):
             return self.send_error(fault or 404)
         start = int(self.headers["Range"][6:-1]) if self.headers["Range"] and fault != "no range" else 0

@@ -38,6 +38,12 @@ def tnbc(server, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("status", [400, 403, 416, 501])
+def test_a_download_whose_range_is_refused_begins_again(server, tnbc, status):
+    server.faults = ["cut", status]
+    assert len(tnbc.load().cases) == 3 and [start is not None for _, start in server.asked] == [False, True, False]
+
+
 def test_a_download_retries_resumes_tells_the_licence_and_happens_once(server, tnbc, tmp_path, capsys):
     server.faults = [502, "cut", 503, "cut", "no range"]
     cohort = tnbc.load()
