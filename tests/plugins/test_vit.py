@@ -13,6 +13,8 @@ from histobench_plugins.segmenter.vit import Vit
 from scenes import SETUP
 
 TINY = {"embed_dim": 24, "depth": 2, "num_heads": 2}
+STATED = {"mean": (0.4,) * 3, "std": (0.3,) * 3}
+OWN = {"encoder": "vit_tiny_patch16_224", "arguments": TINY, "window_px": 64}
 
 
 def saved_and_loaded(method, tmp_path):
@@ -33,10 +35,11 @@ def saved_and_loaded(method, tmp_path):
 def test_a_file_of_weights_fills_a_timm_encoder(tmp_path):
     source = timm.create_model("vit_tiny_patch16_224", num_classes=0, **TINY)
     save_file(source.state_dict(), tmp_path / "own.safetensors")
-    method = Vit(encoder="vit_tiny_patch16_224", arguments=TINY, weights=tmp_path / "own.safetensors", window_px=64)
-    network = saved_and_loaded(method, tmp_path)
+    with pytest.raises(UserError, match=r"how its pixels are normalised.*method\.mean"):
+        Vit(weights=tmp_path / "own.safetensors", **OWN).network_to_train(2)
+    network = saved_and_loaded(Vit(weights=tmp_path / "own.safetensors", **OWN, **STATED), tmp_path)
     assert torch.equal(network.encoder.vit.blocks[1].mlp.fc1.weight, source.blocks[1].mlp.fc1.weight)
-    assert list(network.normalisation[0]) == [0.5] * 3
+    assert list(network.normalisation[0]) == [0.4] * 3
 
 
 @pytest.mark.parametrize("kind", ["vit", "dinov2"])
@@ -68,17 +71,26 @@ def test_the_papers_budget_keeps_every_block(budget, blocks):
 def test_the_wrong_weights_are_named(tmp_path):
     save_file({"other": torch.zeros(1)}, tmp_path / "own.safetensors")
     with pytest.raises(UserError, match="do not fit"):
-        Vit(
-            encoder="vit_tiny_patch16_224", arguments=TINY, weights=tmp_path / "own.safetensors", window_px=64
-        ).network_to_train(2)
+        Vit(weights=tmp_path / "own.safetensors", **OWN, **STATED).network_to_train(2)
 
 
-def test_weights_that_have_no_place_are_not_dropped(tmp_path):
+@pytest.mark.parametrize("more", [{"init_values": 1e-5}, {"pre_norm": True}, {"depth": 3}])
+def test_weights_that_have_no_place_are_not_dropped(tmp_path, more):
+    weights = timm.create_model("vit_tiny_patch16_224", **TINY).state_dict()
     save_file(
-        timm.create_model("vit_tiny_patch16_224", init_values=1e-5, **TINY).state_dict(), tmp_path / "own.safetensors"
+        timm.create_model("vit_tiny_patch16_224", **TINY | more).state_dict() | weights, tmp_path / "own.safetensors"
     )
-    with pytest.raises(UserError, match="init_values"):
-        Vit(encoder="vit_tiny_patch16_224", arguments=TINY, weights=tmp_path / "own.safetensors").network_to_train(2)
+    with pytest.raises(UserError, match=r"no place.*init_values"):
+        Vit(weights=tmp_path / "own.safetensors", **OWN, **STATED).network_to_train(2)
+
+
+def test_transformers_drops_no_register_tokens(tmp_path):
+    config = transformers.AutoConfig.for_model("dinov2", hidden_size=24, num_hidden_layers=1, num_attention_heads=2)
+    weights = transformers.AutoModel.from_config(config).state_dict()
+    config.save_pretrained(tmp_path)
+    save_file(weights | {"embeddings.register_tokens": torch.zeros(1, 4, 24)}, tmp_path / "model.safetensors")
+    with pytest.raises(UserError, match=r"no place.*register_tokens"):
+        Vit(weights=tmp_path, window_px=56, **STATED).network_to_train(2)
 
 
 @pytest.mark.parametrize("preset", sorted(Vit.presets.keys() - {"paper", "nuclei"}))

@@ -10,25 +10,28 @@ import timm
 from huggingface_hub import hf_hub_download
 
 from histobench.api import UserError
-from histobench_plugins.segmenter.vit.presets import IMAGENET
 
 
 def design_of(encoder: str, weights: Path | None, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """`mean` and `std`, with timm's `architecture` and `arguments` or with transformers' `config`."""
+    """timm's `architecture` and `arguments`, or transformers' `config`; and `mean` and `std` where they are known.
+
+    What timm says of an architecture holds for its own weights, and not for those in a file.
+    """
     if weights and not weights.exists():
         raise UserError(f"method.weights: there is no {weights}.")
     source = weights if weights and weights.is_dir() else encoder.removeprefix("hf-hub:").removeprefix("hf_hub:")
     if isinstance(source, str) and "/" not in source:
         if not timm.is_model(source):
             raise UserError(f"timm has no model '{source}'. Name one of its own, or `owner/name` on the hub.")
-        config: dict[str, Any] = {"architecture": source, "pretrained_cfg": vars(timm.get_pretrained_cfg(source))}
+        published = {} if weights else vars(timm.get_pretrained_cfg(source))
+        config: dict[str, Any] = {"architecture": source, "pretrained_cfg": published}
     else:
         config = _read(source, "config.json")
     if "architecture" in config:
-        published = IMAGENET | config.get("pretrained_cfg", config)
+        published = config.get("pretrained_cfg", config)
         own = {"architecture": config["architecture"], "arguments": config.get("model_args", {}) | dict(arguments)}
-        return own | {"mean": published["mean"], "std": published["std"]}
-    design = IMAGENET | {"config": config}
+        return own | {key: published[key] for key in ("mean", "std") if key in published}
+    design: dict[str, Any] = {"config": config}
     with contextlib.suppress(OSError, KeyError, UserError):  # many models are published without one
         processor = _read(source, "preprocessor_config.json")
         design |= {"mean": processor["image_mean"], "std": processor["image_std"]}

@@ -13,6 +13,12 @@ from torch import Tensor, nn
 from histobench.api import UserError
 from histobench_plugins.segmenter.pretrained import safe_settings
 
+BESIDE_THE_ENCODER = re.compile(
+    r"(\w+_)?(head|pooler|classifier|projection|projector|predictor|decoder)|fc_norm|attn_pool|pre_logits|text_|logit_"
+    r"|.*(mask_token|position_ids)$"
+)
+"""Weights of heads and of other towers, which no token passes through."""
+
 
 class TimmEncoder(nn.Module):
     vit: Any
@@ -43,12 +49,7 @@ class TimmEncoder(nn.Module):
             re.sub(r"^((module|backbone)\.)+", "", name): each for name, each in saved.get("teacher", saved).items()
         }
         missing, left_over = self.vit.load_state_dict(checkpoint_filter_fn(weights, self.vit), strict=False)
-        _require_all(missing)
-        for name in (name for name in left_over if name.startswith(("blocks.", "reg_token"))):
-            raise UserError(
-                f"method.encoder has no place for the weight {name}. Give what it was built with, "
-                "such as method.arguments.init_values=1e-5 for layer scales."
-            )
+        _require_fit(missing, left_over)
 
     def keep(self, depth: int) -> None:
         self.vit.blocks = self.vit.blocks[:depth]
@@ -75,7 +76,7 @@ class TransformersEncoder(nn.Module):
             self.vit, loaded = transformers.AutoModel.from_pretrained(
                 source, config=config, dtype="float32", trust_remote_code=False, output_loading_info=True
             )
-            _require_all(loaded["missing_keys"])
+            _require_fit(loaded["missing_keys"], loaded["unexpected_keys"])
         self.width, self.patch_px, self.depth = config.hidden_size, config.patch_size, config.num_hidden_layers
         any_size = "interpolate_pos_encoding"
         self._arguments = {any_size: True} if any_size in inspect.signature(self.vit.forward).parameters else {}
@@ -106,7 +107,15 @@ def build_encoder(design: Mapping[str, Any], source: Path | str | None, window_p
         raise
 
 
-def _require_all(missing: Iterable[str]) -> None:
-    """Both libraries would leave a weight that they did not find random, and call the model pretrained."""
-    if needed := sorted(name for name in missing if not re.match("pooler|fc_norm|attn_pool|head", name)):
+def _require_fit(missing: Iterable[str], left_over: Iterable[str]) -> None:
+    """Both libraries would leave a weight random, or drop one that has no place, and call the model pretrained."""
+    needed, homeless = (
+        sorted(name for name in each if not BESIDE_THE_ENCODER.match(name)) for each in (missing, left_over)
+    )
+    if needed:
         raise UserError(f"The weights do not fit method.encoder: they lack {needed[0]} and {len(needed) - 1} more.")
+    if homeless:
+        raise UserError(
+            f"method.encoder has no place for the weight {homeless[0]}. Name the architecture that it was trained in, "
+            "and give what that was built with, such as method.arguments.init_values=1e-5 for layer scales."
+        )

@@ -30,7 +30,7 @@ class Vit(EncoderDecoder):
     """For timm's constructor."""
     mean: tuple[float, float, float] | None = None
     std: tuple[Positive, Positive, Positive] | None = None
-    """By default, those that the model is published with."""
+    """By default, those that the model is published with. A bare file of weights needs them stated."""
     depth: Count | Literal["all"] | None = None
     """The blocks that are kept. By default all, but of DINOv2-small as many as a CPU's budget makes good use of."""
     mpp: Positive = 1.25
@@ -57,13 +57,19 @@ class Vit(EncoderDecoder):
         from histobench_plugins.segmenter.vit.network import VitSegmenter
 
         design = self._design
+        if not all(normalisation := (self.mean or design.get("mean"), self.std or design.get("std"))):
+            raise UserError(
+                f"{self.weights or self.encoder} does not say how its pixels are normalised. Look that up in the "
+                "model's card. Most, such as UNI, use ImageNet's: "
+                "'method.mean=[0.485,0.456,0.406]' 'method.std=[0.229,0.224,0.225]'."
+            )
         usual = DINOV2_DEPTH if (self.encoder, self.weights) == (DINOV2, None) else None
         depth = None if self.depth == "all" else self.depth or usual
         with torch.device("meta"):
             patch_px = build_encoder(design, None, self.window_px).patch_px
         source = (self.weights or self.encoder) if fetch else None
         encoder = build_encoder(design, source, self.window_px + -self.window_px % patch_px)
-        return VitSegmenter(encoder, depth, classes, (self.mean or design["mean"], self.std or design["std"]))
+        return VitSegmenter(encoder, depth, classes, normalisation)
 
     def usual_windows(self) -> tuple[int, int]:
         """Whole patches, so that no token is spent on padding."""
