@@ -39,6 +39,7 @@ def each(pages):
 def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
     data = write_dataset(folder / "my-slides")
+    (folder / "cases.csv").write_text("file,patient\n" + "".join(f"{index}.png,p{index}\n" for index in range(8)))
     shutil.copytree(data / "masks", folder / "their-output")
     edit(write_dataset(folder / "other-hospital", ["test"] * 2, seed=1) / "manifest.csv", "png,p", "png,other")
     shutil.copytree(ROOT / "leaderboards", folder / "leaderboards")

@@ -1,7 +1,7 @@
 """Progress, as a bar in a terminal and as an occasional line in a log."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self, TypeVar
 
 from rich.console import Console
@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 T = TypeVar("T")
 LINE_EVERY_S = 15
 QUIET_S = 0.3
+NOTES_SHOWN = 10
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -51,3 +52,11 @@ def track(items: Sequence[T], activity: str) -> Iterator[T]:
 def tell(message: str) -> None:
     """A line for the user, beside any bar."""
     console.print(message)
+
+
+def tell_notes(notes: Sequence[str], where: str, show: Callable[[str], object] = tell) -> None:
+    """The first few, and `where` the others are."""
+    for note in notes[:NOTES_SHOWN]:
+        show(f"note: {note}")
+    if len(notes) > NOTES_SHOWN:
+        show(f"note: {len(notes) - NOTES_SHOWN} more are {where}.")

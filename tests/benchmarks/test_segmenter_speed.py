@@ -12,8 +12,9 @@ import torch
 
 from histobench.api import Answer, Box, Classes, Device, Labelled, Setup, Slide
 from histobench.discovery import build, find
+from histobench.ownership import OwnFiles
 from histobench.prediction.model import Model as Loaded
-from histobench.prediction.outputs import ENDINGS, write_outputs
+from histobench.prediction.outputs import write_outputs
 from histobench.runner.memory import reuse_freed_memory
 from histobench.runner.stream import predict_slide
 from histobench_plugins.segmenter import Segmenter
@@ -123,7 +124,7 @@ def test_the_hosts_rate_without_the_network(benchmark, note, tmp_path, cls, devi
     scores = np.tile(method._model.network.logits[0].softmax(0).numpy(), (1, 4, 4))
     method.ready = scores.argmax(0).astype(np.uint8), scores[0]
     method._model.network.logits = method._model.network.logits.to(device)
-    path, files = write_slide(tmp_path / "slide.tif", side, side, 1), [tmp_path / f"map{end}" for end in ENDINGS]
+    path, files = write_slide(tmp_path / "slide.tif", side, side, 1), OwnFiles(tmp_path)
 
     def rate(work):
         return (
@@ -131,7 +132,9 @@ def test_the_hosts_rate_without_the_network(benchmark, note, tmp_path, cls, devi
         )
 
     feeding = benchmark.pedantic(rate, (lambda slide: predict_slide(method, slide, SEVEN, 2048),), rounds=1)
-    whole = rate(lambda slide: write_outputs(Loaded(method, SEVEN, ""), slide, files, "viridis", lambda *_: None))
+    whole = rate(
+        lambda slide: write_outputs(Loaded(method, SEVEN, ""), slide, files, "map", "viridis", lambda *_: None)
+    )
     decoding = rate(lambda slide: all(slide.read(box, 1).size for box in Box(0, 0, side, side).tiles(2048)))
     note(
         f"Without the network, and with {device} as the device: {feeding:.0f} Mpx/s from the file to the labels, "

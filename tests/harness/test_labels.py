@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from scipy.io import savemat
 
 from histobench.api import IGNORE, Box, Classes, Size, UserError, open_annotation
-from histobench.labels import masks
+from histobench.labels import codes_in, masks
 from histobench.slides import Header
 from scenes import CLASSES, save
 
@@ -38,6 +39,42 @@ def test_a_palette_mask_gives_its_indices_unless_the_classes_are_colours(tmp_pat
 def test_codes_are_exact_at_any_depth_and_none_is_ignored_unasked(tmp_path, code, dtype):
     path = save(tmp_path / "mask.png", (np.eye(2) * code).astype(dtype))
     assert labels_of(path, Classes.of({"a": [0], "b": [code]}, "b")) == [[1, 0], [0, 1]]
+
+
+WRITERS = {
+    "a.tif": tifffile.imwrite,
+    "tiled.tif": lambda path, codes: tifffile.imwrite(path, codes, tile=(16, 16)),
+    "a.npy": lambda path, codes: np.save(path, codes[..., None]),
+    "a.mat": lambda path, codes: savemat(path, {"inst_map": codes, "inst_centroid": np.ones((3, 2))}),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    ("code", "dtype"),
+    [(2**24 + 1, "u4"), (-1, "i1"), (-7, "i4"), (2**60 + 1, "i8"), (2**63 + 1, "u8"), (2**24 + 1, "f8"), (3, "f4")],
+)
+def test_wide_signed_and_float_masks_give_their_exact_codes(tmp_path, monkeypatch, name, code, dtype):
+    monkeypatch.setattr(masks, "WHOLE_PIXELS", 0)
+    WRITERS[name](tmp_path / name, np.array([[0, code], [code - 1, code]], dtype))
+    assert labels_of(tmp_path / name, Classes.of({"a": [code], "b": [code - 1]}, "a", [0])) == LABELS
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [(CODES / 3, "fractions"), (np.ones((2, 2, 2)), "shape"), (CODES.astype(object), "cannot be read")],
+)
+def test_scores_channels_and_pickles_are_no_masks(tmp_path, array, message):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(UserError, match=message):
+        labels_of(tmp_path / "a.npy")
+
+
+def test_a_large_colour_mask_reads_as_a_grey_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(masks, "WHOLE_PIXELS", 0)
+    tifffile.imwrite(tmp_path / "a.tif", np.array([[0, 0, 0], [255, 0, 0], [255, 9, 0]], "u1")[CODES], tile=(16, 16))
+    assert labels_of(tmp_path / "a.tif", Classes.of({"a": ["#ff0000"], "b": ["#ff0900"]}, "a", ["#000000"])) == LABELS
+    assert codes_in(tmp_path / "a.tif", Header(Size(2, 2), 1)) == {"#000000": 1, "#ff0000": 2, "#ff0900": 1}
 
 
 def test_unknown_codes_are_listed_with_their_counts(tmp_path):

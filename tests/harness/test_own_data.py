@@ -1,5 +1,6 @@
 """From a bare folder to a board."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,7 @@ from PIL import Image
 
 from histobench.api import read_folder
 from histobench.cohort.pairing import pair_files
-from histobench.cohort.patients import guess_patients
-from scenes import board_of, call, edit, histobench, load, save, table_of
+from scenes import board_of, call, edit, histobench, load, save, table_of, write_json
 
 
 @pytest.fixture
@@ -19,9 +19,12 @@ def bare(data):
     return data
 
 
-def test_three_commands_lead_to_a_board_and_every_guess_is_said(bare, tmp_path, capsys):
-    assert call("init", bare, "--mpp", 1, "--class", "tumour=1", "--class", "stroma=2", "--ignore", 0) == 0
-    assert "ASSUMED: each of 8 images is a patient" in capsys.readouterr().out
+def test_three_commands_lead_to_a_board(bare, tmp_path, capsys):
+    assert (
+        call("init", bare, "--patient", "file", "--mpp", 1, "--class", "tumour=1", "--class", "stroma=2", "--ignore", 0)
+        == 0
+    )
+    assert "of 8 patients" in capsys.readouterr().out
     where = "dataset=folder", f"dataset.root={bare}", f"out={tmp_path / 'runs'}"
     assert (
         call("check", *where, "augment=randaugment") == 0
@@ -32,7 +35,7 @@ def test_three_commands_lead_to_a_board_and_every_guess_is_said(bare, tmp_path, 
 
 
 def test_a_draft_lists_the_codes_guesses_no_pixel_size_and_overwrites_nothing(bare, tmp_path, capsys):
-    assert call("init", bare) == 0
+    assert call("init", bare, "--patient", "file") == 0
     said, draft = capsys.readouterr().out, (bare / "dataset.yaml").read_text()
     assert "0: 1,024 pixels or objects, in 8 files" in draft and "8 images state no believable pixel size" in said
     where = "dataset=folder", f"dataset.root={bare}", f"out={tmp_path / 'runs'}"
@@ -42,20 +45,21 @@ def test_a_draft_lists_the_codes_guesses_no_pixel_size_and_overwrites_nothing(ba
     assert call("check", *where) == 1 and capsys.readouterr().err.count("no pixel size") == 8
     edit(bare / "dataset.yaml", "mpp: ", "mpp: 0.5")
     (bare / "manifest.csv").unlink()
-    assert call("init", bare) == 0 and call("init", bare) == 1 and read_folder(bare).mpp == 0.5
+    assert call("init", bare, "--patient", "file") == 0 and call("init", bare) == 1 and read_folder(bare).mpp == 0.5
 
 
 def test_patients_and_sites_come_from_barcodes_or_a_pattern(bare, capsys):
     for index in range(8):
         for part in "images", "masks":
             (bare / part / f"{index}.png").rename(bare / part / f"TCGA-A{index % 2}-000{index % 4}-DX{index}.png")
-    assert call("init", bare) == 0 and "ASSUMED" not in capsys.readouterr().out
+    assert call("init", bare) == 0 and "of 4 patients" in capsys.readouterr().out
     assert {(row["patient"], row["site"]) for row in table_of(bare / "manifest.csv")} == {
         (f"TCGA-A{n % 2}-000{n}", f"A{n % 2}") for n in range(4)
     }
     (bare / "manifest.csv").unlink()
-    assert call("init", bare, "--patient", "X-") == 1 and "finds nothing" in capsys.readouterr().err
+    assert call("init", bare, "--site", "X-") == 1 and "finds nothing" in capsys.readouterr().err
     assert call("init", bare, "--patient", r"DX(\d)", "--site", "TCGA") == 0
+    assert "WARNING: the images of 'TCGA-A0-0000'" in capsys.readouterr().out
     assert {(row["patient"], row["site"]) for row in table_of(bare / "manifest.csv")} == {
         (str(n), "TCGA") for n in range(8)
     }
@@ -69,28 +73,45 @@ def test_patients_and_sites_come_from_barcodes_or_a_pattern(bare, capsys):
         {"x/a b.svs": "qupath/a b.geojson.gz", "c.ome.tif": "c.xml", "d.jpg": "d.png"},
         {"train/images/1.png": "train/masks/1.png", "test/images/1.png": "test/masks/1.png"},
         {"p1/image.tif": "p1/mask.tif", "p2/image.tif": "p2/mask.tif", "img_7.png": "mask_7.png"},
+        {"imagesTr/c_1_0000.png": "labelsTr/c_1.png", "imagesTs/c_1_0000.png": "labelsTs/c_1.png"},
+        {"img_dir/train/1.png": "ann_dir/train/1.png", "img_dir/val/1.png": "ann_dir/val/1.png"},
+        {"a.tif": "a.tif.geojson", "b.ome.tif": "b.ome.tif.annotations", "c.png": "Labels/c.mat", "d.png": "d.npy"},
     ],
 )
 def test_files_are_paired_as_people_name_them(tmp_path, pairs):
     for name in *pairs, *pairs.values(), "alone.png", "._a.png", "notes.txt":
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert pair_files(tmp_path) == ({Path(image): Path(mask) for image, mask in pairs.items()}, [Path("alone.png")])
+    paired, left = pair_files(tmp_path)
+    assert paired == {Path(image): Path(mask) for image, mask in pairs.items()}
+    assert left == [Path("alone.png"), Path("notes.txt")]
 
 
-@pytest.mark.parametrize(
-    "patients",
-    [
-        {"P1_a.png": "P1", "P1b.png": "P1", "P12-2.png": "P12", "P3 slide 1.ome.tif": "P3", "spare.png": "spare"},
-        {"Slide_01/01_1.png": "Slide_01", "Slide_01/x.png": "Slide_01", "S_2/1.png": "S_2", "S_3/1.png": "S_3"},
-        {"2024_p1_1.svs": "2024_p1", "2024_p1_2.svs": "2024_p1", "2024_p2.svs": "2024_p2", "2025_p1.svs": "2025_p1"},
-        {"train/7_a.png": "7", "test/7_b.png": "7", "train/8_a.png": "8", "test/9_a.png": "9"},
-        {"train/1.png": "train/1", "train/2.png": "train/2", "test/1.png": "test/1"},
-        {"left.png": "left", "right.png": "right"},
-    ],
-)
-def test_images_that_agree_up_to_a_number_are_taken_for_one_patient(patients):
-    assert guess_patients(list(map(Path, patients))) == {Path(image): name for image, name in patients.items()}
+@pytest.mark.parametrize(("task", "folder"), [("regions", "SegmentationClass"), ("nuclei", "SegmentationObject")])
+def test_of_vocs_two_masks_that_of_the_task_is_taken(tmp_path, task, folder):
+    for name in "JPEGImages/a.jpg", "SegmentationClass/a.png", "SegmentationObject/a.png":
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    assert pair_files(tmp_path, task)[0] == {Path("JPEGImages/a.jpg"): Path(folder, "a.png")}
+
+
+def test_one_coco_file_serves_the_images_that_it_lists(bare):
+    shutil.rmtree(bare / "masks")
+    images = [{"id": index, "file_name": f"{index}.png"} for index in range(5)]
+    write_json(bare / "instances.json", {"images": images, "annotations": [], "categories": []})
+    assert call("init", bare, "--patient", "file") == 0
+    assert [row["annotation"] for row in table_of(bare / "manifest.csv")] == ["instances.json"] * 5
+
+
+def test_no_mask_is_taken_for_an_image_and_every_file_left_out_is_listed(bare, capsys):
+    (bare / "images/0.png").unlink()
+    (bare / "images/1.png").rename(bare / "1.ndpa")
+    write_json(bare / "masks/0.geojson", [])
+    for index in range(50):
+        (bare / f"{index}.txt").touch()
+    assert call("init", bare, "--patient", "file") == 0 and len(table_of(bare / "manifest.csv")) == 6
+    said = capsys.readouterr().out
+    assert said.count(".txt") == 50 and all(each in said for each in ("masks/0.png", "masks/1.png", "NDP.view"))
 
 
 def test_check_tells_every_problem_and_note_and_keeps_names_as_text(data, tmp_path, capsys):
@@ -112,5 +133,5 @@ def test_folders_named_after_splits_give_them_even_through_links(bare, tmp_path)
         (tmp_path / "linked" / split).mkdir(parents=True)
         for part in "images", "masks":
             (tmp_path / "linked" / split / part).symlink_to(bare / part)
-    assert call("init", tmp_path / "linked") == 0
+    assert call("init", tmp_path / "linked", "--patient", "file") == 0
     assert [row["split"] for row in table_of(tmp_path / "linked/manifest.csv")] == ["train"] * 8 + ["test"] * 8

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from histobench.api import IGNORE, Box, Classes, Size, UserError, open_annotation
-from histobench.labels import codes_in, shapes
+from histobench.labels import codes_in, drawings, shapes
 from histobench.slides import Header
 from scenes import damaged, feature, save, square, write_json
 
@@ -97,7 +97,7 @@ def test_pixels_agree_with_shapelys_test_of_their_centres(tmp_path_factory, ring
     path = write_json(
         tmp_path_factory.getbasetemp() / "ring.json", [feature("Tumor", ring), feature("Tumor", square(0, 0, 0.1))]
     )
-    area, (y, x) = shapes.area_of(ring), np.indices((30, 40)) + 0.5
+    area, (y, x) = shapes.area_of(shapes.polygon_of(ring)), np.indices((30, 40)) + 0.5
     differing = (opened(path).read(WHOLE) == 0) != shapely.contains_xy(area, x, y)
     assert all(
         area.boundary.distance(shapely.Point(point)) < 1e-6 for point in zip(x[differing], y[differing], strict=True)
@@ -208,7 +208,7 @@ def test_a_file_past_the_limit_is_refused_however_it_is_packed(tmp_path, monkeyp
     (tmp_path / "a.json.gz").write_bytes(gzip.compress(content))
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.json", content)
-    monkeypatch.setattr(shapes, "MAX_BYTES", 1000)
+    monkeypatch.setattr(drawings, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="the limit"):
         opened(tmp_path / name)
 
@@ -222,7 +222,7 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(tmp_path_factory, cont
 
 
 def test_real_files_of_each_viewer_are_read(shared):
-    found = {path.name: codes_in(path) for path in (shared / "annotations").glob("*/*")}
+    found = {path.name: codes_in(path, Header(Size(1, 1), 1)) for path in (shared / "annotations").glob("*/*")}
     assert found["qupath-polygon-cell-classified.json"].keys() == {"Cell", "Nucleus"} and not found["qupath05.geojson"]
     (monuseg,) = (shared / "annotations/aperio").iterdir()
     nuclei = opened(monuseg, "nuclei", size=(1000, 1000)).nuclei(Box(0, 0, 1000, 1000))

@@ -15,7 +15,7 @@ from PIL import Image
 
 from histobench.api import IGNORE, Box, Geometry, Method, OpenCase, Size, Slide, open_annotation, read_folder
 from histobench.labels import Piece, Prediction, outlines, writing
-from histobench.runner.stream import predict_slide
+from histobench.runner.stream import predict_slide, stream
 from histobench.slides import Header
 from scenes import (
     CLASSES,
@@ -84,17 +84,22 @@ class Everything(Method):
         return np.ones(block.rgb.shape[:2])
 
 
-def test_only_annotated_tissue_is_read_and_glass_is_not_the_target(trained):
+def test_scoring_reads_only_what_is_annotated_and_predicts_glass_too(trained):
     case, method = OpenCase(read_folder(trained[0]).cases[0], CLASSES, 1.0), Everything()
     method.seen = []
-    predict_slide(method, case.slide, SETUP, 128, case.annotation)
+    prediction = predict_slide(method, case.slide, SETUP, 128, case.annotation)
     assert sum(box.area for box in method.seen) < 800 * 430
+    assert (whole(prediction.labels, prediction)[400:520, 850:970] == 0).all()
+
+
+def test_for_files_glass_is_not_read_and_has_no_class(trained):
+    slide, method, prediction = Slide(trained[0] / "0.tif", 1), Everything(), Prediction(SIZE)
     method.seen = []
-    small, large = (predict_slide(method, case.slide, SETUP, block_px) for block_px in (128, 2048))
-    assert max(box.x for box in method.seen) < 1000
-    labels = whole(small.labels, small)
-    assert np.array_equal(labels, whole(large.labels, large))
-    assert (labels[:, :890] == 0).all() and (labels[:, 940:] == IGNORE).all()
+    stream(method, slide, SETUP, 128, prediction.add, for_files=True)
+    labels = whole(prediction.labels, prediction)
+    assert (
+        max(box.x for box in method.seen) < 1000 and (labels[:, :890] == 0).all() and (labels[:, 910:] == IGNORE).all()
+    )
 
 
 def test_predict_writes_files_that_viewers_open_and_that_read_back_alike(trained, tmp_path):

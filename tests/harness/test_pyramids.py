@@ -11,10 +11,16 @@ from PIL import Image
 
 from histobench.api import Box, Slide, UserError
 from histobench.slides import checked_mpp, read_header, scanners
+from histobench.slides import slide as slides
 from scenes import load, slide_of, write_pyramid
 from slow_tile_cnn import tissue
 
 RGB = tissue(384)[:301, :383]
+
+
+@pytest.fixture(autouse=True)
+def tile_by_tile(monkeypatch):
+    monkeypatch.setattr(slides, "WHOLE_PIXELS", 0)
 
 
 @pytest.mark.parametrize("mpp", [0.25, 0.5, 0.8, 2.0, 5.0])
@@ -92,7 +98,7 @@ def test_fat_is_tissue_and_glass_and_what_was_not_scanned_are_not(tmp_path, glas
     rgba[:, 3072:] = 0
     tifffile.imwrite(tmp_path / "slide.tif", rgba, tile=(256, 256), extrasamples=["unassalpha"])
     slide = Slide(tmp_path / "slide.tif", 1.0)
-    assert slide.tissue[:30, :30].all() and not slide.tissue[:, 33:].any()
+    assert slide.tissue[:120, :120].all() and not slide.tissue[:, 132:].any()
     assert slide.read(Box(4000, 0, 9, 9), 1.0).min() == 255
 
 

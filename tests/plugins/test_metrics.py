@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 from histobench.api import IGNORE, Classes, Comparison, Overlaps
+from histobench.records import CaseScore, packed, total_of
 from histobench_plugins.metrics.auroc import Auroc
 from histobench_plugins.metrics.boundary import Boundary
 from histobench_plugins.metrics.nuclei import Aji, Detection, PanopticQuality
@@ -63,13 +64,18 @@ def test_a_method_that_predicts_the_target_alone_has_blanks_elsewhere():
     assert found.pop("dice_a") == 0.5 and all(map(math.isnan, found.values()))
 
 
-@pytest.mark.parametrize("sharpness", [0.1, 1, 4])
-def test_auroc_agrees_with_scikit_learn_for_timid_and_confident_scores(sharpness):
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("centre", "spread"), [(0, 0.05), (0, 1), (0, 40), (9, 0.1), (18, 2), (28, 3), (-12, 0.1), (-60, 2)]
+)
+def test_auroc_agrees_with_scikit_learn_wherever_the_logits_crowd(centre, spread, dtype):
     rng = np.random.default_rng(0)
     truth = rng.choice(np.array([0, 1, IGNORE], np.uint8), (80, 80))
-    said = 1 / (1 + np.exp(-sharpness * (rng.normal(size=truth.shape) + (truth == 0))))
-    found = Auroc().reduce(Auroc().count(Comparison.of(truth, truth, said, CLASSES)), CLASSES, ("a",))["auroc"]
-    assert found == pytest.approx(metrics.roc_auc_score(truth[truth != IGNORE] == 0, said[truth != IGNORE]), abs=0.005)
+    said = (1 / (1 + np.exp(-centre - spread * (rng.normal(size=truth.shape) + (truth == 0))))).astype(dtype)
+    truth[0, 0], said[0, 0], count = 0, 0.5, Auroc().count
+    stored = CaseScore.model_construct(statistics={"auroc": packed(count(Comparison.of(truth, truth, said, CLASSES)))})
+    found = Auroc().reduce(total_of([stored] * 2, "auroc"), CLASSES, ("a",))["auroc"]
+    assert found == pytest.approx(metrics.roc_auc_score(truth[truth != IGNORE] == 0, said[truth != IGNORE]), abs=0.001)
 
 
 def test_auroc_is_blank_for_hard_labels():

@@ -9,7 +9,7 @@ from histobench.api.method import Block, Device, Geometry, Method
 from histobench.api.metric import THRESHOLDS, Comparison, Metric, NucleusMetric
 from histobench.api.options import Count, Fraction, NonNegative, Positive, predict_option
 from histobench.api.study import Counted, Interval, Lab, Report, Result, Settings, Study, pooled
-from histobench.cohort import Case, Cohort, OpenCase, Split, read_folder, write_folder
+from histobench.cohort import Case, Cohort, OpenCase, Partners, Split, read_folder, write_folder
 from histobench.errors import MissingCase, UserError
 from histobench.files import atomic, cache_folder
 from histobench.labels import (
@@ -20,12 +20,14 @@ from histobench.labels import (
     Nuclei,
     Overlaps,
     Task,
+    UnknownCodes,
     annotation_stem,
+    codes_in,
     open_annotation,
 )
 from histobench.literals import literal
 from histobench.progress import Bar, tell
-from histobench.slides import Box, Size, Slide, density, read_header, remixed
+from histobench.slides import Box, Header, Size, Slide, density, read_header, remixed
 
 __all__ = [
     "IGNORE",
@@ -49,6 +51,7 @@ __all__ = [
     "Device",
     "Fraction",
     "Geometry",
+    "Header",
     "Interval",
     "Lab",
     "Labelled",
@@ -60,6 +63,7 @@ __all__ = [
     "NucleusMetric",
     "OpenCase",
     "Overlaps",
+    "Partners",
     "Positive",
     "Report",
     "Result",
@@ -70,10 +74,12 @@ __all__ = [
     "Split",
     "Study",
     "Task",
+    "UnknownCodes",
     "UserError",
     "annotation_stem",
     "atomic",
     "cache_folder",
+    "codes_in",
     "density",
     "literal",
     "open_annotation",

@@ -107,7 +107,7 @@ def _points(index: int, case: OpenCase) -> np.ndarray:
     rows, columns = np.nonzero(labels != IGNORE)
     x, y = (box.x + columns + 0.5) / grid.width, (box.y + rows + 0.5) / grid.height
     points = np.column_stack([np.full(len(rows), index), x, y, labels[rows, columns]])
-    if not case.slide.header.is_pyramid:
+    if not case.slide.is_large:
         return points
     tissue = case.slide.tissue
     on_tissue = tissue[(y * tissue.shape[0]).astype(int), (x * tissue.shape[1]).astype(int)]

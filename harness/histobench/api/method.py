@@ -79,7 +79,7 @@ class Method(ABC):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """Named sets of options, for `method.preset=NAME`. One named after the budget or task applies by itself."""
     needs_labels: ClassVar[bool] = True
-    """False for a method that finds nuclei when it is loaded from an empty folder: `histobench predict NAME`."""
+    """False for a method that finds nuclei when it is loaded from an empty folder, and so runs without training."""
 
     @classmethod
     def all_presets(cls) -> dict[str, dict[str, Any]]:
@@ -150,6 +150,13 @@ class Method(ABC):
         """
         answer = Answer(block.box, copy.deepcopy(self.predict(block)))  # `predict` may use its arrays again
         return lambda: answer
+
+    def review(self, confusion: np.ndarray) -> list[str]:
+        """Once a split's scores are final, see its pooled `Comparison.confusion`, and return notes for the record.
+
+        Raise a UserError where the matrix shows a mistake, such as swapped classes. The score is then not ranked.
+        """
+        return []
 
     def detections(self, block: Block) -> Nuclei | None:
         """On the task `regions`, the nuclei of the block just predicted, for `histobench predict` to write."""

@@ -72,13 +72,15 @@ class Comparison:
     @property
     def reaching(self) -> np.ndarray:
         """(2, THRESHOLDS): how many pixels of the rest, and of the target, have a score of at least each threshold."""
-        highest = self.map_scores(lambda scores: (THRESHOLDS.searchsorted(scores, "right") - 1).astype(np.uint8))
+        highest = self.map_scores(
+            lambda scores: (THRESHOLDS.searchsorted(scores.astype(np.float32), "right") - 1).astype(np.uint8)
+        )
         return self.by_bin(highest, len(THRESHOLDS))[:, ::-1].cumsum(axis=1)[:, ::-1]
 
     def by_bin(self, bins: np.ndarray, count: int) -> np.ndarray:
-        """(2, count): the labelled pixels of the rest and of the target, by their value in uint8 `bins`."""
+        """(2, count): the labelled pixels of the rest and of the target, by their value in uint8 or uint16 `bins`."""
         is_target, labelled = (self.truth == self.classes.target_index), (self.truth != IGNORE)
-        images, ranges = [is_target.view(np.uint8), bins], [0, 2, 0, count]
+        images, ranges = [is_target.astype(bins.dtype), bins], [0, 2, 0, count]
         return cv2.calcHist(images, [0, 1], labelled.view(np.uint8), [2, count], ranges).astype(np.int64)
 
 

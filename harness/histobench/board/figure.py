@@ -1,7 +1,7 @@
 """Score against time, as a figure for a paper."""
 
+import io
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from matplotlib import rc_context
@@ -15,13 +15,14 @@ LISTED = 25
 
 
 @rc_context({"text.parse_math": False, "pdf.fonttype": 42})  # journals refuse the default, Type 3
-def save_plots(summaries: Sequence[Summary], folder: Path) -> None:
+def plots(summaries: Sequence[Summary]) -> dict[str, bytes]:
     """plot.png and plot.pdf, with a panel for each of the boards. They must have ranks."""
     figure = Figure((9.5, 4.8 * len(summaries)), layout="constrained")
     for axes, summary in zip(figure.subplots(len(summaries), squeeze=False).flat, summaries, strict=True):
         _panel(axes, summary)
-    figure.savefig(folder / "plot.png", dpi=150)
-    figure.savefig(folder / "plot.pdf", metadata={"CreationDate": None})
+    figure.savefig(png := io.BytesIO(), format="png", dpi=150)
+    figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+    return {"plot.png": png.getvalue(), "plot.pdf": pdf.getvalue()}
 
 
 def _panel(axes: Any, summary: Summary) -> None:

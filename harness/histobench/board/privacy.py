@@ -9,6 +9,7 @@ from histobench.records import CaseRef, Choice, Record
 
 PATH = re.compile(r"[/\\]")
 WITHHELD = "The reason is in the run's log."
+WITHHELD_NOTE = "The notes name files, and are in the original record."
 
 
 def anonymise(record: Record) -> Record:
@@ -23,6 +24,7 @@ def anonymise(record: Record) -> Record:
         for metric in evaluation.metrics:
             _withhold(metric)
         evaluation.options = _without(evaluation.options)
+        evaluation.notes = [WITHHELD_NOTE] * bool(evaluation.notes)
         evaluation.reason = evaluation.reason and WITHHELD
     record.from_run = _without(record.from_run)
     return record
@@ -33,6 +35,7 @@ def _number(split: str, cases: Sequence[CaseRef]) -> None:
     patients = sorted({case.patient for case in cases})
     numbers = {patient: str(index + 1).zfill(len(str(len(patients)))) for index, patient in enumerate(patients)}
     for index, case in enumerate(cases):
+        case.looks = ""
         case.name, case.patient = f"{split} case {index + 1}", f"{split} patient {numbers[case.patient]}"
 
 

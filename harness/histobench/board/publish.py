@@ -1,7 +1,8 @@
 """Read the runs under a folder, and write its board."""
 
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -12,7 +13,7 @@ from histobench.board.page import board_page
 from histobench.board.privacy import anonymise
 from histobench.board.summary import Summary
 from histobench.errors import UserError
-from histobench.files import write_text
+from histobench.ownership import OwnFiles
 from histobench.records import Record, Run, read_runs
 
 TABLES = {
@@ -31,6 +32,7 @@ class Results:
     records: dict[Run, Record]
     summaries: Sequence[Summary]
     problems: list[str]
+    page: Path | None = None
 
 
 def read_results(out: Path, anonymous: bool = False) -> Results:
@@ -44,42 +46,54 @@ def read_results(out: Path, anonymous: bool = False) -> Results:
 def write_results(out: Path, anonymous: bool = False) -> Results:
     """Write the page and every table. With `anonymous`, they hold no pixels, patients' names or paths."""
     with _turn(out):
-        results = read_results(out, anonymous)
-        _write(results.summaries, out, images=not anonymous)
-    return results
+        return _written(read_results(out, anonymous), _files_of(out), images=not anonymous)
 
 
 def export_results(out: Path, folder: Path) -> Results:
     """Write the anonymous board into another folder, with its plot and the records that it can be rebuilt from."""
-    if any(folder.glob("*/record.json")):
-        raise UserError(f"{folder} already holds runs. Export into a folder without any.")
-    results = read_results(out, anonymous=True)
-    for run, record in results.records.items():
-        Run(folder / run.folder.name).write(record)
-    _write(results.summaries, folder, images=False)
+    results, files = read_results(out, anonymous=True), OwnFiles(folder)
+    contents: dict[str, str | bytes] = {
+        f"{run.folder.name}/record.json": record.model_dump_json() for run, record in results.records.items()
+    }
+    for record in folder.glob("*/record.json"):
+        if not files.is_free(f"{record.parent.name}/record.json"):
+            raise UserError(
+                f"{folder} already holds runs that were edited, or not exported there, such as {record.parent.name}. "
+                "Export into another folder."
+            )
     if ranked := [summary for summary in results.summaries if summary.board.ranked]:
-        from histobench.board.figure import save_plots  # matplotlib is slow to import
+        from histobench.board.figure import plots  # matplotlib is slow to import
 
-        save_plots(ranked, folder)
-    return results
+        contents |= plots(ranked)
+    for name in files.names():  # of the last export
+        files.remove(name)
+        with contextlib.suppress(OSError):
+            (folder / name).parent.rmdir()
+    for name, content in contents.items():
+        files.write(name, content)
+    return _written(results, files, images=False)
 
 
 def write_csv(out: Path) -> None:
     """Only board.csv, which is cheap enough to write after every job of a sweep."""
     with _turn(out):
-        write_text(out / "board.csv", tables.board_csv(read_results(out).summaries))
+        _files_of(out).write("board.csv", tables.board_csv(read_results(out).summaries))
 
 
-def _write(summaries: Sequence[Summary], folder: Path, images: bool) -> None:
+def _written(results: Results, files: OwnFiles, images: bool) -> Results:
     for name, table in TABLES.items():
-        write_text(folder / name, table(summaries))
-    write_text(folder / "index.html", board_page(summaries, images))
+        files.write(name, table(results.summaries))
+    return replace(results, page=files.write("index.html", board_page(results.summaries, images)))
+
+
+def _files_of(out: Path) -> OwnFiles:
+    return OwnFiles(out, unlisted=(out / ".board.lock").exists())
 
 
 def _turn(out: Path) -> FileLock:
     """Without it, a job that read the runs earlier could write later."""
     _require_runs(out)
-    return FileLock(out / ".board.lock")
+    return FileLock(out / ".histobench-lock")
 
 
 def _require_runs(out: Path) -> None:

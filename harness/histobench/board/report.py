@@ -7,21 +7,22 @@ from typing import Any
 
 from histobench.api import Report
 from histobench.board.page import templates
-from histobench.files import write_text
+from histobench.ownership import LIST, OwnFiles
 from histobench.spreadsheets import as_csv
 
 
-def write_report(folder: Path, report: Report) -> None:
-    """The first table is report.csv, and any other is named by its number."""
+def write_report(folder: Path, report: Report) -> Path:
+    """The first table is report.csv, and any other is named by its number. Returns the page."""
+    files = OwnFiles(folder, unlisted=not (folder / LIST).exists())
     tables = {
         title: (list(dict.fromkeys(key for row in rows for key in row)), rows) for title, rows in report.tables.items()
     }
     for index, (columns, rows) in enumerate(tables.values()):
         name = f"report-{index + 1}.csv" if index else "report.csv"
-        write_text(folder / name, as_csv(columns, ([row.get(column) for column in columns] for row in rows)))
+        files.write(name, as_csv(columns, ([row.get(column) for column in columns] for row in rows)))
     pictures = {title: base64.b64encode(png).decode() for title, png in report.pictures.items()}
     page = templates().get_template("report.html").render(report=report, tables=tables, pictures=pictures, cell=cell)
-    write_text(folder / "report.html", page)
+    return files.write("report.html", page)
 
 
 def cell(value: Any) -> str:

@@ -127,7 +127,10 @@ def _add_own_data(add: Callable[..., argparse.ArgumentParser]) -> None:
     init.add_argument("--ignore", default="", metavar="CODE,...", help="codes that count nowhere")
     init.add_argument("--task", choices=["regions", "nuclei"], default="regions")
     init.add_argument(
-        "--patient", metavar="PATTERN", help="a regular expression; its first group is the patient in an image's path"
+        "--patient",
+        metavar="PATTERN|folder|file",
+        help="what tells the patient: the first group of a regular expression, the image's folder, or the image itself",
     )
-    init.add_argument("--site", metavar="PATTERN", help="likewise")
+    init.add_argument("--sheet", type=Path, metavar="FILE", help="your own CSV or Excel table of files or patients")
+    init.add_argument("--site", metavar="PATTERN", help="a regular expression whose first group is the site")
     add("check", "list every problem of a data set, and draw its overlays", "histobench check [KEY=VALUE ...]", KEYS)

@@ -15,7 +15,7 @@ def main(
         results = export_results(out, export) if export else write_results(out, anonymous=no_images)
         problems = results.problems
         beside = "the tables, the plot and the records" if export else "board.csv, board.md and board.tex"
-        written = f"\nWrote {(export or out) / 'index.html'}, with {beside} beside it."
+        written = f"\nWrote {results.page}, with {beside} beside it."
     except OSError as error:  # a folder that cannot be written still shows its board
         results, written = read_results(out), ""
         problems = [*results.problems, f"The board's files could not be written: {error}"]

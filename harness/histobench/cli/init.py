@@ -1,6 +1,5 @@
 """`histobench init`."""
 
-import re
 import shlex
 from pathlib import Path
 
@@ -12,7 +11,14 @@ from histobench.slides import checked_mpp
 
 
 def main(
-    folder: Path, mpp: float | None, classes: list[str], ignore: str, task: Task, patient: str | None, site: str | None
+    folder: Path,
+    mpp: float | None,
+    classes: list[str],
+    ignore: str,
+    task: Task,
+    patient: str | None,
+    site: str | None,
+    sheet: Path | None,
 ) -> int:
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}.")
@@ -23,13 +29,14 @@ def main(
             raise UserError(f"--class {each} is not NAME=CODE,… as in --class tumour=1,3.")
     listed = {name: _codes(codes) for name, _, codes in (each.partition("=") for each in classes)}
     size = None if mpp is None else checked_mpp(folder, mpp, "with --mpp")
-    drafted = draft(folder, Answers(task, listed, _codes(ignore), size, _pattern(patient), _pattern(site)))
+    answers = Answers(task, listed, _codes(ignore), size, patient, site, sheet)
+    drafted = draft(folder, answers, with_manifest=not (folder / "manifest.csv").exists())
     print(*drafted.remarks, sep="\n")
-    for name, text in drafted.files.items():
+    for name in "manifest.csv", "dataset.yaml":
         if (folder / name).exists():
             print(f"Kept your {folder / name} as it is.")
         else:
-            write_text(folder / name, text)
+            write_text(folder / name, drafted.files[name])
             print(f"Wrote {folder / name}")
     print(f"\nNext:\n    histobench check dataset=folder {shlex.quote(f'dataset.root={folder}')}")
     return 0
@@ -37,10 +44,3 @@ def main(
 
 def _codes(text: str) -> list[str]:
     return [code.strip() for code in text.split(",") if code.strip()]
-
-
-def _pattern(text: str | None) -> re.Pattern[str] | None:
-    try:
-        return None if text is None else re.compile(text)
-    except re.error as error:
-        raise UserError(f"'{text}' is no regular expression: {error}.") from None

@@ -5,7 +5,8 @@ from histobench.cohort.checks import examine
 from histobench.cohort.facts import CaseFacts
 from histobench.cohort.folder import read_folder, write_folder
 from histobench.cohort.folds import Facts, patch_folds, patient_folds
-from histobench.cohort.splits import by_site, with_splits
+from histobench.cohort.pairing import Partners
+from histobench.cohort.splits import by_site, with_one_spelling, with_splits
 
 __all__ = [
     "SPLITS",
@@ -14,12 +15,14 @@ __all__ = [
     "Cohort",
     "Facts",
     "OpenCase",
+    "Partners",
     "Split",
     "by_site",
     "examine",
     "patch_folds",
     "patient_folds",
     "read_folder",
+    "with_one_spelling",
     "with_splits",
     "write_folder",
 ]

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from histobench.labels import IGNORE, Annotation, Classes, Restricted, Task, open_annotation
+from histobench.labels import IGNORE, Annotation, Classes, Restricted, Task, depends_on_tissue, open_annotation
 from histobench.slides import Box, Slide
 
 Split = Literal["train", "val", "test"]
@@ -61,7 +61,9 @@ class OpenCase:
 
     @cached_property
     def annotation(self) -> Annotation:
-        whole = open_annotation(self._case.annotation, self.slide.header, self._classes, self.task)
+        path, classes = self._case.annotation, self._classes
+        tissue = self.slide.tissue if depends_on_tissue(path, classes, self.task) else None
+        whole = open_annotation(path, self.slide.header, classes, self.task, tissue=tissue)
         patches = [patch.scaled(self.slide.size, whole.size) for patch in self._case.patches]
         return Restricted(whole, patches) if patches else whole
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from histobench.cohort.cases import Case, Cohort, Split
+from histobench.cohort.copies import MAX_CANDIDATES, HashIndex, is_copy
 from histobench.cohort.facts import CaseFacts, facts_of
 from histobench.errors import UserError
 
@@ -44,14 +45,28 @@ def _listing_problems(cohort: Cohort, splits: Sequence[Split]) -> Iterator[str]:
     for split in splits:
         if not (cohort.of(split) or cohort.problems):
             fix = "Run with evaluate=val, or move" if split == "test" else "Move"
-            yield f"{cohort.name} has no {split} cases. {fix} some patients to {split} in the manifest."
+            other = " Or score a model that was trained elsewhere, with from_run=." * (split == "train")
+            yield f"{cohort.name} has no {split} cases. {fix} some patients to {split} in the manifest.{other}"
 
 
 def _repeated_images(facts: list[CaseFacts]) -> Iterator[str]:
-    first: dict[str, CaseFacts] = {}
-    for fact in facts:
-        if (other := first.setdefault(fact.image_digest, fact)) is not fact:
-            yield f"{other.case.name} and {fact.case.name} are the same image. List it once."
+    """Blank images are no copies of each other. One patient may have the flips of an image, as they leak nothing."""
+    first: dict[object, CaseFacts] = {}
+    index = HashIndex[int]()
+    for number, fact in enumerate(facts):
+        case = fact.case
+        if (other := first.setdefault(fact.image_digest if fact.hashes else case.image, fact)) is not fact:
+            yield f"{other.case.name} and {case.name} are the same image. List it once."
+            continue
+        near = [facts[each].case for each in index.near(fact.hashes)]
+        others = [each for each in near if each.patient.casefold() != case.patient.casefold()][:MAX_CANDIDATES]
+        if original := next((each for each in others if is_copy(case.image, each.image)), None):
+            yield (
+                f"{original.name} (patient '{original.patient}') and {case.name} (patient '{case.patient}') are the "
+                "same image, saved again, flipped or turned. List it once."
+            )
+        elif fact.hashes:
+            index.add(fact.hashes[0], number)
 
 
 def _class_problems(cohort: Cohort, facts: list[CaseFacts], splits: Sequence[Split]) -> Iterator[str]:

@@ -1,24 +1,23 @@
-"""A first manifest.csv and dataset.yaml. Whatever had to be assumed is said."""
+"""A first manifest.csv and dataset.yaml."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from histobench.cohort.cases import Case
-from histobench.cohort.manifest import SPLIT_WORDS, manifest_text
-from histobench.cohort.pairing import pair_files
-from histobench.cohort.patients import guess_patients
+import numpy as np
+
+from histobench.cohort.listing import listed
+from histobench.cohort.pairing import mask_words, pair_files
 from histobench.errors import UserError
-from histobench.labels import Classes, Code, Task, codes_in, parse_code
+from histobench.labels import Classes, Code, Task, codes_in, parse_code, why_unread
 from histobench.labels.classes import INSTANCES
 from histobench.progress import track
-from histobench.slides import believable, read_header
+from histobench.slides import Box, Slide, believable, contradict
 
-BARCODE = re.compile(r"TCGA-([0-9A-Z]{2})-[0-9A-Z]{4}", re.I)
 SHOWN = 40
+GLANCE_PX = 512
 
 
 @dataclass(frozen=True)
@@ -29,17 +28,18 @@ class Answers:
     classes: Mapping[str, Sequence[str]]
     ignore: Sequence[str]
     mpp: float | None
-    patient: re.Pattern[str] | None
-    site: re.Pattern[str] | None
+    patient: str | None
+    site: str | None
+    sheet: Path | None
 
 
 @dataclass
 class Survey:
-    """What the files hold: each code's pixels or objects and its files, and the images without a pixel size."""
+    """What the files hold: each code's pixels or objects and its files, and the images' pixel sizes."""
 
     codes: Counter[Code] = field(default_factory=Counter)
     files: Counter[Code] = field(default_factory=Counter)
-    sizeless: int = 0
+    mpps: list[float | None] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -49,82 +49,60 @@ class Draft:
     remarks: list[str]
 
 
-def draft(root: Path, answers: Answers) -> Draft:
-    pairs, unpaired = pair_files(root)
+def draft(root: Path, answers: Answers, with_manifest: bool) -> Draft:
+    pairs, left = pair_files(root, answers.task)
+    for image in track(list(pairs), "looking at the images"):
+        if _is_mask(root / image, mask_words(image) > 0):
+            left += [image, pairs.pop(image)]
+    left_out = _on_left_out(root, set(left) - set(pairs.values()), answers.sheet)
     if not pairs:
-        raise UserError(
-            f"No image in {root} has an annotation of its name. Name them as images/a.png with masks/a.png, "
-            "a.png with a_mask.png, or a.svs with a.geojson."
-        )
-    guessed = {} if answers.patient else guess_patients([each for each in pairs if not BARCODE.search(str(each))])
-    cases = [_case(root, image, annotation, answers, guessed.get(image)) for image, annotation in pairs.items()]
-    found = _survey(cases)
-    remarks = [f"Paired {len(pairs)} images with their annotations.", *found.problems, *_on_splits(cases)]
-    if unpaired:
-        listed = ", ".join(map(str, unpaired[:SHOWN]))
-        remarks.append(f"Left out, with no partner or several ({len(unpaired)}): {listed}")
-    assumed, inventory = _on_patients(guessed), _inventory(found)
-    remarks += [*assumed, "\n  ".join(["The annotations hold these codes or names:", *inventory])]
-    remarks += _to_do(answers, found)
-    description = _description(root.resolve().name, answers, [*assumed, "Codes or names that were found:", *inventory])
-    return Draft({"manifest.csv": manifest_text(root, cases), "dataset.yaml": description}, remarks)
+        advice = "Name them as images/a.png with masks/a.png, a.png with a_mask.png, or a.svs with a.geojson."
+        raise UserError("\n".join([*left_out, f"No image in {root} has an annotation of its name. {advice}"]))
+    files, remarks = {}, [*left_out, f"Paired {len(pairs)} images with their annotations."]
+    if with_manifest:
+        files["manifest.csv"], on_patients = listed(root, pairs, answers.patient, answers.site, answers.sheet)
+        remarks += on_patients
+    found = _survey(root, pairs)
+    inventory = _inventory(found)
+    remarks += [*found.problems, "\n  ".join(["The annotations hold these codes or names:", *inventory])]
+    files["dataset.yaml"] = _description(root.resolve().name, answers, ["Codes or names that were found:", *inventory])
+    return Draft(files, remarks + _to_do(answers, found))
 
 
-def _case(root: Path, image: Path, annotation: Path, answers: Answers, guess: str | None) -> Case:
-    name = image.as_posix()
-    barcode = BARCODE.search(name)
-    stated, stated_site = (barcode[0].upper(), barcode[1].upper()) if barcode else ("", "")
-    patient, site = _matched(answers.patient, image) or guess or stated, _matched(answers.site, image) or stated_site
-    split = next((SPLIT_WORDS[part.casefold()] for part in image.parts[:-1] if part.casefold() in SPLIT_WORDS), None)
-    return Case(name, root / image, root / annotation, patient, site=site, split=split)
+def _is_mask(path: Path, is_named_so: bool) -> bool:
+    """Its colours lie in flat patches, and it is named as a mask is, or is mostly black."""
+    slide = Slide(path, 1)
+    try:
+        if path.suffix.lower() in (".jpg", ".jpeg") or (slide.is_large and not is_named_so):
+            return False
+        middle = Box(slide.size.width // 2, slide.size.height // 2, 0, 0).grown(GLANCE_PX)
+        rgb = slide.read(middle.clipped(Box(0, 0, *slide.size)), 1)
+    except UserError:
+        return is_named_so
+    is_flat = np.mean(rgb[1:] == rgb[:-1]) > 0.8 if len(rgb) > 1 else False
+    return bool(is_flat and (np.median(rgb) < 32 or (is_named_so and not rgb.min() > 200)))
 
 
-def _matched(pattern: re.Pattern[str] | None, image: Path) -> str:
-    """The file's name is tried first, and then its path."""
-    if pattern is None:
-        return ""
-    found = pattern.search(image.name) or pattern.search(image.as_posix())
-    if not (found and (text := found[min(1, pattern.groups)])):
-        raise UserError(f"The pattern '{pattern.pattern}' finds nothing in {image}. Nothing was written.")
-    return text
+def _on_left_out(root: Path, files: set[Path], sheet: Path | None) -> list[str]:
+    used = {path.resolve() for path in (root / "manifest.csv", root / "dataset.yaml", sheet) if path}
+    lines = [why_unread(root / path) or str(path) for path in sorted(files) if (root / path).resolve() not in used]
+    title = f"These files are left out, as they have no partner or several ({len(lines)}):"
+    return ["\n  ".join([title, *lines])] if lines else []
 
 
-def _survey(cases: Sequence[Case]) -> Survey:
+def _survey(root: Path, pairs: Mapping[Path, Path]) -> Survey:
     found = Survey()
-    for case in track(cases, "reading"):
+    for image in track(list(pairs), "reading the annotations"):
         try:
-            found.sizeless += not believable(read_header(case.image).mpp)
-            codes = codes_in(case.annotation)
+            header = Slide(root / image, 1).header
+            found.mpps.append(header.mpp)
+            codes = codes_in(root / pairs[image], header)
         except UserError as error:
             found.problems.append(str(error))
             continue
         found.codes.update(codes)
         found.files.update(codes.keys())
     return found
-
-
-def _on_splits(cases: Sequence[Case]) -> list[str]:
-    if not any(case.split for case in cases):
-        return []
-    splits = Counter(case.split or "none yet" for case in cases)
-    counted = ", ".join(f"{count} {split}" for split, count in splits.items())
-    to_do = [] if "val" in splits else ["TO DO: in manifest.csv, move some of the training patients to val."]
-    return [f"The folders' names give the split: {counted}.", *to_do]
-
-
-def _on_patients(guessed: Mapping[Path, str]) -> list[str]:
-    if not guessed:
-        return []
-    counts = Counter(guessed.values())
-    patient, images = counts.most_common(1)[0]
-    if images == 1:
-        guess = f"each of {len(guessed)} images is a patient of its own"
-    else:
-        guess = f"{len(guessed)} images are of {len(counts)} patients, by their names: {images} are of '{patient}'"
-    return [
-        f"ASSUMED: {guess}. If one patient has two names, the scores will be too high: "
-        "mend the manifest's `patient` column, or draft it anew with --patient PATTERN."
-    ]
 
 
 def _inventory(found: Survey) -> list[str]:
@@ -144,18 +122,22 @@ def _to_do(answers: Answers, found: Survey) -> list[str]:
         unknown = [str(code) for code in found.codes if classes.label_of(str(code)) is None]
         if unknown and INSTANCES not in classes.codes:
             steps.append(f"TO DO: in dataset.yaml, give a class to {', '.join(unknown[:SHOWN])}, or ignore them.")
-    sizeless = f"{found.sizeless} images state no believable pixel size"
-    if found.sizeless and answers.mpp is None:
+    count = sum(not believable(mpp) for mpp in found.mpps)
+    sizeless = f"{count} images state no believable pixel size"
+    if count and answers.mpp is None:
         steps.append(f"TO DO: {sizeless}. Give it as `mpp` in dataset.yaml.")
-    elif found.sizeless:
+    elif count:
         steps.append(f"{sizeless}, and are taken as {answers.mpp:g} µm/px.")
-    elif answers.mpp is not None:
-        steps.append("Every image states its own pixel size, so --mpp changes none.")
+    if others := [mpp for mpp in found.mpps if contradict(mpp, answers.mpp)]:
+        steps.append(
+            f"{len(others)} images state another pixel size than --mpp, such as {others[0]:g} µm, and keep it. "
+            "To override theirs, give the manifest a column `mpp`."
+        )
     return steps
 
 
 def _description(name: str, answers: Answers, comments: Sequence[str]) -> str:
-    def listed(codes: Sequence[str]) -> str:
+    def as_list(codes: Sequence[str]) -> str:
         return json.dumps(
             [code if isinstance(parse_code(code), str) else int(code) for code in codes], ensure_ascii=False
         )
@@ -168,6 +150,6 @@ def _description(name: str, answers: Answers, comments: Sequence[str]) -> str:
     )
     lines = [f"# {' '.join(comment.split())}" for comment in comments]
     lines += [f"name: {text(name)}", f"task: {answers.task}", f"target: {text(next(iter(classes)))}", "classes:"]
-    lines += [f"  {text(each)}: {listed(codes)}" for each, codes in classes.items()]
-    lines += [f"ignore: {listed(answers.ignore)}", "unlabelled: ignore  # outside every polygon; or a class"]
+    lines += [f"  {text(each)}: {as_list(codes)}" for each, codes in classes.items()]
+    lines += [f"ignore: {as_list(answers.ignore)}", "unlabelled: ignore  # outside every polygon; or a class"]
     return "\n".join([*lines, f"mpp: {answers.mpp or ''}  # µm per pixel, for images that do not state it\n"])

@@ -1,17 +1,20 @@
 """What a case's files hold. Finding out is costly, so the answers are remembered until a file changes."""
 
+import dataclasses
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
-from histobench.cohort.cases import Case, Cohort
+from histobench.cohort.cases import Case, Cohort, OpenCase
+from histobench.cohort.copies import perceptual_hashes
 from histobench.errors import UserError
 from histobench.files import content_digest, digest, remembered
-from histobench.labels import IGNORE, Annotation, open_annotation
-from histobench.slides import Box, Header, Size, Slide, believable, checked_mpp, read_header, read_rgb
+from histobench.labels import IGNORE, Annotation, depends_on_tissue
+from histobench.slides import Box, Size, Slide, believable, checked_mpp, contradict, read_rgb
 
 GLANCE_PX = 256
 WHERE_MPP = "in the manifest's `mpp` column, or for all such images as `mpp` in dataset.yaml"
@@ -29,6 +32,8 @@ class CaseFacts:
     class_px: tuple[int, ...]
     class_mm2: tuple[float, ...]
     notes: tuple[str, ...]
+    hashes: tuple[str, ...] = ()
+    """Perceptual ones, of the image and its flips and turns. A blank image has none."""
 
     @property
     def digest(self) -> str:
@@ -46,42 +51,47 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
     ]
     if problems:
         raise UserError("\n".join(problems))
-    image = remembered(case.image, "image-2", lambda: _image_facts(case.image))
-    header, classes = Header(Size(*image["size"]), image["mpp"], origin=tuple(image["origin"])), cohort.classes
-    question = [
-        "labels-2",
-        header.size,
-        header.origin,
-        cohort.task,
-        classes.names,
-        classes.unlabelled,
-        sorted(map(repr, classes.codes.items())),
-    ]
+    image = remembered(case.image, "image-3", lambda: _image_facts(Slide(case.image, 1)))
+    size, stated, mpp = Size(*image["size"]), image["mpp"], 1.0
     try:
-        own = header.mpp if believable(header.mpp) or cohort.mpp is None else cohort.mpp
+        own = stated if believable(stated) or cohort.mpp is None else cohort.mpp
         mpp = checked_mpp(case.image, own if case.mpp is None else case.mpp, WHERE_MPP)
     except UserError as error:
         problems.append(str(error))
     try:
-        labels = remembered(
-            case.annotation,
-            question,
-            lambda: _label_facts(open_annotation(case.annotation, header, classes, cohort.task), cohort),
-        )
+        labels = _remembered_labels(case, cohort, mpp, image)
     except UserError as error:
         problems.append(str(error))
     if problems:
         raise UserError("\n".join(problems))
-    scale, orientation = header.size.width / labels["width"], image["orientation"]
+    scale, orientation = size.width / labels["width"], image["orientation"]
     notes = {
         f"Its mask is placed by its scale: a pixel of it spans {scale:.4g} of the image's.": scale != 1,
         f"Its EXIF orientation, {orientation}, is not applied: image and labels stay as stored.": orientation > 1,
         "None of its pixels is labelled.": not any(labels["class_px"]),
+        f"Its file states {stated} µm/px, but the manifest's {mpp:g} is used.": contradict(stated, case.mpp),
+        f"Its file states {stated} µm/px, which is used in place of dataset.yaml's {cohort.mpp}.": (
+            case.mpp is None and contradict(stated, cohort.mpp)
+        ),
     }
-    class_mm2 = tuple(px * (mpp * scale) ** 2 / 1e6 for px in labels["class_px"])
+    class_px = tuple(labels["class_px"])
+    class_mm2 = tuple(px * (mpp * scale) ** 2 / 1e6 for px in class_px)
     noted = (*(note for note, applies in notes.items() if applies), *labels["notes"])
     return CaseFacts(
-        case, mpp, header.size, image["digest"], labels["digest"], tuple(labels["class_px"]), class_mm2, noted
+        case, mpp, size, image["digest"], labels["digest"], class_px, class_mm2, noted, tuple(image["hashes"])
+    )
+
+
+def _remembered_labels(case: Case, cohort: Cohort, mpp: float, image: dict[str, Any]) -> dict[str, Any]:
+    """One COCO file serves many images, and what is glass depends on the image and its scale."""
+    classes, whole = cohort.classes, dataclasses.replace(case, patches=())
+    of_image = [str(case.image), image["digest"], image["origin"], image["orientation"]]
+    scale = depends_on_tissue(case.annotation, classes, cohort.task) and mpp
+    reading = [cohort.task, classes.names, classes.target, classes.unlabelled, sorted(map(repr, classes.codes.items()))]
+    return remembered(
+        case.annotation,
+        ["labels-3", of_image, scale, reading],
+        lambda: _label_facts(OpenCase(whole, classes, mpp, cohort.task).annotation, cohort),
     )
 
 
@@ -92,15 +102,16 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def _image_facts(path: Path) -> dict[str, Any]:
+def _image_facts(slide: Slide) -> dict[str, Any]:
     """Decoding a whole slide would take minutes, so its bytes stand for it, with a glance for files beside it."""
-    header = read_header(path)
-    if header.is_pyramid:
+    header = slide.header
+    if header.is_pyramid and slide.is_large:
         middle = Box(header.size.width // 2, header.size.height // 2, GLANCE_PX, GLANCE_PX)
-        content = [content_digest(path), hashlib.sha256(Slide(path, 1).read(middle, 1).data).hexdigest()]
+        content = [content_digest(slide.path), hashlib.sha256(slide.read(middle, 1).data).hexdigest()]
     else:
-        content = [hashlib.sha256(read_rgb(path).data).hexdigest()]
-    return vars(header) | {"digest": digest([header.size, *content])}
+        content = [hashlib.sha256(np.ascontiguousarray(read_rgb(slide.path)).data).hexdigest()]
+    stated = {key: value for key, value in vars(header).items() if key != "path"}
+    return stated | {"digest": digest([header.size, *content]), "hashes": perceptual_hashes(slide)}
 
 
 def _label_facts(annotation: Annotation, cohort: Cohort) -> dict[str, Any]:
@@ -109,7 +120,7 @@ def _label_facts(annotation: Annotation, cohort: Cohort) -> dict[str, Any]:
         labels = annotation.read(box)
         content.update(repr(box).encode() + labels.tobytes())
         content.update(annotation.nuclei(box).tobytes() if cohort.task == "nuclei" else b"")
-        class_px += np.bincount(labels.ravel(), minlength=IGNORE + 1)
+        class_px += cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel().astype(np.int64)
     counts = class_px[: len(cohort.classes.names)].tolist()
     return {
         "digest": content.hexdigest()[:16],

@@ -8,7 +8,7 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from histobench.cohort.cases import Case, Split
@@ -24,6 +24,8 @@ SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(["val", "valid", "validation"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+FOLDER_SPLITS: dict[str, Split] = SPLIT_WORDS | {"tr": "train", "ts": "test"}
+"""With nnU-Net's."""
 
 Rows = list[tuple[int, list[str]]]
 """Each with the number of its line."""
@@ -51,18 +53,21 @@ def read_manifest(path: Path) -> tuple[tuple[Case, ...], tuple[str, ...]]:
     return tuple(cases), tuple(problems)
 
 
-def manifest_text(root: Path, cases: Sequence[Case]) -> str:
-    """With the optional columns that some case has."""
+def manifest_text(root: Path, cases: Sequence[Case], columns: Sequence[Mapping[str, str]] = ()) -> str:
+    """With the optional columns that some case has. `columns` gives more for each case, and counts first."""
 
     def path(file: Path) -> str:
         return re.sub(r"^(?=[-=+@\s])", "./", file.relative_to(root).as_posix())  # so that it is no formula
 
     optional = [column for column in OPTIONAL if any(getattr(case, column) for case in cases)]
-    rows = (
-        [path(case.image), path(case.annotation), *(getattr(case, column) for column in ("patient", *optional))]
-        for case in cases
-    )
-    return as_csv([*REQUIRED, *optional], rows)
+    rows = [
+        {"image": path(case.image), "annotation": path(case.annotation)}
+        | {column: getattr(case, column) for column in ("patient", *optional)}
+        | dict(columns[index] if columns else {})
+        for index, case in enumerate(cases)
+    ]
+    header = list(dict.fromkeys([*REQUIRED, *(column for row in rows for column in row)]))
+    return as_csv(header, ([row.get(column) for column in header] for row in rows))
 
 
 def _table(path: Path, text: str) -> tuple[list[str], Rows]:

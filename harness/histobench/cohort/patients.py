@@ -1,25 +1,93 @@
-"""Whose images these are, guessed from their names."""
+"""Whose images these are. That is stated, by a barcode, a flag or a sheet, and never guessed."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from histobench.cohort.manifest import FOLDER_SPLITS
+from histobench.cohort.pairing import bare_folder
+from histobench.errors import UserError
 from histobench.labels import annotation_stem
 
-FEWEST = 3
-"""A split needs this many patients. With fewer, the shared number is a year or a study's."""
+BARCODE = re.compile(r"TCGA-([0-9A-Z]{2})-[0-9A-Z]{4}", re.I)
+GROUPINGS_SHOWN = 8
+
+Names = dict[Path, str]
+"""For some of the images."""
 
 
-def guess_patients(images: Sequence[Path]) -> dict[Path, str]:
-    """Images whose names agree up to their first number are one patient's, as P12_a.png and P12_b.png are.
+def by_barcode(images: Sequence[Path], group: int = 0) -> Names:
+    """The patient, or as group 1 the site."""
+    return {image: found[group].upper() for image in images if (found := BARCODE.search(image.as_posix()))}
 
-    Joining two patients by mistake costs a little certainty. Parting one in two inflates every score.
-    """
-    paths = [image.with_name(annotation_stem(image)).as_posix() for image in images]
-    bare = [re.sub(r"^\D*/", "", path) for path in paths]  # without folders such as `train` or `images`
-    names = bare if len(set(bare)) == len(bare) else paths
-    for numbers in range(1, max((len(re.findall(r"\d+", name)) for name in names), default=0) + 1):
-        patients = [found[0] if (found := re.match(rf"(\D*\d++){{{numbers}}}", name)) else name for name in names]
-        if len(set(patients)) >= FEWEST:
-            return dict(zip(images, patients, strict=True))
-    return dict(zip(images, names, strict=True))
+
+def by_flag(images: Sequence[Path], flag: str) -> Names:
+    """`flag` is `file`, `folder` or a pattern. The two words yield to a barcode."""
+    if flag == "file":
+        stems = {image: annotation_stem(image) for image in images}
+        repeated = len({stem.casefold() for stem in stems.values()}) < len(images)
+        own = {image: image.with_name(stem).as_posix() for image, stem in stems.items()} if repeated else stems
+        return own | by_barcode(images)
+    if flag == "folder":
+        folders = _folders(images)
+        if any(len(parts) > 1 for parts in folders.values()):
+            raise UserError(f"The images lie in folders within folders. {how_to_state(images)}")
+        return {image: parts[0] for image, parts in folders.items() if parts} | by_barcode(images)
+    return by_pattern(images, flag)
+
+
+def by_pattern(images: Sequence[Path], text: str) -> Names:
+    """Its first group, in the file's name or else in its path."""
+    try:
+        pattern = re.compile(text)
+    except re.error as error:
+        raise UserError(f"'{text}' is no regular expression: {error}.") from None
+    found = {image: pattern.search(image.name) or pattern.search(image.as_posix()) for image in images}
+    return {image: name for image, match in found.items() if match and (name := match[min(1, pattern.groups)])}
+
+
+def parted(stated: Names, patients: Names) -> list[str]:
+    """Those who are one patient in `stated`, but several in `patients`."""
+    names = defaultdict(set)
+    for image, name in stated.items():
+        names[name].add(patients[image].casefold())
+    return [name for name, own in names.items() if len(own) > 1]
+
+
+def how_to_state(images: Sequence[Path]) -> str:
+    """The likely groupings, each with its flag."""
+    choices: dict[tuple[int, ...], str] = {}
+    for flag in _likely_flags(images):
+        names = by_flag(images, flag)
+        if len(names) == len(images) and (len(counts := Counter(names.values())) > 1 or flag == "file"):
+            numbers, patient = {name: index for index, name in enumerate(counts)}, counts.most_common(1)[0][0]
+            own = [image.name for image in images if names[image] == patient]
+            example = f"'{patient}' has {', '.join(own[:2])}{f' and {len(own) - 2} more' * (len(own) > 2)}"
+            said = "each image is a patient of its own" if flag == "file" else example
+            choice = f"--patient {shlex.quote(flag):24} {len(counts)} patients: {said}"
+            choices.setdefault(tuple(numbers[names[image]] for image in images), choice)
+    listed = [*list(choices.values())[:GROUPINGS_SHOWN], f"--sheet {'FILE':26} your own table of files and patients"]
+    return "\n  ".join(["Say which images are of one patient, with the flag that is true of them:", *listed])
+
+
+def _likely_flags(images: Sequence[Path]) -> Iterator[str]:
+    folders, first = _folders(images), annotation_stem(images[0])
+    yield from ["folder"] * all(len(parts) == 1 for parts in folders.values())
+    yield "file"
+    for depth, part in enumerate(images[0].parts[:-1]):
+        yield from [f"^(?:[^/]+/){{{depth}}}([^/]+)/" if depth else "^([^/]+)/"] * (part in folders[images[0]])
+    yield from (rf"({word}\d+)" for word in dict.fromkeys(re.findall(r"([A-Za-z]+[_-]?)\d", first)))
+    yield from (r"^([^_ .]+)", r"^([^_ .-]+)", r"^(.+?) \[", r"^([^_]+_[^_.]+)", r"^(.+)[_-]", r"_([^_.]+)\.")
+
+
+def _folders(images: Sequence[Path]) -> Mapping[Path, list[str]]:
+    """Those of each image that could be a patient's: not named for a split or a kind of file, nor shared by all."""
+    common = set.intersection(*(set(image.parts[:-1]) for image in images))
+    return {
+        image: [
+            part for part in image.parts[:-1] if part not in common and bare_folder(part) not in ("", *FOLDER_SPLITS)
+        ]
+        for image in images
+    }

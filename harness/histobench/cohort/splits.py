@@ -10,6 +10,16 @@ from histobench.files import digest
 HELD_OUT_SHARE = 0.2
 
 
+def with_one_spelling(cohort: Cohort) -> Cohort:
+    """`P3` and `p3` are one patient. In two stated splits they stay apart, so that the message can name both."""
+    names = {
+        (case.patient.casefold(), case.split): case.patient
+        for case in sorted(cohort.cases, key=lambda case: case.patient, reverse=True)
+    }
+    cases = (dataclasses.replace(case, patient=names[case.patient.casefold(), case.split]) for case in cohort.cases)
+    return dataclasses.replace(cohort, cases=tuple(cases))
+
+
 def with_splits(cohort: Cohort, seed: int) -> Cohort:
     """Keep the stated splits or, where there are none, give val and test a fifth of the patients each."""
     if any(case.split for case in cohort.cases):

@@ -1,19 +1,20 @@
 """The page of `histobench check`."""
 
 import dataclasses
-import shutil
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from histobench.api import IGNORE, Box, Size
 from histobench.board.page import templates
 from histobench.cohort import CaseFacts, Cohort, Facts, OpenCase
 from histobench.errors import UserError
-from histobench.files import write_text
 from histobench.inspection.pictures import contact_sheet, overlay
+from histobench.ownership import LIST, OwnFiles
 from histobench.progress import track
 from histobench.records import class_colours
 from histobench.runner.choices import create
@@ -40,50 +41,48 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
     return rows
 
 
-def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: list[str]) -> None:
+def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: list[str]) -> Path:
     """Problems that only drawing finds are added to `problems`, and such notes to `facts`."""
-    shutil.rmtree(folder / "overlays", ignore_errors=True)
-    (folder / "overlays").mkdir(parents=True)
-    drawn: list[CaseFacts] = []
+    files = OwnFiles(folder, unlisted=(folder / "overlays/0.jpg").exists() and not (folder / LIST).exists())
+    for name in files.names():
+        files.remove(name)
+    drawn: dict[str, CaseFacts] = {}
     for own in facts.values():
         own.sort(key=lambda fact: fact.case.name)
         for index, fact in enumerate(track(own, "drawing")):
             try:
-                overlay(case := _open(fact, cohort)).save(folder / "overlays" / f"{len(drawn)}.jpg", quality=85)
-                own[index] = dataclasses.replace(fact, notes=(*fact.notes, *_glass_note(case)))
-                drawn.append(own[index])
+                picture = _write(files, f"overlays/{len(drawn)}.jpg", overlay(case := _open(fact, cohort)))
+                drawn[picture] = own[index] = dataclasses.replace(fact, notes=(*fact.notes, *_glass_note(case)))
             except UserError as error:
                 problems.append(str(error))
-    has_sheet = _draw_sheet(folder / "augment.png", job, cohort, [fact for fact in drawn if fact.case.split == "train"])
+    sheet = _draw_sheet(files, job, cohort, [fact for fact in drawn.values() if fact.case.split == "train"])
     colours = dict(zip(cohort.classes.names, class_colours(cohort.classes.names, cohort.classes.target), strict=True))
     page = templates().get_template("check.html")
-    write_text(
-        folder / "index.html",
-        page.render(
-            cohort=cohort,
-            splits=describe(cohort, facts),
-            problems=problems,
-            drawn=drawn,
-            colours=colours,
-            augment=has_sheet and job.augment,
-        ),
-    )
+    shown = {"problems": problems, "drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
+    return files.write("index.html", page.render(cohort=cohort, splits=describe(cohort, facts), **shown))
 
 
 def _glass_note(case: OpenCase) -> list[str]:
-    if not case.slide.header.is_pyramid:
+    """On a whole slide, that can mean that the annotation is of another scan."""
+    if not case.slide.is_large:
         return []
     grid = Size(*case.slide.tissue.shape[::-1])
     labelled = case.annotation.read(Box(0, 0, *grid), grid) != IGNORE
     share = np.sum(labelled & ~case.slide.tissue) / max(1, labelled.sum())
-    return [f"{share:.0%} of what is labelled lies on glass, where nothing is predicted."] * bool(share > 0.01)
+    return [f"{share:.0%} of what is labelled lies on glass. It is scored like the rest."] * bool(share > 0.05)
 
 
-def _draw_sheet(path: Path, job: Job, cohort: Cohort, train: Sequence[CaseFacts]) -> bool:
-    cases = [_open(fact, cohort) for fact in train if any(fact.class_px)]
-    if cases:
-        contact_sheet(cases, create("augmentation", job.augment), job.method.options.get("mpp"), job.seed).save(path)
-    return bool(cases)
+def _draw_sheet(files: OwnFiles, job: Job, cohort: Cohort, train: Sequence[CaseFacts]) -> str | None:
+    if not (cases := [_open(fact, cohort) for fact in train if any(fact.class_px)]):
+        return None
+    sheet = contact_sheet(cases, create("augmentation", job.augment), job.method.options.get("mpp"), job.seed)
+    return _write(files, "augment.png", sheet)
+
+
+def _write(files: OwnFiles, name: str, picture: Image.Image) -> str:
+    """Returns the name that it was given."""
+    picture.save(content := io.BytesIO(), "PNG" if name.endswith(".png") else "JPEG", quality=85)
+    return files.write(name, content.getvalue()).relative_to(files.folder).as_posix()
 
 
 def _open(fact: CaseFacts, cohort: Cohort) -> OpenCase:

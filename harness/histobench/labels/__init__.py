@@ -1,9 +1,10 @@
 """Masks and polygons in; predictions, masks and outlines out."""
 
 from histobench.labels.annotation import Annotation, Restricted
-from histobench.labels.classes import IGNORE, Classes, Code, Task, parse_code
+from histobench.labels.classes import IGNORE, Classes, Code, Task, UnknownCodes, parse_code
+from histobench.labels.drawings import POLYGON_SUFFIXES
 from histobench.labels.nuclei import Nuclei, Overlaps
-from histobench.labels.opening import POLYGON_SUFFIXES, annotation_stem, codes_in, open_annotation
+from histobench.labels.opening import annotation_stem, codes_in, depends_on_tissue, open_annotation, why_unread
 from histobench.labels.prediction import Piece, Prediction
 
 __all__ = [
@@ -18,8 +19,11 @@ __all__ = [
     "Prediction",
     "Restricted",
     "Task",
+    "UnknownCodes",
     "annotation_stem",
     "codes_in",
+    "depends_on_tissue",
     "open_annotation",
     "parse_code",
+    "why_unread",
 ]

@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from histobench.errors import UserError, suggestion
 
@@ -15,6 +16,23 @@ Code = int | str
 """A mask's value, a "#rrggbb" colour or an annotation's class name."""
 INSTANCES = "instances"
 """As a code of the target, it says that every value of a mask that is not listed is a nucleus of its own."""
+UNCLASSIFIED = "unclassified"
+"""The code of a drawn object that has no class."""
+CODES_SHOWN = 8
+
+
+class UnknownCodes(UserError):
+    """`counts` gives the pixels or objects of each code that is in no class. `cause` is the message without its fix."""
+
+    def __init__(self, path: Path, counts: Mapping[Any, int], unit: Literal["px", "objects"]) -> None:
+        self.counts, commonest = counts, sorted(counts, key=lambda code: -counts[code])[:CODES_SHOWN]
+        listed = ", ".join(
+            f"{code} ({counts[code]:,} px)" if unit == "px" else f"'{code}' ({counts[code]:,})" for code in commonest
+        )
+        more = f" and {len(counts) - CODES_SHOWN} more" if len(counts) > CODES_SHOWN else ""
+        self.cause = f"{path} has {'codes' if unit == 'px' else unit} that are in no class: {listed}{more}."
+        hint = f" If each is a nucleus, give the target the code `{INSTANCES}`." if more and unit == "px" else ""
+        super().__init__(f"{self.cause} List each under `classes` or `ignore` in dataset.yaml.{hint}")
 
 
 @dataclass(frozen=True)
@@ -34,9 +52,9 @@ class Classes:
         return self.names.index(self.target)
 
     def label_of(self, name: str) -> int | None:
-        """Of an annotation's class name. A class's own name needs no listing, nor does QuPath's `Ignore*`."""
+        """Of an annotation's class name. A class's own name needs no listing, nor one that QuPath ignores."""
         own = {parse_code(each): index for index, each in enumerate(self.names)}
-        return {"ignore*": IGNORE, **own, **self.codes}.get(parse_code(name))
+        return {**own, **self.codes}.get(parse_code(name), IGNORE if name.rstrip().endswith("*") else None)
 
     @classmethod
     def of(
@@ -61,4 +79,4 @@ class Classes:
 def parse_code(code: Code) -> Code:
     """One spelling for each code: digits are a number, and names and colours have no letter case or outer spaces."""
     text = ": ".join(part.strip() for part in unicodedata.normalize("NFC", str(code)).casefold().split(":"))
-    return int(text) if text.isdecimal() and len(text) < 20 else text
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) <= 20 else text

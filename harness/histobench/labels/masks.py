@@ -1,22 +1,19 @@
 """Annotations that are images."""
 
 from functools import cached_property, lru_cache
-from itertools import islice
 from pathlib import Path
 from threading import Lock
 
 import numpy as np
-from PIL import Image, ImageSequence
 
 from histobench.errors import UserError
 from histobench.labels.annotation import Annotation, span
-from histobench.labels.classes import IGNORE, INSTANCES, Classes
-from histobench.labels.codes import labels_of, values_of, with_legend
+from histobench.labels.classes import INSTANCES, Classes
+from histobench.labels.codes import labels_of, with_legend
+from histobench.labels.mask_files import MaskFile
 from histobench.labels.nuclei import components
-from histobench.slides import Kept, Size, TiffPyramid, open_image, open_tiled, pick
-from histobench.slides.tiffs import JPEG
+from histobench.slides import Kept, Size, pick
 
-DESCRIPTION_TAG = 270
 WHOLE_PIXELS = 50_000_000
 """A tiled mask with more is read tile by tile."""
 
@@ -24,9 +21,9 @@ WHOLE_PIXELS = 50_000_000
 class Mask(Annotation):
     """Decoded whole, once."""
 
-    def __init__(self, path: Path, size: Size, classes: Classes) -> None:
-        super().__init__(path, size, classes)
-        self._lock = Lock()
+    def __init__(self, file: MaskFile, classes: Classes) -> None:
+        super().__init__(file.path, file.size, classes)
+        self._file, self._own_classes, self._lock = file, with_legend(file.description, classes), Lock()
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         with self._lock:
@@ -40,29 +37,35 @@ class Mask(Annotation):
 
     @cached_property
     def _labels(self) -> Kept:
-        with open_image(self.path) as image:
-            lossy = image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg"
-            classes = with_legend(str(getattr(image, "tag_v2", {}).get(DESCRIPTION_TAG)), self.classes)
-            return Kept(labels_of(self.path, values_of(self.path, image, classes), classes, lossy))
+        return Kept(labels_of(self.path, self._file.whole(), self._own_classes, self._file.is_lossy))
 
     @cached_property
     def _nuclei(self) -> Kept:
-        with open_image(self.path) as image:
-            values = values_of(self.path, image, self.classes).pixels.astype(np.int32)
-        marked = (values + 1) * (self._labels.view() == self.classes.target_index)
-        return Kept(marked if INSTANCES in self.classes.codes else components(marked))
+        """Where most values have several separate patches, the values are classes and not the nuclei's numbers."""
+        values = self._file.whole()
+        found = np.array(list(values.counts()))
+        numbers = found + 1 if found[0] >= 0 and found[-1] < 2**31 - 1 else np.arange(1, len(found) + 1)
+        marked = values.mapped(numbers.astype(np.int32)) * (self._labels.view() == self.classes.target_index)
+        patches = components(marked)
+        if patches.max() > max(1000, np.count_nonzero(marked) / 3):
+            raise UserError(
+                f"{self.path} looks like scores or a photograph. Save a mask, with one value over each nucleus."
+            )
+        is_numbered = INSTANCES in self._own_classes.codes and patches.max() < 2 * np.count_nonzero(found)
+        return Kept(marked if is_numbered else patches)
 
 
 class TiledMask(Annotation):
     """As large as a whole slide."""
 
-    def __init__(self, tiff: TiffPyramid, classes: Classes) -> None:
-        super().__init__(tiff.path, tiff.sizes[0], classes)
-        self._tiff, self._own_classes = tiff, with_legend(tiff.first.description, classes)
+    def __init__(self, file: MaskFile, classes: Classes) -> None:
+        super().__init__(file.path, file.size, classes)
+        self._file, self._own_classes = file, with_legend(file.description, classes)
         self._tile = lru_cache(maxsize=32)(self._decoded)
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        width, height = self._tiff.tile_sizes[0]
+        assert self._file.tiff
+        width, height = self._file.tiff.tile_sizes[0]
         labels = np.empty((len(rows), len(columns)), np.uint8)
         for y in np.unique(rows - rows % height).tolist():
             for x in np.unique(columns - columns % width).tolist():
@@ -76,44 +79,22 @@ class TiledMask(Annotation):
         )
 
     def _decoded(self, row: int, column: int) -> np.ndarray:
-        (width, height), page = self._tiff.tile_sizes[0], self._tiff.first
-        values = self._tiff.values(0, row, column)
-        if values is None:
-            return np.full((height, width), self._own_classes.codes.get(0, IGNORE), np.uint8)
-        values = values[: self.size.height - row * height, : self.size.width - column * width]
-        is_grey = values.shape[2] == 1 or values.itemsize > 1
-        image = Image.fromarray(
-            values[..., 0].astype(np.float32 if values.itemsize > 2 else values.dtype) if is_grey else values
-        )
-        if page.colormap is not None:
-            image.putpalette((page.colormap.T >> 8).astype(np.uint8).tobytes())
-        return labels_of(
-            self.path, values_of(self.path, image, self._own_classes), self._own_classes, page.compression == JPEG
-        )
+        return labels_of(self.path, self._file.tile(row, column), self._own_classes, self._file.is_lossy)
 
 
-def open_mask(path: Path, slide_size: Size, classes: Classes) -> Annotation:
+def open_mask(path: Path, slide_size: Size, classes: Classes, may_be_larger: bool) -> Annotation:
     """A mask of the slide's size, or one that is uniformly scaled."""
-    mask: Annotation
-    if tiff := large_tiled(path):
-        mask = TiledMask(tiff, classes)
-    else:
-        with open_image(path) as image:
-            mask = Mask(path, Size(*image.size), classes)
-            if [page.size for page in islice(ImageSequence.Iterator(image), 1, 2)] == [mask.size]:
-                raise UserError(f"{path} has several pages. Save the mask as one, with a class code in each pixel.")
+    colours = [str(code).startswith("#") for code in classes.codes]
+    file = MaskFile(path, by_colour=any(colours) and not any(isinstance(code, int) for code in classes.codes))
+    is_large = file.tiff and file.tiff.is_tiled and file.size.width * file.size.height > WHOLE_PIXELS
+    mask = (TiledMask if is_large else Mask)(file, classes)
     small, large = sorted([mask.size, slide_size])
     # Each side of a scaled mask was rounded by up to a pixel, so it allows a range of scales. The two must meet.
     lowest = max((few - 1) / many for few, many in zip(small, large, strict=True))
     highest = min((few + 1) / many for few, many in zip(small, large, strict=True))
+    sizes = "{} has {} × {} px, but its image has {} × {}.".format(path, *mask.size, *slide_size)
+    if not may_be_larger and (mask.size.width > slide_size.width or mask.size.height > slide_size.height):
+        raise UserError(f"{sizes} It may have been padded. Crop or resize it to the image's size.")
     if mask.size != slide_size and (lowest >= highest or highest >= 1):
-        raise UserError(
-            f"{path} has {mask.size.width} × {mask.size.height} px, but its image has {slide_size.width} × "
-            f"{slide_size.height}. A mask must have its image's size, or be scaled by one factor."
-        )
+        raise UserError(f"{sizes} A mask must have its image's size, or be scaled by one factor.")
     return mask
-
-
-def large_tiled(path: Path) -> TiffPyramid | None:
-    tiff = open_tiled(path)
-    return tiff if tiff and tiff.sizes[0].width * tiff.sizes[0].height > WHOLE_PIXELS else None

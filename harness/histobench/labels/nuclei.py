@@ -7,6 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from histobench.labels.codes import Values
+
 MATCH_IOU = 0.5
 
 
@@ -17,6 +19,13 @@ class Nuclei:
     ids: np.ndarray
     scores: np.ndarray
     measurements: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def numbered(cls, numbers: np.ndarray) -> "Nuclei":
+        """From any numbers, with 0 between the nuclei. Each scores 1."""
+        values = Values(numbers, coloured=False)
+        is_nucleus = np.array(list(values.counts())) != 0
+        return cls(values.mapped((is_nucleus.cumsum() * is_nucleus).astype(np.int32)), np.ones(is_nucleus.sum()))
 
     def only(self, kept: np.ndarray) -> "Nuclei":
         """Those where (n,) `kept` is true, numbered anew."""

@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-import cv2
 import numpy as np
 import shapely
 
-from histobench.labels.classes import IGNORE
+from histobench.labels.nuclei import components
 from histobench.labels.prediction import Piece, Prediction
-from histobench.labels.shapes import repaired
+from histobench.labels.shapes import Polygon, polygons_of
 from histobench.slides import Box, Size
 
-BLOCK_CELLS = 1024
+BLOCK_CELLS = 2048
 
 
 def regions(prediction: Prediction, size: Size) -> Iterator[tuple[int, Any]]:
@@ -26,20 +25,28 @@ def regions(prediction: Prediction, size: Size) -> Iterator[tuple[int, Any]]:
         labels = prediction.labels_at(rows[block.slices[0]], columns[block.slices[1]])
         frame = np.array([xs[block.x], ys[block.y], xs[block.x + block.width], ys[block.y + block.height]])
         inner = frame != (0, 0, *size)
-        for label in np.flatnonzero(np.bincount(labels.ravel())[:IGNORE]).tolist():
-            for polygon in _polygons(labels == label, xs[block.x :], ys[block.y :]):
-                if (inner & (frame == polygon.bounds)).any():
-                    crossing.setdefault(label, []).append(polygon)
-                else:
-                    yield label, polygon
+        values, polygons = _polygons(labels + np.uint8(1), xs[block.x :], ys[block.y :])  # IGNORE becomes 0
+        crosses = (inner & (frame == shapely.bounds(polygons))).any(axis=1)
+        yield from zip((values[~crosses] - 1).tolist(), polygons[~crosses], strict=True)
+        for value, polygon in zip(values[crosses].tolist(), polygons[crosses], strict=True):
+            crossing.setdefault(value - 1, []).append(polygon)
     for label, parts in crossing.items():
-        yield from ((label, polygon) for polygon in shapely.get_parts(shapely.union_all(parts)))
+        yield from ((label, polygon) for polygon in _joined(np.array(parts)))
+
+
+def _joined(parts: np.ndarray) -> Iterator[Any]:
+    """A part's holes touch no other part, so they are spared the union, which is slow."""
+    shells = shapely.get_exterior_ring(parts)
+    wholes = shapely.get_parts(shapely.union_all(shapely.polygons(shells)))
+    inside = shapely.STRtree(shapely.points(shapely.get_coordinates(shapely.get_point(shells, -2)) + 0.5))
+    for whole in wholes:
+        shell, *holes = shapely.get_rings(whole)
+        own = [hole for part in parts[inside.query(whole, "contains")] for hole in shapely.get_rings(part)[1:]]
+        yield shapely.polygons(shell, holes + own) if own else whole
 
 
 def nucleus_outlines(piece: Piece, own_size: Size, size: Size) -> Iterator[tuple[int, Any]]:
     """Each nucleus's index and area, where the slide has `own_size` at the method's resolution."""
-    from scipy.ndimage import find_objects
-
     assert piece.nuclei
     xs, ys = (
         # The first of the slide's pixels whose centre lies in each cell.
@@ -48,22 +55,32 @@ def nucleus_outlines(piece: Piece, own_size: Size, size: Size) -> Iterator[tuple
             (piece.box.x, piece.box.y), (piece.box.width, piece.box.height), own_size, size, strict=True
         )
     )
-    for index, (down, across) in enumerate(find_objects(piece.nuclei.ids)):
-        if parts := _polygons(piece.nuclei.ids[down, across] == index + 1, xs[across.start :], ys[down.start :]):
-            yield index, parts[0] if len(parts) == 1 else shapely.union_all(parts)
+    rows, columns = np.flatnonzero(np.diff(ys)), np.flatnonzero(np.diff(xs))  # the cells that hold a pixel's centre
+    numbers, polygons = _polygons(piece.nuclei.ids[np.ix_(rows, columns)], np.unique(xs), np.unique(ys))
+    parts: dict[int, list[Any]] = {}
+    for number, polygon in zip(numbers.tolist(), polygons, strict=True):
+        parts.setdefault(number - 1, []).append(polygon)
+    yield from (
+        (index, own[0] if len(own) == 1 else shapely.multipolygons(own)) for index, own in sorted(parts.items())
+    )
 
 
-def _polygons(mask: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> list[Any]:
-    """`xs` and `ys` are the cells' edges. OpenCV traces centres, which at twice the size round to those edges."""
-    doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    contours, hierarchy = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    rings: dict[int, list[np.ndarray]] = {}
-    for index, contour in enumerate(contours):
-        across, down = (contour[:, 0].T + 1) // 2
-        points = np.column_stack([xs[across], ys[down]])
-        points = points[(points != points[np.arange(len(points)) - 1]).any(axis=1)]
-        parent = int(hierarchy[0, index, 3])
-        if len(points) >= 4 and (parent < 0 or parent in rings):
-            rings.setdefault(index if parent < 0 else parent, []).append(points)
-    areas = [repaired(shapely.Polygon(shell, holes)) for shell, *holes in rings.values()]
-    return [part for part in shapely.get_parts(areas) if not part.is_empty] if areas else []
+def traced(mask: np.ndarray, x: int, y: int) -> tuple[Polygon, ...]:
+    """The outlines of a mask whose corner is at (x, y)."""
+    height, width = mask.shape
+    _, areas = _polygons(mask, x + np.arange(width + 1), y + np.arange(height + 1))
+    return tuple(polygon for area in areas for polygon in polygons_of(area))
+
+
+def _polygons(values: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The value and the polygon of each 4-connected patch that is not 0. `xs` and `ys` are the cells' edges."""
+    from histobench.labels.tracing import trace  # numba is slow to import
+
+    if not values.any():
+        return np.zeros(0, int), np.zeros(0, object)
+    corners, rings, patches = trace(np.pad(components(values), 1))
+    outlines = shapely.linearrings(xs[corners[:, 0]], ys[corners[:, 1]], indices=rings)
+    order = np.argsort(patches, kind="stable")
+    shells = order[np.flatnonzero(np.diff(patches[order], prepend=0))]
+    columns, rows = corners[rings.searchsorted(shells, "right") - 1].T  # a shell ends at its patch's first pixel
+    return values[rows, columns].astype(int), shapely.polygons(outlines[order], indices=patches[order] - 1)

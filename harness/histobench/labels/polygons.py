@@ -2,38 +2,43 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import shapely
 
 from histobench.errors import UserError
-from histobench.labels.annotation import Annotation, span
-from histobench.labels.classes import IGNORE, Classes, Task
-from histobench.labels.codes import CODES_SHOWN
-from histobench.labels.shapes import Shape
-from histobench.slides import Box, Size
+from histobench.labels.annotation import Annotation
+from histobench.labels.classes import IGNORE, UNCLASSIFIED, Classes, Task, UnknownCodes
+from histobench.labels.shapes import Packed, Shape, measured
+from histobench.slides import Box, Size, nearest, pick
 
 
 class Polygons(Annotation):
-    """On the slide's own grid. The shapes are counted from `origin`."""
+    """On the slide's own grid. The shapes are counted from `origin`.
+
+    With `tissue`, a coarse grid over the slide, only that takes the class for what is outside every shape.
+    """
 
     def __init__(
-        self, path: Path, size: Size, classes: Classes, task: Task, shapes: Sequence[Shape], origin: tuple[int, int]
+        self,
+        path: Path,
+        size: Size,
+        classes: Classes,
+        shapes: list[Shape],
+        skipped: Counter[str],
+        origin: tuple[int, int],
+        tissue: np.ndarray | None,
     ) -> None:
         super().__init__(path, size, classes)
-        self._skipped = Counter(filter(None, (_why_skipped(shape, task) for shape in shapes)))
-        kept = [shape for shape in shapes if not _why_skipped(shape, task)]
-        labels = _labels(path, kept, classes)
-        areas = shapely.transform([shape.area for shape in kept], lambda points: points + origin)
-        order = np.lexsort([*shapely.bounds(areas).T, labels, -shapely.area(areas)])  # whatever the file's order
-        self._areas, self._tree = areas[order], shapely.STRtree(areas[order])
-        self._labels = np.array([classes.unlabelled, *labels[order]], np.uint8)
-        self._edges = cache(lambda index: _edges(self._areas[index]))
-        if outside := len(kept) - len(self._near(Box(0, 0, *size))):
-            self._skipped["outside the image"] = outside
+        areas, bounds = measured(shapes)
+        kept = np.flatnonzero(areas)
+        labels, bounds = _labels(path, [shapes[index].name for index in kept], classes), bounds[kept] + 2 * origin
+        order = np.lexsort([*bounds.T, labels, -areas[kept]])  # whatever the file's order
+        self._labels, self._bounds, self._tissue = labels[order], bounds[order], tissue
+        points, rings, polygons, firsts = Packed.of([shapes[index] for index in kept[order]])
+        self._outlines = points + origin if any(origin) else points, rings, polygons[firsts]
+        outside = len(kept) - self._count_in(Box(0, 0, *size))
+        self._skipped = skipped + Counter({"points or lines": len(shapes) - len(kept), "outside the image": outside})
         if 2 * outside > len(kept):
             raise UserError(
                 f"{outside} of the {len(kept)} objects of {path} lie outside its image of {size.width} × "
@@ -46,61 +51,71 @@ class Polygons(Annotation):
         return [f"Objects that were skipped, as {skipped}."] if skipped else []
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return self._painted(rows, columns, self._labels)
+        if self._tissue is None:
+            outside = np.full((len(rows), len(columns)), self.classes.unlabelled, np.uint8)
+        else:
+            down, across = nearest(Box(0, 0, *self.size), self.size, Size(*self._tissue.shape[::-1]))
+            on_tissue = pick(self._tissue, down[rows], across[columns])
+            outside = np.where(on_tissue, np.uint8(self.classes.unlabelled), np.uint8(IGNORE))
+        return self._painted(outside, rows, columns, self._labels)
 
     def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        numbers = np.arange(len(self._labels), dtype=np.int32)
-        return self._painted(rows, columns, numbers * (self._labels == self.classes.target_index))
+        numbers = np.arange(1, len(self._labels) + 1, dtype=np.int32) * (self._labels == self.classes.target_index)
+        return self._painted(np.zeros((len(rows), len(columns)), np.int32), rows, columns, numbers)
 
     def _blocks(self) -> Iterable[Box]:
-        return (block for block in super()._blocks() if self.classes.unlabelled != IGNORE or len(self._near(block)))
+        return (block for block in super()._blocks() if self.classes.unlabelled != IGNORE or self._count_in(block))
 
-    def _near(self, box: Box) -> np.ndarray:
-        return np.sort(self._tree.query(shapely.box(box.x, box.y, box.x + box.width, box.y + box.height)))
+    def _count_in(self, box: Box) -> int:
+        left, top, right, bottom = self._bounds.T
+        meets = (left <= box.x + box.width) & (right >= box.x) & (top <= box.y + box.height) & (bottom >= box.y)
+        return int(np.count_nonzero(meets))
 
-    def _painted(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """`values` holds the background's, and then each object's."""
-        painted, ys, xs = np.full((len(rows), len(columns)), values[0]), rows + 0.5, columns + 0.5
-        near = self._near(Box(columns[0], rows[0], columns[-1] - columns[0] + 1, rows[-1] - rows[0] + 1))
-        for index, (left, top, right, bottom) in zip(near.tolist(), shapely.bounds(self._areas[near]), strict=True):
-            down, across = span(ys, top, bottom), span(xs, left, right)
-            np.copyto(painted[down, across], values[index + 1], where=_inside(self._edges(index), ys[down], xs[across]))
+    def _painted(self, painted: np.ndarray, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        from histobench.labels.painting import paint  # numba is slow to import, and masks do not need it
+
+        paint(painted, rows + 0.5, columns + 0.5, *self._outlines, self._bounds, values)
         return painted
 
 
-def _why_skipped(shape: Shape, task: Task) -> str | None:
-    if not shape.area.area:
-        return "points or lines"
-    if shape.is_detection:
-        return "detections" if task == "regions" else None
-    return None if shape.name else "unclassified"
+def chosen(
+    path: Path, shapes: Sequence[Shape], classes: Classes, task: Task, predicted: bool
+) -> tuple[list[Shape], Counter[str]]:
+    """The shapes that count, and the number of the others by why they do not.
+
+    A tool's tiles are its regions, and so are its detections if it has drawn no region of a class.
+    """
+    kinds = Counter((shape.name, shape.kind, bool(shape.polygons)) for shape in shapes)
+    drawn = [(name, kind) for name, kind, has_area in kinds if has_area]
+    has_regions = any(name and kind != "detection" and classes.label_of(name) != IGNORE for name, kind in drawn)
+    has_only_outlines = predicted and set(drawn) == {(None, "annotation")}
+
+    def why_skipped(name: str | None, kind: str, has_area: bool) -> str | None:
+        if not has_area:
+            return "points or lines"
+        if task == "regions" and kind != "annotation" and (not predicted or (kind == "detection" and has_regions)):
+            return "detections"
+        is_nucleus = task == "nuclei" and (kind != "annotation" or has_only_outlines)
+        return None if name or is_nucleus or UNCLASSIFIED in classes.codes else UNCLASSIFIED
+
+    reasons, skipped = {key: why_skipped(*key) for key in kinds}, Counter[str]()
+    for key, reason in reasons.items():
+        skipped.update({reason: kinds[key]} if reason else {})
+    kept = [shape for shape in shapes if not reasons[shape.name, shape.kind, bool(shape.polygons)]]
+    if predicted and skipped[UNCLASSIFIED] and not kept:
+        raise UnknownCodes(path, {UNCLASSIFIED: skipped[UNCLASSIFIED]}, "objects")
+    return (_apart(kept) if task == "nuclei" else kept), +skipped
 
 
-def _labels(path: Path, shapes: Sequence[Shape], classes: Classes) -> np.ndarray:
-    """A detection without a class is a nucleus."""
-    counts = Counter(shape.name for shape in shapes)
-    labels = {name: classes.label_of(name or classes.target) for name in counts}
-    if unknown := [f"'{name}' ({count:,})" for name, count in counts.most_common() if labels[name] is None]:
-        raise UserError(
-            f"{path} has objects that are in no class: {', '.join(unknown[:CODES_SHOWN])}. "
-            "List each name under `classes` or `ignore` in dataset.yaml."
-        )
-    return np.array([labels[shape.name] for shape in shapes], np.uint8)
+def _apart(shapes: list[Shape]) -> list[Shape]:
+    parts = [Shape(shape.name, (polygon,)) for shape in shapes if shape.is_group for polygon in shape.polygons]
+    return [shape for shape in shapes if not shape.is_group] + parts
 
 
-def _edges(area: Any) -> np.ndarray:
-    """(4, edges): x and y of each edge's upper end, then of its lower end."""
-    points, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(area)), return_index=True)
-    edges = np.hstack([points[:-1], points[1:]])[ring[:-1] == ring[1:]]
-    return np.where(edges[:, 1:2] < edges[:, 3:], edges, np.roll(edges, 2, axis=1)).T
-
-
-def _inside(edges: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
-    """(ys, xs): whether an odd number of edges cross the row to the left of each point."""
-    first, end = ys.searchsorted(edges[1]), ys.searchsorted(edges[3])
-    edge = np.repeat(np.arange(len(first)), end - first)
-    row = np.arange(len(edge)) - np.repeat(np.cumsum(end - first) - end, end - first)
-    x0, y0, x1, y1 = edges[:, edge]
-    crossings = np.zeros((len(ys), len(xs) + 1), np.uint8)
-    np.add.at(crossings, (row, xs.searchsorted(x0 + (ys[row] - y0) * (x1 - x0) / (y1 - y0))), 1)
-    return np.bitwise_xor.accumulate(crossings & 1, axis=1)[:, :-1].view(bool)
+def _labels(path: Path, names: Sequence[str | None], classes: Classes) -> np.ndarray:
+    """What has no class, and has not been skipped, is of the target unless that is listed otherwise."""
+    counts, unnamed = Counter(names), classes.codes.get(UNCLASSIFIED, classes.target_index)
+    labels = {name: classes.label_of(name) if name else unnamed for name in counts}
+    if unknown := {name: count for name, count in counts.items() if name and labels[name] is None}:
+        raise UnknownCodes(path, unknown, "objects")
+    return np.array([labels[name] for name in names], np.uint8)

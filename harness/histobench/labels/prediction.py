@@ -35,6 +35,7 @@ class Mosaic:
         self._corners = np.zeros((0, 4), int)
 
     def add(self, box: Box, values: np.ndarray) -> None:
+        self._dtype = np.float64 if values.dtype == np.float64 else self._dtype  # scores near 1 would tie in float32
         self._parts.append(Kept(np.ascontiguousarray(values, self._dtype)))
         self._corners = np.vstack([self._corners, [box.x, box.y, box.x + box.width, box.y + box.height]])
 

@@ -1,67 +1,107 @@
-"""Drawn objects, as the readers of each format give them."""
+"""Drawn objects, as the readers of each format give them. A slide may have millions, so they are plain arrays."""
 
-import gzip
-import zipfile
-import zlib
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+import struct
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import shapely
 
-from histobench.errors import UserError
-
-MAX_BYTES = 2**30
 MAX_COORDINATE = 1e7
+BATCH = 20_000
+VERTEX_BYTES = 16
+
+Ring = bytes
+"""x and y of each vertex in turn, as float64. The last vertex is the first."""
+Polygon = tuple[Ring, ...]
+"""A shell, and then its holes."""
 
 
-@dataclass(frozen=True)
-class Shape:
-    """`name` is its class, if it has one. `area` is empty for a point or a line."""
+class Shape(NamedTuple):
+    """`name` is its class, if it has one. A point or a line has no polygons.
+
+    With `is_group`, the polygons are separate things, such as all the nuclei of a class.
+    """
 
     name: str | None
-    area: Any
-    is_detection: bool = False
+    polygons: tuple[Polygon, ...]
+    kind: Literal["annotation", "detection", "tile"] = "annotation"
+    is_group: bool = False
 
 
-def area_of(shell: Any, *holes: Any) -> Any:
-    """A valid area from rings of (x, y). Rings that cross themselves lose none of it."""
-    rings = [np.array(ring, float)[:, :2] for ring in (shell, *holes) if len(ring) >= 3]
-    if any(ring.shape[1] != 2 or not (np.abs(ring) < MAX_COORDINATE).all() for ring in rings):
-        raise ValueError(f"a vertex is not two numbers below {MAX_COORDINATE:,.0f}")
-    if len(shell) < 3:
-        return shapely.Polygon()
-    return repaired(shapely.Polygon(rings[0], rings[1:]))
+class Packed(NamedTuple):
+    """All the vertices of some shapes. Each of the others says where every ring, polygon or shape begins."""
+
+    points: np.ndarray
+    rings: np.ndarray
+    polygons: np.ndarray
+    shapes: np.ndarray
+
+    @classmethod
+    def of(cls, shapes: Sequence[Shape]) -> "Packed":
+        polygons = [polygon for shape in shapes for polygon in shape.polygons]
+        rings = [ring for polygon in polygons for ring in polygon]
+        lengths = (
+            [len(ring) // VERTEX_BYTES for ring in rings],
+            list(map(len, polygons)),
+            [len(each.polygons) for each in shapes],
+        )
+        return cls(np.frombuffer(b"".join(rings)).reshape(-1, 2), *(np.cumsum([0, *each]) for each in lengths))
+
+
+def polygon_of(*rings: Any) -> tuple[Polygon, ...]:
+    """From a shell and its holes, as lists of vertices. Without three vertices there is none."""
+    return (tuple([_ring(ring) for ring in rings if len(ring) >= 3]),) if rings and len(rings[0]) >= 3 else ()
+
+
+def _ring(vertices: Any) -> Ring:
+    if len(vertices) < 4 or vertices[0] != vertices[-1]:
+        vertices = [*vertices, vertices[0]]
+    if len(vertices[0]) > 2:  # some programs add a height
+        vertices = [vertex[:2] for vertex in vertices]
+    return struct.pack(f"{2 * len(vertices)}d", *chain.from_iterable(vertices))
+
+
+def polygons_of(area: Any) -> tuple[Polygon, ...]:
+    """From one of shapely's areas."""
+    rings = ([shapely.get_coordinates(each) for each in shapely.get_rings(part)] for part in shapely.get_parts(area))
+    return tuple(tuple(ring.tobytes() for ring in own) for own in rings if own)
+
+
+def area_of(polygons: Sequence[Polygon]) -> Any:
+    """A valid area of shapely's. Rings that cross themselves lose none of it."""
+    rings = ([_checked(np.frombuffer(ring).reshape(-1, 2)) for ring in polygon] for polygon in polygons)
+    areas = [repaired(shapely.Polygon(shell, holes)) for shell, *holes in rings]
+    return areas[0] if len(areas) == 1 else shapely.union_all([shapely.Polygon(), *areas])
 
 
 def repaired(area: Any) -> Any:
     return area if area.is_valid else shapely.make_valid(area, method="structure", keep_collapsed=False)
 
 
-def read_bytes(path: Path) -> bytes:
-    """The file's content, or that of the one file in a .zip or .gz. Nothing is unpacked to disk."""
-    try:
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as archive:
-                members = [
-                    each for each in archive.infolist() if not (each.is_dir() or each.filename.startswith("__MACOSX"))
-                ]
-                if len(members) != 1:
-                    raise UserError(f"{path} holds {len(members)} files. Zip each annotation file alone.")
-                _check_size(path, members[0].file_size)
-                return archive.read(members[0])
-        _check_size(path, path.stat().st_size)
-        if path.suffix.lower() != ".gz":
-            return path.read_bytes()
-        with gzip.open(path) as file:
-            file.seek(MAX_BYTES + 1)
-            _check_size(path, file.tell())
-        return gzip.decompress(path.read_bytes())
-    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(f"{path} cannot be read ({error}). Export it again.") from error
+def measured(shapes: list[Shape]) -> tuple[np.ndarray, np.ndarray]:
+    """Each shape's area, and its left, top, right and bottom. Those that are not valid are repaired in place."""
+    areas, bounds = np.zeros(len(shapes)), np.zeros((len(shapes), 4))
+    for first in range(0, len(shapes), BATCH):
+        points, *offsets = Packed.of(shapes[first : first + BATCH])
+        if len(_checked(points)):
+            batch = shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, points, offsets)
+            for index in np.flatnonzero(~shapely.is_valid(batch)):
+                batch[index] = area_of(shapes[first + index].polygons)
+                shapes[first + index] = shapes[first + index]._replace(polygons=polygons_of(batch[index]))
+            areas[first : first + BATCH], bounds[first : first + BATCH] = shapely.area(batch), shapely.bounds(batch)
+    return areas, bounds
 
 
-def _check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise UserError(f"{path} holds over {MAX_BYTES // 2**20:,} MB, the limit for an annotation. Export less.")
+def _checked(points: np.ndarray) -> np.ndarray:
+    if not (np.abs(points) < MAX_COORDINATE).all():
+        raise ValueError(f"a vertex is not two numbers below {MAX_COORDINATE:,.0f}")
+    return points
+
+
+def box_or_ellipse(corners: Any, is_ellipse: bool) -> tuple[Polygon, ...]:
+    """From two opposite corners."""
+    turns = np.linspace(0, 2 * np.pi, 360, endpoint=False)
+    outline = np.column_stack([np.cos(turns), np.sin(turns)]) if is_ellipse else [(-1, -1), (1, -1), (1, 1), (-1, 1)]
+    return polygon_of((np.mean(corners, axis=0) + np.ptp(corners, axis=0) / 2 * outline).tolist())

@@ -1,5 +1,6 @@
-"""The XML of ASAP and of Aperio's ImageScope."""
+"""The XML of ASAP, of Aperio's ImageScope and of HALO."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 import shapely
 from defusedxml import ElementTree
 
-from histobench.labels.shapes import Shape, area_of
+from histobench.labels.shapes import Polygon, Shape, area_of, box_or_ellipse, polygon_of, polygons_of
+from histobench.labels.strokes import joined
 
 ASAP_AREAS = ("polygon", "rectangle", "spline")
-FREEHAND, RECTANGLE, ELLIPSE = "0", "1", "2"
-ELLIPSE_VERTICES = 360
+REGION_TYPES = {"0": "freehand", "1": "rectangle", "2": "ellipse"}
+"""ImageScope's numbers. HALO writes words."""
 
 
 def read_xml(content: bytes) -> list[Shape]:
@@ -19,39 +21,47 @@ def read_xml(content: bytes) -> list[Shape]:
     if root.tag == "ASAP_Annotations":
         return [_asap(each) for each in root.iterfind("Annotations/Annotation")]
     if root.tag == "Annotations":
-        return [shape for layer in root.iterfind("Annotation") for shape in _aperio(layer)]
-    raise ValueError(f"its root is <{root.tag}>, which is neither ASAP's nor ImageScope's")
+        return [shape for layer in root.iterfind("Annotation") for shape in _layer(layer)]
+    raise ValueError(f"its root is <{root.tag}>, which is neither ASAP's nor ImageScope's nor HALO's")
 
 
 def _asap(annotation: Any) -> Shape:
     ordered = sorted(annotation.iterfind("Coordinates/Coordinate"), key=lambda each: int(each.get("Order", 0)))
     group = annotation.get("PartOfGroup", "").strip()
     is_area = annotation.get("Type", "polygon").lower() in ASAP_AREAS
-    return Shape(None if group in ("", "None") else group, area_of(_points(ordered) if is_area else []))
+    return Shape(None if group in ("", "None") else group, polygon_of(_points(ordered)) if is_area else ())
 
 
-def _aperio(layer: Any) -> Iterator[Shape]:
-    regions = [(region, _aperio_area(region)) for region in layer.iterfind("Regions/Region")]
-    holes = [area for region, area in regions if region.get("NegativeROA") == "1"]
+def _layer(layer: Any) -> Iterator[Shape]:
+    regions = list(_regions(layer))
+    holes = [area_of(polygons) for _, is_hole, polygons in regions if is_hole]
     tree = shapely.STRtree(holes)
-    for region, area in regions:
-        if region.get("NegativeROA") != "1":
-            # A region inside a hole is an island.
-            cuts = [holes[index] for index in tree.query(area) if not holes[index].contains(area)]
-            name = layer.get("Name", "").strip() or region.get("Text", "").strip() or layer.get("Id")
-            yield Shape(name, area.difference(shapely.union_all(cuts)) if cuts else area)
+    for name, is_hole, polygons in regions:
+        if holes and not is_hole:
+            area = area_of(polygons)
+            cuts = [holes[index] for index in tree.query(area) if not holes[index].contains(area)]  # else an island
+            polygons = polygons_of(area.difference(shapely.union_all(cuts)) if cuts else area)
+        if not is_hole:
+            yield Shape(name, polygons)
 
 
-def _aperio_area(region: Any) -> Any:
-    kind, points = region.get("Type", FREEHAND), _points(region.iterfind("Vertices/Vertex"))
-    if kind in (RECTANGLE, ELLIPSE) and len(points) == 2:
-        centre, radii = np.mean(points, axis=0), np.ptp(points, axis=0) / 2
-        turns = np.linspace(0, 2 * np.pi, ELLIPSE_VERTICES, endpoint=False)
-        outline = (
-            np.column_stack([np.cos(turns), np.sin(turns)]) if kind == ELLIPSE else [(-1, -1), (1, -1), (1, 1), (-1, 1)]
-        )
-        return area_of(centre + radii * outline)
-    return area_of(points if kind in (FREEHAND, RECTANGLE, ELLIPSE) else [])
+def _regions(layer: Any) -> Iterator[tuple[str | None, bool, tuple[Polygon, ...]]]:
+    """Each one's class, whether it is a hole, and its outline. ImageScope gives every layer a `Description`."""
+    names = [each.get("Name", "").strip() for each in (layer, *layer.iterfind("Attributes/Attribute"))]
+    shared = names[0] or next((name for name in names if name not in ("", "Description")), None)
+    strokes = defaultdict(list)
+    for region in layer.iterfind("Regions/Region"):
+        name, is_hole = shared or region.get("Text", "").strip() or layer.get("Id"), region.get("NegativeROA") == "1"
+        kind, points = region.get("Type", "0").lower(), _points(region.iterfind("Vertices/*"))
+        kind = "freehand" if (kind, region.get("HasEndcaps")) == ("polygon", "1") else REGION_TYPES.get(kind, kind)
+        if kind == "freehand":
+            strokes[name, is_hole].append(np.array(points))
+        elif kind in ("rectangle", "ellipse") and len(points) == 2:
+            yield name, is_hole, box_or_ellipse(points, kind == "ellipse")
+        else:
+            yield name, is_hole, polygon_of(points) if kind in ("rectangle", "ellipse", "polygon") else ()
+    for (name, is_hole), drawn in strokes.items():
+        yield from ((name, is_hole, polygon_of(outline.tolist())) for outline in joined(drawn))
 
 
 def _points(vertices: Any) -> list[list[float]]:

@@ -10,7 +10,7 @@ from histobench.api import Classes, Method, Setup, UserError
 from histobench.files import content_digest, digest
 from histobench.records import Run
 from histobench.runner import machine
-from histobench.runner.memory import reuse_freed_memory
+from histobench.runner.memory import importing_for_good, reuse_freed_memory
 from histobench.runner.transfer import trained_record
 
 NUCLEI = Classes(("background", "nucleus"), "nucleus", {})
@@ -47,7 +47,8 @@ def load_model(run: str, options: Mapping[str, Any], device: Literal["auto", "cp
                 f"The run was trained with method.{name}={fixed[name]}, which cannot change without training."
             )
     method: Method = discovery.build(cls, {**fixed, **options}, "method")
-    method.start(setup)
+    with importing_for_good():
+        method.start(setup)
     method.load(folder, setup)
     weights = folder.is_dir() and content_digest(folder)
     return Model(method, setup, digest([weights, discovery.settings(method), discovery.code_digest(cls)]))

@@ -3,15 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from histobench.api import Size, Slide
-from histobench.files import atomic
 from histobench.labels import Piece
 from histobench.labels.outlines import nucleus_outlines, regions
 from histobench.labels.writing import AddFeature, geojson, write_mask
+from histobench.ownership import OwnFiles
 from histobench.prediction.heatmap import Heatmap
 from histobench.prediction.model import Model
 from histobench.records import palette_of
@@ -23,14 +23,15 @@ OTHER_NUCLEUS = (86, 180, 233)
 
 
 def write_outputs(
-    model: Model, slide: Slide, paths: list[Path], colours: str, show: Callable[[str, int, int], None]
+    model: Model, slide: Slide, files: OwnFiles, name: str, colours: str, show: Callable[[str, int, int], None]
 ) -> dict[str, Any]:
     """Returns the slide's areas and counts, as columns of summary.csv."""
     method, setup, classes = model.method, model.setup, model.setup.classes
     palette = dict(zip(classes.names, palette_of(classes).tolist(), strict=False))
     prediction = empty_prediction(method, slide, setup)
     heatmap, found = Heatmap(slide, prediction.size), Counter[str]()
-    with atomic(paths[0]) as mask, atomic(paths[1]) as outlines, atomic(paths[2]) as picture:
+    with ExitStack() as drafts:
+        mask, outlines, picture = (drafts.enter_context(files.writing(name + ending)) for ending in ENDINGS)
         with geojson(outlines, slide.header.origin) as add:
 
             def take(piece: Piece) -> None:
@@ -41,13 +42,13 @@ def write_outputs(
                     prediction.add(Piece(piece.box, piece.cell_px, piece.labels, None))
 
             stream(method, slide, setup, BLOCK_PX, take, show=partial(show, "predicting"), for_files=True)
-            show("writing", 0, len(paths))
+            show("writing", 0, len(ENDINGS))
             for label, area in regions(prediction, slide.size) if setup.task == "regions" else []:
                 add(area, "annotation", classes.names[label], palette[classes.names[label]], {})
                 found[_area_column(classes.names[label])] += area.area * slide.mpp**2 / 1e6
-        show("writing", 1, len(paths))
+        show("writing", 1, len(ENDINGS))
         write_mask(mask, prediction, slide.size, slide.mpp, palette)
-        show("writing", 2, len(paths))
+        show("writing", 2, len(ENDINGS))
         heatmap.save(
             picture, slide.path.name, classes.target, method.threshold if setup.task == "regions" else None, colours
         )

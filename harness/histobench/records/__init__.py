@@ -14,6 +14,7 @@ from histobench.records.schema import (
     Shifted,
     Status,
 )
+from histobench.records.statistics import packed, total_of
 from histobench.records.store import Run, read_runs
 
 __all__ = [
@@ -30,6 +31,8 @@ __all__ = [
     "Shifted",
     "Status",
     "class_colours",
+    "packed",
     "palette_of",
     "read_runs",
+    "total_of",
 ]

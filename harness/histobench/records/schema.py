@@ -42,6 +42,10 @@ class CaseRef(BaseModel):
     site: str
     image: str
     """A digest of the pixels."""
+    looks: str = ""
+    """Their perceptual hash, by which a copy is known."""
+    notes: list[str] = []
+    """How its files were read, as `check` tells it."""
 
 
 class CaseScore(CaseRef):
@@ -116,6 +120,8 @@ class Evaluation(BaseModel):
     sweep: str = ""
     status: Status = "running"
     reason: str = ""
+    notes: list[str] = []
+    """The method's own."""
     cases: list[CaseScore] = []
     scores: dict[str, float | None] = {}
     shifts: dict[str, Shifted] = {}

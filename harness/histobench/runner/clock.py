@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from histobench.api import Device, Method, Setup
 from histobench.records import Cost, Hardware
 from histobench.runner import machine
+from histobench.runner.memory import importing_for_good
 from histobench.runner.sharing import Claim
 
 
@@ -55,5 +56,6 @@ class Clock:
 
 def start(method: Method, setup: Setup, claim: Claim) -> Clock:
     began = time.perf_counter()
-    device = method.start(setup)
+    with importing_for_good():
+        device = method.start(setup)
     return Clock(method, device, time.perf_counter() - began, claim)

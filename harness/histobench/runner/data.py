@@ -2,7 +2,20 @@
 
 import dataclasses
 
-from histobench.cohort import CaseFacts, Cohort, Facts, Split, by_site, examine, patch_folds, patient_folds, with_splits
+from histobench import discovery
+from histobench.api import Method
+from histobench.cohort import (
+    CaseFacts,
+    Cohort,
+    Facts,
+    Split,
+    by_site,
+    examine,
+    patch_folds,
+    patient_folds,
+    with_one_spelling,
+    with_splits,
+)
 from histobench.errors import UserError
 from histobench.progress import track
 from histobench.runner.choices import create
@@ -14,6 +27,7 @@ def load_cohort(job: Job) -> Cohort:
     cohort: Cohort = create("dataset", job.dataset).load()
     if not isinstance(cohort, Cohort):
         raise UserError(f"The data set '{job.dataset.name}' must return a histobench.api.Cohort from `load`.")
+    cohort = with_one_spelling(cohort)
     try:
         return _split(job, cohort)
     except UserError as error:  # to be told together with the files' problems
@@ -23,21 +37,45 @@ def load_cohort(job: Job) -> Cohort:
 def _split(job: Job, cohort: Cohort) -> Cohort:
     if job.split.name == "site":
         return by_site(cohort, job.split.seed, job.split.test or [], job.split.val or [])
-    if job.from_run and job.evaluate == "test" and not any(case.split for case in cohort.cases):
+    too_few = len({case.patient for case in cohort.cases}) < 3 and not _must_train(job, cohort)
+    if (job.from_run or too_few) and job.evaluate == "test" and not any(case.split for case in cohort.cases):
         # Nothing is trained, so nothing is held back.
         return dataclasses.replace(cohort, cases=tuple(dataclasses.replace(c, split="test") for c in cohort.cases))
     return with_splits(cohort, job.split.seed)
 
 
-def examined(job: Job, cohort: Cohort) -> tuple[Facts, list[str]]:
-    """The cases that the job needs, and their problems. With evaluate=val or folds, no test file is opened."""
+def has_fit(method: type[Method]) -> bool:
+    return method.fit is not Method.fit
+
+
+def _must_train(job: Job, cohort: Cohort) -> bool:
+    method = discovery.find("method", job.method.name).load()
+    can_go_untrained = cohort.task == "nuclei" and not method.needs_labels and not cohort.of("train")
+    return bool(job.split.k) or (has_fit(method) and not can_go_untrained)
+
+
+def examined(job: Job, cohort: Cohort, for_training: bool = True) -> tuple[Facts, list[str]]:
+    """The cases that the job needs, and their problems. With evaluate=val or folds, no test file is opened.
+
+    Where nothing is trained, only the split that is evaluated must have cases.
+    """
     if job.from_run and job.split.k:
         raise UserError(f"split={job.split.name} trains a model for each fold, so it cannot go with from_run.")
     splits: list[Split] = ["train", "val", "test"] if job.evaluate == "test" and not job.split.k else ["train", "val"]
     splits = [job.evaluate] if job.from_run else splits
-    facts, problems = examine(cohort, splits, lambda cases: track(cases, f"checking {cohort.name}"))
+    needed = (
+        splits
+        if for_training and _must_train(job, cohort)
+        else [each for each in splits if cohort.of(each) or each == job.evaluate]
+    )
+    facts, problems = examine(cohort, needed, lambda cases: track(cases, f"checking {cohort.name}"))
     facts.sort(key=lambda fact: fact.image_digest)  # the order of a manifest's rows must not shape a model
     return {split: [fact for fact in facts if fact.case.split == split] for split in splits}, problems
+
+
+def notes_of(facts: Facts) -> list[str]:
+    cases = sorted((fact for own in facts.values() for fact in own), key=lambda fact: fact.case.name)
+    return [f"{fact.case.name}: {note}" for fact in cases for note in fact.notes]
 
 
 def folds_of(rule: SplitRule, cohort: Cohort, facts: list[CaseFacts]) -> list[Facts]:

@@ -10,7 +10,7 @@ import numpy as np
 from histobench.api import Method, Metric, MissingCase, OpenCase, UserError
 from histobench.files import atomic
 from histobench.labels import Prediction
-from histobench.records import CaseRef, CaseScore, Evaluation, Shifted
+from histobench.records import CaseRef, CaseScore, Evaluation, Shifted, packed, total_of
 from histobench.runner import pictures, scoring
 from histobench.runner.choices import create
 from histobench.runner.clock import Clock, start
@@ -58,6 +58,7 @@ def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, 
     if missing:
         scored.status, scored.reason = "incomplete", f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}"
         return scored
+    scored.notes = method.review(np.sum([case.confusion for case in cases], axis=0))
     scored.status, scored.scores, scored.pictures = "complete", reduced(plan, method, cases), pictures.chosen(cases)
     for index in scored.pictures:
         for path, content in zip(
@@ -72,10 +73,10 @@ def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, 
 
 def _prepared(case: OpenCase) -> float:
     """Do what is the same for every method before the clock starts. Returns the area to predict, in mm²."""
-    if case.slide.header.is_pyramid:
-        case.slide.tissue  # noqa: B018
+    case.slide.tissue  # noqa: B018
+    labelled = sum(box.area for box in case.annotation.boxes) / math.prod(case.annotation.size)
     case.slide.forget()  # so that every case is timed with its decoding
-    return case.slide.area_mm2 * sum(box.area for box in case.annotation.boxes) / math.prod(case.annotation.size)
+    return case.slide.area_mm2 * labelled
 
 
 def _predict(plan: Plan, method: Method, case: OpenCase, slide: Slide) -> Prediction:
@@ -108,7 +109,7 @@ def _case_score(ref: CaseRef, case: OpenCase, tally: scoring.Tally, area_mm2: fl
         area_mm2=area_mm2,
         predict_s=predict_s,
         confusion=confusion.tolist(),
-        statistics={name: statistic.tolist() for name, statistic in tally.statistics.items()},
+        statistics={name: packed(statistic) for name, statistic in tally.statistics.items()},
     )
 
 
@@ -117,7 +118,7 @@ def reduced(plan: Plan, method: Method, cases: list[CaseScore]) -> dict[str, flo
     scores: dict[str, float | None] = {}
     predicted = tuple(name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes))
     for name, metric in ((choice.name, create("metric", choice)) for choice in plan.job.metrics):
-        total = np.sum([case.statistics[name] for case in cases], axis=0)
+        total = total_of(cases, name)
         for column, value in metric.reduce(total, plan.classes, predicted).items():
             if column in scores:
                 raise UserError(f"Two metrics give the column '{column}'. Rename that of '{name}'.")

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from histobench.api import pooled
 from histobench.files import clear_drafts, write_text
-from histobench.progress import Bar, console
+from histobench.progress import Bar, console, tell_notes
 from histobench.records import Evaluation, Fit, Record, Status
 from histobench.runner import machine
 from histobench.runner.events import Event, Failed, Progressed, Reported
@@ -54,6 +54,7 @@ def execute(plan: Plan, report: Report = lambda step, values: None) -> Outcome:
     by_id = {each.id: each for each in record.evaluations}
     outcome = Outcome(record, [by_id[each.id] for each in plan.record.evaluations], skipped=not wanted)
     console.print(f"{plan.title}: {_summary(plan, outcome)}")
+    tell_notes([note for each in outcome.evaluations for note in each.notes], "in the run's record")
     return outcome
 
 

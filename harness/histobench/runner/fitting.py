@@ -12,6 +12,7 @@ from histobench.runner.checkpoints import Checkpoints, Spent
 from histobench.runner.choices import create
 from histobench.runner.clock import start
 from histobench.runner.context import FitContext, seed_globals
+from histobench.runner.data import has_fit
 from histobench.runner.events import Send
 from histobench.runner.plan import Plan
 from histobench.runner.sharing import Claim
@@ -62,7 +63,11 @@ def _train(plan: Plan, claim: Claim, send: Send) -> None:
         checkpoints=checkpoints,
         precision=clock.device.precision,
     )
-    method.fit(plan.open("train"), val, context)
+    is_untrained = has_fit(type(method)) and not plan.facts["train"]
+    if is_untrained:
+        method.load(plan.run.model, plan.setup)
+    else:
+        method.fit(plan.open("train"), val, context)
     clock.device.synchronise()
     total = checkpoints.spent()
     cost = clock.cost(total.work_s).model_copy(update=dict(total))
@@ -70,7 +75,8 @@ def _train(plan: Plan, claim: Claim, send: Send) -> None:
     receipt = Fit(cost=cost, curves=context.curves, threshold=method.threshold, parameters=method.parameter_count())
     with atomic(plan.run.model) as folder:
         folder.mkdir()
-        method.save(folder)
+        if not is_untrained:
+            method.save(folder)
         (folder / RECEIPT).write_text(receipt.model_dump_json())
 
 

@@ -11,7 +11,10 @@ from histobench.records import CaseRef, Choice
 
 
 def case_ref(fact: CaseFacts) -> CaseRef:
-    return CaseRef(name=fact.case.name, patient=fact.case.patient, site=fact.case.site, image=fact.image_digest)
+    case, looks = fact.case, next(iter(fact.hashes), "")
+    return CaseRef(
+        name=case.name, patient=case.patient, site=case.site, image=fact.image_digest, looks=looks, notes=[*fact.notes]
+    )
 
 
 def data_digest(cohort: Cohort, facts: Sequence[CaseFacts]) -> str:

@@ -1,7 +1,10 @@
 """How a process that computes treats its memory."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -11,3 +14,14 @@ def reuse_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting in M_TRIM_THRESHOLD, M_MMAP_THRESHOLD:
             ctypes.CDLL(None).mallopt(setting, 2**30)
+
+
+@contextmanager
+def importing_for_good() -> Iterator[None]:
+    """A framework's modules are a million objects that never become garbage, so the collector is spared them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -12,13 +12,17 @@ from histobench.api import Classes, Cohort, Method, OpenCase, Setup
 from histobench.cohort import CaseFacts, Facts, Split
 from histobench.errors import UserError, raise_problems
 from histobench.files import digest
+from histobench.progress import tell_notes
 from histobench.records import Config, Evaluation, Record, Run
 from histobench.runner import transfer
 from histobench.runner.choices import create
-from histobench.runner.data import examined, folds_of, load_cohort
+from histobench.runner.data import examined, folds_of, has_fit, load_cohort, notes_of
 from histobench.runner.identity import case_ref, data_digest, plugin_identity
 from histobench.runner.job import Job
 from histobench.runner.machine import gpus
+
+SCORING_RULES = 2
+"""Raise it when the same model and files would be counted differently, so that no earlier evaluation is reused."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,9 @@ class Plan:
 
 
 def check_all(jobs: Sequence[Job]) -> None:
-    """Meet every mistake in a sweep before its first job trains."""
-    for job in {job.model_dump_json(exclude={"seed", "augment"}): job for job in jobs}.values():
-        make_plan(job)
+    """Meet every mistake in a sweep before its first job trains, and tell how the data were read."""
+    plans = map(make_plan, {job.model_dump_json(exclude={"seed", "augment"}): job for job in jobs}.values())
+    tell_notes(list(dict.fromkeys(note for plan in plans for note in notes_of(plan.facts))), "in the runs' records")
 
 
 def make_plan(job: Job, has_gpu: bool = False) -> Plan:
@@ -76,7 +80,7 @@ def _single(job: Job, cohort: Cohort, facts: Facts, device: Literal["auto", "cpu
         record = _trained(job, method, cohort, facts, "cpu" if device == "cpu" else "cuda")
     scored: list[Literal["val", "test"]] = ["val", "test"]
     record.evaluations = [
-        _evaluation(job, cohort, split, facts[split], for_predicting) for split in scored if split in facts
+        _evaluation(job, cohort, split, facts[split], for_predicting) for split in scored if facts.get(split)
     ]
     return Plan(job, cohort.classes, Setup(cohort.task, known, device), facts, record)
 
@@ -109,7 +113,7 @@ def _trained(job: Job, method: Method, cohort: Cohort, facts: Facts, device: Lit
         augment=job.augment,
         split=job.split.settings,
         budget=job.budget.name,
-        steps=_steps(job, method),
+        steps=_steps(job, method) if facts["train"] else 0,
         seed=job.seed,
         device=device,
     )
@@ -147,7 +151,7 @@ def _problem(cohort: Cohort) -> dict[str, Any]:
 
 
 def _steps(job: Job, method: Method) -> int:
-    if type(method).fit is Method.fit:
+    if not has_fit(type(method)):
         return 0
     if job.budget.steps is None and job.budget.name not in method.steps:
         raise UserError(f"'{job.method.name}' states no steps for budget={job.budget.name}. Set budget.steps.")
@@ -157,9 +161,9 @@ def _steps(job: Job, method: Method) -> int:
 def _evaluation(
     job: Job, cohort: Cohort, split: Literal["val", "test"], facts: list[CaseFacts], options: dict[str, Any]
 ) -> Evaluation:
-    data, cases = data_digest(cohort, facts), [case_ref(fact).model_dump() for fact in facts]
+    data, cases = data_digest(cohort, facts), [case_ref(fact).model_dump(exclude={"looks", "notes"}) for fact in facts]
     metrics = {metric.name: plugin_identity("metric", metric) for metric in job.metrics}
-    identity = digest([split, data, cases, plugin_identity("method", job.method), metrics, job.shifts])
+    identity = digest([SCORING_RULES, split, data, cases, plugin_identity("method", job.method), metrics, job.shifts])
     return Evaluation(
         id=identity,
         split=split,

@@ -42,13 +42,13 @@ def stream(
     show: Show = lambda done, total: None,
     for_files: bool = False,
 ) -> None:
-    """Give each block's piece to `take`, in order. A whole slide's glass is skipped, and has no class.
+    """Give each block's piece to `take`, in order.
 
     While one block is predicted, a second thread reads the next, and a third checks the last and calls `take`.
-    With `for_files`, a plain image's glass is skipped too, and a piece of regions may be followed by its nuclei.
+    With `for_files`, glass is skipped and has no class, and a piece of regions may be followed by its nuclei.
     """
     method.look(slide)
-    tissue = slide.tissue if (slide.header.is_pyramid or for_files) and method.reads_pixels else None
+    tissue = slide.tissue if for_files and method.reads_pixels else None
     cores = _cores(method, slide, setup, block_px, labelled, tissue)
     cell_sizes, counts = set(), partial(_on_tissue, tissue, slide.size_at(method.geometry.mpp or slide.mpp))
 

@@ -7,8 +7,12 @@ import numpy as np
 
 from histobench.api import IGNORE, Classes
 from histobench.cohort import CaseFacts
+from histobench.cohort.copies import HashIndex
 from histobench.errors import UserError
 from histobench.records import Record, Run
+
+COPY_DISTANCE = 20
+"""Stricter than within a data set, because the pixels that the model saw are not at hand to confirm a copy."""
 
 
 def trained_record(folder: Path) -> Record:
@@ -32,9 +36,17 @@ def leaks(source: Record, facts: Sequence[CaseFacts]) -> Iterator[str]:
     reported = set()
     patients = {case.patient.casefold(): split for split in ("val", "train") for case in getattr(source, split)}
     images = {case.image: split for split in ("val", "train") for case in getattr(source, split)}
+    looks = HashIndex[str]()
+    for name, cases in ("val", source.val), ("train", source.train):
+        for each in cases:
+            looks.add(each.looks, name)
     for fact in facts:
         case = fact.case
-        by_name, by_pixels = patients.get(case.patient.casefold()), images.get(fact.image_digest)
+        by_name, by_pixels = (
+            patients.get(case.patient.casefold()),
+            images.get(fact.image_digest) if fact.hashes else None,
+        )
+        by_pixels = by_pixels or next(iter(looks.near(fact.hashes, COPY_DISTANCE)), None)
         seen = [split for split in (by_pixels, by_name) if split and split != case.split]
         if seen and case.patient not in reported:
             reported.add(case.patient)

@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image
 
 from histobench.errors import UserError
+from histobench.slides.depths import eight_bits, spare_bits
 
 MAX_PIXELS = 500_000_000
 Image.MAX_IMAGE_PIXELS = None  # Pillow's limit is below real regions; ours is checked on opening
@@ -27,7 +29,7 @@ def open_image(path: Path) -> Iterator[Image.Image]:
             if image.format == "TIFF":
                 _keep_as_stored(image)
             yield image
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, RuntimeError, SyntaxError, ValueError) as error:
         raise UserError(f"{path} cannot be read as an image ({error}). Export it again as PNG or TIFF.") from error
 
 
@@ -38,13 +40,23 @@ def _keep_as_stored(tiff: Any) -> None:
     tiff._size = tiff._tile_size
 
 
-def read_rgb(path: Path) -> np.ndarray:
-    """(height, width, 3) uint8, as stored, without EXIF rotation. Transparent is white, and 16 bits are scaled."""
+def decode_image(path: Path) -> np.ndarray:
+    """(height, width, 3) uint8."""
     with open_image(path) as image:
-        if image.mode.startswith("I;16"):
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if (deep := sixteen_bits(path, image)) is not None:
+            colours = deep[:, :: 1 + deep.shape[1] // 512, : 3 if deep.shape[2] > 2 else 1]
+            image = Image.fromarray(eight_bits(deep if deep.shape[2] > 1 else deep[..., 0], spare_bits(colours)))
         elif image.mode in ("I", "F"):
             raise UserError(f"{path} holds 32-bit or signed values, whose white is unknown. Save it as 8-bit RGB.")
-        elif image.has_transparency_data:
+        if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def sixteen_bits(path: Path, image: Any) -> np.ndarray | None:
+    """(height, width, channels) uint16, if the image is so deep. Of colours, Pillow keeps only the high bytes."""
+    if image.mode.startswith("I;16"):
+        return np.atleast_3d(np.asarray(image))
+    if image.format == "PNG" and any(";16" in str(tile[3]) for tile in image.tile):
+        return imagecodecs.png_decode(path.read_bytes())
+    return None

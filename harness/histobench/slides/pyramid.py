@@ -26,6 +26,8 @@ class Pyramid(ABC):
     sizes: list[Size]
     tile_sizes: list[Size]
     mpp: float | None
+    is_tiled = True
+    """False where a part cannot be read much faster than the whole."""
     origin = (0, 0)
     """The corner of the scanned area, from which QuPath counts."""
 

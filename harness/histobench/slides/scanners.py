@@ -8,9 +8,10 @@ import numpy as np
 import openslide
 
 from histobench.errors import UserError
-from histobench.slides.boxes import Size
+from histobench.slides.boxes import Box, Size
+from histobench.slides.images import decode_image
 from histobench.slides.pyramid import MAX_SIDE_PX, Pyramid, blamed_on, on_white
-from histobench.slides.tiffs import JPEG, open_tiled
+from histobench.slides.tiffs import JPEG, open_tiff
 
 TILE_PX = 512
 
@@ -30,6 +31,12 @@ class ScannerPyramid(Pyramid):
         return on_white(np.asarray(self._slide.read_region(corner, level, (TILE_PX, TILE_PX))))
 
 
+def read_rgb(path: Path) -> np.ndarray:
+    """(height, width, 3) uint8 of a whole file, as stored, without EXIF rotation. Transparent is white."""
+    pyramid = open_pyramid(path)
+    return pyramid.read(0, Box(0, 0, *pyramid.sizes[0])) if pyramid else decode_image(path)
+
+
 def open_pyramid(path: Path) -> Pyramid | None:
     """None for a plain image. A few files stay open, each with a handle of this process's own."""
     with blamed_on(path):
@@ -40,9 +47,9 @@ def open_pyramid(path: Path) -> Pyramid | None:
 @lru_cache(maxsize=64)
 def _opened(path: Path, *_: int) -> Pyramid | None:
     vendor = openslide.OpenSlide.detect_format(path)
-    tiled = open_tiled(path) if vendor in (None, "generic-tiff", "aperio") else None
-    # Aperio's JPEG 2000 tiles do not say which colour space they are in, and OpenSlide knows.
-    direct = tiled and (vendor != "aperio" or tiled.first.compression == JPEG)
+    tiled = open_tiff(path) if vendor in (None, "generic-tiff", "aperio") else None
+    # OpenSlide knows the colour space of Aperio's JPEG 2000 tiles, and fills an empty tile from a finer level.
+    direct = tiled and (vendor != "aperio" or (tiled.first.compression == JPEG and not tiled.has_empty_tiles))
     pyramid = tiled if direct else ScannerPyramid(path) if vendor else None
     if pyramid and max(pyramid.sizes[0]) > MAX_SIDE_PX:
         raise UserError(f"{path} has a side of {max(pyramid.sizes[0]):,} px, over the limit of {MAX_SIDE_PX:,}.")

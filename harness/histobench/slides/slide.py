@@ -10,23 +10,24 @@ import cachetools
 import cv2
 import numpy as np
 
-from histobench.slides.boxes import Box, Size, read_mirrored, read_tiles
+from histobench.slides.boxes import Box, Size, nearest, read_mirrored, read_tiles
 from histobench.slides.headers import Header, read_header
-from histobench.slides.images import read_rgb
 from histobench.slides.kept import Kept
 from histobench.slides.pyramid import TILES, TILES_LOCK
-from histobench.slides.scanners import open_pyramid
+from histobench.slides.scanners import open_pyramid, read_rgb
 from histobench.slides.shifts import Shift
 from histobench.slides.tissue import OVERVIEW_MPP, find_tissue
 
 SAMPLE_PX, SAMPLE_PATCH_PX = 512, 64
 TILE_PX, MAX_SOURCE_PX = 256, 2048
+WHOLE_PIXELS = 64_000_000
 
 
 class Slide:
     """The pixels of one case. `mpp` is the size of the file's own pixels, in µm.
 
-    A pyramid is read tile by tile. A plain image is decoded once for each resolution, and kept.
+    A pyramid of more than WHOLE_PIXELS is read tile by tile. Any other file is decoded whole, once for each
+    resolution, and kept, so that its format changes no pixel.
     """
 
     def __init__(self, path: Path, mpp: float, shift: Shift | None = None) -> None:
@@ -46,6 +47,11 @@ class Slide:
         return self.header.size
 
     @property
+    def is_large(self) -> bool:
+        """Whether it is a whole slide, much of which may be glass, rather than a region of one."""
+        return math.prod(self.size) > WHOLE_PIXELS
+
+    @property
     def area_mm2(self) -> float:
         return self.size.width * self.size.height * self.mpp**2 / 1e6
 
@@ -53,7 +59,8 @@ class Slide:
     def tissue(self) -> np.ndarray:
         """A coarse boolean grid over the whole slide: false on glass."""
         mpp = min(OVERVIEW_MPP, self.thumbnail_mpp(16))  # a tiny image must not shrink to one pixel
-        return find_tissue(partial(self.read, mpp=mpp), self.size_at(mpp))
+        mpp = max(mpp, self.mpp)
+        return find_tissue(partial(self.read, mpp=mpp), self.size_at(mpp), mpp)
 
     def size_at(self, mpp: float) -> Size:
         return Size(*(max(1, round(side * self.mpp / mpp)) for side in self.size))
@@ -64,16 +71,17 @@ class Slide:
         A pixel's value does not depend on the box that it is read in.
         """
         size = self.size_at(mpp)
-        return read_mirrored(
-            partial(self._from_pyramid if self.header.is_pyramid else self._from_image, size), box, size
-        )
+        read = self._from_pyramid if self.header.is_pyramid and self.is_large else self._from_image
+        return read_mirrored(partial(read, size), box, size)
 
     def sample(self, mpp: float) -> np.ndarray:
         """(rows, columns, 3) uint8: about 512² pixels of `mpp` from all over the tissue, for estimating its stains."""
         size = self.size_at(mpp)
-        if not self.header.is_pyramid:
-            rows, columns = (math.ceil(side / SAMPLE_PX) for side in size[::-1])
-            return self._whole(size)[::rows, ::columns].copy()
+        if not self.is_large:
+            down, across = (math.ceil(side / SAMPLE_PX) for side in size[::-1])
+            rows, columns = nearest(Box(0, 0, *size), size, Size(*self.tissue.shape[::-1]))
+            on_tissue = self.tissue[np.ix_(rows[::down], columns[::across])]
+            return np.where(on_tissue[..., None], self._whole(size)[::down, ::across], np.uint8(255))
         cells = np.argwhere(self.tissue if self.tissue.any() else ~self.tissue)
         chosen = cells[np.linspace(0, len(cells) - 1, (SAMPLE_PX // SAMPLE_PATCH_PX) ** 2).astype(int)]
         corners = (chosen * size[::-1] // self.tissue.shape).tolist()
@@ -86,8 +94,7 @@ class Slide:
     def shifted(self, shift: Shift) -> "Slide":
         """The same slide, with the same glass, under another stain or scanner."""
         other = Slide(self.path, self.mpp, shift)
-        if self.header.is_pyramid:
-            other.tissue = self.tissue
+        other.tissue = self.tissue
         return other
 
     def forget(self) -> None:

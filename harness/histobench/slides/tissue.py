@@ -1,4 +1,4 @@
-"""Where a slide has tissue, and where only glass."""
+"""Where a slide has tissue, and where only glass, pen ink or the shadow of its edge."""
 
 from collections.abc import Callable
 
@@ -8,37 +8,62 @@ import numpy as np
 from histobench.slides.boxes import Box, Size
 
 OVERVIEW_MPP = 8.0
-CELL_PX = 4
 PINKER_THAN_GLASS = 4
 MAX_TINT = 6
+STAINED = 20
 PLAIN = 3
-"""The most that glass varies within a cell. All these are in levels from 0 to 255."""
+"""The most that glass varies among neighbours. All these are in levels from 0 to 255."""
 DARK, BLACK = 170, 8
-WIDEST_FAT_UM = 250
+GAP_UM, WALL_UM, FAT_CELL_UM, SPECK_UM, INK_RIM_UM = 24, 40, 160, 60, 40
 
 
-def find_tissue(read: Callable[[Box], np.ndarray], size: Size) -> np.ndarray:
-    """A boolean grid of about 32 µm over the slide, from its overview of `size` at OVERVIEW_MPP.
+def find_tissue(read: Callable[[Box], np.ndarray], size: Size, mpp: float) -> np.ndarray:
+    """A boolean grid over a slide's overview, which has `size` at `mpp`.
 
-    Tissue is dark, or pinker than the slide's glass. Fat is neither but for its thin walls, so gaps of a fat cell's
-    width are closed. Pure white and black are what scanners put where they did not scan.
+    Tissue is coloured, or pinker than the slide's glass, and is no ink. Fat is neither but for its thin walls, so gaps
+    of a fat cell's width are closed. Pure white and black are what scanners put where they did not scan.
     """
-    whole = Box(0, 0, *size).aligned(CELL_PX)
-    pinkest, darkest, lightest = np.zeros((3, whole.height // CELL_PX, whole.width // CELL_PX), np.uint8)
-    for box in whole.tiles(1024):
+    pink, light, spread, ink = np.zeros((4, size.height, size.width), np.uint8)
+    for box in Box(0, 0, *size).tiles(1024):
         red, green, blue = cv2.split(read(box))
-        pink = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)
-        light = np.where(cv2.max(red, blue) <= BLACK, np.uint8(255), cv2.min(cv2.min(red, green), blue))
-        cells = Box(box.x // CELL_PX, box.y // CELL_PX, box.width // CELL_PX, box.height // CELL_PX).slices
-        pinkest[cells], darkest[cells], lightest[cells] = _highest(pink), ~_highest(~light), _highest(light)
-    plain = pinkest[(lightest - darkest <= PLAIN) & (darkest >= DARK) & (lightest < 255)]
-    tint = min(MAX_TINT, np.median(plain)) if plain.size > 0.02 * pinkest.size else 0
-    found = (pinkest >= tint + PINKER_THAN_GLASS) | (darkest < DARK)
-    reach = round(WIDEST_FAT_UM / OVERVIEW_MPP / CELL_PX / 2)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1, 2 * reach + 1))
-    return cv2.morphologyEx(found.view(np.uint8), cv2.MORPH_CLOSE, disc).view(bool)
+        pink[box.slices] = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)
+        lowest, highest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
+        light[box.slices], spread[box.slices] = np.where(highest <= BLACK, 255, lowest), highest - lowest
+        ink[box.slices] = _has_inks_colour(*(each.astype(np.int16) for each in (red, green, blue)))
+    is_plain = cv2.morphologyEx(light, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= PLAIN
+    glass = pink[is_plain & (light >= DARK) & (light < 255)]
+    tint = min(MAX_TINT, np.median(glass)) if glass.size > 0.02 * pink.size else 0
+    is_grey = spread.max() <= PLAIN  # on a colour slide, grey is a shadow or dirt
+    found = (pink >= tint + PINKER_THAN_GLASS) | (light < DARK if is_grey else spread > STAINED)
+    is_ink = cv2.dilate(ink & ~_specks(ink, mpp), _disc(INK_RIM_UM / mpp)) > 0
+    return _with_fat((found & ~is_ink).view(np.uint8), mpp) & ~is_ink
 
 
-def _highest(image: np.ndarray) -> np.ndarray:
-    """Of each cell."""
-    return cv2.dilate(image, np.ones((CELL_PX, CELL_PX), np.uint8), anchor=(0, 0))[::CELL_PX, ::CELL_PX]
+def _with_fat(found: np.ndarray, mpp: float) -> np.ndarray:
+    """Wide gaps are closed between thin walls only, so that the glass between two solid pieces stays glass."""
+    wall = _disc(WALL_UM / mpp)
+    walls = cv2.subtract(found, cv2.dilate(cv2.morphologyEx(found, cv2.MORPH_OPEN, wall), wall))
+    closed = found | cv2.morphologyEx(walls, cv2.MORPH_CLOSE, _disc(FAT_CELL_UM / mpp))
+    closed = cv2.morphologyEx(closed, cv2.MORPH_CLOSE, _disc(GAP_UM / mpp))
+    return (closed > 0) | (_specks(1 - closed, mpp) & closed.any())
+
+
+def _specks(mask: np.ndarray, mpp: float) -> np.ndarray:
+    """Whether each pixel is in a small patch of the uint8 mask."""
+    _, patches, statistics, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
+    return np.asarray(statistics[:, cv2.CC_STAT_AREA] <= (SPECK_UM / mpp) ** 2)[np.asarray(patches, np.int32)] & (
+        mask > 0
+    )
+
+
+def _has_inks_colour(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
+    """Both haematoxylin and eosin absorb green the most, and let some blue through."""
+    is_black = (np.maximum(red, blue) < 90) & (np.abs(red - green) < 15) & (np.abs(blue - green) < 20)
+    is_green = green > np.maximum(red, blue) + 10
+    is_blue = (red < green - 25) | ((red < 100) & (red <= green + 5) & (blue > green + 40))
+    is_red = (red > green + 110) & (blue < green + 15)
+    return is_black | is_blue | is_green | is_red
+
+
+def _disc(width_px: float) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (int(width_px) | 1,) * 2)

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
 from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError, pooled
@@ -14,7 +13,7 @@ from histobench.board.publish import write_results
 from histobench.board.summary import PHANTOM_NOTE, score_name
 from histobench.files import atomic, digest
 from histobench.literals import literal
-from histobench.records import Record
+from histobench.records import Record, total_of
 from histobench.runner.choices import create
 from histobench.runner.execution import Report, execute
 from histobench.runner.plan import Plan, make_plan
@@ -143,9 +142,7 @@ def _result(settings: Settings, plan: Plan) -> Result:
         parameters=record.fit.parameters,
         threshold=record.fit.threshold,
         metrics=scored.scores,
-        statistics={
-            each.name: np.sum([case.statistics[each.name] for case in scored.cases], axis=0) for each in scored.metrics
-        },
+        statistics={each.name: total_of(scored.cases, each.name) for each in scored.metrics},
         curves=record.fit.curves,
         cases=[Counted(case.patient, case.fold, case.earned, case.possible) for case in scored.cases],
     )

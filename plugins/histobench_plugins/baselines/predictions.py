@@ -1,34 +1,42 @@
 """Another tool's output, scored like any method."""
 
-from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from histobench.api import (
+    IGNORE,
     POLYGON_SUFFIXES,
+    Annotation,
     Block,
+    Box,
     Classes,
     Device,
     Geometry,
+    Header,
     Method,
     MissingCase,
     Nuclei,
+    Partners,
     Setup,
     Slide,
+    UnknownCodes,
     UserError,
     annotation_stem,
+    codes_in,
     open_annotation,
 )
+from histobench_plugins.baselines.readings import as_keys, better_labels, counted_from_zero
 
-SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg", *POLYGON_SUFFIXES)
 NUCLEUS_PX = 512
 
 
 @dataclass
 class Predictions(Method):
-    """Reads one annotation file for each image from `root`, named by the image's stem.
+    """Reads one annotation file for each image from `root`, named after the image.
 
     `classes` gives the tool's own codes for the classes that it predicts, and `ignore` those that mean no class.
     Without `classes`, the files use the data set's codes.
@@ -59,32 +67,88 @@ class Predictions(Method):
 
     def load(self, folder: Path, setup: Setup) -> None:
         self._classes = self._own_classes(setup.classes)
-        self._images: dict[str, Path] = {}
-        self._files = defaultdict(list)
-        for file in sorted(self.root.iterdir()):
-            if file.suffix.lower() in SUFFIXES:
-                self._files[annotation_stem(file)].append(file)
+        self._partners = Partners(self.root)
+        self._images: dict[tuple[Path, str], Path] = {}
+        self._looked_at: dict[Path, tuple[Path, Header]] = {}
+        self._notes: dict[str, None] = {}
 
     def look(self, slide: Slide) -> None:
-        stem = annotation_stem(slide.path)
-        if (other := self._images.setdefault(stem, slide.path)) != slide.path:
-            raise UserError(
-                f"{other} and {slide.path} have the same stem, so one prediction would serve both. Rename one."
-            )
-        files = self._files[stem]
+        files = self._partners.of(slide.path)
         if not files:
-            raise MissingCase(f"{self.root} has no file named {stem}.*")
+            raise MissingCase(f"{self.root} has no file named after {annotation_stem(slide.path)}.")
         if len(files) > 1:
-            raise UserError(f"{files[0]} and {files[1].name} are both predictions for {slide.path.name}. Keep one.")
-        self._annotation = open_annotation(files[0], slide.header, self._classes, self._task)
+            raise UserError(f"{files[0]} and {files[1]} are both predictions for {slide.path.name}. Keep one.")
+        if (other := self._images.setdefault((files[0], slide.path.stem), slide.path)) != slide.path:
+            raise UserError(
+                f"{files[0]} would serve both {other} and {slide.path}, which have the same stem. Rename one."
+            )
+        with self._asking_for_classes():
+            self._annotation = self._open(files[0], slide.header)
+        self._looked_at[slide.path] = files[0], slide.header
+        scaled = [
+            f"It is placed by its scale, as it has {self._annotation.size.width} px across, not {slide.size.width}."
+        ]
+        notes = self._annotation.notes + scaled * (self._annotation.size != slide.size)
+        self._notes |= dict.fromkeys(f"{files[0].name}: {note}" for note in notes)
 
     def predict(self, block: Block) -> np.ndarray | Nuclei:
-        if self._task == "nuclei":
-            numbers = self._annotation.nuclei(block.box, block.slide_size)
-            found = np.union1d(numbers[numbers > 0], [0])
-            return Nuclei(found.searchsorted(numbers), np.ones(len(found) - 1))
-        labels = self._annotation.read(block.box, block.slide_size)
+        with self._asking_for_classes():
+            if self._task == "nuclei":
+                return Nuclei.numbered(self._annotation.nuclei(block.box, block.slide_size))
+            labels = self._annotation.read(block.box, block.slide_size)
         return labels[..., None] == np.arange(len(self._classes.names))
+
+    def review(self, confusion: np.ndarray) -> list[str]:
+        """Codes that the user has not stated may count from 0, or be swapped."""
+        notes, looked_at = list(self._notes), list(self._looked_at.values())
+        self._notes, self._looked_at = {}, {}
+        if self.classes is None and (better := better_labels(confusion, self._classes.target_index)):
+            self._refuse_codes({code for each in looked_at for code in codes_in(*each)}, *better)
+        return notes
+
+    def _refuse_codes(self, found: set[int | str], labels: list[int], best: float, now: float) -> None:
+        classes = self._classes
+        codes = sorted(found, key=str)
+        if any(code not in classes.codes or (isinstance(code, str) and code[0] != "#") for code in codes):
+            return  # a class's name leaves no doubt
+        as_read = {code: classes.codes[code] for code in codes}
+        fitted = {code: labels[-1 if label == IGNORE else label] for code, label in as_read.items()}
+        if classes.target_index in fitted.values():
+            readings = {
+                as_keys(as_read, classes): f"by the data set's codes, the Dice of {classes.target} is {now:.2f}",
+                as_keys(counted_from_zero(codes, classes) or fitted, classes): "if they count from 0",
+                as_keys(fitted, classes): f"read this way, it is {best:.2f}",
+            }
+            lines = [f"{keys} ({meaning})" for keys, meaning in readings.items()]
+            raise UserError(
+                f"The codes in {self.root} may not be the data set's. Say what they mean: {'; or '.join(lines)}."
+            )
+
+    def _open(self, file: Path, header: Header) -> Annotation:
+        """A mask of nuclei whose codes are not the data set's numbers its nuclei, or marks them all."""
+        try:
+            annotation = open_annotation(file, header, self._classes, self._task, predicted=True)
+            annotation.read(Box(0, 0, 1, 1))
+            return annotation
+        except UnknownCodes:
+            if self._task != "nuclei" or self.classes or file.suffix.lower() in POLYGON_SUFFIXES:
+                raise
+        numbered = {name: ["instances"] * (name == self._classes.target) for name in self._classes.names}
+        classes = Classes.of(numbered, self._classes.target, self.ignore)
+        return open_annotation(file, header, classes, self._task, predicted=True)
+
+    @contextmanager
+    def _asking_for_classes(self) -> Iterator[None]:
+        try:
+            yield
+        except UnknownCodes as unknown:
+            example = as_keys(
+                {max(unknown.counts, key=unknown.counts.__getitem__): self._classes.target_index}, self._classes
+            )
+            raise UserError(
+                f"{unknown.cause} Give the tool's codes for each class, as in {example}, and those that mean no class "
+                "as method.ignore."
+            ) from None
 
     def _own_classes(self, classes: Classes) -> Classes:
         given = self.classes

@@ -118,7 +118,7 @@ class Blob(Stages, Method):
 
     def load(self, folder: Path, setup: Setup) -> None:
         """Without a model, every candidate is a nucleus."""
-        self._models = Models.load(folder / "models.safetensors") if folder.exists() else None
+        self._models = Models.load(folder / "models.safetensors") if any(folder.glob("[!.]*")) else None
         self.threshold = load_threshold(folder) if self._models else 0
 
     def look(self, slide: Slide) -> None:

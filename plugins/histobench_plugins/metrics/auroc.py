@@ -7,13 +7,16 @@ import numpy as np
 
 from histobench.api import Classes, Comparison, Metric
 
-BINS = 256
-MAX_LOGIT = 16
+BINS_PER_UNIT, EVEN_LOGITS = 1024, 8
+"""The bins are 0.008 wide in the logit around 0, and widen in step with it beyond EVEN_LOGITS."""
+LOWEST, HIGHEST = (math.asinh(logit / EVEN_LOGITS) for logit in (-800, 40))
+"""No float64 between 0 and 1 has a logit beyond these."""
+BINS = math.ceil((HIGHEST - LOWEST) * BINS_PER_UNIT)
 
 
 @dataclass
 class Auroc(Metric):
-    """Of the target's score, from a histogram of it. Blank for a method whose scores are only 0 and 1."""
+    """Of the target's score, from a fine histogram of it. Blank for a method whose scores are only 0 and 1."""
 
     def count(self, block: Comparison) -> np.ndarray:
         """(2, BINS): the pixels of the rest and of the target, by score."""
@@ -27,9 +30,8 @@ class Auroc(Metric):
 
 
 def _bins(scores: np.ndarray) -> np.ndarray:
-    """Half even in the score and half in its logit, so that confident and timid methods are both resolved."""
-    tail = np.float32(math.exp(-MAX_LOGIT))
-    scores = scores.clip(0, 1).astype(np.float32)
-    logit = np.log((scores + tail) / (1 - scores + tail))
-    inner = 1 + (scores + logit / (2 * MAX_LOGIT) + 0.5) / 2 * (BINS - 3)
-    return np.select([scores == 0, scores == 1], [0, BINS - 1], inner.clip(1, BINS - 2)).astype(np.uint8)
+    """The first and the last are those of exactly 0 and 1."""
+    scores = scores.clip(0, 1)
+    with np.errstate(divide="ignore"):
+        place = np.arcsinh(np.log(scores / (1 - scores)) / EVEN_LOGITS)
+    return ((place - LOWEST) * BINS_PER_UNIT).clip(0, BINS - 1).astype(np.uint16)

@@ -1,0 +1,98 @@
+"""The rows of a first manifest: each image with its annotation, patient, site and split."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from histobench.cohort.cases import Case, Split
+from histobench.cohort.manifest import FOLDER_SPLITS, manifest_text
+from histobench.cohort.pairing import bare_folder
+from histobench.cohort.patients import Names, by_barcode, by_flag, by_pattern, how_to_state, parted
+from histobench.cohort.sheets import Row, manifest_columns, read_sheets
+from histobench.errors import UserError
+
+
+def listed(
+    root: Path, pairs: Mapping[Path, Path], patient: str | None, site: str | None, sheet: Path | None
+) -> tuple[str, list[str]]:
+    """The manifest's text, and remarks on it. A flag counts before the sheet, and the sheet before a barcode."""
+    images, barcodes = list(pairs), by_barcode(list(pairs))
+    flagged, from_sheet, columns = _from_sheet(sheet, images, patient) if sheet else (_flagged(images, patient), {}, {})
+    patients = barcodes | from_sheet | flagged
+    if unknown := [image for image in images if image not in patients]:
+        cause = (
+            f"--patient '{patient}' finds nothing in"
+            if patient
+            else f"{sheet} names no patient for"
+            if sheet
+            else "No patient is stated for"
+        )
+        others = f" and {len(unknown) - 1} more" * (len(unknown) > 1)
+        raise UserError(f"{cause} {unknown[0]}{others}, so nothing was written. {how_to_state(images)}")
+    sites, splits = by_pattern(images, site) if site else by_barcode(images, 1), _splits(images)
+    for image in (image for image in images if site and image not in sites):
+        raise UserError(f"--site '{site}' finds nothing in {image}, so nothing was written.")
+    cases = [
+        Case(
+            image.as_posix(),
+            root / image,
+            root / pairs[image],
+            patients[image],
+            None,
+            sites.get(image, ""),
+            splits.get(image),
+        )
+        for image in images
+    ]
+    own = [
+        {key: cell for key, cell in columns.get(image, {}).items() if not (site and key == "site")} for image in images
+    ]
+    remarks = [f"They are of {len({name.casefold() for name in patients.values()})} patients.", *_on_splits(cases)]
+    remarks += [
+        f"WARNING: the images of '{name}' have been given to several patients, which makes the scores too high."
+        for name in parted(barcodes, patients) + parted(from_sheet, patients)
+    ]
+    if sheet and (missing := [str(image) for image in images if image not in columns]):
+        remarks.append(f"{sheet} has no row for {len(missing)} of the images, such as {missing[0]}.")
+    return manifest_text(root, cases, own), remarks
+
+
+def _flagged(images: Sequence[Path], patient: str | None) -> Names:
+    return by_flag(images, patient) if patient else {}
+
+
+def _from_sheet(path: Path, images: Sequence[Path], patient: str | None) -> tuple[Names, Names, dict[Path, Row]]:
+    """The patients by the flag and by the sheet, and each image's other columns. The flag may name a column."""
+    best: tuple[Names, Names, dict[Path, Row]] = {}, {}, {}
+    for sheet in read_sheets(path):
+        title = sheet.patient_title(patient)
+        names_column = title and title.casefold() == (patient or "").casefold()
+        flagged = {} if names_column else _flagged(images, patient)
+        rows = max(sheet.by_file(images), sheet.by_patient(by_barcode(images) | flagged, title), key=len)
+        if len(rows) > len(best[2]):
+            stated = {image: row[title] for image, row in rows.items() if title and row[title]}
+            best = flagged, stated, {image: manifest_columns(row, title) for image, row in rows.items()}
+    if not best[2]:
+        raise UserError(
+            f"No column of {path} names the images, such as {images[0].name}, or their patients. Give it a column of "
+            f"file names and one titled 'patient', or join it by patient. {how_to_state(images)}"
+        )
+    return best
+
+
+def _splits(images: Sequence[Path]) -> dict[Path, Split]:
+    """By the folders' names. Where all is `train`, nothing has been held out yet."""
+    words = ((image, bare_folder(part)) for image in images for part in image.parts[-2::-1])
+    splits = {image: FOLDER_SPLITS[word] for image, word in words if word in FOLDER_SPLITS}
+    return {} if set(splits.values()) == {"train"} and len(splits) == len(images) else splits
+
+
+def _on_splits(cases: Sequence[Case]) -> list[str]:
+    if not any(case.split for case in cases):
+        return []
+    splits = Counter(case.split or "none yet" for case in cases)
+    counted = ", ".join(f"{count} {split}" for split, count in splits.items())
+    to_do = ["TO DO: in manifest.csv, move some of the training patients to val."] * (
+        "train" in splits and "val" not in splits
+    )
+    return [f"The folders' names give the split: {counted}.", *to_do]

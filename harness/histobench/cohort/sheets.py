@@ -1,0 +1,134 @@
+"""The user's own table of files or patients, from a spreadsheet."""
+
+import csv
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from histobench.cohort.manifest import MAX_BYTES, OPTIONAL, REQUIRED
+from histobench.errors import UserError
+from histobench.labels import annotation_stem
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PATIENT_TITLE = re.compile(r"(patient|participant|subject)[\W_]*(id|no|nr|number|code|barcode|name)?\.?", re.I)
+FILE_TITLE = re.compile("file|image|slide|scan|path|wsi", re.I)
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    rows: list[Row]
+
+    @property
+    def titles(self) -> list[str]:
+        return list(self.rows[0]) if self.rows else []
+
+    def patient_title(self, named: str | None) -> str | None:
+        """The column that the user has named, or else the one whose title says so."""
+        found = [title for title in self.titles if title.casefold() == (named or "").casefold()]
+        found = found or [title for title in self.titles if PATIENT_TITLE.fullmatch(title)]
+        found = [title for title in found if title.casefold() == "patient"] or found
+        if len(found) > 1:
+            raise UserError(f"{self.path} has both '{found[0]}' and '{found[1]}'. Name one, as --patient '{found[0]}'.")
+        return found[0] if found else None
+
+    def by_file(self, images: Sequence[Path]) -> dict[Path, Row]:
+        """Through the column that names the most images, by path, name or stem. Bare numbers need a fitting title."""
+        spellings = defaultdict(list)
+        for image in images:
+            for spelling in dict.fromkeys(_spellings(image.as_posix())):
+                spellings[spelling].append(image)
+
+        def named(cell: str) -> list[Path]:
+            found = next((spellings[each] for each in _spellings(cell) if each in spellings), [])
+            return found if len(found) == 1 else []
+
+        titles = sorted(self.titles, key=lambda title: not FILE_TITLE.search(title))
+        titles = [
+            each for each in titles if FILE_TITLE.search(each) or not all(_is_number(row[each]) for row in self.rows)
+        ]
+        return self._joined({title: [named(row[title]) for row in self.rows] for title in titles})
+
+    def by_patient(self, patients: Mapping[Path, str], title: str | None) -> dict[Path, Row]:
+        images = defaultdict(list)
+        for image, patient in patients.items():
+            images[_plain(patient)].append(image)
+        titles = [title] if title else self.titles
+        return self._joined({each: [images[_plain(row[each])] for row in self.rows] for each in titles})
+
+    def _joined(self, matches: Mapping[str, list[list[Path]]]) -> dict[Path, Row]:
+        """`matches` gives, for each column that could be the key, each row's images."""
+        title = max(matches, key=lambda each: len({image for own in matches[each] for image in own}), default="")
+        joined: dict[Path, Row] = {}
+        for row, images in zip(self.rows, matches.get(title, []), strict=False):
+            if any(joined.setdefault(image, row) != row for image in images):
+                raise UserError(f"{self.path} has rows that differ for the {title} '{row[title]}'. Keep one.")
+        return joined
+
+
+def read_sheets(path: Path) -> list[Sheet]:
+    """A workbook's sheets, or a text file's table under each delimiter."""
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise UserError(f"--sheet {path} must be a CSV or Excel file of up to {MAX_BYTES // 2**20} MB.")
+    try:
+        return [Sheet(path, _rows(cells)) for cells in _tables(path)]
+    except Exception as error:  # calamine has errors of its own
+        raise UserError(f"{path} cannot be read ({error}). Save it as an Excel workbook, or as 'CSV UTF-8'.") from None
+
+
+def manifest_columns(row: Row, patient_title: str | None) -> Row:
+    """`site`, `mpp` and `split` mean what they do in a manifest. A title that the manifest needs gets a prefix."""
+    own = {
+        title: title.casefold() if title.casefold() in OPTIONAL else title for title in row if title != patient_title
+    }
+    return {f"sheet_{name}" if name.casefold() in REQUIRED else name: row[title] for title, name in own.items()}
+
+
+def _tables(path: Path) -> Iterator[list[list[str]]]:
+    if path.suffix.lower() in WORKBOOKS:
+        from python_calamine import CalamineWorkbook
+
+        book = CalamineWorkbook.from_path(str(path))
+        for name in book.sheet_names:
+            yield [list(map(_text, row)) for row in book.get_sheet_by_name(name).to_python()]
+    else:
+        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
+        for delimiter in ",;\t":
+            yield [list(map(_text, row)) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+
+
+def _rows(cells: list[list[str]]) -> list[Row]:
+    """The header is the first row that is more than a title."""
+    filled = [sum(map(bool, row)) for row in cells]
+    first = next((index for index, count in enumerate(filled) if count > max(1, max(filled) / 2)), len(cells))
+    header, *rows = cells[first:] or [[]]
+    return [
+        {title: cell for title, cell in zip(header, row + [""] * len(header), strict=False) if title}
+        for row in rows
+        if any(row)
+    ]
+
+
+def _text(cell: object) -> str:
+    """A spreadsheet keeps the patient 7 as 7.0."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+def _is_number(cell: str) -> bool:
+    return not cell or cell.isdecimal()
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _spellings(path: str) -> Iterator[str]:
+    """With ever fewer folders, each with and without the ending."""
+    *folders, name = _plain(path).replace("\\", "/").split("/")
+    stem = annotation_stem(Path(f"{name}.x"))
+    return ("/".join([*folders[first:], each]) for first in range(len(folders) + 1) for each in (name, stem))

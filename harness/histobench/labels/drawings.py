@@ -1,0 +1,137 @@
+"""A file of drawn objects, in any format that is read."""
+
+import gzip
+import json
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import ParseError
+
+from defusedxml import DefusedXmlException
+from shapely.errors import ShapelyError
+
+from histobench.errors import UserError
+from histobench.labels.coco import Coco
+from histobench.labels.geojson import GeoJson
+from histobench.labels.labelme import read_labelme
+from histobench.labels.shapes import Shape
+from histobench.labels.viewers import read_xml
+from histobench.slides import Header
+
+POLYGON_SUFFIXES = (".geojson", ".json", ".xml", ".annotations", ".gz", ".zip")
+MAX_BYTES = 2**32
+LIBRARY_ERRORS = (ParseError, ShapelyError, struct.error)
+
+
+class Drawing(NamedTuple):
+    """`origin` is the point of the slide from which the shapes are counted."""
+
+    shapes: list[Shape]
+    origin: tuple[int, int] = (0, 0)
+
+
+def read_drawing(path: Path, slide: Header) -> Drawing:
+    with blamed_on_drawing(path):
+        content = _parsed(path)
+        if isinstance(content, Coco):
+            if not (entry := slide.path and content.entry_of(slide.path)):
+                raise UserError(f"{path} lists no image with the `file_name` {slide.path and slide.path.name}.")
+            _check_size(path, slide, entry.get("width"), entry.get("height"))
+            return Drawing(content.shapes(entry))
+        if isinstance(content, dict):
+            _check_size(path, slide, content.get("imageWidth"), content.get("imageHeight"))
+            return Drawing(read_labelme(content))
+        shapes, is_geojson = content
+        return Drawing(shapes, slide.origin if is_geojson else (0, 0))
+
+
+def as_coco(path: Path) -> Coco | None:
+    """None for any other file, and for one that cannot be read."""
+    try:
+        with blamed_on_drawing(path):
+            content = _parsed(path) if path.suffix.lower() == ".json" else None
+    except UserError:
+        return None
+    return content if isinstance(content, Coco) else None
+
+
+@contextmanager
+def blamed_on_drawing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except DefusedXmlException:
+        raise UserError(f"{path} defines XML entities, which are refused. Save it again from its viewer.") from None
+    except RecursionError:
+        raise UserError(f"{path} is nested deeper than any annotation is.") from None
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise UserError(f"{path} cannot be read ({error}). Export it again.") from error
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, *LIBRARY_ERRORS) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise UserError(
+            f"{path} cannot be read as GeoJSON, LabelMe, COCO, ASAP, ImageScope or HALO ({cause}). Export it again."
+        ) from error
+
+
+def _parsed(path: Path) -> Coco | dict[str, Any] | tuple[list[Shape], bool]:
+    """LabelMe's is a dict, and shapes come with whether they are GeoJSON's. COCO's is kept for its next image."""
+    stat = path.stat()
+    kept = _kept(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    if kept:
+        return kept[0]
+    content = _unpacked(path)
+    if content[:100].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
+        return read_xml(content), False
+    text, features = content.decode(json.detect_encoding(content)), GeoJson()
+    del content  # a million nuclei take a gigabyte
+    parsed = json.loads(text, object_hook=features.hook)
+    if isinstance(parsed, dict) and {"images", "annotations"} <= parsed.keys():
+        kept.append(Coco(parsed))
+        return kept[0]
+    return parsed if isinstance(parsed, dict) and "shapes" in parsed else (features.shapes(parsed), True)
+
+
+@lru_cache(maxsize=4)
+def _kept(*version: object) -> list[Coco]:
+    return []
+
+
+def _unpacked(path: Path) -> bytes:
+    """The file's content, or that of the one file in a .zip or .gz. Nothing is unpacked to disk."""
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            members = [
+                each for each in archive.infolist() if not (each.is_dir() or each.filename.startswith("__MACOSX"))
+            ]
+            if len(members) != 1:
+                raise UserError(f"{path} holds {len(members)} files. Zip each annotation file alone.")
+            _check_bytes(path, members[0].file_size)
+            return archive.read(members[0])
+    _check_bytes(path, path.stat().st_size)
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    with gzip.open(path) as file:
+        file.seek(MAX_BYTES + 1)
+        _check_bytes(path, file.tell())
+    return gzip.decompress(path.read_bytes())
+
+
+def _check_bytes(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(f"{path} holds over {MAX_BYTES // 2**20:,} MB, the limit for an annotation. Export less.")
+
+
+def _check_size(path: Path, slide: Header, width: int | None, height: int | None) -> None:
+    """These programs show a photograph turned by its EXIF tag, and so draw in other coordinates than its pixels'."""
+    name = slide.path.name if slide.path else "its image"
+    if slide.orientation > 1:
+        raise UserError(f"{path} was drawn on {name} as its EXIF tag turns it. Save the image turned, without the tag.")
+    if width and height and (width, height) != slide.size:
+        raise UserError(
+            f"{path} was drawn on an image of {width} × {height} px, but {name} has {slide.size.width} × "
+            f"{slide.size.height}. Use the image that it was drawn on."
+        )

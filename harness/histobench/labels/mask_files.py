@@ -1,0 +1,110 @@
+"""The values in a mask's file: an image, a TIFF of any depth, NumPy's .npy or MATLAB's .mat."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from histobench.errors import UserError
+from histobench.labels.classes import Code
+from histobench.labels.codes import Values
+from histobench.slides import Box, Size, open_image, open_tiff, sixteen_bits
+from histobench.slides.images import MAX_PIXELS
+from histobench.slides.pyramid import blamed_on
+from histobench.slides.tiffs import JPEG
+
+ARRAY_SUFFIXES = (".npy", ".mat")
+PHOTOMETRIC_TAG, MIN_IS_WHITE = 262, 0
+
+
+class MaskFile:
+    """With `by_colour`, a palette gives its colours and not its indices."""
+
+    def __init__(self, path: Path, by_colour: bool = False) -> None:
+        self.path, self._by_colour = path, by_colour
+        self.tiff, self.is_lossy, self.description = open_tiff(path), False, ""
+        if self.tiff:
+            self.size, self.description = self.tiff.sizes[0], self.tiff.first.description
+            self.is_lossy = self.tiff.first.compression == JPEG
+            pages = self.tiff.page_count
+        elif path.suffix.lower() in ARRAY_SUFFIXES:
+            self.size, pages = Size(*_array(path).shape[1::-1]), 1
+        else:
+            with open_image(path) as image:
+                self.size, pages = Size(*image.size), 1 if image.format == "TIFF" else getattr(image, "n_frames", 1)
+                self.is_lossy = image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg"
+        if pages > 1:
+            raise UserError(f"{path} has several pages. Save the mask as one, with a class code in each pixel.")
+
+    def whole(self) -> Values:
+        if self.tiff:
+            rows, columns = self.tiff.grid(0)
+            tiles = ([self._stored(row, column) for column in range(columns)] for row in range(rows))
+            return self._of_tiff(np.concatenate([np.concatenate(row, axis=1) for row in tiles]))
+        if self.path.suffix.lower() in ARRAY_SUFFIXES:
+            return Values.of(self.path, _array(self.path))
+        with open_image(self.path) as image:
+            return Values.of(self.path, self._of_image(image))
+
+    def tile(self, row: int, column: int) -> Values:
+        return self._of_tiff(self._stored(row, column))
+
+    def codes(self) -> Counter[Code]:
+        """With their numbers of pixels."""
+        found = Counter[Code]()
+        for values in (self.tile(*place) for place in np.ndindex(self.tiff.grid(0))) if self.tiff else [self.whole()]:
+            found.update({values.spellings(value)[0]: count for value, count in values.counts().items()})
+        return found
+
+    def _stored(self, row: int, column: int) -> np.ndarray:
+        """A tile that was never written holds zeros."""
+        assert self.tiff
+        with blamed_on(self.path):
+            values = self.tiff.values(0, row, column)
+        (width, height), page = self.tiff.tile_sizes[0], self.tiff.first
+        box = Box(column * width, row * height, width, height).clipped(Box(0, 0, *self.size))
+        return np.zeros((box.height, box.width, page.samplesperpixel), page.dtype) if values is None else values
+
+    def _of_tiff(self, values: np.ndarray) -> Values:
+        assert self.tiff
+        if self._by_colour and (palette := self.tiff.first.colormap) is not None:
+            values = (palette.T >> 8).astype(np.uint8)[values[..., 0]]
+        return Values.of(self.path, values)
+
+    def _of_image(self, image: Image.Image) -> np.ndarray:
+        if (deep := sixteen_bits(self.path, image)) is not None:
+            return deep
+        if len(image.getbands()) > 1 or self._by_colour:
+            return np.asarray(image.convert("RGB"))
+        values = np.asarray(image.convert("L")) // 255 if image.mode == "1" else np.asarray(image)
+        if image.mode in ("1", "L") and getattr(image, "tag_v2", {}).get(PHOTOMETRIC_TAG) == MIN_IS_WHITE:
+            return values ^ np.uint8(1 if image.mode == "1" else 255)  # Pillow gives how it looks, not what it holds
+        return values
+
+
+def _array(path: Path) -> np.ndarray:
+    try:
+        array = np.load(path, "r") if path.suffix.lower() == ".npy" else _matlab(path)
+    except UserError:
+        raise
+    except Exception as error:  # SciPy has errors of its own
+        raise UserError(
+            f"{path} cannot be read ({error}). Save one array of numbers: with numpy.save, or in MATLAB with -v7."
+        ) from error
+    array = array.squeeze() if array.ndim > 2 else array
+    if array.ndim != 2 or array.dtype.kind not in "buif" or not 0 < array.size <= MAX_PIXELS:
+        raise UserError(
+            f"{path} holds {array.dtype} of the shape {array.shape}. Save one code for each pixel, as rows by columns, "
+            f"of up to {MAX_PIXELS // 10**6} Mpx."
+        )
+    return array
+
+
+def _matlab(path: Path) -> np.ndarray:
+    from scipy.io import loadmat, whosmat
+
+    shapes = {name: shape for name, shape, _ in whosmat(path)}
+    if (name := "inst_map" if len(shapes) != 1 else next(iter(shapes))) not in shapes:
+        raise UserError(f"{path} holds {', '.join(shapes) or 'nothing'}. Save the mask alone, or name it inst_map.")
+    return loadmat(path, variable_names=[name])[name]

@@ -1,0 +1,99 @@
+"""In a folder that the user writes to as well, histobench replaces only its own files, and only if unedited."""
+
+import hashlib
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from histobench.errors import UserError
+from histobench.files import atomic
+from histobench.progress import tell
+
+LIST = ".histobench-files"
+ALIKE_BYTES = 12
+
+
+class OwnFiles:
+    """A folder's LIST has a line with the name and digest of each file that has been written there.
+
+    Release 0.1.0 kept no list. Where it has written (`unlisted`), a file that begins as the new one does is taken to
+    be its, and is set aside under a hidden name.
+    """
+
+    def __init__(self, folder: Path, unlisted: bool = False) -> None:
+        self.folder, self._unlisted = folder, unlisted
+        self._digests: dict[str, set[str]] = defaultdict(set)
+        self._read_bytes = 0
+
+    def names(self) -> list[str]:
+        self._catch_up()
+        return list(self._digests)
+
+    def is_free(self, name: str) -> bool:
+        """Whether there is no such file, or only one of ours."""
+        path = self.folder / name
+        if path.is_symlink() or not path.is_file():
+            return not (path.is_symlink() or path.exists())
+        self._catch_up()
+        return name in self._digests and _digest(path) in self._digests[name]
+
+    def write(self, name: str, content: str | bytes) -> Path:
+        """Where the name is taken, the file gets a number, and the user is told."""
+        data, path = content.encode() if isinstance(content, str) else content, self.folder / name
+        if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
+            self._enter(name, path)
+            return path
+        if self._unlisted and path.is_file() and name not in self.names() and _begins(path, data[:ALIKE_BYTES]):
+            path.replace(path.with_name(f".earlier-{path.name}"))
+        numbered = (str(Path(name).with_stem(f"{path.stem}-{number}")) for number in itertools.count(2))
+        free = next(each for each in itertools.chain([name], numbered) if self.is_free(each))
+        if free != name and not (self.folder / free).exists():
+            tell(f"{path} is not as histobench wrote it, so it is kept. histobench writes {free} in its place.")
+        with self.writing(free) as draft:
+            draft.write_bytes(data)
+        return self.folder / free
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """As `atomic`, for a name that is free."""
+        with atomic(self.folder / name) as draft:
+            yield draft
+            if not self.is_free(name):
+                raise UserError(f"{self.folder / name} was changed meanwhile, so it is kept. Repeat the command.")
+            self._enter(name, draft)
+
+    def remove(self, name: str) -> None:
+        """Unless it is the user's by now."""
+        if self.is_free(name):
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _enter(self, name: str, file: Path) -> None:
+        self._catch_up()
+        if (digest := _digest(file)) not in self._digests.get(name, ()):
+            with (self.folder / LIST).open("a", encoding="utf-8") as listing:
+                listing.write(f"\n{json.dumps([name, digest])}\n")
+
+    def _catch_up(self) -> None:
+        """Other commands add lines too. One that a kill cut off, or that names a file elsewhere, says nothing."""
+        if not (self.folder / LIST).exists():
+            return
+        with (self.folder / LIST).open("rb") as listing:
+            listing.seek(self._read_bytes)
+            lines = listing.read().rpartition(b"\n")[0]
+        self._read_bytes += len(lines)
+        for name, digest in (json.loads(line) for line in lines.splitlines() if line.endswith(b'"]')):
+            if not (Path(name).is_absolute() or ".." in Path(name).parts):
+                self._digests[name].add(digest)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _begins(path: Path, start: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
