@@ -70,6 +70,14 @@ def test_scores_channels_and_pickles_are_no_masks(tmp_path, array, message):
         labels_of(tmp_path / "a.npy")
 
 
+def test_a_channel_for_each_class_is_no_mask(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.eye(2, dtype="f4")[CODES % 2], photometric="minisblack", planarconfig="contig"
+    )
+    with pytest.raises(UserError, match="2 channels"):
+        labels_of(tmp_path / "a.tif")
+
+
 def test_a_large_colour_mask_reads_as_a_grey_one(tmp_path, monkeypatch):
     monkeypatch.setattr(masks, "WHOLE_PIXELS", 0)
     tifffile.imwrite(tmp_path / "a.tif", np.array([[0, 0, 0], [255, 0, 0], [255, 9, 0]], "u1")[CODES], tile=(16, 16))

@@ -95,6 +95,32 @@ def test_of_vocs_two_masks_that_of_the_task_is_taken(tmp_path, task, folder):
     assert pair_files(tmp_path, task)[0] == {Path("JPEGImages/a.jpg"): Path(folder, "a.png")}
 
 
+def test_a_prediction_is_never_taken_for_the_truth(tmp_path):
+    for name in (
+        "images/a.jpg",
+        "masks/a.png",
+        "predictions/a.png",
+        "images/b.jpg",
+        "results/b.png",
+        "c.jpg",
+        "c_pred.png",
+    ):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert pair_files(tmp_path)[0] == {Path("images/a.jpg"): Path("masks/a.png")}
+
+
+def test_coco_gives_no_image_the_objects_of_its_namesake(tmp_path):
+    for folder in "P1", "P2", "train", "test":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "1.png").touch()
+    listings = {"all.json": "P1/1.png", "train/own.json": "1.png", "test/own.json": "1.png"}
+    for name, image in listings.items():
+        write_json(tmp_path / name, {"images": [{"id": 0, "file_name": image}], "annotations": [], "categories": []})
+    paired = {image.parts[0]: str(file) for image, file in pair_files(tmp_path)[0].items()}
+    assert paired == {"P1": "all.json", "train": "train/own.json", "test": "test/own.json"}
+
+
 def test_one_coco_file_serves_the_images_that_it_lists(bare):
     shutil.rmtree(bare / "masks")
     images = [{"id": index, "file_name": f"{index}.png"} for index in range(5)]

@@ -63,11 +63,12 @@ def test_a_sweep_leaves_the_users_tables_and_says_where_its_own_are(data, tmp_pa
 
 def test_an_export_can_be_repeated_and_leaves_the_users_files(out, tmp_path):
     untouched = planted(paper := tmp_path / "paper", "plot.pdf", "notes/a.txt")
+    OwnFiles(paper).write("a.geojson", "another command's")
     assert call("board", out, "--export", paper) == 0
     shutil.rmtree(next(out.glob("darkness*")))
     assert call("board", out, "--export", paper) == 0
     assert untouched() and len(board_of(paper)) == len(records_of(paper)) == len(list(paper.glob("*seed0*"))) == 1
-    assert (paper / "plot-2.pdf").read_bytes().startswith(b"%PDF")
+    assert (paper / "a.geojson").exists() and (paper / "plot-2.pdf").read_bytes().startswith(b"%PDF")
     assert call("board", paper, "--export", out) == 1 and records_of(out)[0].train[0].patient.startswith("p")
 
 
@@ -75,8 +76,10 @@ def test_the_tables_of_a_release_that_kept_no_list_are_renewed_and_none_is_lost(
     (out / LIST).unlink()
     (out / ".board.lock").touch()
     untouched, earlier = planted(out, "patients.csv"), (out / "board.csv").read_text()
+    os.utime(out / "board.tex", (2**32, 2**32))  # edited later
     shutil.rmtree(next(out.glob("darkness*")))
     assert call("board", out) == 0 and untouched() and len(board_of(out)) == 1
+    assert "darkness" in (out / "board.tex").read_text() and (out / "board-2.tex").exists()
     assert (out / ".earlier-board.csv").read_text() == earlier and not (out / "index-2.html").exists()
 
 

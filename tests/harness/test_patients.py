@@ -110,11 +110,11 @@ def test_a_sheet_of_patients_joins_through_a_pattern_or_a_barcode(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("file,patient\na.png,1\n", "names no patient for b.png"),
-        ("file,patient\na.png,1\nb.png,\n", "names no patient for b.png"),
+        ("file,patient\na.png,1\n", "No patient is stated for b.png"),
+        ("file,patient\na.png,1\nb.png,\n", "No patient is stated for b.png"),
         ("file,patient\na.png,1\nb.png,2\na.png,3\n", "rows that differ"),
         ("file,patient\nc.png,1\n", "No column"),
-        ("file,case\na.png,1\nb.png,2\n", "names no patient"),
+        ("file,case\na.png,1\nb.png,2\n", "('file', 'case') is the patient"),
         ("file,subject,patient no\na.png,1,1\nb.png,2,1\n", "Name one"),
     ],
 )
@@ -122,6 +122,13 @@ def test_a_sheet_that_leaves_a_patient_open_is_refused(tmp_path, capsys, text, m
     (tmp_path / "s.csv").write_text(text)
     assert drafted(tmp_path, ["a.png", "b.png"], "--sheet", tmp_path / "s.csv") is None
     assert message in capsys.readouterr().err
+
+
+def test_a_row_is_joined_neither_by_a_running_number_nor_to_a_namesake(tmp_path):
+    (tmp_path / "s.csv").write_text("Slide no,Filename,Patient\n1,2.png,A\n2,1.png,B\n3,x/HE.png,C\n")
+    rows = drafted(tmp_path / "a", ["1.png", "2.png"], "--sheet", tmp_path / "s.csv")
+    assert [row["patient"] for row in rows.values()] == ["B", "A"]
+    assert drafted(tmp_path / "b", ["1.png", "y/HE.png"], "--sheet", tmp_path / "s.csv") is None
 
 
 def test_the_flag_can_name_the_sheets_column(tmp_path):

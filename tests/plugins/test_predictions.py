@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from scipy.io import savemat
 
-from histobench.api import OpenCase, Setup, UserError, read_folder
+from histobench.api import OpenCase, Partners, Setup, UserError, read_folder
 from histobench.runner import scoring
 from histobench.runner.stream import predict_slide
 from histobench_plugins.baselines.predictions import Predictions
@@ -96,6 +96,31 @@ def test_codes_that_fit_otherwise_stop_the_run_with_keys_that_settle_it(only_tes
         assert f"test {score}" in run_on(only_test, *keys, *shlex.split(typed)).stderr
 
 
+def test_numbers_for_classes_in_polygons_may_count_from_0_too(only_test, tmp_path):
+    objects = [feature(None, TUMOUR, label=0), feature(None, [[10, 0], [64, 0], [64, 48], [10, 48]], label=1)]
+    write_json(tmp_path / "theirs/0.geojson", objects)
+    with pytest.raises(UserError, match=re.escape("{tumour:[0],stroma:[1]}")):
+        score_of(only_test)
+
+
+@pytest.mark.parametrize(
+    ("names", "found"),
+    [
+        (["images/0_cp_masks.png", "labels/0.png"], 2),
+        (["gt/0.png", "pred/0_seg.png"], 1),
+        (["0_gt.png", "1_pred.png"], 0),
+        (["0.geojson", "0.mask.tif", "0.heatmap.png", ".slides/0.json"], 1),
+        (["0.geojson", "0-0123abcd.geojson", ".slides/0.json"], 2),
+    ],
+)
+def test_neither_the_truth_nor_another_models_maps_pass_for_the_prediction(tmp_path, names, found):
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    files = Partners(tmp_path).of(tmp_path / "images/0.png")
+    assert len(files) == found and tmp_path / "gt/0.png" not in files
+
+
 def test_a_poor_prediction_is_scored_and_not_refused(only_test, tmp_path):
     noise = np.random.default_rng(0).integers(0, 3, (48, 64), np.uint8)
     for codes in noise, 0 * noise, 0 * noise + 2:
@@ -118,7 +143,7 @@ WAYS = {
 @pytest.mark.parametrize("name", WAYS)
 @pytest.mark.parametrize("code", ["instances", "255"])
 def test_nuclei_score_1_in_every_form_against_either_kind_of_truth(only_test, tmp_path, name, code):
-    (only_test / "dataset.yaml").write_text(NUCLEI % code)
+    (only_test / "dataset.yaml").write_text(NUCLEI % code + "ignore: [255]" * (code == "instances"))
     save(only_test / "masks/0.png", NUMBERED if code == "instances" else (NUMBERED > 0).astype(np.uint8) * 255)
     WAYS[name](tmp_path / "theirs" / name)
     assert score_of(only_test) == 1

@@ -1,6 +1,7 @@
 """Read the runs under a folder, and write its board."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,8 @@ TABLES = {
     "pairs.csv": tables.pairs_csv,
     "patients.csv": tables.patients_csv,
 }
+EXPORTED = re.compile(r"[^/]+/record\.json|plot[-\d]*\.\w+")
+"""What an earlier export may have written, and this one might not."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def export_results(out: Path, folder: Path) -> Results:
         from histobench.board.figure import plots  # matplotlib is slow to import
 
         contents |= plots(ranked)
-    for name in files.names():  # of the last export
+    for name in filter(EXPORTED.fullmatch, files.names()):
         files.remove(name)
         with contextlib.suppress(OSError):
             (folder / name).parent.rmdir()
@@ -87,7 +90,7 @@ def _written(results: Results, files: OwnFiles, images: bool) -> Results:
 
 
 def _files_of(out: Path) -> OwnFiles:
-    return OwnFiles(out, unlisted=(out / ".board.lock").exists())
+    return OwnFiles(out, earlier_mark=out / ".board.lock")
 
 
 def _turn(out: Path) -> FileLock:

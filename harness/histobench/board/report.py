@@ -13,7 +13,7 @@ from histobench.spreadsheets import as_csv
 
 def write_report(folder: Path, report: Report) -> Path:
     """The first table is report.csv, and any other is named by its number. Returns the page."""
-    files = OwnFiles(folder, unlisted=not (folder / LIST).exists())
+    files = OwnFiles(folder, earlier_mark=None if (folder / LIST).exists() else folder / "report.html")
     tables = {
         title: (list(dict.fromkeys(key for row in rows for key in row)), rows) for title, rows in report.tables.items()
     }

@@ -5,7 +5,7 @@ from histobench.cohort.checks import examine
 from histobench.cohort.facts import CaseFacts
 from histobench.cohort.folder import read_folder, write_folder
 from histobench.cohort.folds import Facts, patch_folds, patient_folds
-from histobench.cohort.pairing import Partners
+from histobench.cohort.partners import Partners
 from histobench.cohort.splits import by_site, with_one_spelling, with_splits
 
 __all__ = [

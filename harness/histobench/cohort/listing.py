@@ -20,15 +20,13 @@ def listed(
     flagged, from_sheet, columns = _from_sheet(sheet, images, patient) if sheet else (_flagged(images, patient), {}, {})
     patients = barcodes | from_sheet | flagged
     if unknown := [image for image in images if image not in patients]:
-        cause = (
-            f"--patient '{patient}' finds nothing in"
-            if patient
-            else f"{sheet} names no patient for"
-            if sheet
-            else "No patient is stated for"
-        )
+        cause = f"--patient '{patient}' finds nothing in" if patient else "No patient is stated for"
         others = f" and {len(unknown) - 1} more" * (len(unknown) > 1)
-        raise UserError(f"{cause} {unknown[0]}{others}, so nothing was written. {how_to_state(images)}")
+        titles = ", ".join(f"'{title}'" for title in next(iter(columns.values()), {}))
+        hint = f" If one of the sheet's columns ({titles}) is the patient, name it with --patient." * bool(
+            titles and not from_sheet
+        )
+        raise UserError(f"{cause} {unknown[0]}{others}, so nothing was written.{hint} {how_to_state(images)}")
     sites, splits = by_pattern(images, site) if site else by_barcode(images, 1), _splits(images)
     for image in (image for image in images if site and image not in sites):
         raise UserError(f"--site '{site}' finds nothing in {image}, so nothing was written.")

@@ -5,28 +5,27 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 
 from histobench.labels import POLYGON_SUFFIXES, Task, annotation_stem, why_unread
 from histobench.labels.drawings import as_coco, blamed_on_drawing
 from histobench.labels.mask_files import ARRAY_SUFFIXES
+from histobench.labels.opening import RASTERS, SLIDES
 
-RASTERS = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
-SLIDES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".svslide", ".czi", ".dcm")
 NO_IMAGES = POLYGON_SUFFIXES + ARRAY_SUFFIXES
 
 
-def _word(*patterns: str) -> re.Pattern[str]:
+def whole_word(*patterns: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{'|'.join(patterns)})(?![a-z])", re.I)
 
 
-MASK_WORD = _word(
-    r"(?:cp_)?masks?|labels?|gt|ground[ _-]?truths?|ann(?:otations?|ots?|o)|(?-i:anns?)|seg(?:mentations?|s)?"
+MASK_WORD = whole_word(
+    r"masks?|labels?|gt|ground[ _-]?truths?|ann(?:otations?|ots?|o)|(?-i:anns?)|seg(?:mentations?|s)?",
+    r"inst(?:_map|ances?)?",
 )
-PREDICTION_WORD = _word(r"pred(?:ictions?|icted|s)?|outputs?|results?|inst(?:ances?|_map)?")
-ROLE_WORD = _word(MASK_WORD.pattern, PREDICTION_WORD.pattern, r"images?|imgs?|rgbs?|slides?|wsis?")
-FILLER_WORD = {"regions": _word("dir|jpeg|class"), "nuclei": _word("dir|jpeg|object")}
+PREDICTION_WORD = whole_word(r"pred(?:ictions?|icted|s)?|outputs?|results?|cp_masks?")
+ROLE_WORD = whole_word(MASK_WORD.pattern, r"images?|imgs?|rgbs?|slides?|wsis?")
+FILLER_WORD = {"regions": whole_word("dir|jpeg|class"), "nuclei": whole_word("dir|jpeg|object")}
 """Of mmsegmentation's folders and of VOC's, which has masks both by class and by object."""
 NNUNET_FOLDER = re.compile("imagesT[rs]")
 
@@ -41,10 +40,10 @@ def pair_files(root: Path, task: Task = "regions") -> tuple[dict[Path, Path], li
         path for path in files if path.suffix.lower() in RASTERS + SLIDES + NO_IMAGES and not why_unread(root / path)
     ]
     pairs: dict[Path, Path] = {}
-    stems = Counter(map(_bare_stem, left))
+    stems = Counter(map(bare_stem, left))
     keys: list[Callable[[Path], object]] = [
-        lambda path: (*filter(None, (bare_folder(part, task) for part in path.parts[:-1])), _bare_stem(path)),
-        lambda path: stem if stems[stem := _bare_stem(path)] == 2 else path,
+        lambda path: (*filter(None, (bare_folder(part, task) for part in path.parts[:-1])), bare_stem(path)),
+        lambda path: stem if stems[stem := bare_stem(path)] == 2 else path,
     ]
     for key in keys:
         groups = defaultdict(list)
@@ -52,42 +51,14 @@ def pair_files(root: Path, task: Task = "regions") -> tuple[dict[Path, Path], li
             groups[key(path)].append(path)
         for group in groups.values():
             image, annotation = min(group, key=_mask_likeness), max(group, key=_mask_likeness)
-            if len(group) == 2 and image != annotation and image.suffix.lower() not in NO_IMAGES:
+            is_prediction = len(PREDICTION_WORD.findall(str(annotation))) > len(PREDICTION_WORD.findall(str(image)))
+            if len(group) == 2 and image != annotation and image.suffix.lower() not in NO_IMAGES and not is_prediction:
                 pairs[image] = annotation
         paired = {*pairs, *pairs.values()}
         left = [path for path in left if path not in paired]
     pairs |= _in_coco_files(root, left)
     paired = {*pairs, *pairs.values()}
     return dict(sorted(pairs.items())), [path for path in files if path not in paired]
-
-
-class Partners:
-    """The masks and files of drawn objects under a folder, for images that lie elsewhere."""
-
-    def __init__(self, root: Path) -> None:
-        self._root, self._by_name = root, defaultdict(list)
-        self._files = [path for path in files_under(root) if path.suffix.lower() not in SLIDES]
-        for path in self._files:
-            if path.suffix.lower() in RASTERS + NO_IMAGES or why_unread(root / path):
-                self._by_name[_name(path)].append(path)
-
-    def of(self, image: Path) -> list[Path]:
-        """The files that fit it best. More than one leave it open."""
-        folders = set(map(bare_folder, image.parts[:-1])) - {""}
-
-        def fit(path: Path) -> tuple[bool, int, int, bool]:
-            is_named = annotation_stem(path) == annotation_stem(image) or bool(PREDICTION_WORD.search(path.stem))
-            shared = len(folders & set(map(bare_folder, path.parts[:-1])))
-            return not why_unread(self._root / path), shared, -len(path.parts), is_named
-
-        found = [path for path in self._by_name[_name(image)] if (self._root / path).resolve() != image.resolve()]
-        found = found or [path for path in self._cocos if _lists(self._root / path, image)]
-        best = max(map(fit, found), default=None)
-        return [self._root / path for path in found if fit(path) == best]
-
-    @cached_property
-    def _cocos(self) -> list[Path]:
-        return [path for path in self._files if as_coco(self._root / path)]
 
 
 def files_under(root: Path) -> list[Path]:
@@ -110,25 +81,24 @@ def _in_coco_files(root: Path, files: list[Path]) -> dict[Path, Path]:
     """An image that two of them list has no partner."""
     images, listings = [path for path in files if path.suffix.lower() in RASTERS + SLIDES], defaultdict(list)
     for path in (path for path in files if images and as_coco(root / path)):
-        for image in (image for image in images if _lists(root / path, root / image)):
+        for image in (image for image in images if is_listed_in(root / path, root / image)):
             listings[image].append(path)
     return {image: paths[0] for image, paths in listings.items() if len(paths) == 1}
 
 
-def _lists(path: Path, image: Path) -> bool:
+def is_listed_in(path: Path, image: Path) -> bool:
     with blamed_on_drawing(path):
         return bool((coco := as_coco(path)) and coco.entry_of(image))
 
 
-def _name(path: Path) -> str:
-    """That of its folder, where the file is only called `image` or `mask`."""
-    return _bare_stem(path) or next(filter(None, map(bare_folder, path.parts[-2::-1])), "")
+def bare_stem(path: Path) -> str:
+    return _bare(case_stem(path))
 
 
-def _bare_stem(path: Path) -> str:
-    """nnU-Net numbers an image's channels."""
+def case_stem(path: Path) -> str:
+    """Without the number that nnU-Net gives an image's channel."""
     stem = annotation_stem(path)
-    return _bare(re.sub(r"_\d{4}$", "", stem) if NNUNET_FOLDER.fullmatch(path.parent.name) else stem)
+    return re.sub(r"_\d{4}$", "", stem) if NNUNET_FOLDER.fullmatch(path.parent.name) else stem
 
 
 def _bare(name: str) -> str:
@@ -143,6 +113,6 @@ def mask_words(path: Path) -> int:
     return len(MASK_WORD.findall(_spaced(str(path))))
 
 
-def _mask_likeness(path: Path) -> tuple[bool, int, int, bool]:
-    suffix, predicted = path.suffix.lower(), len(PREDICTION_WORD.findall(str(path)))
-    return suffix in NO_IMAGES, mask_words(path), predicted, suffix not in (*SLIDES, ".jpg", ".jpeg")
+def _mask_likeness(path: Path) -> tuple[bool, int, bool]:
+    suffix = path.suffix.lower()
+    return suffix in NO_IMAGES, mask_words(path), suffix not in (*SLIDES, ".jpg", ".jpeg")

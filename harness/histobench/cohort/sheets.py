@@ -1,6 +1,7 @@
 """The user's own table of files or patients, from a spreadsheet."""
 
 import csv
+import operator
 import re
 import unicodedata
 from collections import defaultdict
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histobench.cohort.manifest import MAX_BYTES, OPTIONAL, REQUIRED
+from histobench.cohort.pairing import bare_folder, case_stem
 from histobench.errors import UserError
 from histobench.labels import annotation_stem
 
@@ -38,21 +40,25 @@ class Sheet:
         return found[0] if found else None
 
     def by_file(self, images: Sequence[Path]) -> dict[Path, Row]:
-        """Through the column that names the most images, by path, name or stem. Bare numbers need a fitting title."""
-        spellings = defaultdict(list)
+        """Through the column that names the most images, by path, name or stem.
+
+        A column of bare numbers may be a running number, so it needs a fitting title, and no other column that fits.
+        """
+        by_stem = defaultdict(list)
         for image in images:
-            for spelling in dict.fromkeys(_spellings(image.as_posix())):
-                spellings[spelling].append(image)
+            for stem in {annotation_stem(image), case_stem(image)}:
+                by_stem[_plain(stem)].append(image)
 
         def named(cell: str) -> list[Path]:
-            found = next((spellings[each] for each in _spellings(cell) if each in spellings), [])
+            *folders, name = _plain(cell).replace("\\", "/").split("/")
+            found = [each for each in by_stem.get(annotation_stem(Path(f"{name}.x")), []) if _lies_in(each, folders)]
+            found = [each for each in found if _plain(each.name) == name] or found
             return found if len(found) == 1 else []
 
-        titles = sorted(self.titles, key=lambda title: not FILE_TITLE.search(title))
-        titles = [
-            each for each in titles if FILE_TITLE.search(each) or not all(_is_number(row[each]) for row in self.rows)
-        ]
-        return self._joined({title: [named(row[title]) for row in self.rows] for title in titles})
+        matches = {title: [named(row[title]) for row in self.rows] for title in self.titles}
+        numbers = {title for title in self.titles if all(_is_number(row[title]) for row in self.rows)}
+        texts = {title: found for title, found in matches.items() if title not in numbers and any(found)}
+        return self._joined(texts or {title: matches[title] for title in matches if FILE_TITLE.search(title)})
 
     def by_patient(self, patients: Mapping[Path, str], title: str | None) -> dict[Path, Row]:
         images = defaultdict(list)
@@ -63,11 +69,13 @@ class Sheet:
 
     def _joined(self, matches: Mapping[str, list[list[Path]]]) -> dict[Path, Row]:
         """`matches` gives, for each column that could be the key, each row's images."""
-        title = max(matches, key=lambda each: len({image for own in matches[each] for image in own}), default="")
-        joined: dict[Path, Row] = {}
-        for row, images in zip(self.rows, matches.get(title, []), strict=False):
-            if any(joined.setdefault(image, row) != row for image in images):
-                raise UserError(f"{self.path} has rows that differ for the {title} '{row[title]}'. Keep one.")
+        counts = {title: len({image for own in found for image in own}) for title, found in matches.items()}
+        titles, joined = [title for title in counts if counts[title] == max(counts.values())], dict[Path, Row]()
+        for title in titles:
+            for row, images in zip(self.rows, matches[title], strict=True):
+                if any(joined.setdefault(image, row) != row for image in images):
+                    keys = " or ".join(f"'{each}'" for each in titles)
+                    raise UserError(f"{self.path} has rows that differ for '{row[title]}' under {keys}. Keep one.")
         return joined
 
 
@@ -127,8 +135,7 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def _spellings(path: str) -> Iterator[str]:
-    """With ever fewer folders, each with and without the ending."""
-    *folders, name = _plain(path).replace("\\", "/").split("/")
-    stem = annotation_stem(Path(f"{name}.x"))
-    return ("/".join([*folders[first:], each]) for first in range(len(folders) + 1) for each in (name, stem))
+def _lies_in(image: Path, folders: Sequence[str]) -> bool:
+    """Whether one of the two paths ends with the other, but for folders such as `images`."""
+    own, stated = ([_plain(each) for each in parts if bare_folder(each)] for parts in (image.parts[:-1], folders))
+    return all(map(operator.eq, own[::-1], stated[::-1]))

@@ -43,8 +43,8 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
 
 def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: list[str]) -> Path:
     """Problems that only drawing finds are added to `problems`, and such notes to `facts`."""
-    files = OwnFiles(folder, unlisted=(folder / "overlays/0.jpg").exists() and not (folder / LIST).exists())
-    for name in files.names():
+    files = OwnFiles(folder, earlier_mark=None if (folder / LIST).exists() else folder / "overlays/0.jpg")
+    for name in (name for name in files.names() if name.startswith("overlays/")):
         files.remove(name)
     drawn: dict[str, CaseFacts] = {}
     for own in facts.values():

@@ -14,7 +14,8 @@ from histobench.slides.images import MAX_PIXELS
 
 
 class Coco:
-    def __init__(self, content: dict[str, Any]) -> None:
+    def __init__(self, content: dict[str, Any], folder: Path) -> None:
+        self._folder = folder
         self._names = {each["id"]: str(each["name"]).strip() for each in content["categories"]}
         self._images: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self._objects = defaultdict(list)
@@ -29,12 +30,18 @@ class Coco:
         def likeness(entry: dict[str, Any]) -> int:
             return sum(map(operator.eq, _path(entry).parts[::-1], image.parts[::-1]))
 
-        entries = self._images.get(image.stem, [])
+        entries = [each for each in self._images.get(image.stem, []) if not self._is_of_another(each, image)]
         most = max(map(likeness, entries), default=0)
         best = [each for each in entries if likeness(each) == most]
         if len(best) > 1:
             raise ValueError(f"it lists {len(best)} images that could be {image}")
         return best[0] if best else None
+
+    def _is_of_another(self, entry: dict[str, Any], image: Path) -> bool:
+        """Whether its `file_name`, from the COCO file or from a folder above the image, leads to another file."""
+        starts = [self._folder, *(image.absolute().parents if len(_path(entry).parts) > 1 else [])]
+        files = [start / _path(entry) for start in starts if (start / _path(entry)).is_file()]
+        return bool(files) and all(each.resolve().with_suffix("") != image.resolve().with_suffix("") for each in files)
 
     def shapes(self, entry: dict[str, Any]) -> list[Shape]:
         """A crowd is many objects."""

@@ -25,7 +25,10 @@ class Values:
     @classmethod
     def of(cls, path: Path, stored: np.ndarray) -> Self:
         """From (height, width), or with channels last. Equal channels are one, and an opacity is left out."""
-        first, *others = np.moveaxis(np.atleast_3d(stored), 2, 0)[:3]
+        channels = np.moveaxis(np.atleast_3d(stored), 2, 0)
+        first, *others = channels[:3]
+        if len(channels) > 4 or (len(channels) == 2 and np.ptp(channels[1])):
+            raise UserError(f"{path} has {len(channels)} channels. Save one class code in each pixel.")
         if len(others) == 2 and not all(np.array_equal(first, each) for each in others):
             if stored.dtype.kind != "u" or stored.itemsize > 2:
                 raise UserError(f"{path} has several channels of {stored.dtype}. Save one class code in each pixel.")

@@ -24,6 +24,11 @@ from histobench.labels.viewers import read_xml
 from histobench.slides import Header
 
 POLYGON_SUFFIXES = (".geojson", ".json", ".xml", ".annotations", ".gz", ".zip")
+UNREAD_JSON = {
+    "nuc": "HoVer-Net's JSON. Use the .mat file that HoVer-Net writes beside it.",
+    "image_id": "a list of COCO results, which names no image. Put it under `annotations` in the data set's COCO file.",
+}
+"""By a key that marks each."""
 MAX_BYTES = 2**32
 LIBRARY_ERRORS = (ParseError, ShapelyError, struct.error)
 
@@ -90,8 +95,11 @@ def _parsed(path: Path) -> Coco | dict[str, Any] | tuple[list[Shape], bool]:
     del content  # a million nuclei take a gigabyte
     parsed = json.loads(text, object_hook=features.hook)
     if isinstance(parsed, dict) and {"images", "annotations"} <= parsed.keys():
-        kept.append(Coco(parsed))
+        kept.append(Coco(parsed, path.parent))
         return kept[0]
+    first = parsed[0] if isinstance(parsed, list) and parsed else parsed
+    for key in UNREAD_JSON.keys() & (first.keys() if isinstance(first, dict) else set()):
+        raise UserError(f"{path} cannot be read: it is {UNREAD_JSON[key]}")
     return parsed if isinstance(parsed, dict) and "shapes" in parsed else (features.shapes(parsed), True)
 
 

@@ -15,6 +15,9 @@ from histobench.labels.masks import open_mask
 from histobench.labels.polygons import Polygons, chosen
 from histobench.slides import Header
 
+RASTERS = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+SLIDES = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".vms", ".svslide", ".czi", ".dcm")
+ENDINGS = re.compile(f"({'|'.join(map(re.escape, ('.ome', *POLYGON_SUFFIXES, *RASTERS, *SLIDES)))})+$", re.I)
 UNREAD = {
     ".ndpa": "an NDPA file of NDP.view. Import it into QuPath, and choose File > Export objects as GeoJSON.",
     ".qpdata": "QuPath's own data file. Open its image in QuPath, and choose File > Export objects as GeoJSON.",
@@ -70,12 +73,13 @@ def _is_pickle(path: Path) -> bool:
 
 def annotation_stem(path: Path) -> str:
     """The name without all its endings, as in `a.geojson.gz` and `a.ome.tif.xml`."""
-    return re.sub(r"(\.(geojson|json|xml|ome|png|jpe?g|bmp|tiff?|svs|ndpi|mrxs|scn|dcm))+$", "", path.stem, flags=re.I)
+    return ENDINGS.sub("", path.stem)
 
 
 def codes_in(path: Path, slide: Header) -> Counter[Code]:
     """A file's codes or class names, with their numbers of pixels or objects."""
     _refuse_unread(path)
     if path.suffix.lower() in POLYGON_SUFFIXES:
-        return Counter(shape.name for shape in read_drawing(path, slide).shapes if shape.name and shape.polygons)
+        names = (shape.name for shape in read_drawing(path, slide).shapes if shape.name and shape.polygons)
+        return Counter(int(name) if name.isdecimal() else name for name in names)
     return MaskFile(path).codes()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ class Ledger:
         self._notes = folder / ".slides"
         self._notes.mkdir(parents=True, exist_ok=True)
         self._turn = FileLock(self._notes / "turn.lock")
-        self.files = OwnFiles(folder, unlisted=any("model" not in note for note in self._all()))
+        earlier = [path for path in self._notes.glob("[!.]*.json") if "model" not in self._read(path.stem)]
+        self.files = OwnFiles(folder, earlier_mark=max(earlier, key=os.path.getmtime, default=None))
 
     def name_for(self, slide: Path, model: str) -> str:
         """Its stem, unless that is taken: by another slide, another model, or a file that is not as we wrote it."""
@@ -49,12 +51,10 @@ class Ledger:
 
     def write_summary(self) -> Path:
         with self._turn:
-            rows = [note["row"] for note in self._all() if "row" in note]
+            notes = (self._read(path.stem) for path in sorted(self._notes.glob("[!.]*.json")))
+            rows = [note["row"] for note in notes if "row" in note]
             columns = [*dict.fromkeys([*FIRST, *(key for row in rows for key in row if key not in LAST)]), *LAST]
             return self.files.write("summary.csv", as_csv(columns, ([row.get(key) for key in columns] for row in rows)))
-
-    def _all(self) -> list[dict[str, Any]]:
-        return [json.loads(path.read_bytes()) for path in sorted(self._notes.glob("[!.]*.json"))]
 
     def _note(self, name: str) -> Path:
         return self._notes / f"{name}.json"

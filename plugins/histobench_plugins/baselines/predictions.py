@@ -153,7 +153,13 @@ class Predictions(Method):
     def _own_classes(self, classes: Classes) -> Classes:
         given = self.classes
         if given is None:
-            own = classes
+            # Among nuclei, what the truth ignores is no code of the tool's.
+            codes = {
+                code: label
+                for code, label in classes.codes.items()
+                if label != IGNORE or self._task == "regions" or isinstance(code, str)
+            }
+            own = Classes(classes.names, classes.target, codes)
         elif given.keys() - set(classes.names) or classes.target not in given:
             raise UserError(f"method.classes must name '{classes.target}', and only classes of {list(classes.names)}.")
         else:
