@@ -56,7 +56,7 @@ def monai_seconds(method, classes, run, rgb):
     return seconds(min((1, 4), key=lambda batch: seconds(batch, 832)), SIDE)
 
 
-@pytest.mark.parametrize(("name", "least"), [("unet", 2), ("vit", 1.3), ("convnext", 1.3), ("segformer", 1.5)])
+@pytest.mark.parametrize(("name", "least"), [("unet", 2), ("vit", 1.5), ("convnext", 1.5), ("segformer", 1.5)])
 def test_predict_against_monai(benchmark, note, tmp_path, name, least):
     data = ("dataset=folder", f"dataset.root={SHARED / 'tiger'}") if SHARED.is_dir() else ()
     options = "method.mpp=1", "method.window_px=256", "method.mixed_precision=false", "method.batch=2"

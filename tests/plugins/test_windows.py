@@ -10,6 +10,7 @@ import torch
 from histobench.api import Box, Classes, Device, Setup
 from histobench.discovery import find
 from histobench.runner.stream import predict_slide
+from histobench_plugins.frameworks.torch_linear import OneDnnLinear
 from histobench_plugins.segmenter import Segmenter
 from histobench_plugins.segmenter.fusing import fused
 from histobench_plugins.segmenter.model import Model
@@ -69,7 +70,8 @@ def scores_of(method, folder, block_px, rgb=RGB):
 @pytest.mark.parametrize("overlap", [0, 0.25, 0.5])
 def test_a_pixels_score_is_the_weighted_mean_of_its_windows(tmp_path, overlap):
     method, slide, rim = started(overlap=overlap), slide_of(tmp_path, RGB), int(8 * overlap)
-    ramp = np.minimum(np.arange(16), np.arange(16)[::-1]).clip(max=2 * rim) + 0.5
+    share = (np.minimum(np.arange(16), np.arange(16)[::-1]) + 0.5) / (2 * rim) if rim else np.ones(16)
+    ramp = 3 * share.clip(max=1) ** 2 - 2 * share.clip(max=1) ** 3
     total, weight = np.zeros((2, 200, 200))
     for y in range(0, 75, 16 - 2 * rim):
         for x in range(0, 110, 16 - 2 * rim):
@@ -101,7 +103,7 @@ def test_windows_that_disagree_leave_no_seam(tmp_path):
     method = started(window_px=32, overlap=0.5)
     method._model.network.forward = lambda pixels: 3 * pixels[..., :1, :1]
     scores = scores_of(method, tmp_path, 16)
-    assert np.ptp(scores) > 0.5 and max(np.abs(np.diff(scores, axis=axis)).max() for axis in (0, 1)) < 0.07
+    assert np.ptp(scores) > 0.5 and max(np.abs(np.diff(scores, axis=axis)).max() for axis in (0, 1)) < 0.1
 
 
 def test_large_windows_are_cut_to_a_small_image(tmp_path):
@@ -178,3 +180,13 @@ def test_a_fused_network_gives_the_same_logits_and_leaves_the_first_alone(name, 
         expected = network(pixels)
         assert torch.allclose(fused(network)(pixels), expected, atol=1e-4) and expected.std() > 0.05
         assert torch.equal(network(pixels), expected)
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs an x86 CPU")
+@pytest.mark.parametrize("name", ["vit", "convnext", "segformer", "mask2former"])
+def test_onednns_linear_layers_give_torchs_logits(name):
+    network, pixels = find("method", name).load()(window_px=64).network(3).eval(), torch.randn(2, 3, 64, 64)
+    with torch.no_grad():
+        expected = network(pixels)
+        with OneDnnLinear():
+            assert torch.allclose(network(pixels), expected, rtol=1e-3, atol=1e-4)

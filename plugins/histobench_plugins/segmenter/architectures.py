@@ -8,7 +8,7 @@ from pydantic import Field
 
 from histobench.api import Count, Device, Fraction, Positive, Setup
 from histobench_plugins.loss_sums import loss_weights
-from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets, light_overlap_px
+from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, safe_settings
 
 if TYPE_CHECKING:
@@ -106,7 +106,10 @@ class ConvNext(Smp):
     }
 
     def usual_windows(self) -> tuple[int, int]:
-        return self.window_px, light_overlap_px(self.window_px)
+        """Its decoder pools over the whole window, so neighbours disagree, and the less so the larger they are."""
+        if self.encoder.startswith("convnext") and self.window_px >= LARGE_WINDOW_PX:
+            return 2 * self.window_px, self.window_px // 4
+        return super().usual_windows()
 
 
 @dataclass

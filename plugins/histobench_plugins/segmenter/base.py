@@ -46,15 +46,11 @@ PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": "focal",
 SEAMLESS_PX = 32
 """With less overlap, the windows' edges show in the maps."""
 LARGE_WINDOW_PX = 8 * SEAMLESS_PX
+"""Networks that are trained on smaller windows lose Dice in any but those, at a quarter's overlap."""
 
 
 def budgets(cpu: int) -> dict[str, int]:
     return {"smoke": 4, "cpu": cpu, "paper": 40_000}
-
-
-def light_overlap_px(window_px: int) -> int:
-    """An eighth, where that hides the seams. Smaller windows lose Dice with less than a quarter."""
-    return window_px // (8 if window_px >= LARGE_WINDOW_PX else 4)
 
 
 @dataclass

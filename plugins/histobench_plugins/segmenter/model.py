@@ -11,6 +11,7 @@ from torch.nn.modules.module import register_module_forward_hook
 
 from histobench.api import Device
 from histobench_plugins.frameworks.torch_device import autocast, device_of, upload, without_gradients
+from histobench_plugins.frameworks.torch_linear import fast_linear
 from histobench_plugins.segmenter.normalisation import IMAGENET
 
 MAX_BATCH_PX = 2**20
@@ -47,10 +48,11 @@ class Model:
         """As `logits`, and still on the device; with `flip_average`, the mean over the windows' four flips."""
         if self._fused is None:
             self._fused = _channels_last(self._fuse(self.network.eval()))
-        scores = self._logits(self._fused, rgb).contiguous().softmax(dim=1)
-        for axes in [(1,), (2,), (1, 2)] if flip_average else []:
-            flipped = self._logits(self._fused, np.flip(rgb, axes).copy()).softmax(dim=1)
-            scores += flipped.flip([axis + 1 for axis in axes])
+        with fast_linear(self.device):
+            scores = self._logits(self._fused, rgb).contiguous().softmax(dim=1)
+            for axes in [(1,), (2,), (1, 2)] if flip_average else []:
+                flipped = self._logits(self._fused, np.flip(rgb, axes).copy()).softmax(dim=1)
+                scores += flipped.flip([axis + 1 for axis in axes])
         return scores.div_(4) if flip_average else scores
 
     def device_used(self) -> Device:

@@ -47,6 +47,7 @@ class Windows:
 
     def _ramps(self, side_px: int, rises: bool, falls: bool) -> np.ndarray:
         ramp = ((np.arange(side_px, dtype=np.float32) + 0.5) / max(self.overlap_px, 0.5)).clip(max=1)
+        ramp = ramp**2 * (3 - 2 * ramp)  # flat at its foot, where a network's padding spoils its scores
         return ramp**rises * ramp[::-1] ** falls
 
     @cached_property

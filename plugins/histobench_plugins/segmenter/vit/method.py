@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from histobench.api import Count, Device, Fraction, Positive, Setup, UserError
-from histobench_plugins.segmenter.base import budgets, light_overlap_px
+from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, fetching
 from histobench_plugins.segmenter.vit.presets import PRESETS
 
@@ -74,7 +74,7 @@ class Vit(EncoderDecoder):
     def usual_windows(self) -> tuple[int, int]:
         """Whole patches, so that no token is spent on padding."""
         side_px = self.window_px + -self.window_px % vars(self._model.network)["patch_px"]
-        return side_px, light_overlap_px(side_px)
+        return side_px, side_px // (8 if side_px >= LARGE_WINDOW_PX else 4)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
