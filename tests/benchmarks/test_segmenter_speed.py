@@ -12,10 +12,10 @@ import torch
 
 from histobench.api import Answer, Box, Classes, Device, Labelled, Setup, Slide
 from histobench.discovery import build, find
+from histobench.memory import reuse_freed_memory
 from histobench.ownership import OwnFiles
 from histobench.prediction.model import Model as Loaded
 from histobench.prediction.outputs import write_outputs
-from histobench.runner.memory import reuse_freed_memory
 from histobench.runner.stream import predict_slide
 from histobench_plugins.segmenter import Segmenter
 from histobench_plugins.segmenter.model import Model
@@ -60,7 +60,8 @@ def monai_seconds(method, classes, run, rgb):
 def test_predict_against_monai(benchmark, note, tmp_path, name, least):
     data = ("dataset=folder", f"dataset.root={SHARED / 'tiger'}") if SHARED.is_dir() else ()
     options = "method.mpp=1", "method.window_px=256", "method.mixed_precision=false", "method.batch=2"
-    brief = "budget.steps=60", "method.validations=1", "evaluate=val", f"pretrained={name != 'segformer'}"
+    steps = 250 if name == "unet" else 60  # with fewer, its maps are speckle, and their outlines fill 50 MB
+    brief = f"budget.steps={steps}", "method.validations=1", "evaluate=val", f"pretrained={name != 'segformer'}"
     assert histobench("run", *data, f"method={name}", *options, *brief, f"out={tmp_path}").returncode == 0
     (run,), (record,) = tmp_path.glob(f"{name}-*"), records_of(tmp_path)
     slide = write_slide(tmp_path / "slide.tif", SIDE, SIDE, 1)

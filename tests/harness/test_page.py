@@ -132,7 +132,7 @@ def test_an_export_is_anonymous_rebuilds_its_own_tables_and_overwrites_no_run(re
     before = {path: path.read_bytes() for path in real.glob("*/record.json")}
     assert histobench("board", real, "--export", tmp_path).returncode == 0
     files = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    assert {path.suffix for path in files} == {".json", ".csv", ".md", ".tex", ".html", ".png", ".pdf"}
+    assert {path.suffix for path in files} == {"", ".json", ".csv", ".md", ".tex", ".html", ".png", ".pdf"}
     assert not any(word.encode() in content for word in PRIVATE for content in files.values())
     assert [row | {"reason": ""} for row in board_of(tmp_path)] == [row | {"reason": ""} for row in board_of(real)]
     write_results(tmp_path)

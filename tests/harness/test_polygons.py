@@ -104,6 +104,13 @@ def test_pixels_agree_with_shapelys_test_of_their_centres(tmp_path_factory, ring
     )
 
 
+@given(st.lists(st.lists(st.tuples(*[st.integers(0, 9)] * 2), max_size=7), min_size=1, max_size=9))
+def test_areas_are_those_of_each_shape_repaired_by_shapely(rings):
+    drawn = [shapes.Shape("a", shapes.polygon_of(ring)) for ring in [*rings, [(5, 9), (2, 0), (9, 6), (0, 6), (8, 0)]]]
+    expected = [shapes.area_of(each.polygons).area for each in drawn]
+    assert shapes.measured(drawn)[0].tolist() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("grid", [(13, 10), (40, 30), (97, 73)])
 def test_polygons_and_their_mask_read_alike_on_any_grid(tmp_path, grid):
     polygons = opened(write_json(tmp_path / "a.json", [TUMOUR, feature("stroma", [[9, 1], [38.2, 7.7], [20.5, 33]])]))

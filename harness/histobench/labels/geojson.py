@@ -1,7 +1,7 @@
 """GeoJSON as QuPath 0.2 to 0.6 and other tools save it."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any, Literal
 
 from histobench.labels.shapes import Polygon, Shape, polygon_of
@@ -67,6 +67,7 @@ def _shape(name: str | None, geometry: Geometry, kind: Literal["annotation", "de
     return Shape(name, geometry, kind, len(geometry) > (MOST_PARTS if kind == "detection" else 1))
 
 
+@lru_cache(maxsize=64)
 def _kind(stated: str) -> Literal["annotation", "detection", "tile"]:
     word = stated.lower().removeprefix("path").removesuffix("object")
     return "detection" if word in ("detection", "cell") else "tile" if word == "tile" else "annotation"
@@ -82,7 +83,7 @@ def _class_of(properties: dict[str, Any]) -> str | None:
     return None
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _name(stated: str | float) -> str:
     """Some programs write a class's number as 1.0."""
     return f"{stated:g}" if isinstance(stated, float) else str(stated).strip()

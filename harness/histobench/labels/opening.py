@@ -13,6 +13,7 @@ from histobench.labels.drawings import POLYGON_SUFFIXES, blamed_on_drawing, read
 from histobench.labels.mask_files import MaskFile
 from histobench.labels.masks import open_mask
 from histobench.labels.polygons import Polygons, chosen
+from histobench.memory import collector_paused
 from histobench.slides import Header
 
 RASTERS = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
@@ -42,9 +43,9 @@ def open_annotation(
     _refuse_unread(path)
     if path.suffix.lower() not in POLYGON_SUFFIXES:
         return open_mask(path, slide.size, classes, may_be_larger=not predicted)
-    shapes, origin = read_drawing(path, slide)
-    shapes, skipped = chosen(path, shapes, classes, task, predicted)
-    with blamed_on_drawing(path):
+    with collector_paused(), blamed_on_drawing(path):
+        shapes, origin = read_drawing(path, slide)
+        shapes, skipped = chosen(path, shapes, classes, task, predicted)
         return Polygons(path, slide.size, classes, shapes, skipped, origin, tissue)
 
 

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from histobench import discovery
 from histobench.api import Classes, Method, Setup, UserError
 from histobench.files import content_digest, digest
+from histobench.memory import importing_for_good, reuse_freed_memory
 from histobench.records import Run
 from histobench.runner import machine
-from histobench.runner.memory import importing_for_good, reuse_freed_memory
 from histobench.runner.transfer import trained_record
 
 NUCLEI = Classes(("background", "nucleus"), "nucleus", {})

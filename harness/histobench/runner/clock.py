@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from histobench.api import Device, Method, Setup
+from histobench.memory import importing_for_good
 from histobench.records import Cost, Hardware
 from histobench.runner import machine
-from histobench.runner.memory import importing_for_good
 from histobench.runner.sharing import Claim
 
 

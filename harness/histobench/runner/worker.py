@@ -10,10 +10,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from histobench.errors import UserError
+from histobench.memory import reuse_freed_memory
 from histobench.runner.evaluating import evaluate
 from histobench.runner.events import Failed
 from histobench.runner.fitting import fit
-from histobench.runner.memory import reuse_freed_memory
 
 
 def main() -> None:

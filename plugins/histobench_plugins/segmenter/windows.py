@@ -8,10 +8,13 @@ import numpy as np
 
 from histobench.api import Box, Size
 
+CUT_PX = 32
+"""A window is cut to a multiple of this, as encoders halve it five times."""
+
 
 @dataclass(frozen=True)
 class Windows:
-    """Windows of `side_px`, every `stride_px`. The last of a row or column is cut to a multiple of `least_px`."""
+    """Windows of `side_px`, every `stride_px`. The last of a row or column is cut, to no less than `least_px`."""
 
     slide: Size
     side_px: int
@@ -56,6 +59,6 @@ class Windows:
         spans = []
         for length in self.slide:
             needed = {cell: length - cell + self.overlap_px for cell in range(0, length, self.stride_px)}
-            sides = {cell: min(self.side_px, px + -px % self.least_px) for cell, px in needed.items()}
+            sides = {cell: min(self.side_px, max(self.least_px, px + -px % CUT_PX)) for cell, px in needed.items()}
             spans.append([(cell - self.overlap_px // 2, side) for cell, side in sides.items()])
         return spans

@@ -17,11 +17,18 @@ def reuse_freed_memory() -> None:
 
 
 @contextmanager
-def importing_for_good() -> Iterator[None]:
-    """A framework's modules are a million objects that never become garbage, so the collector is spared them."""
+def collector_paused() -> Iterator[None]:
+    """While a million objects are made that are no garbage, the collector would only walk them again and again."""
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def importing_for_good() -> Iterator[None]:
+    """A framework's modules never become garbage, so the collector is spared them from now on."""
+    with collector_paused():
+        yield
+        gc.freeze()
