@@ -19,7 +19,7 @@ VAL_MM2, TEST_MM2 = 51.5, 78.3
 """The regions' boxes in the official tables, at their scans' nominal pixel sizes."""
 SHIFTS = 10
 ONE_WINDOW_PX = 294
-"""A phantom of this size fills one window of a segmenter, so no padding is timed."""
+"""A phantom of this size about fills one window of a segmenter, so little padding is timed."""
 
 
 def suite() -> list[Job]:

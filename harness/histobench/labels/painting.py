@@ -1,4 +1,4 @@
-"""The loops over every vertex of a slide's polygons, compiled."""
+"""Polygons onto a grid of points, compiled."""
 
 import numba
 import numpy as np
@@ -39,19 +39,3 @@ def paint(
                 if inside:
                     painted[first_row + row, first_column + column] = values[shape]
             crossings[row, : len(across) + 1] = False
-
-
-@numba.njit(cache=True, nogil=True)
-def winds_once(points: np.ndarray, rings: np.ndarray) -> np.ndarray:
-    """Whether each ring, seen from the mean of its vertices, turns always one way and just once."""
-    found = np.zeros(len(rings) - 1, np.bool_)
-    for ring in range(len(found)):
-        own = points[rings[ring] : rings[ring + 1]]
-        x, y = own[:, 0].mean(), own[:, 1].mean()
-        ways = passes = 0
-        for edge in range(len(own) - 1):
-            turn = (own[edge, 0] - x) * (own[edge + 1, 1] - y) - (own[edge, 1] - y) * (own[edge + 1, 0] - x)
-            ways += int(turn > 1e-6) - int(turn < -1e-6)
-            passes += own[edge, 1] < y <= own[edge + 1, 1]
-        found[ring] = abs(ways) == len(own) - 1 and passes == 1
-    return found

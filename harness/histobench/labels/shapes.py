@@ -87,21 +87,11 @@ def measured(shapes: list[Shape]) -> tuple[np.ndarray, np.ndarray]:
         points, *offsets = Packed.of(shapes[first : first + BATCH])
         if len(_checked(points)):
             batch = shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, points, offsets)
-            for index in np.flatnonzero(~_is_valid(batch, points, *offsets)):
+            for index in np.flatnonzero(~shapely.is_valid(batch)):
                 batch[index] = area_of(shapes[first + index].polygons)
                 shapes[first + index] = shapes[first + index]._replace(polygons=polygons_of(batch[index]))
             areas[first : first + BATCH], bounds[first : first + BATCH] = shapely.area(batch), shapely.bounds(batch)
     return areas, bounds
-
-
-def _is_valid(batch: np.ndarray, points: np.ndarray, *offsets: np.ndarray) -> np.ndarray:
-    """shapely is slow to tell, and most nuclei are plainly valid: one ring, which goes once round its middle."""
-    from histobench.labels.painting import winds_once  # numba is slow to import
-
-    rings, polygons, shapes = offsets
-    valid = (np.diff(polygons[shapes]) == 1) & winds_once(points, rings)[polygons[shapes[:-1]].clip(max=len(rings) - 2)]
-    valid[~valid] = shapely.is_valid(batch[~valid])
-    return valid
 
 
 def _checked(points: np.ndarray) -> np.ndarray:
