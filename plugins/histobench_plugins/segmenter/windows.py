@@ -1,5 +1,6 @@
 """Where the windows of a slide lie. That depends on the slide alone, and never on the blocks that it is read in."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,9 +57,9 @@ class Windows:
     @cached_property
     def _spans(self) -> list[list[tuple[int, int]]]:
         """Across and down: each window's start and side. Half an overlap lies beyond the slide's edges."""
-        spans = []
+        spans, step_px = [], math.gcd(CUT_PX, self.least_px)
         for length in self.slide:
             needed = {cell: length - cell + self.overlap_px for cell in range(0, length, self.stride_px)}
-            sides = {cell: min(self.side_px, max(self.least_px, px + -px % CUT_PX)) for cell, px in needed.items()}
+            sides = {cell: min(self.side_px, max(self.least_px, px + -px % step_px)) for cell, px in needed.items()}
             spans.append([(cell - self.overlap_px // 2, side) for cell, side in sides.items()])
         return spans
