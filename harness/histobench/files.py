@@ -70,9 +70,9 @@ def content_digest(path: Path) -> str:
     if path.is_dir():
         files = [file for file in path.rglob("*") if file.is_file()]
         return digest({str(file.relative_to(path)): content_digest(file) for file in files})
+    return remembered(path, "sha256", lambda: file_digest(path))
 
-    def read() -> str:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
-    return remembered(path, "sha256", read)
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,6 +1,5 @@
 """In a folder that the user writes to as well, histobench replaces only its own files, and only if unedited."""
 
-import hashlib
 import itertools
 import json
 from collections import defaultdict
@@ -9,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from histobench.errors import UserError
-from histobench.files import atomic
+from histobench.files import atomic, file_digest
 from histobench.progress import tell
 
 LIST = ".histobench-files"
@@ -39,7 +38,7 @@ class OwnFiles:
         if path.is_symlink() or not path.is_file():
             return not (path.is_symlink() or path.exists())
         self._catch_up()
-        return name in self._digests and _digest(path) in self._digests[name]
+        return name in self._digests and file_digest(path) in self._digests[name]
 
     def write(self, name: str, content: str | bytes) -> Path:
         """Where the name is taken, the file gets a number, and the user is told."""
@@ -84,7 +83,7 @@ class OwnFiles:
 
     def _enter(self, name: str, file: Path) -> None:
         self._catch_up()
-        if (digest := _digest(file)) not in self._digests.get(name, ()):
+        if (digest := file_digest(file)) not in self._digests.get(name, ()):
             with (self.folder / LIST).open("a", encoding="utf-8") as listing:
                 listing.write(f"\n{json.dumps([name, digest])}\n")
 
@@ -99,8 +98,3 @@ class OwnFiles:
         for name, digest in (json.loads(line) for line in lines.splitlines() if line.endswith(b'"]')):
             if not (Path(name).is_absolute() or ".." in Path(name).parts):
                 self._digests[name].add(digest)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

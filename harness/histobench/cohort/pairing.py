@@ -1,4 +1,4 @@
-"""Which files of a folder are images, and which annotation or prediction belongs to each."""
+"""Which files of a folder are images, and which annotation belongs to each."""
 
 import os
 import re

@@ -52,7 +52,9 @@ class Partners:
 
         found = [path for path in self._by_name[_name(image)] if (self._root / path).resolve() != image.resolve()]
         found = found or [path for path in self._cocos if is_listed_in(self._root / path, image)]
-        best = [path for path in found if fit(path) == max(map(fit, found))]
+        fits = {path: fit(path) for path in found}
+        most = max(fits.values(), default=None)
+        best = [path for path in found if fits[path] == most]
         exact = [path for path in best if annotation_stem(path) == annotation_stem(image)]
         is_clear = len({path.parent for path in best}) == 1 and not any(
             _is_prediction(Path(path.name)) or LONGER_NAME.search(path.name) for path in best

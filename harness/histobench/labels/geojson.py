@@ -47,7 +47,7 @@ def _flattened(node: Any) -> Iterator[Shape]:
         yield node if isinstance(node, Shape) else _shape(None, node, "annotation")
     elif isinstance(node, list | dict):
         for each in node if isinstance(node, list) else node["features"]:
-            yield from [each] if type(each) is Shape else _flattened(each)
+            yield from _flattened(each)
     else:
         raise ValueError("it holds something that is no feature")
 

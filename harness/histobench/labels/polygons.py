@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ class Polygons(Annotation):
         if self._tissue is None:
             outside = np.full((len(rows), len(columns)), self.classes.unlabelled, np.uint8)
         else:
-            down, across = nearest(Box(0, 0, *self.size), self.size, Size(*self._tissue.shape[::-1]))
+            down, across = self._tissue_cells
             on_tissue = pick(self._tissue, down[rows], across[columns])
             outside = np.where(on_tissue, np.uint8(self.classes.unlabelled), np.uint8(IGNORE))
         return self._painted(outside, rows, columns, self._labels)
@@ -62,6 +63,12 @@ class Polygons(Annotation):
     def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         numbers = np.arange(1, len(self._labels) + 1, dtype=np.int32) * (self._labels == self.classes.target_index)
         return self._painted(np.zeros((len(rows), len(columns)), np.int32), rows, columns, numbers)
+
+    @cached_property
+    def _tissue_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row and column of the tissue's grid under each of the slide's."""
+        assert self._tissue is not None
+        return nearest(Box(0, 0, *self.size), self.size, Size(*self._tissue.shape[::-1]))
 
     def _blocks(self) -> Iterable[Box]:
         return (block for block in super()._blocks() if self.classes.unlabelled != IGNORE or self._count_in(block))

@@ -42,7 +42,7 @@ def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, 
     cases, small, missing = [], [], []
     for done, (fact, case) in enumerate(zip(facts, opened, strict=True)):
         send(Progressed(f"scoring {evaluation.split}", done, len(facts)))
-        area_mm2 = _prepared(case)
+        area_mm2 = _prepared(case, method)
         try:
             with clock.timing() as predicting:
                 prediction = _predict(plan, method, case, case.slide)
@@ -71,9 +71,10 @@ def _evaluate(plan: Plan, evaluation: Evaluation, method: Method, clock: Clock, 
     return scored
 
 
-def _prepared(case: OpenCase) -> float:
+def _prepared(case: OpenCase, method: Method) -> float:
     """Do what is the same for every method before the clock starts. Returns the area to predict, in mm²."""
-    case.slide.tissue  # noqa: B018
+    if method.reads_pixels:
+        case.slide.tissue  # noqa: B018
     labelled = sum(box.area for box in case.annotation.boxes) / math.prod(case.annotation.size)
     case.slide.forget()  # so that every case is timed with its decoding
     return case.slide.area_mm2 * labelled
