@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from histobench.discovery import defaults, find, installed
-from histobench.records import read_runs
-from histobench.runner.machine import gpus
+from histobench.machine.hardware import gpus
+from histobench.store import read_runs
 
 METHODS = [
     each.name
@@ -64,7 +64,7 @@ class Trial:
 
 def weights_on_the_card(trial):
     record, wanted = trial.first.read(), "cuda" if trial.cls.uses_gpu else "cpu"
-    used = [record.fit.cost.hardware, record.evaluations[-1].cost.hardware]
+    used = [record.model.fit.cost.hardware, record.evaluations[-1].cost.hardware]
     said = "trains on {0.device} in {0.precision} ({0.backend}), predicts on {1.device} in {1.precision}".format(*used)
     if any(each.device != wanted for each in used):
         raise Failure(said)
@@ -76,7 +76,7 @@ def same_seed_twice(trial):
 
 
 def resuming(trial):
-    if not trial.first.read().config.steps:
+    if not trial.first.read().model.recipe.steps:
         return "it does not train"
     command = trial.command("resumed", "checkpoint_s=0")
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
@@ -120,7 +120,7 @@ def _counts(run):
 
 def _require_same(one, other):
     weights = [[path.read_bytes() for path in sorted(run.model.glob("*.safetensors"))] for run in (one, other)]
-    if weights[0] != weights[1] or one.read().fit.curves != other.read().fit.curves:
+    if weights[0] != weights[1] or one.read().model.fit.curves != other.read().model.fit.curves:
         raise Failure("the models differ")
     if not np.array_equal(_counts(one), _counts(other)):
         raise Failure("the counts differ")
@@ -139,10 +139,12 @@ def _require_agreement(trial, run, *keys):
 def _rates(run):
     """Training includes its trials on val."""
     record = run.read()
-    fit, scored = record.fit.cost, record.evaluations[-1]
+    fit, scored = record.model.fit.cost, record.evaluations[-1]
     mm2_per_s = sum(case.area_mm2 for case in scored.cases) / scored.cost.work_s
     memory = f", {fit.peak_gpu_mb:.0f} MB of the card" if fit.peak_gpu_mb else ""
-    return f"{record.config.steps / fit.work_s:.3g} steps/s, {mm2_per_s:.3g} mm²/s{memory}, on {fit.hardware.title}"
+    return (
+        f"{record.model.recipe.steps / fit.work_s:.3g} steps/s, {mm2_per_s:.3g} mm²/s{memory}, on {fit.hardware.title}"
+    )
 
 
 def passes(check, trial):

@@ -15,7 +15,7 @@ from PIL import Image
 
 from histobench.api import Box, Classes, Setup, Slide
 from histobench.cli import main
-from histobench.records import read_runs
+from histobench.store import runs_in
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
@@ -151,9 +151,7 @@ def board_of(out):
 
 
 def records_of(out):
-    records, problems = read_runs(out)
-    assert not problems
-    return list(records.values())
+    return [run.read() for run in runs_in(out)]
 
 
 def counts_of(record, split="test"):
@@ -183,4 +181,4 @@ def wait_for(found):
 
 
 def outcome_of(out):
-    return {record.config.seed: (counts_of(record), record.fit.curves) for record in records_of(out)}
+    return {record.model.seed: (counts_of(record), record.model.fit.curves) for record in records_of(out)}

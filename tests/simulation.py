@@ -7,7 +7,7 @@ the method suits the patient; the seed; and how that seed suits the patient. Pat
 import numpy as np
 from scipy.special import expit
 
-from histobench.board.statistics import compare
+from histobench.statistics import compare
 
 MEAN, DIFFICULTY, SUITING, SEED_SUITING, AREA = 1.0, 0.6, 0.3, 0.2, 0.5
 

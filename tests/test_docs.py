@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from histobench.sweep.compose import compose_jobs
-from histobench.sweep.overrides import for_hydra
+from histobench import api
+from histobench.settings import jobs_of, read_arguments
 from scenes import ROOT, edit, environment, load, run_on, write_dataset, write_pyramid
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("leaderboards/**/README.md")])
@@ -59,7 +59,7 @@ def test_a_pages_commands_work(page, stand_ins, tmp_path, monkeypatch):
     for line in commands(page):
         _, name, *words = shlex.split(line)
         if name == "run" and not re.search("method=mine|from_run", line):  # as typed, before it is made smaller
-            compose_jobs(for_hydra([word for word in words if word != "-m"], "-m" in words), "-m" in words)
+            jobs_of(read_arguments([word for word in words if word != "-m"], "-m" in words).combinations())
         if name == "init":
             for drafted in "manifest.csv", "dataset.yaml":
                 Path("my-slides", drafted).unlink()
@@ -87,3 +87,8 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], link
+
+
+def test_the_api_page_describes_every_public_name_and_no_other():
+    names = re.findall(r"`(\w+)", "".join(re.findall(r"^\| `.*? \|", (ROOT / "docs/api.md").read_text(), re.M)))
+    assert sorted(names) == sorted(api.__all__)

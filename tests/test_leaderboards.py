@@ -6,8 +6,7 @@ import runpy
 import pytest
 
 from histobench.board.publish import TABLES, read_results
-from histobench.sweep.compose import compose_jobs
-from histobench.sweep.overrides import for_hydra
+from histobench.settings import jobs_of, read_arguments
 from scenes import ROOT, board_of, records_of
 
 FOLDER = ROOT / "leaderboards"
@@ -28,29 +27,33 @@ def test_the_sweeps_ask_for_exactly_the_published_runs(board):
     records, asked = records_of(board), set()
     assert re.search(r"made by commit `[0-9a-f]{7}`", (board / "README.md").read_text())
     for sweep in (board / "sweeps.txt").read_text().splitlines():
-        for job in compose_jobs(for_hydra(sweep.split(), True), True)[0]:
-            fitting = {record.id for record in records if _is_asked_for(record, job.for_task(record.task), sweep)}
+        for job in jobs_of(read_arguments(sweep.split(), True).combinations()):
+            fitting = {
+                each.model.id for each in records if _is_asked_for(each, job.for_task(each.model.data.task), sweep)
+            }
             assert fitting, f"{job.method.name} in {sweep}"
             asked |= fitting
-    assert asked == {record.id for record in records}
+    assert asked == {record.model.id for record in records}
 
 
 def _is_asked_for(record, job, sweep):
-    config, scored = record.config, record.evaluations[-1]
+    recipe, scored = record.model.recipe, record.evaluations[-1]
     stated = [name for name in job.method.options if re.search(rf"\b{name}=", sweep)]
-    made = config.method.name, config.augment.name, config.dataset.options.get("preset"), config.seed
+    made = recipe.method.name, recipe.augment.name, scored.data.source.options.get("preset"), record.model.seed
     return (
         made == (job.method.name, job.augment.name, job.dataset.options.get("preset"), job.seed)
-        and all((config.method.options | scored.options).get(name) == job.method.options[name] for name in stated)
-        and config.steps == (job.budget.steps or config.steps)
+        and all(
+            (recipe.method.options | scored.method.options).get(name) == job.method.options[name] for name in stated
+        )
+        and recipe.steps == (job.budget.steps or recipe.steps)
         and (bool(scored.shifts), scored.cost.hardware.cores) == (job.shifts, job.threads)
     )
 
 
 @PUBLISHED
-def test_a_published_run_is_its_record_alone_and_names_no_path(board):
-    assert {path.name for path in board.glob("*/*")} == {"record.json"}
-    assert not any('"/' in path.read_text() for path in board.glob("*/record.json"))
+def test_a_published_run_is_its_records_alone_and_names_no_path(board):
+    assert {path.suffix for path in board.glob("*/**/*.*")} == {".json"}
+    assert not any('"/' in path.read_text() for path in board.glob("*/**/record.json"))
 
 
 def test_the_readmes_table_is_a_part_of_the_published_one():

@@ -2,8 +2,8 @@
 
 from histobench.api import OpenCase, Setup
 from histobench.discovery import find
-from histobench.runner.checkpoints import Checkpoints, Spent
-from histobench.runner.context import FitContext
+from histobench.training.checkpoints import Checkpoints, Spent
+from histobench.training.context import FitContext
 
 NOTHING = Spent(work_s=0, shared=False)
 

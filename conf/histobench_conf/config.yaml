@@ -1,7 +1,7 @@
 defaults:
   - _self_
   - dataset: phantom
-  - method: null  # tile_cnn, or that of from_run
+  - method: tile_cnn
   - augment: stain
   - metrics: default
   - split: manifest
@@ -16,6 +16,7 @@ pretrained: true
 seed: 0
 device: auto
 out: runs
+name: null  # the entry's name in every table; null: its method, and the settings that tell it apart
 sweep: null  # the name that groups jobs in W&B; null: the time of the command
 shifts: false  # metrics=robustness sets it
 from_run: null

@@ -55,7 +55,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HISTOBENCH_CACHE") or platformdirs.user_cache_dir("histobench"))
 
 
-def remembered(path: Path, question: Any, answer: Callable[[], Any]) -> Any:
+def cached(path: Path, question: Any, answer: Callable[[], Any]) -> Any:
     """The JSON-like `answer()` to a costly question about a file, kept in the cache until the file changes."""
     stat = path.stat()
     key = digest([question, str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
@@ -70,7 +70,7 @@ def content_digest(path: Path) -> str:
     if path.is_dir():
         files = [file for file in path.rglob("*") if file.is_file()]
         return digest({str(file.relative_to(path)): content_digest(file) for file in files})
-    return remembered(path, "sha256", lambda: file_digest(path))
+    return cached(path, "sha256", lambda: file_digest(path))
 
 
 def file_digest(path: Path) -> str:

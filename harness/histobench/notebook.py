@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic_core import to_jsonable_python
 
 from histobench.board.publish import read_results, write_results
 from histobench.board.rows import columns_of
 from histobench.errors import raise_problems
-from histobench.literals import literal
-from histobench.sweep.launch import run_sweep
+from histobench.execution.sweep import run_sweep
+from histobench.settings import jobs_and_launcher, read_arguments
 
 
 def run(
@@ -34,14 +35,18 @@ def run(
     gives any other key one value, as in `{"dataset.root": path, "metrics": ["dice", "iou"]}`.
     A mistake in the settings or the data raises UserError before training. A job that fails is a `failed` row.
     """
-    arguments = list(overrides)
+    sweep = read_arguments(overrides, multirun=True)
     for key, values in {"method": method, "augment": augment, "seed": seed}.items():
         if values is not None:
-            arguments.append(f"{key}={','.join(map(str, np.atleast_1d(values)))}")
+            sweep.swept[key] = values.split(",") if isinstance(values, str) else np.atleast_1d(values).tolist()
     single = {"dataset": dataset, "budget": budget, "evaluate": evaluate, "device": device, "pretrained": pretrained}
     given = {key: value for key, value in (single | {"out": out}).items() if value is not None}
-    arguments += [f"{key}={literal(value)}" for key, value in (given | dict(options or {})).items()]
-    _, outs = run_sweep(arguments, multirun=True)
+    sweep.fixed.update(
+        to_jsonable_python(given | dict(options or {}), fallback=lambda value: np.asarray(value).tolist())
+    )
+    jobs, launcher = jobs_and_launcher(sweep)
+    run_sweep(jobs, launcher)
+    outs = list(dict.fromkeys(job.out for job in jobs))
     for folder in outs:
         write_results(folder)
     return pd.concat(map(read_board, outs), ignore_index=True)
@@ -51,5 +56,5 @@ def read_board(out: str | os.PathLike[str] = "runs") -> pd.DataFrame:
     """The board of the runs in `out`, best first, with the columns of board.csv. Nothing is written."""
     results = read_results(Path(out))
     raise_problems(results.problems)
-    rows = [row for summary in results.summaries for row in summary.rows]
+    rows = [row for summary in results.summaries for row in summary.all_rows]
     return pd.DataFrame(rows, columns=columns_of(rows)).astype({"rank": "Int64"})

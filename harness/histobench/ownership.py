@@ -12,19 +12,13 @@ from histobench.files import atomic, file_digest
 from histobench.progress import tell
 
 LIST = ".histobench-files"
-ALIKE_BYTES, ALIKE_PAGE_BYTES, WRITING_S = 12, 120, 60
 
 
 class OwnFiles:
-    """A folder's LIST has a line with the name and digest of each file that has been written there.
+    """A folder's LIST has a line with the name and digest of each file that has been written there."""
 
-    Release 0.1.0 kept no list. `earlier_mark` is a file that it wrote with the others. A file that is no newer, and
-    begins as the new one does, is taken to be its, and is set aside under a hidden name.
-    """
-
-    def __init__(self, folder: Path, earlier_mark: Path | None = None) -> None:
-        self.folder, self._has_told = folder, False
-        self._earlier_until = earlier_mark.stat().st_mtime + WRITING_S if earlier_mark and earlier_mark.exists() else 0
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._digests: dict[str, set[str]] = defaultdict(set)
         self._read_bytes = 0
 
@@ -46,11 +40,6 @@ class OwnFiles:
         if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
             self._enter(name, path)
             return path
-        if self._is_earlier(name, data):
-            path.replace(path.with_name(f".earlier-{path.name}"))
-            if not self._has_told:
-                tell(f"The files that an earlier release wrote in {self.folder} are kept as .earlier-NAME.")
-            self._has_told = True
         numbered = (str(Path(name).with_stem(f"{path.stem}-{number}")) for number in itertools.count(2))
         free = next(each for each in itertools.chain([name], numbered) if self.is_free(each))
         if free != name and not (self.folder / free).exists():
@@ -72,14 +61,6 @@ class OwnFiles:
         """Unless it is the user's by now."""
         if self.is_free(name):
             (self.folder / name).unlink(missing_ok=True)
-
-    def _is_earlier(self, name: str, data: bytes) -> bool:
-        path = self.folder / name
-        if not (path.is_file() and path.stat().st_mtime <= self._earlier_until) or name in self.names():
-            return False
-        start = data[: ALIKE_PAGE_BYTES if path.suffix == ".html" else ALIKE_BYTES]
-        with path.open("rb") as file:
-            return file.read(len(start)) == start
 
     def _enter(self, name: str, file: Path) -> None:
         self._catch_up()

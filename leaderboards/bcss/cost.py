@@ -9,11 +9,10 @@ import tempfile
 from pathlib import Path
 
 import histobench
-from histobench.runner.choices import create
-from histobench.runner.job import Job
-from histobench.runner.machine import gpus
-from histobench.sweep.compose import compose_jobs
-from histobench.sweep.overrides import for_hydra
+from histobench.machine.hardware import gpus
+from histobench.planning.choices import create
+from histobench.planning.job import Job
+from histobench.settings import jobs_of, read_arguments
 
 VAL_MM2, TEST_MM2 = 51.5, 78.3
 """The regions' boxes in the official tables, at their scans' nominal pixel sizes."""
@@ -24,7 +23,7 @@ ONE_WINDOW_PX = 294
 
 def suite() -> list[Job]:
     sweeps = (Path(__file__).parent / "sweeps.txt").read_text().splitlines()
-    return [job for sweep in sweeps for job in compose_jobs(for_hydra(sweep.split(), True), True)[0]]
+    return [job for sweep in sweeps for job in jobs_of(read_arguments(sweep.split(), True).combinations())]
 
 
 def measure(job: Job, overrides: list[str], out: Path) -> tuple[float, float, str]:

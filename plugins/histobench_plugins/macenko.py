@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import density, remixed
-from histobench_plugins.stains import REFERENCE
+from histobench.api import STAIN_VECTORS, density, remixed
 
 REFERENCE_STRENGTHS = np.array([1.9705, 1.0308])
 MIN_PIXELS = 200
@@ -30,7 +29,7 @@ class Stains:
 
     def normalised(self, rgb: np.ndarray) -> np.ndarray:
         """uint8 RGB, as it would be with the reference's stains and strengths."""
-        return remixed(rgb, (REFERENCE * REFERENCE_STRENGTHS) @ self.unmixing)
+        return remixed(rgb, (STAIN_VECTORS * REFERENCE_STRENGTHS) @ self.unmixing)
 
 
 def extreme_vectors(densities: np.ndarray, alpha: float) -> np.ndarray:
@@ -43,7 +42,7 @@ def extreme_vectors(densities: np.ndarray, alpha: float) -> np.ndarray:
     projected = densities @ plane
     angles = np.percentile(np.arctan2(projected[:, 1], projected[:, 0]), [alpha, 100 - alpha])
     vectors = plane @ np.array([np.cos(angles), np.sin(angles)])
-    nearness = REFERENCE.T @ vectors
+    nearness = STAIN_VECTORS.T @ vectors
     return vectors if nearness.trace() >= nearness[::-1].trace() else vectors[:, ::-1]
 
 
@@ -52,12 +51,12 @@ def estimate_stains(rgb: np.ndarray, alpha: float = 1.0, beta: float = 0.15, vec
     densities = density(rgb).reshape(-1, 3)
     red, green, blue = densities.T
     stained = densities.compress(np.minimum(np.minimum(red, green), blue) >= beta, axis=0).astype(np.float64)
-    vectors = REFERENCE
+    vectors = STAIN_VECTORS
     if vectors_too and len(stained) >= MIN_PIXELS:
         found = extreme_vectors(stained, alpha)
-        plausible = (found * REFERENCE).sum(axis=0) > np.cos(np.radians(MAX_DEPARTURE_DEG))
-        found = np.where(plausible, found, REFERENCE)
-        vectors = found if found[:, 0] @ found[:, 1] < np.cos(np.radians(MIN_SEPARATION_DEG)) else REFERENCE
+        plausible = (found * STAIN_VECTORS).sum(axis=0) > np.cos(np.radians(MAX_DEPARTURE_DEG))
+        found = np.where(plausible, found, STAIN_VECTORS)
+        vectors = found if found[:, 0] @ found[:, 1] < np.cos(np.radians(MIN_SEPARATION_DEG)) else STAIN_VECTORS
     tissue = densities.compress(np.maximum(np.maximum(red, green), blue) >= beta, axis=0)
     amounts = np.percentile(np.linalg.pinv(vectors) @ tissue.T, 99, axis=1) if len(tissue) else np.zeros(2)
     return Stains(vectors, amounts.clip(*STRENGTH_RANGE))

@@ -2,7 +2,7 @@ import dataclasses
 import tracemalloc
 
 from histobench.api import Setup, Slide
-from histobench.runner.stream import predict_slide, stream
+from histobench.inference.stream import predict_slide, stream
 from histobench_plugins.blob import Blob
 from paved import pavers, write_slide
 from scenes import SETUP, histobench, save

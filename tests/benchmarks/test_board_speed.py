@@ -1,34 +1,47 @@
 import json
+import os
+import shutil
+import subprocess
+import time
 
 import numpy as np
 
-from histobench.board.publish import write_results
-from made_up import case, store
+from released import release_in
+from scenes import board_of, command, environment, run_on, write_dataset
+
+PATIENTS, ENTRIES, SEEDS = 1000, 25, 3
 
 
-def test_a_board_of_200_runs_with_200_cases(against, tmp_path):
-    """Each run is an entry and each case a patient, which is the most work, with statistics of the real sizes."""
-    rng = np.random.default_rng(0)
-    statistics = {
-        name: rng.integers(10**6, size=(2, 4)).tolist() for name in ("dice", "iou", "accuracy", "precision", "recall")
-    }
-    statistics["auroc"] = rng.integers(10**4, size=(2, 256)).tolist()
-    for index in range(200):
-        cases = [
-            case(f"p{n}", *counts) for n, counts in enumerate(rng.integers(1, [200 + index, 50, 50], (200, 3)).tolist())
-        ]
-        store(tmp_path, f"method{index}", [each.model_copy(update={"statistics": statistics}) for each in cases])
+def timed_board(out, *paths):
+    """The seconds and the peak in MB of the whole command."""
+    began = time.perf_counter()
+    process = subprocess.Popen(command("board", out), env=environment(*paths), stdout=subprocess.DEVNULL)
+    _, code, usage = os.wait4(process.pid, 0)
+    assert code == 0
+    return np.array([time.perf_counter() - began, usage.ru_maxrss / 1024])
 
-    def parse():
-        for path in tmp_path.glob("*/record.json"):
-            json.loads(path.read_bytes())
 
-    assert (
-        against(
-            "A board of 200 runs × 200 cases, against only parsing them",
-            lambda: write_results(tmp_path),
-            parse,
-            rounds=2,
-        )
-        > 1 / 8
+def write_runs(folder, release):
+    """One real run of the release, with its default metrics, copied with other scores."""
+    data = write_dataset(folder / "data", ["train"] * 600 + ["val"] * 200 + ["test"] * PATIENTS)
+    run_on(data, "method=darkness", "augment=none", "budget=smoke", "out=one", env=environment(*release))
+    (run,), rng = folder.glob("one/darkness*"), np.random.default_rng(0)
+    for entry, seed in np.ndindex(ENTRIES, SEEDS):
+        record = json.loads((run / "record.json").read_text()) | {"id": f"{entry}_{seed}", "entry": str(entry)}
+        record["config"]["seed"], record["config"]["method"]["options"]["rate"] = seed, entry
+        for case in record["evaluations"][-1]["cases"]:
+            case["earned"] *= rng.uniform(0.5 + entry / 100, 1)
+        (shutil.copytree(run, folder / "runs" / record["id"]) / "record.json").write_text(json.dumps(record))
+    return folder / "runs"
+
+
+def test_a_board_of_75_runs_on_1000_patients(benchmark, note, tmp_path):
+    out = write_runs(tmp_path, release := release_in(tmp_path))
+    earlier, scores = timed_board(out, *release), [row["score"] for row in board_of(out)]
+    first, ours = timed_board(out), benchmark.pedantic(timed_board, (out,), rounds=1)
+    note(
+        "A board of 75 runs on 1,000 patients takes {:.1f} s and {:.0f} MB; ".format(*ours)
+        + "release 0.1.0 takes {:.1f} s and {:.0f} MB. ".format(*earlier)
+        + "Migrating them first takes {:.1f} s and {:.0f} MB".format(*first)
     )
+    assert [row["score"] for row in board_of(out)] == scores and (earlier / ours >= [4, 2]).all()

@@ -4,15 +4,33 @@ import itertools
 import subprocess
 import sys
 
-from scenes import histobench
+import cv2
+import numpy as np
+
+from released import release_in
+from scenes import environment, histobench, save
+
+INDEX = """
+import sys, tracemalloc
+from pathlib import Path
+from types import SimpleNamespace
+from histobench.api import Box, Case, Classes, Crops, OpenCase
+
+classes = Classes.of({"tumour": [1], "stroma": [2]}, "tumour")
+case = OpenCase(Case("a", *map(Path, sys.argv[1:]), "p"), classes, 16)
+case.labels(Box(0, 0, 1, 1), 16)
+tracemalloc.start()
+crops = Crops([case], SimpleNamespace(classes=classes, workers=0, track=lambda items, _: items), 8, 16)
+print(tracemalloc.get_traced_memory()[0] / 1e6)
+"""
 
 
 def bare_process():
     subprocess.run([sys.executable, "-c", "import numpy, cv2, PIL.Image"], check=True)
 
 
-def run(*arguments):
-    assert histobench("run", "method=constant", *arguments).returncode == 0
+def run(*arguments, env=None):
+    assert histobench("run", "method=constant", *arguments, env=env).returncode == 0
 
 
 def test_help(against):
@@ -30,7 +48,24 @@ def test_one_constant_job(against, tmp_path):
 
 
 def test_skipping_a_finished_sweep(against, tmp_path):
-    def sweep():
-        run("-m", "seed=range(100)", f"out={tmp_path}")
+    def sweep(out, *paths):
+        run("-m", "seed=range(100)", f"out={tmp_path / out}", env=environment(*paths))
 
-    assert against("Skipping 100 constant jobs, against running them", sweep, sweep, rounds=1) > 2
+    release = release_in(tmp_path)
+    sweep("ours"), sweep("earlier", *release)
+    title = "Skipping 100 finished jobs, against release 0.1.0"
+    assert against(title, lambda: sweep("ours"), lambda: sweep("earlier", *release), rounds=1) >= 7
+
+
+def test_the_index_of_crops(benchmark, note, tmp_path):
+    """A slide of 20 by 15 mm, all labelled, in patches of about 0.3 mm."""
+    (release,), rng = release_in(tmp_path)[:1], np.random.default_rng(0)
+    codes = np.uint8(1) + (cv2.resize(rng.normal(size=(50, 67)), (1250, 940), interpolation=cv2.INTER_CUBIC) > 0.5)
+    files = save(tmp_path / "a.png", np.zeros((940, 1250, 3), np.uint8)), save(tmp_path / "b.png", codes)
+
+    def megabytes(*paths):
+        return float(subprocess.check_output([sys.executable, "-P", "-c", INDEX, *files], env=environment(*paths)))
+
+    ours, earlier = benchmark.pedantic(megabytes, rounds=1), megabytes(release)
+    note(f"The index of crops of a labelled slide of 300 mm² takes {ours:.2f} MB; in release 0.1.0, {earlier:.1f} MB")
+    assert earlier / ours >= 10

@@ -6,13 +6,13 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 import tifffile
 
 from histobench.api import Box
-from scenes import ROOT, board_of, edit, environment, feature, histobench, run_on, table_of
+from released import release_in
+from scenes import board_of, edit, environment, feature, histobench, run_on, table_of
 
-RELEASE, PITCH_PX = "5bee2b5", 40
+PITCH_PX = 40
 TIMED = """
 import json, resource, sys, time
 from pathlib import Path
@@ -51,13 +51,10 @@ def timed(arguments, *paths):
 
 
 def test_200_000_polygons(benchmark, note, tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE, "harness"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("needs the repository's history")
-    subprocess.run(["tar", "-xC", tmp_path], input=archive.stdout, check=True)
+    release = release_in(tmp_path)
     few, many = (write_nuclei(tmp_path / f"{count}.geojson", count) for count in (20_000, 200_000))
     _, tenth = timed(few), timed(few)  # the first may compile
-    ours, earlier = benchmark.pedantic(timed, (many,), rounds=1), timed(many, tmp_path / "harness")
+    ours, earlier = benchmark.pedantic(timed, (many,), rounds=1), timed(many, *release)
     gains, growth = (earlier / ours)[1:], ours[1:3].sum() / tenth[1:3].sum()
     note(
         "200,000 polygons open in {:.1f} s and take {:.1f} s a pass, in {:.0f} MB; ".format(*ours[1:])

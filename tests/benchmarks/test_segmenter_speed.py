@@ -12,11 +12,11 @@ import torch
 
 from histobench.api import Answer, Box, Classes, Device, Labelled, Setup, Slide
 from histobench.discovery import build, find
+from histobench.inference.loading import Loaded
+from histobench.inference.stream import predict_slide
 from histobench.memory import reuse_freed_memory
 from histobench.ownership import OwnFiles
-from histobench.prediction.model import Model as Loaded
 from histobench.prediction.outputs import write_outputs
-from histobench.runner.stream import predict_slide
 from histobench_plugins.segmenter import Segmenter
 from histobench_plugins.segmenter.model import Model
 from histobench_plugins.segmenter.normalisation import IMAGENET
@@ -69,7 +69,7 @@ def test_predict_against_monai(benchmark, note, tmp_path, name, least):
     with one_core():
         quietly = {"env": environment(OMP_NUM_THREADS="1"), "capture_output": True, "check": True}
         benchmark.pedantic(subprocess.run, (predict,), quietly, rounds=1)
-        method = build(find("method", name).load(), record.config.method.options, "method")
+        method = build(find("method", name).load(), record.model.recipe.method.options, "method")
         baseline_s = monai_seconds(method, len(record.classes), run, Slide(slide, 1).read(Box(0, 0, SIDE, SIDE), 1))
     seconds, (row,) = benchmark.stats["min"], table_of(tmp_path / "maps/summary.csv")
     ratio = baseline_s / seconds
@@ -134,7 +134,7 @@ def test_the_hosts_rate_without_the_network(benchmark, note, tmp_path, cls, devi
 
     feeding = benchmark.pedantic(rate, (lambda slide: predict_slide(method, slide, SEVEN, 2048),), rounds=1)
     whole = rate(
-        lambda slide: write_outputs(Loaded(method, SEVEN, ""), slide, files, "map", "viridis", lambda *_: None)
+        lambda slide: write_outputs(Loaded(method, SEVEN, None), slide, files, "map", "viridis", lambda *_: None)
     )
     decoding = rate(lambda slide: all(slide.read(box, 1).size for box in Box(0, 0, side, side).tiles(2048)))
     note(

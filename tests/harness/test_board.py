@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from histobench.api import UserError
-from histobench.board.privacy import anonymise
 from histobench.board.publish import read_results, write_results
-from histobench.records import Choice
+from histobench.store import Choice
+from histobench.store.privacy import anonymise
 from made_up import case, store
 from scenes import board_of, edit
 
@@ -45,7 +45,7 @@ def test_a_failed_seed_is_shown_until_it_is_tried_again(tmp_path):
     assert [(row["status"], row["rank"]) for row in rows_of(tmp_path)] == [("complete", "1"), ("failed", "")]
     store(tmp_path, "m", CASES, seed=1, code="mended", minute=1)
     rows = rows_of(tmp_path)
-    assert [row["status"] for row in rows] == ["complete"] * 2 and rows[0]["variant"] != rows[1]["variant"]
+    assert [row["status"] for row in rows] == ["complete", "replaced"]
 
 
 def test_times_from_unlike_hardware_are_not_averaged(tmp_path):
@@ -62,7 +62,7 @@ def test_a_name_is_never_a_formula(tmp_path):
 @pytest.mark.parametrize(("new", "message"), [('"format":99', "needs a newer histobench"), ('"format"', "is damaged")])
 def test_a_record_that_cannot_be_read_is_named_and_hides_no_other(tmp_path, new, message):
     store(tmp_path, "good", CASES)
-    edit(store(tmp_path, "bad", CASES).record, '"format":1', new)
+    edit(store(tmp_path, "bad", CASES).record, '"format":2', new)
     (problem,) = read_results(tmp_path).problems
     assert message in problem and [row["method"] for row in rows_of(tmp_path)] == ["good"]
 
@@ -127,8 +127,10 @@ def test_an_entry_is_beaten_on_score_and_speed_only_by_one_on_like_hardware(tmp_
 @pytest.mark.parametrize(("distribution", "kept"), [("histobench 1", {"hub", "preset"}), ("histobench-mine 1", set())])
 def test_only_a_built_in_plugins_defaults_and_preset_leave_the_machine(tmp_path, distribution, kept):
     record, options = store(tmp_path, "m", CASES).read(), {"hub": "a/b", "preset": "sample", "root": "Smith"}
-    record.config.dataset = Choice(name="d", options=options, changed=["preset", "root"], distribution=distribution)
-    assert {name for name, value in anonymise(record).config.dataset.options.items() if value == options[name]} == kept
+    record.model.data.source = Choice(name="d", options=options, changed=["preset", "root"], distribution=distribution)
+    assert {
+        name for name, value in anonymise(record).model.data.source.options.items() if value == options[name]
+    } == kept
 
 
 def test_a_copied_run_is_no_second_seed(tmp_path):

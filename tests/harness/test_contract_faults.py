@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from histobench import discovery
-from histobench.api import Augmentation, Method
+from histobench.api import Augmentation, Geometry, Method
 from histobench.contract import verdicts
 from histobench_plugins.metrics.overlap import Dice
 
@@ -32,6 +32,13 @@ class Stretches(Dark):
         scores = super().predict(block)
         with np.errstate(invalid="ignore"):
             return (scores - scores.min()) / np.ptp(scores)
+
+
+class CoarseStretches(Dark):
+    geometry = Geometry(mpp=8.0, align_px=512)
+
+    def predict(self, block):
+        return np.full(block.rgb.shape[:2], block.rgb.mean() / 255)
 
 
 class Forgets(Dark):
@@ -71,6 +78,7 @@ class Averages(Dice):
             Stretches,
             {"handles odd and tiny sizes": "NaN", "handles blank glass": "NaN", "ignores the block size": "`look`"},
         ),
+        ("method", CoarseStretches, {"ignores the block size": "`look`"}),
         ("method", Forgets, {"loads what it saved": "Save and load", "repeats for a seed": "context.seed"}),
         ("augmentation", Shifts, {"invents no label": "IGNORE", "repeats for a seed": "all chance"}),
         ("augmentation", Floats, {"keeps shapes and types": "uint8"}),

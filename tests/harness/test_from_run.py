@@ -5,8 +5,8 @@ import pytest
 
 from histobench.api import IGNORE, Classes
 from histobench.labels import Prediction
-from histobench.runner.transfer import label_table
-from scenes import CLASSES, board_of, counts_of, edit, records_of, run_on, whole, write_dataset
+from histobench.planning.transfer import label_table
+from scenes import CLASSES, board_of, counts_of, edit, histobench, records_of, run_on, whole, write_dataset
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def test_a_data_set_of_test_cases_alone_is_scored_without_training(trained, else
         ("darkness", "elsewhere", "toy", "3")
     }
     assert len({row["score"] for row in rows}) == 2
-    assert records_of(tmp_path / "runs")[0].fit == records_of(trained[1].parent)[0].fit
+    assert records_of(tmp_path / "runs")[0].model.fit == records_of(trained[1].parent)[0].model.fit
 
 
 @pytest.mark.parametrize(("patient", "message"), [("p0", "among the train cases"), ("P2", "among the val cases")])
@@ -58,6 +58,26 @@ def test_what_shaped_the_model_cannot_change(trained, elsewhere, setting):
     assert (
         "cannot change without training" in run_on(elsewhere, f"from_run={trained[1]}", setting, succeeds=False).stderr
     )
+
+
+def test_a_whole_folder_is_scored_on_a_second_cohort_and_no_model_is_copied(data, elsewhere, tmp_path):
+    run_on(data, "-m", "method=darkness", "augment=none", "budget=smoke", "seed=0,1", "method.shift=9", "name=mine")
+    run_on(data, "method=constant")
+    run_on(data, "method=predictions", f"method.root={data / 'masks'}")
+    assert "'predictions' is left out" in run_on(elsewhere, "from_run=runs", "out=second").stderr
+    rows = board_of(tmp_path / "second")
+    assert [(row["name"], row["seeds"], row["trained_on"]) for row in rows] == [
+        ("mine", "2", "toy"),
+        ("constant", "1", "toy"),
+    ]
+    assert not list(tmp_path.glob("second/*/model"))
+    run_on(elsewhere, "from_run=mine")
+    assert len(records_of(tmp_path / "runs")) == 4
+    assert board_of(tmp_path / "runs")[0].items() >= {"dataset": "elsewhere", "score": rows[0]["score"]}.items()
+    arguments = "predict", f"second/{rows[0]['run']}", data / "images/0.png", "--mpp=1", "--out=maps"
+    assert histobench(*arguments, cwd=tmp_path).returncode == 0
+    shutil.rmtree(tmp_path / "runs")
+    assert "is missing" in histobench(*arguments, cwd=tmp_path).stderr
 
 
 def test_classes_meet_by_name():

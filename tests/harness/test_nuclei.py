@@ -9,7 +9,7 @@ import tifffile
 from scipy import ndimage
 
 from histobench.api import IGNORE, Box, Classes, Nuclei, Setup, Size, UserError, open_annotation
-from histobench.runner.stream import predict_slide
+from histobench.inference.stream import predict_slide
 from histobench.slides import Header
 from histobench_datasets.phantom import Phantom
 from histobench_plugins.blob import Blob

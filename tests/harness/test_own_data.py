@@ -37,7 +37,7 @@ def test_three_commands_lead_to_a_board(bare, tmp_path, capsys):
 def test_a_draft_lists_the_codes_guesses_no_pixel_size_and_overwrites_nothing(bare, tmp_path, capsys):
     assert call("init", bare, "--patient", "file") == 0
     said, draft = capsys.readouterr().out, (bare / "dataset.yaml").read_text()
-    assert "0: 1,024 pixels or objects, in 8 files" in draft and "8 images state no believable pixel size" in said
+    assert "0: 1,024 pixels or objects, in 8 files" in draft and "8 images state no valid pixel size" in said
     where = "dataset=folder", f"dataset.root={bare}", f"out={tmp_path / 'runs'}"
     assert call("check", *where) == 1 and "no codes yet" in capsys.readouterr().err
     for old, new in ("tumour: []", "tumour: [1]"), ("other: []", "other: [0, 2]"):

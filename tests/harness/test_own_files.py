@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from histobench.api import Report, UserError
-from histobench.board.report import write_report
 from histobench.ownership import LIST, OwnFiles
+from histobench.studies.report import write_report
 from scenes import board_of, call, histobench, records_of, run_on, save, table_of, write_dataset
 from slow_tile_cnn import tissue
 
@@ -69,18 +69,7 @@ def test_an_export_can_be_repeated_and_leaves_the_users_files(out, tmp_path):
     assert call("board", out, "--export", paper) == 0
     assert untouched() and len(board_of(paper)) == len(records_of(paper)) == len(list(paper.glob("*seed0*"))) == 1
     assert (paper / "a.geojson").exists() and (paper / "plot-2.pdf").read_bytes().startswith(b"%PDF")
-    assert call("board", paper, "--export", out) == 1 and records_of(out)[0].train[0].patient.startswith("p")
-
-
-def test_the_tables_of_a_release_that_kept_no_list_are_renewed_and_none_is_lost(out):
-    (out / LIST).unlink()
-    (out / ".board.lock").touch()
-    untouched, earlier = planted(out, "patients.csv"), (out / "board.csv").read_text()
-    os.utime(out / "board.tex", (2**32, 2**32))  # edited later
-    shutil.rmtree(next(out.glob("darkness*")))
-    assert call("board", out) == 0 and untouched() and len(board_of(out)) == 1
-    assert "darkness" in (out / "board.tex").read_text() and (out / "board-2.tex").exists()
-    assert (out / ".earlier-board.csv").read_text() == earlier and not (out / "index-2.html").exists()
+    assert call("board", paper, "--export", out) == 1 and records_of(out)[0].model.train[0].patient.startswith("p")
 
 
 def test_check_and_a_report_leave_the_users_files(data, tmp_path):

@@ -74,7 +74,7 @@ def hostile(tmp_path):
 
 
 def shown(page):
-    return page.locator(".board tbody tr:visible .method").all_inner_texts()
+    return page.locator(".board tbody tr:visible .name").all_inner_texts()
 
 
 def test_the_board_sorts_and_filters(visit, real):
@@ -145,7 +145,7 @@ def test_names_stay_text_in_the_plot(hostile):
     store(hostile, "$a_1$", [case(each, 9, 9, 9) for each in NAMES], dataset=NAMES[0])
     export_results(hostile, hostile / "export")
     text = subprocess.check_output([program("pdftotext"), hostile / "export/plot.pdf", "-"], text=True)
-    assert all(f"{name} + none" in text for name in [*NAMES[:4], "$a_1$"])
+    assert all(name in text for name in [*NAMES[:4], "$a_1$"])
 
 
 def test_names_stay_text_in_the_page(visit, hostile):

@@ -14,8 +14,8 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from histobench.api import IGNORE, Box, Geometry, Method, OpenCase, Size, Slide, open_annotation, read_folder
+from histobench.inference.stream import predict_slide, stream
 from histobench.labels import Piece, Prediction, outlines, writing
-from histobench.runner.stream import predict_slide, stream
 from histobench.slides import Header
 from scenes import (
     CLASSES,

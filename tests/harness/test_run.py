@@ -79,7 +79,7 @@ def test_changing_the_test_labels_changes_no_prediction(data, tmp_path):
         save(data / f"masks/{index}.png", np.array([0, 2, 1], np.uint8)[load(data / f"masks/{index}.png")])
     run_on(data, *DARKNESS, "out=swapped")
     (before,), (after,) = records_of(tmp_path / "runs"), records_of(tmp_path / "swapped")
-    assert before.id == after.id
+    assert before.model.id == after.model.id
     assert counts_of(before) == {name: rows[::-1] for name, rows in counts_of(after).items()}
 
 
@@ -100,7 +100,7 @@ def test_only_what_shapes_the_model_causes_a_new_training(data, tmp_path):
     (moved / "manifest.csv").write_text("\n".join([header, *rows[::-1]]))
     run_on(moved, "-m", *DARKNESS, "metrics=[dice,iou]", "method.shift=0,30", "pretrained=false", "block_px=32")
     (second,) = records_of(tmp_path / "runs")
-    assert second.fit == first.fit
+    assert second.model.fit == first.model.fit
     assert {row["variant"] for row in board_of(tmp_path / "runs")} == {"shift=0.0", "shift=30.0"}
     assert "already done" in run_on(moved, *DARKNESS, "metrics=[iou,dice]").stderr
 

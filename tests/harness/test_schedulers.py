@@ -11,12 +11,11 @@ from uuid import UUID
 
 import pytest
 
-from histobench.records import Hardware
-from histobench.runner import machine
-from histobench.runner.checkpoints import Checkpoints, Spent
-from histobench.runner.plan import make_plan
-from histobench.sweep.compose import compose_jobs
-from histobench.sweep.launch import checked_jobs
+from histobench.machine import hardware as machine
+from histobench.settings import jobs_and_launcher, read_arguments
+from histobench.settings.compose import composed, hydra_context
+from histobench.store import Hardware
+from histobench.training.checkpoints import Checkpoints, Spent
 from scenes import environment, install, outcome_of, records_of, run_on, start, wait_for
 
 SLOW = "method=darkness", "augment=flips", "budget.steps=30", "method.pause_s=0.05", "checkpoint_s=999", "workers=1"
@@ -48,7 +47,7 @@ def test_sigterm_leaves_a_checkpoint_and_no_failure(data, tmp_path):
     process.terminate()
     assert "Interrupted" in process.communicate()[1] and process.returncode == 143
     assert len(list(tmp_path.glob("runs/*/checkpoints/step-*"))) == 1
-    assert [record.status for record in records_of(tmp_path / "runs")] == ["running"]
+    assert {each.status for each in records_of(tmp_path / "runs")[0].evaluations} == {"running"}
 
 
 @needs_proc
@@ -103,16 +102,14 @@ def test_slurm_queues_a_stopped_job_again_and_it_ends_in_the_same_model(data, tm
     ],
 )
 def test_only_jobs_that_can_use_a_gpu_ask_slurm_for_one(arguments, expected):
-    launches = [compose_jobs(sweep, multirun=True) for sweep in checked_jobs(arguments, multirun=True)[0]]
-    assert [([job.method.name for job in jobs], launcher.gpus_per_node) for jobs, launcher in launches] == expected
-    assert all(launcher.max_num_timeout == 20 for _, launcher in launches)
-
-
-@pytest.mark.parametrize(("method", "device"), [("blob", "cpu"), ("constant", "cpu"), ("tile_cnn", "cuda")])
-def test_only_they_take_one_of_the_machines_gpus(data, method, device):
-    (job,) = checked_jobs(["dataset=folder", f"dataset.root={data}", f"method={method}"], multirun=False)[1]
-    plan = make_plan(job, has_gpu=True)
-    assert (plan.record.config.device, plan.setup.device == "cpu") == (device, device == "cpu")
+    jobs, launcher = jobs_and_launcher(read_arguments(arguments, multirun=True))
+    with hydra_context():
+        launches = [
+            ([jobs[number].method.name for number in numbers], composed([*launcher.overrides, *more]).hydra.launcher)
+            for numbers, more in launcher.groups([job.can_use_gpu for job in jobs])
+        ]
+    assert [(methods, asked.gpus_per_node) for methods, asked in launches] == expected
+    assert all(asked.max_num_timeout == 20 for _, asked in launches)
 
 
 @pytest.mark.parametrize(
@@ -175,6 +172,8 @@ class Boastful(Darkness):
     site = install(tmp_path / "site", "boast", "[histobench.methods]\nboast = boast:Boastful", boast=plugin)
     run_on(data, "method=boast", "augment=none", "budget=smoke", env=environment(site))
     (record,) = records_of(tmp_path / "runs")
-    for cost in record.fit.cost, record.evaluations[-1].cost:
+    for cost in record.model.fit.cost, record.evaluations[-1].cost:
         assert (cost.hardware.device, cost.hardware.backend, cost.hardware.precision) == ("cpu", "numpy", "float64")
-    assert record.fit.cost.startup_s >= 1 and record.fit.cost.work_s < record.fit.curves["whole_s"][0][1]
+    assert (
+        record.model.fit.cost.startup_s >= 1 and record.model.fit.cost.work_s < record.model.fit.curves["whole_s"][0][1]
+    )

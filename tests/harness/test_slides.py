@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from histobench.api import Box, Size, Slide, UserError
-from histobench.slides import images, kept, read_header, read_mirrored, read_rgb
+from histobench.slides import images, pixel_cache, read_header, read_mirrored, read_rgb
 from scenes import save, slide_of
 
 RGB = np.random.default_rng(0).integers(0, 256, (9, 13, 3), np.uint8)
@@ -76,7 +76,7 @@ def test_a_png_of_126_mpx_is_decoded_once_even_with_no_room_in_memory(tmp_path, 
     image = Image.new("1", (14_000, 9000))
     image.putpixel((13_999, 8999), 1)
     image.save(tmp_path / "large.png")
-    monkeypatch.setattr(kept, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(pixel_cache, "MEMORY_BYTES", 0)
     slide = Slide(tmp_path / "large.png", 0.25)
     assert not slide.read(Box(0, 0, 8, 8), 0.5).any()
     (tmp_path / "large.png").unlink()
@@ -84,8 +84,9 @@ def test_a_png_of_126_mpx_is_decoded_once_even_with_no_room_in_memory(tmp_path, 
 
 
 def test_arrays_beyond_the_memorys_share_come_back_from_disk(monkeypatch):
-    monkeypatch.setattr(kept, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(pixel_cache, "MEMORY_BYTES", 0)
     arrays = [RGB, RGB[::2].astype(np.float32), RGB.T]
     assert all(
-        np.array_equal(each.view(), array) for each, array in zip(list(map(kept.Kept, arrays)), arrays, strict=True)
+        np.array_equal(each.view(), array)
+        for each, array in zip(list(map(pixel_cache.PixelCache, arrays)), arrays, strict=True)
     )

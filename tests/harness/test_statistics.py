@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from histobench.board.statistics import compare
+from histobench.statistics import compare
 from simulation import rates
 
 

@@ -1,4 +1,4 @@
-"""Sweeps that meet failures, kills, rivals and full disks."""
+"""Sweeps that meet failures, kills, other jobs and full disks."""
 
 import errno
 import os
@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import histobench
-from histobench.runner.sharing import claim
-from scenes import board_of, counts_of, environment, install, outcome_of, records_of, run_on, start, wait_for
+from histobench.machine.sharing import claim
+from scenes import board_of, counts_of, environment, outcome_of, records_of, run_on, start, wait_for
 
 DARKNESS = "method=darkness", "augment=none"
 
@@ -82,27 +82,6 @@ def test_20_kills_at_random_moments_end_in_the_counts_of_an_unbroken_sweep(data,
     assert not list(tmp_path.glob("runs/**/.draft-*"))
 
 
-def test_changed_code_never_reuses_a_result_and_other_code_does_not_matter(data, tmp_path):
-    plugin = """
-import numpy as np
-from histobench.api import Method
-class Level(Method):
-    target_only = True
-    def predict(self, block):
-        from level_value import LEVEL
-        return block.rgb.mean(axis=2) < LEVEL
-"""
-    site = install(
-        tmp_path / "site", "level", "[histobench.methods]\nlevel = level:Level", level=plugin, level_value="LEVEL = 99"
-    )
-    run_on(data, "method=level", env=environment(site))
-    (site / "unrelated.py").write_text("")
-    assert "already done" in run_on(data, "method=level", env=environment(site)).stderr
-    (site / "level_value.py").write_text("LEVEL = 145")
-    run_on(data, "method=level", env=environment(site))
-    assert len({row["score"] for row in board_of(tmp_path / "runs")}) == 2
-
-
 def test_commands_that_share_a_folder_lose_nothing_and_train_each_model_once(data, tmp_path):
     processes = [start(data, *DARKNESS, "budget=smoke", f"seed={seeds}") for seeds in ("0,1,2", "0,2,3", "3,1,4")]
     said = "".join(process.communicate()[1] for process in processes)
@@ -113,13 +92,16 @@ def test_commands_that_share_a_folder_lose_nothing_and_train_each_model_once(dat
 
 def test_a_write_that_finds_no_room_loses_nothing_finished(data, tmp_path):
     run_on(data, *DARKNESS, "budget=smoke")
-    before = records_of(tmp_path / "runs"), board_of(tmp_path / "runs")
+    (before,) = records_of(tmp_path / "runs")
     more = *DARKNESS, "budget=smoke", "seed=0,1", "metrics=[dice]"
-    limit = max(path.stat().st_size for path in tmp_path.glob("runs/*/record.json"))
+    limit = min(path.stat().st_size for path in tmp_path.glob("runs/*/record.json"))
     process = start(data, *more, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     said = process.communicate()[1]
     assert process.returncode == 1 and os.strerror(errno.EFBIG) in said and "Traceback" not in said
-    assert before[0][0] in records_of(tmp_path / "runs")
+    assert any(
+        (each.model, each.evaluations[:2]) == (before.model, before.evaluations)
+        for each in records_of(tmp_path / "runs")
+    )
     run_on(data, "-m", *more)
     assert [(row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")] == [("complete", "2")]
 

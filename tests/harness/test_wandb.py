@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
-from histobench.board.wandb.leaderboard import build_view
+from histobench.tracking.leaderboard import build_view
 from scenes import board_of, edit, environment, histobench, records_of, run_on, write_dataset
 
 DARKNESS = "method=darkness", "augment=none", "budget.steps=5"
@@ -98,12 +98,12 @@ def test_each_job_is_a_run_with_its_settings_curves_and_scores_and_nothing_priva
     sweep = "-m", "method=faulty", "augment=none", "budget.steps=5", "method.fault=none,raise", "tracker=wandb"
     run_on(data, *sweep, env=offline, succeeds=False)
     good, bad = sorted(logged(tmp_path / "runs"), key=lambda each: each.summary["status"])
-    (record,) = [each for each in records_of(tmp_path / "runs") if each.fit]
+    (record,) = [each for each in records_of(tmp_path / "runs") if each.model.fit]
     assert good.run.run_group == bad.run.run_group != "" and good.run.run_id != bad.run.run_id
     assert [each.of("exit")[0].exit_code for each in (good, bad)] == [0, 1]
     assert values(good.run.config.update)["method"].items() >= {"name": "faulty", "rate": 0.3, "shift": 0}.items()
     history = [values(each.item) for each in good.of("history")]
-    assert [(point["step"], point["train/level"]) for point in history] == record.fit.curves["level"]
+    assert [(point["step"], point["train/level"]) for point in history] == record.model.fit.curves["level"]
     row = board_of(tmp_path / "runs")[0]
     for key, column in {
         "test/score": "score",

@@ -4,7 +4,7 @@ import pytest
 from scipy import ndimage
 from skimage import feature, measure
 
-from histobench.api import Overlaps, Setup
+from histobench.api import STAIN_VECTORS, Overlaps, Setup
 from histobench_plugins.blob import contours, measurements, morphology
 from histobench_plugins.blob.detection import calibrate, detect
 from histobench_plugins.blob.models import Models
@@ -12,7 +12,6 @@ from histobench_plugins.blob.options import Stages
 from histobench_plugins.blob.separation import separate
 from histobench_plugins.frameworks.keras_device import start_keras
 from histobench_plugins.macenko import estimate_stains
-from histobench_plugins.stains import REFERENCE
 from scenes import CLASSES, load
 from slow_tile_cnn import tissue
 from stock_blob import stock_candidates, stock_stains
@@ -23,7 +22,7 @@ def discs(*circles, size=80):
     return sum((x - cx) ** 2 + (y - cy) ** 2 <= radius**2 for cx, cy, radius in circles).clip(0, 1).astype(np.uint8)
 
 
-def stained(haematoxylin, eosin, vectors=REFERENCE):
+def stained(haematoxylin, eosin, vectors=STAIN_VECTORS):
     return (255 * np.exp(-np.dstack([haematoxylin, eosin]) @ vectors.T)).round().astype(np.uint8)
 
 
@@ -44,7 +43,9 @@ def test_stains_agree_with_torchstains_on_real_regions(shared):
         rgb = load(path)[::2, ::2]
         expected = stock_stains(rgb)
         expected = (
-            expected if (REFERENCE * expected).sum() > (REFERENCE * expected[:, ::-1]).sum() else expected[:, ::-1]
+            expected
+            if (STAIN_VECTORS * expected).sum() > (STAIN_VECTORS * expected[:, ::-1]).sum()
+            else expected[:, ::-1]
         )
         assert np.degrees(np.arccos((estimate_stains(rgb).vectors * expected).sum(axis=0).clip(max=1))).max() < 2, (
             path.name

@@ -4,9 +4,9 @@ import pytest
 
 from histobench.api import OpenCase, Setup
 from histobench.discovery import find
-from histobench.runner import scoring
-from histobench.runner.context import FitContext
-from histobench.runner.stream import predict_slide
+from histobench.inference.stream import predict_slide
+from histobench.scoring import counting
+from histobench.training.context import FitContext
 from histobench_datasets.phantom import Phantom
 from histobench_plugins.augment.policies import Flips
 from histobench_plugins.baselines.constant import Constant
@@ -25,9 +25,9 @@ def score_on_test(method, cohort):
         train, val, FitContext(cohort.task, cohort.classes, "cpu", 0, STEPS, Flips(), method, val, 2048, lambda _: None)
     )
     tallies = [
-        scoring.tally(case, predict_slide(method, case.slide, setup, 2048), {}) for case in test if case.site != "C"
+        counting.tally(case, predict_slide(method, case.slide, setup, 2048), {}) for case in test if case.site != "C"
     ]
-    return sum(each.earned for each in tallies) / sum(each.possible for each in tallies)
+    return sum(each.numerator for each in tallies) / sum(each.denominator for each in tallies)
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)

@@ -13,10 +13,9 @@ from torch.utils._pytree import tree_leaves
 
 from histobench.api import Device, Setup
 from histobench.discovery import find, installed
-from histobench.runner.stream import predict_slide
+from histobench.inference.stream import predict_slide
 from histobench_plugins.frameworks import torch_device
 from histobench_plugins.segmenter import Segmenter
-from histobench_plugins.segmenter.base import outputs
 from histobench_plugins.segmenter.model import Model
 from histobench_plugins.segmenter.training import Training
 from scenes import CLASSES, slide_of
@@ -80,7 +79,7 @@ def transfers(monkeypatch):
 
 def started(name, task="regions", **options):
     method, setup = find("method", name).load()(window_px=64, mpp=1, **options), Setup(task, CLASSES, "auto")
-    method._model = Model(method.network(outputs(setup)), method.start(setup), method.fused)
+    method._model = Model(method.network(method._head.outputs), method.start(setup), method.fused)
     return method, setup
 
 

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 from histobench.api import IGNORE, Classes, Comparison, Overlaps
-from histobench.records import CaseScore, packed, total_of
+from histobench.store import packed, total_of
 from histobench_plugins.metrics.auroc import Auroc
 from histobench_plugins.metrics.boundary import Boundary
 from histobench_plugins.metrics.nuclei import Aji, Detection, PanopticQuality
@@ -73,8 +73,8 @@ def test_auroc_agrees_with_scikit_learn_wherever_the_logits_crowd(centre, spread
     truth = rng.choice(np.array([0, 1, IGNORE], np.uint8), (80, 80))
     said = (1 / (1 + np.exp(-centre - spread * (rng.normal(size=truth.shape) + (truth == 0))))).astype(dtype)
     truth[0, 0], said[0, 0], count = 0, 0.5, Auroc().count
-    stored = CaseScore.model_construct(statistics={"auroc": packed(count(Comparison.of(truth, truth, said, CLASSES)))})
-    found = Auroc().reduce(total_of([stored] * 2, "auroc"), CLASSES, ("a",))["auroc"]
+    stored = packed(count(Comparison.of(truth, truth, said, CLASSES)))
+    found = Auroc().reduce(total_of([stored] * 2), CLASSES, ("a",))["auroc"]
     assert found == pytest.approx(metrics.roc_auc_score(truth[truth != IGNORE] == 0, said[truth != IGNORE]), abs=0.001)
 
 

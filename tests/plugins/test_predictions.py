@@ -10,8 +10,8 @@ import tifffile
 from scipy.io import savemat
 
 from histobench.api import OpenCase, Partners, Setup, UserError, read_folder
-from histobench.runner import scoring
-from histobench.runner.stream import predict_slide
+from histobench.inference.stream import predict_slide
+from histobench.scoring import counting
 from histobench_plugins.baselines.predictions import Predictions
 from scenes import board_of, call, edit, feature, load, records_of, run_on, save, square, write_dataset, write_json
 
@@ -34,9 +34,9 @@ def score_of(data, **options):
     setup, case = Setup(cohort.task, cohort.classes, "cpu"), OpenCase(cohort.cases[0], cohort.classes, 1, cohort.task)
     method.start(setup)
     method.load(data, setup)
-    tally = scoring.tally(case, predict_slide(method, case.slide, setup, 2048, case.annotation), {})
+    tally = counting.tally(case, predict_slide(method, case.slide, setup, 2048, case.annotation), {})
     method.review(tally.confusion)
-    return tally.earned / tally.possible
+    return tally.numerator / tally.denominator
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ def test_a_run_prints_and_records_how_its_files_were_read(data, tmp_path):
         each in said for each in ("images/0.png: Its mask is placed", "unclassified: 1", "note: 4.png: It is placed")
     )
     (record,) = records_of(tmp_path / "runs")
-    noted = [case.name for case in record.train + record.evaluations[-1].cases if case.notes]
+    noted = [case.name for case in record.model.train + record.evaluations[-1].cases if case.notes]
     assert noted == ["images/0.png", "images/3.png"] and len(record.evaluations[-1].notes) == 1
 
 

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from histobench.api import IGNORE, UserError
-from histobench.discovery import build, find
+from histobench.discovery import build, find, settings
 from histobench_plugins.loss_sums import loss_weights
 from histobench_plugins.schedules import rate_share
-from histobench_plugins.segmenter import losses, matching, pyramids
+from histobench_plugins.segmenter import Segmenter, losses, matching, pyramids
 from histobench_plugins.segmenter.matching import Proposals, matching_loss
 
 
@@ -122,3 +122,15 @@ def test_mask2former_takes_a_swin_encoder():
     cls = find("method", "mask2former").load()
     method = cls(encoder=cls.presets["swin_t"]["encoder"], window_px=64)
     assert method.network(3)(torch.zeros(1, 3, 64, 64)).shape == (1, 3, 16, 16)
+
+
+def test_a_methods_own_loss_is_recorded_as_its_own():
+    class Own(Segmenter):
+        network = None
+
+        def loss_of(self, network, logits, labels, target):
+            return logits.mean()
+
+    assert settings(Own())["loss"] == settings(Own(**Own.all_presets()["paper"]))["loss"] == "own"
+    with pytest.raises(UserError, match="a loss of its own"):
+        Own(loss="dice")

@@ -9,10 +9,16 @@ import optuna
 import pytest
 import scipy.stats
 
-from histobench.api import Interval, Result
+from histobench.api import Interval, OpenCase, Result, Setup
+from histobench.discovery import find
+from histobench.inference.stream import predict_slide
+from histobench.training.context import FitContext
+from histobench_plugins.augment.policies import Identity
+from histobench_plugins.blob import Blob
 from histobench_plugins.studies import inference
 from histobench_plugins.studies.search import AugmentSearch
-from scenes import board_of, command, environment, histobench, records_of, table_of, write_dataset
+from histobench_plugins.studies.stages import WITHOUT, StagesOff
+from scenes import board_of, command, environment, histobench, records_of, table_of, whole, write_dataset
 
 
 @pytest.fixture
@@ -47,7 +53,7 @@ def test_models_have_equal_steps_a_failure_is_a_row_and_repeating_resumes(data):
 
 def test_losses_are_scored_halfway_and_at_the_end(data):
     _, rows = study("losses", data, "method=darkness", "augment=none", "method.loss=ce,ce+0.5*dice")
-    curve = records_of(data.parent / "runs/studies/losses/runs")[0].fit.curves["val_score"]
+    curve = records_of(data.parent / "runs/studies/losses/runs")[0].model.fit.curves["val_score"]
     assert [row["loss"] for row in rows] == ["ce", "ce+0.5*dice"]
     assert [float(rows[0][moment]) for moment in ("halfway", "end")] == pytest.approx(
         [score for _, score in curve], abs=1e-6
@@ -147,3 +153,47 @@ def test_the_tests_match_cases_worked_on_paper():
     differences = np.array([0.01, 0.03, 0.02, 0.06])
     plain = scipy.stats.ttest_1samp(differences, 0).statistic
     assert inference.paired_by_fold(differences) == pytest.approx(2 * scipy.stats.t.sf(plain / np.sqrt(1 + 4 / 3), 3))
+
+
+@pytest.mark.parametrize("stage", [stage for stage, off in WITHOUT.items() if off])
+def test_each_stage_of_the_stages_study_is_really_switched_off(stage, whole_blob):
+    assert not np.allclose(blob_scores(WITHOUT[stage]), whole_blob, atol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def whole_blob():
+    scores = blob_scores({})
+    assert np.array_equal(scores, blob_scores({}))
+    return scores
+
+
+def blob_scores(off):
+    """With every stage in use, but for those that are off."""
+    cohort = find("dataset", "phantom").load()(patients=6, size_px=320).load()
+    train, val = ([OpenCase(case, cohort.classes, case.mpp) for case in cohort.of(split)] for split in ("train", "val"))
+    method, setup = (
+        Blob(**{"local_weight": 0.5, "filter_recall": 0.8, "epochs": 1} | off),
+        Setup("regions", cohort.classes, "cpu"),
+    )
+    method.start(setup)
+    method.fit(
+        train, val, FitContext("regions", cohort.classes, "cpu", 0, 2, Identity(), method, val, 2048, lambda _: None)
+    )
+    prediction = predict_slide(method, val[0].slide, setup, 2048)
+    return whole(prediction.scores, prediction)
+
+
+def test_the_stages_study_trains_a_model_without_each_stage_that_is_in_use():
+    asked, cohort = [], find("dataset", "phantom").load()(patients=6, size_px=320).load()
+    case = OpenCase(cohort.cases[0], cohort.classes, 0.5)
+
+    def run(settings, without):
+        asked.append(settings)
+        return [Result(settings, score=0.9 - 0.01 * len(asked))]
+
+    lab = SimpleNamespace(method=lambda _: Blob(), run=run, val_cases=lambda: [case])
+    rows = StagesOff().run(lab).tables["Stages"]
+    assert [row["without"] for row in rows] == [stage for stage in WITHOUT if stage != "local threshold"]
+    for index, (row, settings) in enumerate(zip(rows, asked, strict=True)):
+        assert settings == {f"method.{name}": value for name, value in WITHOUT[row["without"]].items()}
+        assert row["stage_adds"] == pytest.approx(0.01 * index)

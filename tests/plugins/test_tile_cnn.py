@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from histobench.api import Box
-from histobench.runner.stream import predict_slide
+from histobench.inference.stream import predict_slide
 from histobench_plugins.tile_cnn import TileCnn
 from histobench_plugins.tile_cnn.sliding import window_scores
 from scenes import SETUP, slide_of

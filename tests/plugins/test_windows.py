@@ -9,7 +9,7 @@ import torch
 
 from histobench.api import Box, Classes, Device, Setup
 from histobench.discovery import find
-from histobench.runner.stream import predict_slide
+from histobench.inference.stream import predict_slide
 from histobench_plugins.frameworks.torch_linear import OneDnnLinear
 from histobench_plugins.segmenter import Segmenter
 from histobench_plugins.segmenter.fusing import fused

@@ -1,7 +1,7 @@
 """The phantom as a data set folder in the user's cache."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -53,7 +53,7 @@ class Phantom(Dataset):
                 if not root.exists():
                     with atomic(root) as folder:
                         self.write(folder)
-        return read_folder(root)
+        return replace(read_folder(root), caveat="The phantom is generated, so these scores say nothing about tissue.")
 
     def write(self, folder: Path) -> None:
         """Generate the data set into a new folder."""

@@ -1,4 +1,4 @@
-"""Everything that a plugin sees. docs/plugins.md is the guide."""
+"""Everything that a plugin sees. docs/plugins.md is the guide, and docs/api.md lists every name."""
 
 from histobench.api.answers import Answer, Labelled
 from histobench.api.augmentation import Augmentation
@@ -6,9 +6,9 @@ from histobench.api.context import Context, Setup
 from histobench.api.crops import Crops
 from histobench.api.dataset import Dataset
 from histobench.api.method import Block, Device, Geometry, Method
-from histobench.api.metric import THRESHOLDS, Comparison, Metric, NucleusMetric
-from histobench.api.options import Count, Fraction, NonNegative, Positive, predict_option
-from histobench.api.study import Counted, Interval, Lab, Report, Result, Settings, Study, pooled
+from histobench.api.metric import THRESHOLDS, Comparison, Metric, NucleusMetric, dice_terms
+from histobench.api.options import Count, Fraction, NonNegative, Positive, predict_option, unstored_path
+from histobench.api.study import Counted, Interval, Lab, Report, Result, Settings, Study, paired_interval, pooled
 from histobench.cohort import Case, Cohort, OpenCase, Partners, Split, read_folder, write_folder
 from histobench.errors import MissingCase, UserError
 from histobench.files import atomic, cache_folder
@@ -27,11 +27,12 @@ from histobench.labels import (
 )
 from histobench.literals import literal
 from histobench.progress import Bar, tell
-from histobench.slides import Box, Header, Size, Slide, density, read_header, remixed
+from histobench.slides import STAIN_VECTORS, Box, Header, Size, Slide, density, read_header, remixed, with_residual
 
 __all__ = [
     "IGNORE",
     "POLYGON_SUFFIXES",
+    "STAIN_VECTORS",
     "THRESHOLDS",
     "Annotation",
     "Answer",
@@ -81,13 +82,17 @@ __all__ = [
     "cache_folder",
     "codes_in",
     "density",
+    "dice_terms",
     "literal",
     "open_annotation",
+    "paired_interval",
     "pooled",
     "predict_option",
     "read_folder",
     "read_header",
     "remixed",
     "tell",
+    "unstored_path",
+    "with_residual",
     "write_folder",
 ]

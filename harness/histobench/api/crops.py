@@ -9,10 +9,12 @@ from histobench.api.context import Context
 from histobench.api.prefetching import Prefetcher
 from histobench.cohort import OpenCase
 from histobench.labels import IGNORE
-from histobench.slides import Box
+from histobench.slides import Box, Size, nearest
 
 CELL_UM = 16.0
 TRIES = 50
+RUN = np.dtype([("case", "u4"), ("first", "u4"), ("length", "u4"), ("label", "u1")])
+"""Cells of one label that follow each other, row by row. So the index grows with the outlines, not with the area."""
 
 Sample = tuple[np.ndarray, np.ndarray]
 
@@ -44,15 +46,12 @@ class Crops:
         self._cases, self._context, self._size_px, self._purity = cases, context, size_px, purity
         self._pixels, self._labels, self._augmented = pixels, labels, augmented
         self._resolutions = np.atleast_1d(mpp)
-        points = np.concatenate(
-            [_points(index, case) for index, case in enumerate(context.track(cases, "reading labels"))]
-        )
-        is_target = points[:, 3] == context.classes.target_index
-        self._pools = [pool for pool in (points[is_target], points[~is_target]) if len(pool)] if balanced else [points]
-        self._sums = [
-            np.cumsum(np.bincount(pool[:, 3].astype(int))[pool[:, 3].astype(int)] ** -float(evenness))
-            for pool in self._pools
-        ]
+        self._grids, runs = zip(*map(_runs, context.track(cases, "reading labels")), strict=True)
+        cells = np.concatenate(runs)
+        cells["case"] = np.repeat(np.arange(len(runs)), list(map(len, runs)))
+        is_target = cells["label"] == context.classes.target_index
+        pools = [pool for pool in (cells[is_target], cells[~is_target]) if len(pool)] if balanced else [cells]
+        self._pools = [_Pool(pool, evenness) for pool in pools]
         self._prefetcher = None
         if context.workers:
             for case in context.track(cases, "reading images"):  # once, for all the workers
@@ -71,13 +70,13 @@ class Crops:
 
     def _sample(self, step: int, index: int) -> Sample:
         rng = np.random.default_rng([self._context.seed, step, index])
-        turn, mpp = (step + index) % len(self._pools), float(rng.choice(self._resolutions))
-        pool, sums = self._pools[turn], self._sums[turn]
+        pool, mpp = self._pools[(step + index) % len(self._pools)], float(rng.choice(self._resolutions))
         tries = []
         for _ in range(TRIES):
-            case_index, x, y, label = pool[sums.searchsorted(rng.random() * sums[-1])]
-            case = self._cases[int(case_index)]
-            box = self._around(np.array([x, y]), np.array(case.slide.size_at(mpp)), rng)
+            case_index, cell, label = pool.draw(rng)
+            case, (part, grid) = self._cases[case_index], self._grids[case_index]
+            point = (np.array([part.x + cell % part.width, part.y + cell // part.width]) + 0.5) / grid
+            box = self._around(point, np.array(case.slide.size_at(mpp)), rng)
             labels = self._labels(case, box, mpp)
             tries.append((self._share_like(labels, label) if self._purity else 1.0, case, box, labels))
             if tries[-1][0] >= self._purity:
@@ -96,19 +95,33 @@ class Crops:
         return float(np.mean(labels == target if label == target else (labels != target) & (labels != IGNORE)))
 
 
-def _points(index: int, case: OpenCase) -> np.ndarray:
-    """(points, 4), one for each labelled cell: the case's index, x and y as shares of its sides, and the label."""
+class _Pool:
+    def __init__(self, runs: np.ndarray, evenness: float) -> None:
+        self._runs = runs
+        self._weights = np.bincount(runs["label"], runs["length"]).clip(1) ** -float(evenness)
+        self._sums = np.cumsum(self._weights[runs["label"]] * runs["length"])
+
+    def draw(self, rng: np.random.Generator) -> tuple[int, int, int]:
+        """A case's index, one of its cells, and the label there."""
+        index = self._sums.searchsorted(place := rng.random() * self._sums[-1])
+        case, first, length, label = self._runs[index].tolist()
+        return case, first + max(0, length - 1 - int((self._sums[index] - place) / self._weights[label])), label
+
+
+def _runs(case: OpenCase) -> tuple[tuple[Box, Size], np.ndarray]:
+    """The box whose cells are counted, the grid that it lies on, and its labelled runs."""
     grid = case.slide.size_at(CELL_UM)
     box = Box(0, 0, *grid)
     labels = case.annotation.read(box, grid)
     if (labels == IGNORE).all() and case.annotation.boxes:  # the finest labels slip between coarse cells
         grid, box = case.annotation.size, case.annotation.boxes[0]
         labels = case.annotation.read(box)
-    rows, columns = np.nonzero(labels != IGNORE)
-    x, y = (box.x + columns + 0.5) / grid.width, (box.y + rows + 0.5) / grid.height
-    points = np.column_stack([np.full(len(rows), index), x, y, labels[rows, columns]])
-    if not case.slide.is_large:
-        return points
-    tissue = case.slide.tissue
-    on_tissue = tissue[(y * tissue.shape[0]).astype(int), (x * tissue.shape[1]).astype(int)]
-    return points[on_tissue] if on_tissue.any() else points
+    if case.slide.is_large:
+        tissue = case.slide.tissue
+        on_tissue = np.where(tissue[np.ix_(*nearest(box, grid, Size(*tissue.shape[::-1])))], labels, np.uint8(IGNORE))
+        labels = on_tissue if (on_tissue != IGNORE).any() else labels
+    cells = labels.ravel()
+    firsts = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1]])
+    runs = np.zeros(len(firsts), RUN)
+    runs["first"], runs["length"], runs["label"] = firsts, np.diff(firsts, append=len(cells)), cells[firsts]
+    return (box, grid), runs[runs["label"] != IGNORE]

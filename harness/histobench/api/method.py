@@ -78,8 +78,14 @@ class Method(ABC):
     """The training steps of each budget."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """Named sets of options, for `method.preset=NAME`. One named after the budget or task applies by itself."""
+    network_options: ClassVar[tuple[str, ...]] = ()
+    """The options that make it another network. If the user changes one, the entry's name always says so."""
     needs_labels: ClassVar[bool] = True
     """False for a method that finds nuclei when it is loaded from an empty folder, and so runs without training."""
+
+    @classmethod
+    def trains(cls) -> bool:
+        return cls.fit is not Method.fit
 
     @classmethod
     def all_presets(cls) -> dict[str, dict[str, Any]]:

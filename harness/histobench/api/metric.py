@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import cv2
 import numpy as np
@@ -13,6 +13,11 @@ from histobench.labels import IGNORE, Classes, Overlaps, Prediction, Task
 from histobench.slides import Box, Size, read_padded
 
 THRESHOLDS = np.arange(101, dtype=np.float32) / 100
+
+
+def dice_terms(shared: Any, true: Any, predicted: Any) -> tuple[Any, Any]:
+    """The numerator and denominator of Dice, which is F1, from the sizes of the overlap and of its two sides."""
+    return 2 * shared, true + predicted
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A plugin's dataclass fields are its Hydra options, and their types are checked before anything runs."""
 
 import dataclasses
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 
@@ -19,3 +19,8 @@ def predict_option(default: T) -> T:
     So that it cannot shape the model, `fit` always sees its default.
     """
     return dataclasses.field(default=default, metadata={"predict_only": True})
+
+
+def unstored_path(default: Any = dataclasses.MISSING) -> Any:
+    """Declare a method's Path option that is not copied beside its model, such as weights that training starts from."""
+    return dataclasses.field(default=default, metadata={"unstored": True})

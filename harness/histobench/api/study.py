@@ -20,21 +20,21 @@ class Counted(NamedTuple):
 
     patient: str
     fold: int | None
-    earned: float
-    possible: float
+    numerator: float
+    denominator: float
 
 
 class Terms(Protocol):
     @property
-    def earned(self) -> float: ...
+    def numerator(self) -> float: ...
     @property
-    def possible(self) -> float: ...
+    def denominator(self) -> float: ...
 
 
 def pooled(cases: Sequence[Terms]) -> float:
     """The score that ranks, over the cases together. NaN where they hold nothing to find, and nothing was found."""
-    possible = sum(case.possible for case in cases)
-    return sum(case.earned for case in cases) / possible if possible else np.nan
+    denominator = sum(case.denominator for case in cases)
+    return sum(case.numerator for case in cases) / denominator if denominator else np.nan
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,19 @@ class Result:
     statistics: Mapping[str, np.ndarray] = field(default_factory=dict)
     curves: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
     cases: Sequence[Counted] = ()
+
+
+def paired_interval(one: Sequence[Counted], other: Sequence[Counted]) -> tuple[float, float]:
+    """The 95% interval of the first's pooled score minus the other's, over patients, as the board would give it."""
+    from histobench.statistics import compare  # SciPy is slow to import, and a job has no use for it
+
+    patients = {name: index for index, name in enumerate(sorted({case.patient for case in (*one, *other)}))}
+    sums = np.zeros((2, 2, 1, len(patients)))
+    for side, cases in enumerate((one, other)):
+        for case in cases:
+            sums[side, :, 0, patients[case.patient]] += case.numerator, case.denominator
+    found = compare(list(sums))
+    return float(found.differences[0, 1] - found.margins[0, 1]), float(found.differences[0, 1] + found.margins[0, 1])
 
 
 class Interval(NamedTuple):

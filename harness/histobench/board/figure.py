@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
-from histobench.board.summary import PHANTOM_NOTE, Summary, full_name, score_name
+from histobench.board.summary import Summary, score_name
 
 BLUE, GREY = "#0072b2", "#dde2e9"
 LISTED = 25
@@ -34,13 +34,13 @@ def _panel(axes: Any, summary: Summary) -> None:
         marks += axes.plot(*point, "o", color=BLUE, markerfacecolor=BLUE if row["pareto"] else "white")
         beside = -9 if row["rank"] % 2 else 9  # neighbours in rank are the likeliest to overlap
         axes.annotate(row["rank"], point, (beside, 0), textcoords="offset points", size=8, ha="center", va="center")
-    names = [f"{row['rank']}. {full_name(row)}" for row in rows[:LISTED]]
+    names = [f"{row['rank']}. {row['name']}" for row in rows[:LISTED]]
     key = "Filled: none is both better and faster." + "\nLines: 95% intervals." * bool(summary.board.comparisons)
     legend = axes.legend(marks[:LISTED], names, title=key, loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
     legend.set_frame_on(False)
     machines = "; ".join(sorted({row["hardware"] for row in rows}))
-    title = summary.title + f"\n{PHANTOM_NOTE}" * (PHANTOM_NOTE in summary.notes)
-    axes.set(xscale="log", xlabel=f"Seconds to predict 1 mm² on {machines}", ylabel=score_name(summary.record))
+    title = summary.title + f"\n{summary.data.caveat}".rstrip()
+    axes.set(xscale="log", xlabel=f"Seconds to predict 1 mm² on {machines}", ylabel=score_name(summary.data))
     axes.set_title(title, loc="left", size=11)
     axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.xaxis.set_minor_formatter(NullFormatter())

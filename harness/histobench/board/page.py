@@ -11,11 +11,11 @@ import numpy as np
 
 from histobench.board import charts
 from histobench.board.commands import repeat_command
-from histobench.board.entries import Entry
-from histobench.board.rows import metrics_of, under_shifts
-from histobench.board.summary import Summary, full_name, method_name, number
+from histobench.board.metrics import under_shifts
+from histobench.board.summary import Summary, number
+from histobench.entries import Entry
 from histobench.literals import literal
-from histobench.records import CaseScore, class_colours
+from histobench.store import CaseScore, class_colours
 
 MATRIX_ENTRIES = 12
 
@@ -31,7 +31,7 @@ class Example:
 
 def board_page(summaries: Sequence[Summary], images: bool) -> str:
     pages = templates()
-    pages.filters |= {"number": number, "method_name": method_name, "full_name": full_name}
+    pages.filters |= {"number": number}
     pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
     return pages.get_template("page.html").render(summaries=summaries, images=images, matrix_entries=MATRIX_ENTRIES)
 
@@ -43,44 +43,46 @@ def templates() -> jinja2.Environment:
     )
 
 
-def _details(entry: Entry, images: bool) -> dict[str, Any]:
-    record, complete = entry.record, entry.status == "complete"
-    fits = [seed.record.fit for seed in entry.seeds if seed.record.fit]
+def _details(entry: Entry, summary: Summary, images: bool) -> dict[str, Any]:
+    data, complete = entry.scored.data, entry.is_complete
+    fits = [seed.model.fit for seed in entry.seeds if seed.model.fit]
     names = dict.fromkeys(name for fit in fits for name in fit.curves)
     details = {
         "command": repeat_command(entry),
         "configuration": _configuration(entry),
         "curves": [charts.curve(name, [fit.curves[name] for fit in fits if name in fit.curves]) for name in names],
-        "colours": dict(zip(record.classes, class_colours(record.classes, record.target), strict=True)),
+        "colours": dict(zip(data.classes, class_colours(data.classes, data.target), strict=True)),
         "complete": complete,
     }
     if complete:
         confusion = sum(np.sum([case.confusion for case in seed.scored.cases], axis=0) for seed in entry.seeds)
         details["confusion"] = (confusion / np.sum(confusion, axis=1, keepdims=True).clip(1)).tolist()
-        details["by_class"], details["overall"] = _metric_tables(entry)
+        details["by_class"], details["overall"] = _metric_tables(summary.metrics.values[entry], data.classes)
         details["examples"] = _examples(entry) if images else []
     return details
 
 
 def _configuration(entry: Entry) -> dict[str, str]:
-    config, fit = entry.record.config, entry.record.fit
+    recipe, fit = entry.model.recipe, entry.model.fit
     settings: dict[str, Any] = {}
-    for key, choice in ("dataset", config.dataset), ("method", config.method), ("augment", config.augment):
-        settings[key] = f"{choice.name} ({choice.distribution}, code {choice.code[:8]})"
+    for key, choice in ("dataset", entry.scored.data.source), ("method", recipe.method), ("augment", recipe.augment):
+        settings[key] = choice.name + f" ({choice.distribution})" * bool(choice.distribution)
         options = entry.options if key == "method" else choice.options
         settings |= {
             f"{key}.{name}": value if isinstance(value, str) else literal(value) for name, value in options.items()
         }
-    settings |= {"steps": config.steps, "seeds": ", ".join(str(seed.record.config.seed) for seed in entry.seeds)}
+    settings |= {"steps": recipe.steps, "seeds": ", ".join(str(seed.model.seed) for seed in entry.seeds)}
     if fit:
         settings |= {"threshold": fit.threshold} if fit.threshold is not None else {}
         settings["backend"] = f"{fit.cost.hardware.backend}, {fit.cost.hardware.precision}"
     return settings
 
 
-def _metric_tables(entry: Entry) -> tuple[dict[str, list[float | None]], dict[str, float]]:
+def _metric_tables(
+    metrics: dict[str, float | None], classes: list[str]
+) -> tuple[dict[str, list[float | None]], dict[str, float]]:
     """The metrics that have a value for each class, and the rest."""
-    rest, classes = metrics_of(entry), entry.record.classes
+    rest = dict(metrics)
     stems = [name.removesuffix(f"_{classes[0]}") for name in rest if name.endswith(f"_{classes[0]}")]
     by_class = {
         stem: [rest.pop(f"{stem}_{name}") for name in classes]

@@ -9,13 +9,13 @@ from pathlib import Path
 from filelock import FileLock
 
 from histobench.board import tables
-from histobench.board.entries import make_boards
+from histobench.board.boards import make_boards
 from histobench.board.page import board_page
-from histobench.board.privacy import anonymise
 from histobench.board.summary import Summary
 from histobench.errors import UserError
 from histobench.ownership import OwnFiles
-from histobench.records import Record, Run, read_runs
+from histobench.store import Record, Run, own_files, read_runs, runs_in
+from histobench.store.privacy import anonymise
 
 TABLES = {
     "board.csv": tables.board_csv,
@@ -24,7 +24,7 @@ TABLES = {
     "pairs.csv": tables.pairs_csv,
     "patients.csv": tables.patients_csv,
 }
-EXPORTED = re.compile(r"[^/]+/record\.json|plot[-\d]*\.\w+")
+EXPORTED = re.compile(r"[^/]+/(record|evaluations/\w+|statistics/\w+)\.json|plot[-\d]*\.\w+")
 """What an earlier export may have written, and this one might not."""
 
 
@@ -39,7 +39,6 @@ class Results:
 
 
 def read_results(out: Path, anonymous: bool = False) -> Results:
-    _require_runs(out)
     records, problems = read_runs(out)
     if anonymous:
         records = {run: anonymise(record) for run, record in records.items()}
@@ -48,57 +47,41 @@ def read_results(out: Path, anonymous: bool = False) -> Results:
 
 def write_results(out: Path, anonymous: bool = False) -> Results:
     """Write the page and every table. With `anonymous`, they hold no pixels, patients' names or paths."""
-    with _turn(out):
-        return _written(read_results(out, anonymous), _files_of(out), images=not anonymous)
+    for run in runs_in(out):
+        with contextlib.suppress(UserError):  # it is busy, or damaged, which reading it will tell
+            run.migrate()
+    with FileLock(out / ".histobench-lock") if out.is_dir() else contextlib.nullcontext():
+        # Without the lock, a job that read the runs earlier could write later.
+        return _written(read_results(out, anonymous), own_files(out), images=not anonymous)
 
 
 def export_results(out: Path, folder: Path) -> Results:
     """Write the anonymous board into another folder, with its plot and the records that it can be rebuilt from."""
     results, files = read_results(out, anonymous=True), OwnFiles(folder)
-    contents: dict[str, str | bytes] = {
-        f"{run.folder.name}/record.json": record.model_dump_json() for run, record in results.records.items()
-    }
-    for record in folder.glob("*/record.json"):
-        if not files.is_free(f"{record.parent.name}/record.json"):
+    for run in runs_in(folder):
+        if not files.is_free(f"{run.folder.name}/{run.record.name}"):
             raise UserError(
-                f"{folder} already holds runs that were edited, or not exported there, such as {record.parent.name}. "
+                f"{folder} already holds runs that were edited, or not exported there, such as {run.folder.name}. "
                 "Export into another folder."
             )
+    for name in filter(EXPORTED.fullmatch, files.names()):
+        files.remove(name)
+        for emptied in Path(name).parents[:-1]:
+            with contextlib.suppress(OSError):
+                (folder / emptied).rmdir()
+    for run, record in results.records.items():
+        whole = (each.model_copy(update={"statistics": run.statistics(each)}) for each in record.evaluations)
+        for path, text in run.texts(*whole, record.model):
+            files.write(path.relative_to(out).as_posix(), text)
     if ranked := [summary for summary in results.summaries if summary.board.ranked]:
         from histobench.board.figure import plots  # matplotlib is slow to import
 
-        contents |= plots(ranked)
-    for name in filter(EXPORTED.fullmatch, files.names()):
-        files.remove(name)
-        with contextlib.suppress(OSError):
-            (folder / name).parent.rmdir()
-    for name, content in contents.items():
-        files.write(name, content)
+        for name, content in plots(ranked).items():
+            files.write(name, content)
     return _written(results, files, images=False)
-
-
-def write_csv(out: Path) -> None:
-    """Only board.csv, which is cheap enough to write after every job of a sweep."""
-    with _turn(out):
-        _files_of(out).write("board.csv", tables.board_csv(read_results(out).summaries))
 
 
 def _written(results: Results, files: OwnFiles, images: bool) -> Results:
     for name, table in TABLES.items():
         files.write(name, table(results.summaries))
     return replace(results, page=files.write("index.html", board_page(results.summaries, images)))
-
-
-def _files_of(out: Path) -> OwnFiles:
-    return OwnFiles(out, earlier_mark=out / ".board.lock")
-
-
-def _turn(out: Path) -> FileLock:
-    """Without it, a job that read the runs earlier could write later."""
-    _require_runs(out)
-    return FileLock(out / ".histobench-lock")
-
-
-def _require_runs(out: Path) -> None:
-    if not any(out.glob("*/record.json")):
-        raise UserError(f"There are no runs in {out}. Make one with `histobench run`, or name the folder with them.")

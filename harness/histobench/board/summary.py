@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from histobench.board.entries import Board
-from histobench.board.rows import Row, make_rows
-from histobench.board.statistics import MIN_PATIENTS
-from histobench.records import Record
-
-PHANTOM_NOTE = "The phantom is generated, so these scores say nothing about tissue."
+from histobench.board.boards import Board, day
+from histobench.board.metrics import Metrics, metrics_of
+from histobench.board.rows import Row, make_rows, replaced_row
+from histobench.statistics import MIN_PATIENTS
+from histobench.store import Data
+from histobench.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -27,21 +27,8 @@ def number(value: float | None, decimals: int = 3) -> str:
     return "" if value is None else f"{value:.{decimals}f}"
 
 
-def score_name(record: Record) -> str:
-    return f"{record.target} {'PQ' if record.task == 'nuclei' else 'Dice'}"
-
-
-def method_name(row: Row) -> str:
-    weights = {True: "pretrained", False: "from scratch"}.get(row["pretrained"], "")
-    variant = " ".join(word for word in row["variant"].split(" ") if not word.startswith("pretrained="))
-    source = f"trained_on={row['trained_on']}"
-    details = [weights, variant, source if row["trained_on"] != row["dataset"] and source not in variant else ""]
-    details += [f"best of {row['trials']} trials"] if row["trials"] else []
-    return row["method"] + (f" ({', '.join(filter(None, details))})" if any(details) else "")
-
-
-def full_name(row: Row) -> str:
-    return f"{method_name(row)} + {row['augment']}"
+def score_name(data: Data) -> str:
+    return f"{data.target} {TASKS[data.task].score_name}"
 
 
 def _rank(row: Row) -> str:
@@ -51,13 +38,13 @@ def _rank(row: Row) -> str:
 
 def _score(row: Row) -> str:
     bounds = "" if row["score_low"] is None else f" [{row['score_low']:.2f}, {row['score_high']:.2f}]"
-    return number(row["score"]) + bounds if row["status"] == "complete" else row["status"]
+    return number(row["score"]) + bounds if row["device"] else row["status"]
 
 
 def _seconds(key: str) -> Callable[[Row], str]:
     def text(row: Row) -> str:
         decimals = sum((row[key] or 0) < limit for limit in (10, 1, 0.1)) if key == "s_per_mm2" else 0
-        return number(row[key], decimals) + "*" * bool(row["shared"]) + "†" * bool(row["pareto"] and key == "s_per_mm2")
+        return number(row[key], decimals) + "*" * bool(row["shared"])
 
     return text
 
@@ -66,14 +53,22 @@ def _shifted(prefix: str) -> Callable[[Row], str]:
     return lambda row: " / ".join(filter(None, (number(row[prefix + key]) for key in ("shift_mean", "shift_worst"))))
 
 
+def _site(site: str) -> Column:
+    return Column(f"Site {site}", f"site_{site}", lambda row: number(row.get(f"site_{site}")))
+
+
 def _parameters(row: Row) -> str:
     count = row["parameters"]
     return "" if count is None else f"{count / 1e6:.1f} M" if count >= 1e6 else f"{count:,}"
 
 
+WEIGHTS = {True: "pretrained", False: "from scratch"}
 COLUMNS = (
     Column("Rank", "rank", _rank, numeric=False),
-    Column("Method", "method", method_name, numeric=False),
+    Column("Method", "name", lambda row: row["name"], numeric=False),
+    Column("Weights", "pretrained", lambda row: WEIGHTS.get(row["pretrained"], ""), numeric=False),
+    Column("Trained on", "trained_on", lambda row: row["trained_on"] * (row["trained_on"] != row["dataset"]), False),
+    Column("Tuning", "trials", lambda row: f"best of {row['trials']} trials" if row["trials"] else "", numeric=False),
     Column("Augment", "augment", lambda row: row["augment"], numeric=False),
     Column("Seeds", "seeds", lambda row: str(row["seeds"]), detail=True),
     Column("Steps", "steps", lambda row: f"{row['steps']:,}" if row["steps"] else "", detail=True),
@@ -84,6 +79,7 @@ COLUMNS = (
     Column("Val shifted", "val_shift_worst", lambda row: _shifted("val_")(row) if row["split"] == "val" else ""),
     Column("Fit s", "fit_s", _seconds("fit_s")),
     Column("s/mm²", "s_per_mm2", _seconds("s_per_mm2")),
+    Column("Best at its speed", "pareto", lambda row: "yes" * bool(row["pareto"]), numeric=False, detail=True),
     Column("Peak MB", "peak_mb", lambda row: number(row["peak_mb"], 0), detail=True),
     Column("Parameters", "parameters", _parameters, detail=True),
     Column("Device", "device", lambda row: row["device"] or "", numeric=False, detail=True),
@@ -95,26 +91,41 @@ class Summary:
     board: Board
 
     @cached_property
+    def metrics(self) -> Metrics:
+        return metrics_of(self.board.entries)
+
+    @cached_property
     def rows(self) -> list[Row]:
-        return make_rows(self.board)
+        return make_rows(self.board, self.metrics.values)
+
+    @cached_property
+    def all_rows(self) -> list[Row]:
+        """With those of the entries that were replaced."""
+        return self.rows + [replaced_row(entry, self.board) for entry in self.board.replaced]
 
     @cached_property
     def columns(self) -> list[Column]:
-        """Those with anything to show."""
-        return [column for column in COLUMNS if any(map(column.text, self.rows))]
+        """Those with anything to show. Where each site was left out in turn, the sites follow the score."""
+        sites = [_site(site) for site in self.sites] * (self.board.rule == "site_folds")
+        after = [column.key for column in COLUMNS].index("val_score") + 1
+        return [column for column in (*COLUMNS[:after], *sites, *COLUMNS[after:]) if any(map(column.text, self.rows))]
 
     @property
-    def record(self) -> Record:
-        """Any one: they agree on the data set, its task and its target."""
-        return self.board.entries[0].record
+    def data(self) -> Data:
+        return self.board.scored.data
+
+    @property
+    def sites(self) -> list[str]:
+        return sorted({case.site for case in self.board.scored.cases})
 
     @property
     def title(self) -> str:
-        record, patients = self.record, self.board.patients
+        board, patients = self.board, self.board.patients
         who = f" of {patients} patient{'s' * (patients > 1)}" if patients else ""
-        folded = self.board.rule in ("kfold", "patches")
-        cases = "out-of-fold" if folded and self.board.split == "test" else self.board.split
-        return f"{record.dataset}: {score_name(record)}, pooled over the {cases} cases{who}"
+        where = f" at {', '.join(self.sites)}" if patients and board.rule == "site" else ""
+        cases = "out-of-fold" if board.scored.out_of_fold else board.scored.split
+        title = f"{self.data.name}: {score_name(self.data)}, pooled over the {cases} cases{who}{where}"
+        return title + " (out of date)" * bool(board.outdated)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -123,14 +134,17 @@ class Summary:
         machines = sorted({row["hardware"] for row in self.rows if row["hardware"]})
         single = sum(row["seeds"] == 1 and row["steps"] > 0 for row in ranked)
         notes = {
-            PHANTOM_NOTE: self.record.config.dataset.name == "phantom",
+            self.data.caveat: self.data.caveat,
+            f"{self.board.outdated} To score its models again, use `histobench run from_run=OUT`.": (
+                self.board.outdated
+            ),
             "LEAKING: with split=patches, the same tissue is trained on and scored. These are not ranked.": (
                 self.board.rule == "patches"
             ),
             "A search chose some entries on val, so their val scores flatter them.": any(
                 row["trials"] for row in self.rows
             ),
-            "These were run with evaluate=val, so they are not ranked.": self.board.split == "val",
+            "These were run with evaluate=val, so they are not ranked.": self.board.scored.split == "val",
             f"Too few patients for an interval or a comparison: those need {MIN_PATIENTS} or more.": (
                 ranked and not self.board.comparisons
             ),
@@ -139,9 +153,13 @@ class Summary:
             ),
             f"With one seed ({single} of {len(ranked)} entries), a row is one trained model, not a method: "
             "another seed may score otherwise.": single,
-            "† No entry on like hardware is both better and faster.": ranked,
+            "Best at its speed: no entry on like hardware is both better and faster.": ranked,
             "* Timed while another job shared the device.": any(row["shared"] for row in self.rows),
             f"Timed on {'; '.join(machines)}.": len(machines) == 1,
             f"Times are from unlike hardware, and cannot be compared: {'; '.join(machines)}.": len(machines) > 1,
         }
-        return [note for note, applies in notes.items() if applies]
+        replaced = [
+            f"{entry.name} scored {entry.score:.3f} on {day(entry.started)}. {row['reason']}"
+            for entry, row in zip(self.board.replaced, self.all_rows[len(self.rows) :], strict=True)
+        ]
+        return [note for note, applies in notes.items() if applies] + self.metrics.notes + replaced

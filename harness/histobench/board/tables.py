@@ -6,11 +6,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from histobench.board.entries import Entry
 from histobench.board.rows import Row, columns_of
 from histobench.board.summary import Summary
+from histobench.entries import Entry
 from histobench.spreadsheets import as_csv
 
+NAMES = ("method", "augment", "variant", "name")
 LATEX_PAGE_ROWS = 25
 LATEX_ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
@@ -28,7 +29,7 @@ LATEX_UNSETTABLE = r"[^ -~¡-ž–—‘’“”†]|[ĦħĸĿŀŉŦŧ]"  # noq
 
 
 def board_csv(summaries: Sequence[Summary]) -> str:
-    rows = [row for summary in summaries for row in summary.rows]
+    rows = [row for summary in summaries for row in summary.all_rows]
     columns = columns_of(rows)
     return as_csv(columns, ([row.get(column) for column in columns] for row in rows))
 
@@ -39,11 +40,11 @@ def patients_csv(summaries: Sequence[Summary]) -> str:
         for entry, row in _ranked(summaries)
         for patient, score in entry.scores_by("patient").items()
     )
-    return as_csv(["board", "method", "augment", "variant", "patient", "score"], lines)
+    return as_csv(["board", *NAMES, "patient", "score"], lines)
 
 
 def pairs_csv(summaries: Sequence[Summary]) -> str:
-    header = ["board", "method", "augment", "variant", "other_method", "other_augment", "other_variant"]
+    header = ["board", *NAMES, *(f"other_{key}" for key in NAMES)]
     return as_csv([*header, "difference", "low", "high", "told_apart"], itertools.chain(*map(_pairs, summaries)))
 
 
@@ -87,7 +88,7 @@ def _ranked(summaries: Sequence[Summary]) -> Iterator[tuple[Entry, Row]]:
 
 
 def _names(row: Row) -> list[str]:
-    return [row["board"], row["method"], row["augment"], row["variant"]]
+    return [row[key] for key in ("board", *NAMES)]
 
 
 def _pairs(summary: Summary) -> Iterator[list[Any]]:

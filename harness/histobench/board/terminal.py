@@ -21,5 +21,5 @@ def print_board(summary: Summary) -> None:
         table.add_row(*(column.text(row) for column in columns))
     console.print(f"\n{summary.title}\n", style="bold", soft_wrap=True)
     console.print(table)
-    failures = [f"{row['method']}: {row['reason']} See {row['log']}" for row in summary.rows if row["reason"]]
+    failures = [f"{row['name']}: {row['reason']} See {row['log']}" for row in summary.rows if not row["device"]]
     console.print("\n" + "\n".join(summary.notes + failures), soft_wrap=True)

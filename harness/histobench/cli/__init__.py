@@ -7,33 +7,19 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
 from histobench.errors import Terminated, UserError
-from histobench.runner.stopping import raising_on
+from histobench.stopping import raising_on
 
-KEYS = """\
-keys:
-  dataset=     phantom (default), folder with dataset.root=DIR, bcss, tiger, tnbc
-  method=      tile_cnn (default), blob, vit, segformer, poolformer, mask2former, convnext, fcn, unet, smp,
-               constant, or predictions with method.root=DIR; method.preset=NAME picks a size or a recipe
-  augment=     stain (default), flips, none, randaugment, selected, geometric
-  split=       manifest (default), site, kfold
-  metrics=     default; robustness, which also scores under stain shifts; or a list such as [dice,iou]
-  budget=      smoke, cpu (default), paper; budget.steps=N overrides
-  evaluate=    test (default), or val, which never opens a test case
-  pretrained=  true (default), false
-  from_run=    a run whose model is scored on this data set, without training
-  hydra/launcher=  with -m: joblib, or slurm_cpu, slurm_gpu, submitit_slurm
-  tracker=     none (default), wandb
-  seed=0  device=auto|cpu|cuda  out=runs
 
-  method.lr=0.001 sets an option of the selected method, and methods.vit.lr=0.001 of that one alone.
-  --cfg job prints every option of a configuration.
+def conf(name: str) -> str:
+    """A text that names plugins, which the core does not."""
+    return files("histobench_conf").joinpath(name).read_text("utf-8")
 
-example:
-  histobench run -m dataset=folder dataset.root=my-slides method=vit,tile_cnn,blob seed=0,1,2
-"""
+
+KEYS = conf("keys.txt")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -81,11 +67,9 @@ def _parser() -> argparse.ArgumentParser:
     study = add(
         "study", "run a protocol of many jobs, and write its report", "histobench study NAME [KEY=VALUE ...]", KEYS
     )
-    study.add_argument(
-        "name", metavar="NAME", help="models, losses, augment-search, ablation, crossval, leak, window or stages"
-    )
+    study.add_argument("name", metavar="NAME", help="`histobench plugins list` names the studies")
     predict = add("predict", "apply a trained run to images or slides")
-    predict.add_argument("run", metavar="RUN", help="a run's folder; or blob, which finds nuclei without training")
+    predict.add_argument("run", metavar="RUN", help="a run's folder; or a method that finds nuclei without training")
     predict.add_argument("images", nargs="+", metavar="IMAGE", help="and any options, such as method.step_px=16")
     predict.add_argument("--out", type=Path, required=True, metavar="DIR")
     predict.add_argument("--mpp", type=float, help="µm per pixel; it overrides the files' headers")
@@ -109,7 +93,25 @@ def _parser() -> argparse.ArgumentParser:
     )
     board.add_argument("--wandb", action="store_true", help="publish the runs and the board to $WANDB_PROJECT")
     board.add_argument("--wandb-view", action="store_true", help="as --wandb, and also save a view of the project")
+    _add_runs(add("runs", "see, name and delete what is stored"))
     return parser
+
+
+def _add_runs(runs: argparse.ArgumentParser) -> None:
+    actions = runs.add_subparsers(dest="action", required=True)
+    for name, arguments, summary in [
+        ("list", [], "list the entries, with their scores, dates and sizes"),
+        ("rename", ["entry", "name"], "give an entry its name in every table"),
+        ("drop", ["entry"], "delete an entry, with its models"),
+        ("prune", [], "delete the entries that were replaced, and the failures that left no model"),
+    ]:
+        action = actions.add_parser(name, help=summary, description=summary)
+        for argument in arguments:
+            meaning = "its name, its method, or one of its runs" if argument == "entry" else None
+            action.add_argument(argument, metavar=argument.upper(), help=meaning)
+        action.add_argument("--out", type=Path, default=Path("runs"), help="default: runs")
+        if name in ("drop", "prune"):
+            action.add_argument("--yes", action="store_true", help="do not ask")
 
 
 def _add_own_data(add: Callable[..., argparse.ArgumentParser]) -> None:

@@ -1,11 +1,12 @@
 """`histobench board`."""
 
+import os
 import sys
 from pathlib import Path
 
 from histobench.board.publish import export_results, read_results, write_results
 from histobench.board.terminal import print_board
-from histobench.board.wandb import client, leaderboard
+from histobench.tracking import client, leaderboard
 
 
 def main(
@@ -17,8 +18,9 @@ def main(
         beside = "the tables, the plot and the records" if export else "board.csv, board.md and board.tex"
         written = f"\nWrote {results.page}, with {beside} beside it."
     except OSError as error:  # a folder that cannot be written still shows its board
-        results, written = read_results(out), ""
-        problems = [*results.problems, f"The board's files could not be written: {error}"]
+        results, is_read_only = read_results(out), not (export or os.access(out, os.W_OK))
+        written = f"\n{out} is read-only, so nothing was written. `--export DIR` writes elsewhere." * is_read_only
+        problems = results.problems + [f"The board's files could not be written: {error}"] * (not is_read_only)
     for summary in results.summaries:
         print_board(summary)
     print(written)

@@ -3,14 +3,13 @@
 import sys
 
 from histobench.inspection.page import describe, write_page
+from histobench.planning.data import examined, load_cohort, notes_of
 from histobench.progress import tell_notes
-from histobench.runner.data import examined, load_cohort, notes_of
-from histobench.sweep.compose import compose_jobs
-from histobench.sweep.overrides import for_hydra
+from histobench.settings import jobs_of, read_arguments
 
 
 def main(arguments: list[str]) -> int:
-    (job,), _ = compose_jobs(for_hydra(arguments, multirun=False), multirun=False)
+    job = jobs_of([read_arguments(arguments, multirun=False).fixed])[0]
     cohort = load_cohort(job)
     only_test = {case.split for case in cohort.cases} == {"test"}
     facts, problems = examined(job, cohort, for_training=not only_test)

@@ -1,11 +1,9 @@
 """`histobench demo`."""
 
-from histobench.cli import run
-
-DEMO = ["dataset=phantom", "method=constant,segformer,tile_cnn,blob", "pretrained=false", "budget.steps=150"]
+from histobench.cli import conf, run
 
 
 def main(arguments: list[str]) -> int:
     given = {argument.partition("=")[0] for argument in arguments}
-    kept = [setting for setting in DEMO if not given & {setting.partition("=")[0], setting.partition(".")[0]}]
-    return run.main(kept + arguments, multirun=True)
+    usual = [each for each in conf("demo.txt").split() if not given & {each.partition("=")[0], each.partition(".")[0]}]
+    return run.main(usual + arguments, multirun=True)

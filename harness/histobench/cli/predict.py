@@ -8,9 +8,10 @@ from typing import Any, Literal
 from histobench.api import Slide, UserError, annotation_stem
 from histobench.cli.options import read_options
 from histobench.files import content_digest, digest
+from histobench.inference.loading import Loaded
 from histobench.ownership import OwnFiles
 from histobench.prediction.ledger import Ledger
-from histobench.prediction.model import Model, load_model, method_of
+from histobench.prediction.model import load_model, method_of
 from histobench.prediction.outputs import write_outputs
 from histobench.progress import Bar, console
 from histobench.slides import checked_mpp, contradict, read_header
@@ -23,11 +24,12 @@ def main(
     paths = [Path(each) for each in dict.fromkeys(images) if each not in settings]
     if not paths:
         raise UserError("Name at least one image or slide.")
-    model, ledger, failed = load_model(run, read_options(method_of(run), settings), device), Ledger(out), []
+    model, model_id = load_model(run, read_options(method_of(run), settings), device)
+    ledger, failed = Ledger(out), []
     try:
         for number, path in enumerate(paths, 1):
-            title, name = f"{path.name} ({number}/{len(paths)})", ledger.name_for(path, model.identity)
-            identity = digest([model.identity, mpp, colours, _digests(path)])
+            title, name = f"{path.name} ({number}/{len(paths)})", ledger.name_for(path, model_id)
+            identity = digest([model_id, mpp, colours, _digests(path)])
             if ledger.is_finished(name, identity):
                 console.print(f"{title}: already done")
                 continue
@@ -60,7 +62,7 @@ def _digests(slide: Path) -> list[str]:
 
 
 def _predict(
-    model: Model, path: Path, files: OwnFiles, name: str, mpp: float | None, colours: str, title: str
+    model: Loaded, path: Path, files: OwnFiles, name: str, mpp: float | None, colours: str, title: str
 ) -> dict[str, Any]:
     began = time.perf_counter()
     try:

@@ -4,19 +4,22 @@ import yaml
 
 from histobench.cli import board
 from histobench.errors import UserError
-from histobench.sweep.compose import compose_jobs
-from histobench.sweep.launch import call_hydra, run_sweep
-from histobench.sweep.overrides import for_hydra
+from histobench.execution.sweep import run_sweep
+from histobench.settings import hydra_yaml, jobs_and_launcher, read_arguments
 
 
 def main(arguments: list[str], multirun: bool, cfg: str | None = None) -> int:
     for flag in (argument for argument in arguments if argument.startswith("-")):
         raise UserError(f"Unknown flag {flag}. Settings are KEY=VALUE; see `histobench run --help`.")
-    if cfg == "job":
-        jobs, _ = compose_jobs(for_hydra(arguments, multirun), multirun)
+    sweep = read_arguments(arguments, multirun)
+    if cfg == "hydra":
+        print(hydra_yaml(sweep.fixed), end="")
+        return 0
+    jobs, launcher = jobs_and_launcher(sweep)
+    if cfg:
         print(yaml.safe_dump_all([job.as_config() for job in jobs], sort_keys=False, allow_unicode=True), end="")
         return 0
-    if cfg:
-        return int(not call_hydra([*for_hydra(arguments, multirun), "--cfg", cfg]))
-    complete, outs = run_sweep(arguments, multirun)
-    return max([int(not complete), *map(board.main, outs)])
+    if launcher and not multirun:
+        raise UserError("Hydra uses a launcher only in a sweep. Add -m.")
+    is_complete = all(receipt and receipt.is_complete for receipt in run_sweep(jobs, launcher))
+    return max([int(not is_complete), *map(board.main, dict.fromkeys(job.out for job in jobs))])

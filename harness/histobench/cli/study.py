@@ -4,16 +4,17 @@ import dataclasses
 
 from histobench import discovery
 from histobench.api import Study
-from histobench.board.report import write_report
 from histobench.cli.options import read_options
-from histobench.sweep.lab import StudyLab
+from histobench.settings import read_arguments
+from histobench.studies.lab import StudyLab
+from histobench.studies.report import write_report
 
 
 def main(name: str, arguments: list[str]) -> int:
     cls = discovery.find("study", name).load()
     own = [argument for argument in arguments if argument.lstrip("+").startswith("study.")]
     study: Study = discovery.build(cls, read_options(cls, own), "study")
-    lab = StudyLab(name, study, [argument for argument in arguments if argument not in own])
+    lab = StudyLab(name, study, read_arguments([each for each in arguments if each not in own], multirun=True))
     report = study.run(lab)
     report = dataclasses.replace(report, findings=[*lab.subject(), *report.findings])
     page = write_report(lab.folder, report)

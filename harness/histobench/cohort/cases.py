@@ -42,7 +42,9 @@ class Cohort:
     cases: tuple[Case, ...]
     problems: tuple[str, ...] = ()
     mpp: float | None = None
-    """For the cases that state no pixel size, and whose files hold no believable one."""
+    """For the cases that state no pixel size, and whose files hold no valid one."""
+    caveat: str = ""
+    """A sentence that must stand beside every score on this data set."""
 
     def of(self, split: Split) -> list[Case]:
         return [case for case in self.cases if case.split == split]

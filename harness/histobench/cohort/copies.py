@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from histobench.files import content_digest, remembered
+from histobench.files import cached, content_digest
 from histobench.slides import Box, Slide
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ def is_copy(path: Path, other: Path) -> bool:
             cv2.matchTemplate(own, _detail(each, 2), cv2.TM_CCOEFF_NORMED)[0, 0] > MIN_CORRELATION for each in turned
         )
 
-    return remembered(path, ["copy of", content_digest(other)], compare)
+    return cached(path, ["copy of", content_digest(other)], compare)
 
 
 def _bands(own: str) -> Iterator[tuple[int, str]]:

@@ -14,7 +14,7 @@ from histobench.errors import UserError
 from histobench.labels import Classes, Code, Task, codes_in, parse_code, why_unread
 from histobench.labels.classes import INSTANCES
 from histobench.progress import track
-from histobench.slides import Box, Slide, believable, contradict
+from histobench.slides import Box, Slide, contradict, is_valid_mpp
 
 SHOWN = 40
 GLANCE_PX = 512
@@ -122,8 +122,8 @@ def _to_do(answers: Answers, found: Survey) -> list[str]:
         unknown = [str(code) for code in found.codes if classes.label_of(str(code)) is None]
         if unknown and INSTANCES not in classes.codes:
             steps.append(f"TO DO: in dataset.yaml, give a class to {', '.join(unknown[:SHOWN])}, or ignore them.")
-    count = sum(not believable(mpp) for mpp in found.mpps)
-    sizeless = f"{count} images state no believable pixel size"
+    count = sum(not is_valid_mpp(mpp) for mpp in found.mpps)
+    sizeless = f"{count} images state no valid pixel size"
     if count and answers.mpp is None:
         steps.append(f"TO DO: {sizeless}. Give it as `mpp` in dataset.yaml.")
     elif count:

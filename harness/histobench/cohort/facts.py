@@ -12,9 +12,9 @@ import numpy as np
 from histobench.cohort.cases import Case, Cohort, OpenCase
 from histobench.cohort.copies import perceptual_hashes
 from histobench.errors import UserError
-from histobench.files import content_digest, digest, remembered
+from histobench.files import cached, content_digest, digest
 from histobench.labels import IGNORE, Annotation, depends_on_tissue
-from histobench.slides import Box, Size, Slide, believable, checked_mpp, contradict, read_rgb
+from histobench.slides import Box, Size, Slide, checked_mpp, contradict, is_valid_mpp, read_rgb
 
 GLANCE_PX = 256
 WHERE_MPP = "in the manifest's `mpp` column, or for all such images as `mpp` in dataset.yaml"
@@ -51,15 +51,15 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
     ]
     if problems:
         raise UserError("\n".join(problems))
-    image = remembered(case.image, "image-3", lambda: _image_facts(Slide(case.image, 1)))
+    image = cached(case.image, "image-3", lambda: _image_facts(Slide(case.image, 1)))
     size, stated, mpp = Size(*image["size"]), image["mpp"], 1.0
     try:
-        own = stated if believable(stated) or cohort.mpp is None else cohort.mpp
+        own = stated if is_valid_mpp(stated) or cohort.mpp is None else cohort.mpp
         mpp = checked_mpp(case.image, own if case.mpp is None else case.mpp, WHERE_MPP)
     except UserError as error:
         problems.append(str(error))
     try:
-        labels = _remembered_labels(case, cohort, mpp, image)
+        labels = _cached_labels(case, cohort, mpp, image)
     except UserError as error:
         problems.append(str(error))
     if problems:
@@ -82,13 +82,13 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
     )
 
 
-def _remembered_labels(case: Case, cohort: Cohort, mpp: float, image: dict[str, Any]) -> dict[str, Any]:
+def _cached_labels(case: Case, cohort: Cohort, mpp: float, image: dict[str, Any]) -> dict[str, Any]:
     """One COCO file serves many images, and what is glass depends on the image and its scale."""
     classes, whole = cohort.classes, dataclasses.replace(case, patches=())
     of_image = [str(case.image), image["digest"], image["origin"], image["orientation"]]
     scale = depends_on_tissue(case.annotation, classes, cohort.task) and mpp
     reading = [cohort.task, classes.names, classes.target, classes.unlabelled, sorted(map(repr, classes.codes.items()))]
-    return remembered(
+    return cached(
         case.annotation,
         ["labels-3", of_image, scale, reading],
         lambda: _label_facts(OpenCase(whole, classes, mpp, cohort.task).annotation, cohort),

@@ -1,7 +1,7 @@
 """Folds. In each, `test` is the part that is left out, and a fifth of the rest is an inner val split."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 from histobench.cohort.cases import Split
@@ -16,20 +16,30 @@ VAL_EVERY = 5
 
 
 def patient_folds(facts: Sequence[CaseFacts], target: int, k: int, seed: int) -> list[Facts]:
-    """Patients with the target are dealt first, so that every part gets its share of them."""
     holding = {fact.case.patient for fact in facts if fact.class_px[target]}
-    patients = sorted(
-        {fact.case.patient for fact in facts}, key=lambda each: (each not in holding, digest([seed, each]))
-    )
+    patients = _target_first({fact.case.patient for fact in facts}, holding, seed)
     if len(patients) < k or len(holding) - -(-len(holding) // k) < 2:
         raise UserError(
             f"split.k={k} needs more patients: there are {len(patients)} outside the test split, "
             f"and {len(holding)} of them have the target."
         )
-    return [
-        {split: [fact for fact in facts if fact.case.patient in own] for split, own in fold.items()}
-        for fold in _dealt(patients, k)
-    ]
+    return [_cases_of(facts, fold) for fold in _dealt(patients, k)]
+
+
+def site_folds(facts: Sequence[CaseFacts], target: int, seed: int) -> list[Facts]:
+    """Each site is left out in turn."""
+    sites, site_of = sorted({fact.case.site for fact in facts}), {fact.case.patient: fact.case.site for fact in facts}
+    if "" in sites or len(sites) < 2:
+        raise UserError("split=site_folds needs two sites or more, and a `site` for every case.")
+    for case in (fact.case for fact in facts if fact.case.site != site_of[fact.case.patient]):
+        raise UserError(f"Patient '{case.patient}' has cases at two sites. Give all of a patient's cases one site.")
+    holding, folds = {fact.case.patient for fact in facts if fact.class_px[target]}, []
+    for site in sites:
+        rest = _target_first({patient for patient, own in site_of.items() if own != site}, holding, seed)
+        if len(holding.intersection(rest)) < 2:
+            raise UserError(f"Without the site '{site}', fewer than two patients have the target. Training needs two.")
+        folds.append(_cases_of(facts, _fold(rest, [patient for patient in site_of if patient not in rest])))
+    return folds
 
 
 def patch_folds(facts: Sequence[CaseFacts], patch_um: float, k: int, seed: int) -> list[Facts]:
@@ -41,11 +51,25 @@ def patch_folds(facts: Sequence[CaseFacts], patch_um: float, k: int, seed: int) 
     return [{split: _restricted(facts, own) for split, own in fold.items()} for fold in _dealt(patches, k)]
 
 
-def _dealt(units: list[T], k: int) -> Iterator[dict[Split, list[T]]]:
-    for fold in range(k):
-        rest = [unit for index, unit in enumerate(units) if index % k != fold]
-        train = [unit for index, unit in enumerate(rest) if index % VAL_EVERY]
-        yield {"train": train, "val": rest[::VAL_EVERY], "test": units[fold::k]}
+def _target_first(patients: set[str], holding: set[str], seed: int) -> list[str]:
+    """So that, as they are dealt, every part gets its share of the patients with the target."""
+    return sorted(patients, key=lambda each: (each not in holding, digest([seed, each])))
+
+
+def _dealt(units: list[T], k: int) -> list[dict[Split, list[T]]]:
+    return [_fold([each for index, each in enumerate(units) if index % k != fold], units[fold::k]) for fold in range(k)]
+
+
+def _fold(rest: list[T], test: list[T]) -> dict[Split, list[T]]:
+    return {
+        "train": [each for index, each in enumerate(rest) if index % VAL_EVERY],
+        "val": rest[::VAL_EVERY],
+        "test": test,
+    }
+
+
+def _cases_of(facts: Sequence[CaseFacts], fold: dict[Split, list[str]]) -> Facts:
+    return {split: [fact for fact in facts if fact.case.patient in own] for split, own in fold.items()}
 
 
 def _patches(fact: CaseFacts, patch_um: float) -> list[Box]:

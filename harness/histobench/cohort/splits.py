@@ -1,11 +1,16 @@
-"""Splitting by patient. Every draw depends on the seed and the names alone, not on their order or a library."""
+"""Splitting by patient. No draw depends on the order of the cases, or on a library."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from histobench.cohort.cases import Cohort, Split
+from histobench.cohort.facts import facts_of
 from histobench.errors import UserError, suggestion
 from histobench.files import digest
+from histobench.progress import track
 
 HELD_OUT_SHARE = 0.2
 
@@ -21,16 +26,29 @@ def with_one_spelling(cohort: Cohort) -> Cohort:
 
 
 def with_splits(cohort: Cohort, seed: int) -> Cohort:
-    """Keep the stated splits or, where there are none, give val and test a fifth of the patients each."""
+    """Keep the stated splits or, where there are none, give val and test a fifth of the patients each.
+
+    Patients are lined up by site and by the target's share of their labels, and one of each five goes to each.
+    """
     if any(case.split for case in cohort.cases):
         return cohort
-    patients = _shuffled((case.patient for case in cohort.cases), seed)
-    if len(patients) < 3:
-        raise UserError(f"{cohort.name} has {len(patients)} patient(s). Train, val and test need at least one each.")
-    order: list[Split] = ["test", "val", "train"]
-    return _assigned(
-        cohort, {patient: order[min(index // _fifth(patients), 2)] for index, patient in enumerate(patients)}
-    )
+    site_of = {case.patient: case.site for case in sorted(cohort.cases, key=lambda case: case.site)}
+    if len(site_of) < 3:
+        raise UserError(f"{cohort.name} has {len(site_of)} patient(s). Train, val and test need at least one each.")
+    shares = _target_shares(cohort)
+    line = sorted(_shuffled(site_of, seed), key=lambda each: (not shares[each], site_of[each], round(shares[each], 1)))
+    splits: dict[str, Split] = dict.fromkeys(line, "train")
+    for group in np.array_split(line, _fifth(line)):
+        splits |= zip(_shuffled(group.tolist(), seed), ("test", "val"), strict=False)
+    return _assigned(cohort, splits)
+
+
+def _target_shares(cohort: Cohort) -> dict[str, float]:
+    areas = {case.patient: np.zeros(len(cohort.classes.names)) for case in cohort.cases}
+    for case in track(cohort.cases, f"splitting {cohort.name}"):
+        with contextlib.suppress(UserError):  # the checks of the files name it
+            areas[case.patient] += facts_of(case, cohort).class_mm2
+    return {patient: mm2[cohort.classes.target_index] / (mm2.sum() or 1) for patient, mm2 in areas.items()}
 
 
 def by_site(cohort: Cohort, seed: int, test: Sequence[str], val: Sequence[str]) -> Cohort:

@@ -4,7 +4,7 @@ import numpy as np
 
 from histobench.api import IGNORE
 from histobench.contract.subject import Subject, require
-from histobench.runner.context import seed_globals
+from histobench.training.context import seed_globals
 
 DRAWS = 12
 

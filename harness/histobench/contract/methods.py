@@ -3,18 +3,21 @@
 import contextlib
 import dataclasses
 import tempfile
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import yaml
 from PIL import Image
 
 from histobench import discovery
 from histobench.api import Box, Cohort, Method, MissingCase, OpenCase, Setup, Slide
 from histobench.cohort import Split
 from histobench.contract.subject import Subject, require
+from histobench.inference.stream import predict_slide
 from histobench.labels import Prediction
-from histobench.runner.context import FitContext, seed_globals
-from histobench.runner.stream import predict_slide
+from histobench.training.context import FitContext, seed_globals
 
 SIZES = [(1, 1), (7, 5), (131, 67), (40, 333)]
 TOLERANCE = 1e-4
@@ -22,8 +25,7 @@ TOLERANCE = 1e-4
 
 def trains_and_predicts(subject: Subject) -> None:
     """`start`, `fit` and `predict` must work on a few small regions, in the steps of budget=smoke."""
-    phantom = discovery.find("dataset", "phantom").load()
-    subject.kept["cohort"] = phantom(patients=6, size_px=320, task=subject.task).load()
+    subject.kept["cohort"] = _sample("dataset", task=subject.task).load()
     subject.kept["method"] = _fitted(subject)
     subject.kept["prediction"] = _predict(subject, subject.kept["method"])
 
@@ -43,8 +45,14 @@ def handles_blank_glass(subject: Subject) -> None:
 
 def ignores_the_block_size(subject: Subject) -> None:
     """Small blocks must work as well as large ones."""
+    method, slide = subject.kept["method"], _open(subject, "test")[0].slide
+    path, repeats = slide.path, 1 + 2 * method.geometry.align_px // slide.size.width
+    if repeats > 1:
+        path = subject.folder / "repeated.png"
+        Image.fromarray(np.tile(slide.read(Box(0, 0, *slide.size), slide.mpp), (repeats, repeats, 1))).save(path)
+    slide = Slide(path, method.geometry.mpp or slide.mpp)  # so that it spans several blocks at any resolution
     require(
-        _same(_predict(subject, subject.kept["method"], block_px=96), subject.kept["prediction"]),
+        _same(*(predict_slide(method, slide, _setup(subject), block_px) for block_px in (96, 16_384))),
         "Smaller blocks gave other scores. Make `margin_px` of the geometry cover all that a pixel's score depends "
         "on, take statistics of a slide in `look` rather than of each block, and draw nothing at random in `predict`.",
     )
@@ -83,6 +91,12 @@ CHECKS = [
 ]
 
 
+def _sample(kind: str, **more: Any) -> Any:
+    """The data set or the augmentation that methods are tried with."""
+    options = yaml.safe_load(files("histobench_conf").joinpath("contract.yaml").read_bytes())[kind]
+    return discovery.find(kind, options.pop("name")).load()(**options, **more)
+
+
 def _setup(subject: Subject) -> Setup:
     cohort: Cohort = subject.kept["cohort"]
     return Setup(cohort.task, cohort.classes, "cpu")
@@ -102,20 +116,20 @@ def _fitted(subject: Subject) -> Method:
         **vars(_setup(subject)),
         seed=0,
         steps=method.steps.get("smoke", 4),
-        augmentation=discovery.find("augmentation", "flips").load()(),
+        augmentation=_sample("augmentation"),
         method=method,
         val=val,
         block_px=2048,
         send=lambda _: None,
     )
     method.fit(_open(subject, "train"), val, context)
-    if type(method).fit is Method.fit:
+    if not method.trains():
         method.load(subject.folder, _setup(subject))
     return method
 
 
-def _predict(subject: Subject, method: Method, block_px: int = 2048) -> Prediction:
-    return predict_slide(method, _open(subject, "test")[0].slide, _setup(subject), block_px)
+def _predict(subject: Subject, method: Method) -> Prediction:
+    return predict_slide(method, _open(subject, "test")[0].slide, _setup(subject), 2048)
 
 
 def _predict_pixels(subject: Subject, rgb: np.ndarray) -> None:

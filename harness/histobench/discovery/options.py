@@ -32,6 +32,12 @@ def path_options(cls: type) -> set[str]:
     return {name for name, hint in _hints(cls).items() if Path in (hint, *typing.get_args(hint))}
 
 
+def stored_paths(cls: type) -> set[str]:
+    """The options whose files are kept with a model."""
+    unstored = {field.name for field in _fields(cls) if field.metadata.get("unstored")}
+    return path_options(cls) - predict_options(cls) - unstored
+
+
 def build(cls: type, options: Mapping[str, Any], key: str) -> Any:
     """Check the options and construct the plugin. `key`, such as "method", is how messages name them."""
     known = defaults(cls)

@@ -79,7 +79,6 @@ def _fault(cls: Any, base: type) -> str | None:
         return f"must define {', '.join(sorted(vars(cls)['__abstractmethods__']))}."
     if inspect.get_annotations(cls) and "__dataclass_fields__" not in vars(cls):
         return "has options, so it needs the @dataclass decorator."
-    learns = issubclass(cls, Method) and cls.fit is not Method.fit
-    if learns and issubclass(cls, Method) and (cls.save is Method.save or cls.load is Method.load):
+    if issubclass(cls, Method) and cls.trains() and (cls.save is Method.save or cls.load is Method.load):
         return "has a `fit`, so it must also define `save` and `load`: what is scored is what was saved."
     return None

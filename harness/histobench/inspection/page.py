@@ -14,11 +14,11 @@ from histobench.board.page import templates
 from histobench.cohort import CaseFacts, Cohort, Facts, OpenCase
 from histobench.errors import UserError
 from histobench.inspection.pictures import contact_sheet, overlay
-from histobench.ownership import LIST, OwnFiles
+from histobench.ownership import OwnFiles
+from histobench.planning.choices import create
+from histobench.planning.job import Job
 from histobench.progress import track
-from histobench.records import class_colours
-from histobench.runner.choices import create
-from histobench.runner.job import Job
+from histobench.store import class_colours, own_files
 
 
 def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
@@ -43,7 +43,7 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
 
 def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: list[str]) -> Path:
     """Problems that only drawing finds are added to `problems`, and such notes to `facts`."""
-    files = OwnFiles(folder, earlier_mark=None if (folder / LIST).exists() else folder / "overlays/0.jpg")
+    files = own_files(folder)
     for name in (name for name in files.names() if name.startswith("overlays/")):
         files.remove(name)
     drawn: dict[str, CaseFacts] = {}

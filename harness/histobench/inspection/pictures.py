@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from histobench.api import IGNORE, Augmentation, OpenCase
-from histobench.records import palette_of
+from histobench.store import palette_of
 
 OVERLAY_PX = 320
 SAMPLE_PX, SAMPLES, DRAWS, GAP_PX = 256, 3, 5, 6

@@ -6,24 +6,3 @@ from histobench.labels.drawings import POLYGON_SUFFIXES
 from histobench.labels.nuclei import Nuclei, Overlaps
 from histobench.labels.opening import annotation_stem, codes_in, depends_on_tissue, open_annotation, why_unread
 from histobench.labels.prediction import Piece, Prediction
-
-__all__ = [
-    "IGNORE",
-    "POLYGON_SUFFIXES",
-    "Annotation",
-    "Classes",
-    "Code",
-    "Nuclei",
-    "Overlaps",
-    "Piece",
-    "Prediction",
-    "Restricted",
-    "Task",
-    "UnknownCodes",
-    "annotation_stem",
-    "codes_in",
-    "depends_on_tissue",
-    "open_annotation",
-    "parse_code",
-    "why_unread",
-]

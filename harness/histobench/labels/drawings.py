@@ -85,7 +85,7 @@ def blamed_on_drawing(path: Path) -> Iterator[None]:
 def _parsed(path: Path) -> Coco | dict[str, Any] | tuple[list[Shape], bool]:
     """LabelMe's is a dict, and shapes come with whether they are GeoJSON's. COCO's is kept for its next image."""
     stat = path.stat()
-    kept = _kept(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    kept = _cached_coco(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     if kept:
         return kept[0]
     content = _unpacked(path)
@@ -104,7 +104,7 @@ def _parsed(path: Path) -> Coco | dict[str, Any] | tuple[list[Shape], bool]:
 
 
 @lru_cache(maxsize=4)
-def _kept(*version: object) -> list[Coco]:
+def _cached_coco(*version: object) -> list[Coco]:
     return []
 
 

@@ -12,7 +12,7 @@ from histobench.labels.classes import INSTANCES, Classes
 from histobench.labels.codes import labels_of, with_legend
 from histobench.labels.mask_files import MaskFile
 from histobench.labels.nuclei import components
-from histobench.slides import Kept, Size, pick
+from histobench.slides import PixelCache, Size, pick
 
 WHOLE_PIXELS = 50_000_000
 """A tiled mask with more is read tile by tile."""
@@ -36,11 +36,11 @@ class Mask(Annotation):
         return pick(nuclei.view(), rows, columns)
 
     @cached_property
-    def _labels(self) -> Kept:
-        return Kept(labels_of(self.path, self._file.whole(), self._own_classes, self._file.is_lossy))
+    def _labels(self) -> PixelCache:
+        return PixelCache(labels_of(self.path, self._file.whole(), self._own_classes, self._file.is_lossy))
 
     @cached_property
-    def _nuclei(self) -> Kept:
+    def _nuclei(self) -> PixelCache:
         """Where most values have several separate patches, the values are classes and not the nuclei's numbers."""
         values = self._file.whole()
         found = np.array(list(values.counts()))
@@ -52,7 +52,7 @@ class Mask(Annotation):
                 f"{self.path} looks like scores or a photograph. Save a mask, with one value over each nucleus."
             )
         is_numbered = INSTANCES in self._own_classes.codes and patches.max() < 2 * np.count_nonzero(found)
-        return Kept(marked if is_numbered else patches)
+        return PixelCache(marked if is_numbered else patches)
 
 
 class TiledMask(Annotation):

@@ -96,6 +96,6 @@ class Overlaps:
         return self.iou[self.matched]
 
     @property
-    def mean_count(self) -> float:
-        """TP + FP / 2 + FN / 2: the denominator of detection F1 and of PQ."""
-        return (len(self.true_px) + len(self.predicted_px)) / 2
+    def pq_terms(self) -> tuple[float, float]:
+        """The numerator and denominator of PQ: the summed IoU of the matches, and TP + FP / 2 + FN / 2."""
+        return float(self.matched_iou.sum()), (len(self.true_px) + len(self.predicted_px)) / 2

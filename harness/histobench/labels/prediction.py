@@ -9,7 +9,7 @@ import numpy as np
 from histobench.labels.annotation import span
 from histobench.labels.classes import IGNORE
 from histobench.labels.nuclei import Nuclei
-from histobench.slides import Box, Kept, Size, nearest, pick
+from histobench.slides import Box, PixelCache, Size, nearest, pick
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,12 @@ class Mosaic:
 
     def __init__(self, dtype: type) -> None:
         self._dtype = dtype
-        self._parts: list[Kept] = []
+        self._parts: list[PixelCache] = []
         self._corners = np.zeros((0, 4), int)
 
     def add(self, box: Box, values: np.ndarray) -> None:
         self._dtype = np.float64 if values.dtype == np.float64 else self._dtype  # scores near 1 would tie in float32
-        self._parts.append(Kept(np.ascontiguousarray(values, self._dtype)))
+        self._parts.append(PixelCache(np.ascontiguousarray(values, self._dtype)))
         self._corners = np.vstack([self._corners, [box.x, box.y, box.x + box.width, box.y + box.height]])
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,9 @@ from filelock import FileLock
 
 from histobench.files import digest, write_text
 from histobench.labels import annotation_stem
-from histobench.ownership import OwnFiles
 from histobench.prediction.outputs import ENDINGS
 from histobench.spreadsheets import as_csv
+from histobench.store import own_files
 
 FIRST, LAST = ("slide", "name", "status", "mpp", "tissue_mm2"), ("seconds", "reason", "model")
 
@@ -23,15 +22,14 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self._notes = folder / ".slides"
         self._notes.mkdir(parents=True, exist_ok=True)
-        self._turn = FileLock(self._notes / "turn.lock")
-        earlier = [path for path in self._notes.glob("[!.]*.json") if "model" not in self._read(path.stem)]
-        self.files = OwnFiles(folder, earlier_mark=max(earlier, key=os.path.getmtime, default=None))
+        self._lock_file = FileLock(self._notes / "turn.lock")
+        self.files = own_files(folder)
 
     def name_for(self, slide: Path, model: str) -> str:
         """Its stem, unless that is taken: by another slide, another model, or a file that is not as we wrote it."""
         stem, owner = annotation_stem(slide), {"source": str(slide.resolve()), "model": model}
         names = itertools.chain([stem], (f"{stem}-{digest([owner, attempt])[:8]}" for attempt in itertools.count()))
-        with self._turn:
+        with self._lock_file:
             for name in names:
                 note = self._read(name) or owner
                 if owner.items() <= note.items() and all(self.files.is_free(name + ending) for ending in ENDINGS):
@@ -50,7 +48,7 @@ class Ledger:
         write_text(self._note(name), json.dumps(self._read(name) | done))
 
     def write_summary(self) -> Path:
-        with self._turn:
+        with self._lock_file:
             notes = (self._read(path.stem) for path in sorted(self._notes.glob("[!.]*.json")))
             rows = [note["row"] for note in notes if "row" in note]
             columns = [*dict.fromkeys([*FIRST, *(key for row in rows for key in row if key not in LAST)]), *LAST]

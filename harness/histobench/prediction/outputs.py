@@ -1,21 +1,22 @@
 """One slide, from its pixels to its three files."""
 
-import math
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from histobench.api import Size, Slide
+from histobench.api import Nuclei, Slide
+from histobench.inference.loading import Loaded
+from histobench.inference.stream import empty_prediction, stream
 from histobench.labels import Piece
-from histobench.labels.outlines import nucleus_outlines, regions
-from histobench.labels.writing import AddFeature, geojson, write_mask
+from histobench.labels.outlines import nucleus_outlines
+from histobench.labels.writing import geojson, write_mask
 from histobench.ownership import OwnFiles
 from histobench.prediction.heatmap import Heatmap
-from histobench.prediction.model import Model
-from histobench.records import palette_of
-from histobench.runner.stream import empty_prediction, stream
+from histobench.store import palette_of
+from histobench.tasks import TASKS
+from histobench.tasks.rules import area_column
 
 ENDINGS = (".mask.tif", ".geojson", ".heatmap.png")
 BLOCK_PX = 2048
@@ -23,59 +24,44 @@ OTHER_NUCLEUS = (86, 180, 233)
 
 
 def write_outputs(
-    model: Model, slide: Slide, files: OwnFiles, name: str, colours: str, show: Callable[[str, int, int], None]
+    model: Loaded, slide: Slide, files: OwnFiles, name: str, colours: str, show: Callable[[str, int, int], None]
 ) -> dict[str, Any]:
     """Returns the slide's areas and counts, as columns of summary.csv."""
-    method, setup, classes = model.method, model.setup, model.setup.classes
+    method, setup, classes, rules = model.method, model.setup, model.setup.classes, TASKS[model.setup.task]
     palette = dict(zip(classes.names, palette_of(classes).tolist(), strict=False))
     prediction = empty_prediction(method, slide, setup)
-    heatmap, found = Heatmap(slide, prediction.size), Counter[str]()
+    heatmap, nuclei, pixel_mm2 = Heatmap(slide, prediction.size), defaultdict[str, float](int), slide.mpp**2 / 1e6
     with ExitStack() as drafts:
         mask, outlines, picture = (drafts.enter_context(files.writing(name + ending)) for ending in ENDINGS)
         with geojson(outlines, slide.header.origin) as add:
 
+            def add_nuclei(piece: Piece, found: Nuclei) -> None:
+                for index, area in nucleus_outlines(piece, prediction.size, slide.size):
+                    is_target = rules.is_target(found.scores[index])
+                    label = classes.target if is_target else f"not {classes.target}"
+                    values = {"probability": found.scores, **found.measurements}
+                    own = {key: each[index] for key, each in values.items()}
+                    add(area, "detection", label, palette[classes.target] if is_target else OTHER_NUCLEUS, own)
+                    for key, amount in ("all", 1), ("target", is_target), ("mm2", area.area * pixel_mm2):
+                        nuclei[key] += amount
+
             def take(piece: Piece) -> None:
                 if piece.nuclei:
-                    found.update(_add_nuclei(add, piece, model, prediction.size, slide, palette))
-                if not piece.nuclei or setup.task == "nuclei":
+                    add_nuclei(piece, piece.nuclei)
+                if not piece.nuclei or rules.finds_nuclei:
                     heatmap.add(piece)
                     prediction.add(Piece(piece.box, piece.cell_px, piece.labels, None))
 
             stream(method, slide, setup, BLOCK_PX, take, show=partial(show, "predicting"), for_files=True)
             show("writing", 0, len(ENDINGS))
-            for label, area in regions(prediction, slide.size) if setup.task == "regions" else []:
+            columns = defaultdict(float, rules.summary(method, classes, nuclei))
+            for label, area in rules.outlines(prediction, slide.size):
                 add(area, "annotation", classes.names[label], palette[classes.names[label]], {})
-                found[_area_column(classes.names[label])] += area.area * slide.mpp**2 / 1e6
+                columns[area_column(classes.names[label])] += area.area * pixel_mm2
         show("writing", 1, len(ENDINGS))
         write_mask(mask, prediction, slide.size, slide.mpp, palette)
         show("writing", 2, len(ENDINGS))
         heatmap.save(
-            picture, slide.path.name, classes.target, method.threshold if setup.task == "regions" else None, colours
+            picture, slide.path.name, classes.target, None if rules.finds_nuclei else method.threshold, colours
         )
-    names = method.predicted_classes(classes) if setup.task == "regions" else [classes.target]
-    zeros = {_area_column(name): 0.0 for name in names} | ({"nuclei": 0} if setup.task == "nuclei" else {})
-    return {"tissue_mm2": float(slide.tissue.mean()) * slide.area_mm2, **zeros, **found}
-
-
-def _area_column(name: str) -> str:
-    return "tissue_class_mm2" if name == "tissue" else f"{name}_mm2"
-
-
-def _add_nuclei(
-    add: AddFeature, piece: Piece, model: Model, own_size: Size, slide: Slide, palette: Mapping[str, Any]
-) -> dict[str, Any]:
-    """On the task `regions`, a nucleus is of the target if that is the more likely."""
-    assert piece.nuclei
-    target, nuclei, areas_px, of_target = model.setup.classes.target, piece.nuclei, [], 0
-    for index, area in nucleus_outlines(piece, own_size, slide.size):
-        is_target = bool(model.setup.task == "nuclei" or nuclei.scores[index] >= 0.5)
-        name, colour = (target, palette[target]) if is_target else (f"not {target}", OTHER_NUCLEUS)
-        measurements = {"probability": nuclei.scores[index]} | {
-            key: each[index] for key, each in nuclei.measurements.items()
-        }
-        add(area, "detection", name, colour, measurements)
-        areas_px.append(area.area)
-        of_target += is_target
-    if model.setup.task == "nuclei":
-        return {"nuclei": len(areas_px), _area_column(target): math.fsum(areas_px) * slide.mpp**2 / 1e6}
-    return {"nuclei": len(areas_px), f"{target}_nuclei": of_target}
+    return {"tissue_mm2": float(slide.tissue.mean()) * slide.area_mm2, **columns}

@@ -42,18 +42,20 @@ def read_header(path: Path) -> Header:
         return Header(Size(*image.size), mpp, orientation=orientation, path=path)
 
 
-def believable(mpp: float | None) -> bool:
+def is_valid_mpp(mpp: float | None) -> bool:
     return mpp is not None and MPP_RANGE[0] <= mpp <= MPP_RANGE[1]
 
 
 def contradict(mpp: float | None, other: float | None) -> bool:
-    """Whether two believable pixel sizes differ by more than rounding, as from 0.243 to 0.25 µm."""
-    return bool(mpp and other and believable(mpp) and believable(other) and not math.isclose(mpp, other, rel_tol=0.03))
+    """Whether two valid pixel sizes differ by more than rounding, as from 0.243 to 0.25 µm."""
+    return bool(
+        mpp and other and is_valid_mpp(mpp) and is_valid_mpp(other) and not math.isclose(mpp, other, rel_tol=0.03)
+    )
 
 
 def checked_mpp(path: Path, mpp: float | None, where: str) -> float:
     """`where` tells the user how to give a pixel size."""
-    if mpp is None or not believable(mpp):
+    if mpp is None or not is_valid_mpp(mpp):
         found = "no pixel size" if mpp is None else f"a pixel size of {mpp:g} µm, which no scanner gives"
         raise UserError(f"{path} has {found}. Give its µm per pixel {where}.")
     return mpp

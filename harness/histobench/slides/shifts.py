@@ -9,13 +9,12 @@ from functools import partial
 import cv2
 import numpy as np
 
-from histobench.slides.densities import remixed
+from histobench.slides.stains import RUIFROK_VECTORS, remixed, with_residual
 
 Shift = Callable[[np.ndarray, float], np.ndarray]
 """From a slide's own uint8 RGB and its µm/px, to changed RGB."""
 
-_HAEMATOXYLIN, _EOSIN = np.array([0.65, 0.70, 0.29]), np.array([0.07, 0.99, 0.11])  # Ruifrok and Johnston, 2001
-_STAINS = np.column_stack([_HAEMATOXYLIN, _EOSIN, np.cross(_HAEMATOXYLIN, _EOSIN)])
+_STAINS = with_residual(RUIFROK_VECTORS)
 
 
 def _restained(rgb: np.ndarray, mpp: float, haematoxylin: float = 1, eosin: float = 1) -> np.ndarray:

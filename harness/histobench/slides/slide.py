@@ -12,7 +12,7 @@ import numpy as np
 
 from histobench.slides.boxes import Box, Size, nearest, read_mirrored, read_tiles
 from histobench.slides.headers import Header, read_header
-from histobench.slides.kept import Kept
+from histobench.slides.pixel_cache import PixelCache
 from histobench.slides.pyramid import TILES, TILES_LOCK
 from histobench.slides.scanners import open_pyramid, read_rgb
 from histobench.slides.shifts import Shift
@@ -32,7 +32,7 @@ class Slide:
 
     def __init__(self, path: Path, mpp: float, shift: Shift | None = None) -> None:
         self.path, self.mpp, self.shift = path, mpp, shift
-        self._kept: dict[Size, Kept] = {}
+        self._cache: dict[Size, PixelCache] = {}
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -99,7 +99,7 @@ class Slide:
 
     def forget(self) -> None:
         """Free the pixels that were kept for reading again."""
-        self._kept.clear()
+        self._cache.clear()
         with TILES_LOCK:
             TILES.clear()
 
@@ -108,9 +108,9 @@ class Slide:
 
     def _whole(self, size: Size) -> np.ndarray:
         with self._lock:
-            if size not in self._kept:
-                self._kept[size] = Kept(self._resized(read_rgb(self.path), size))
-            return self._kept[size].view()
+            if size not in self._cache:
+                self._cache[size] = PixelCache(self._resized(read_rgb(self.path), size))
+            return self._cache[size].view()
 
     def _from_pyramid(self, size: Size, box: Box) -> np.ndarray:
         """Each tile of a fixed grid is resized from the coarsest level that is fine enough."""

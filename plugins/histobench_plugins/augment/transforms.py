@@ -5,9 +5,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from histobench.api import remixed
+from histobench.api import STAIN_VECTORS, remixed, with_residual
 from histobench_plugins.augment.library import albumentations
-from histobench_plugins.stains import REFERENCE, with_residual
 
 
 class Symmetry(albumentations.DualTransform):
@@ -28,7 +27,7 @@ class StainJitter(albumentations.ImageOnlyTransform):
     def __init__(self, amount: float, colour: float, light: float) -> None:
         super().__init__(p=1)
         self.amount, self.colour, self.light = amount, colour, light
-        self._stains = with_residual(REFERENCE)
+        self._stains = with_residual(STAIN_VECTORS)
         self._unmixing = np.linalg.inv(self._stains)
 
     def get_params(self) -> dict[str, Any]:

@@ -28,6 +28,7 @@ from histobench.api import (
     annotation_stem,
     codes_in,
     open_annotation,
+    unstored_path,
 )
 from histobench_plugins.baselines.readings import as_keys, better_labels, counted_from_zero
 
@@ -42,7 +43,7 @@ class Predictions(Method):
     Without `classes`, the files use the data set's codes.
     """
 
-    root: Path
+    root: Path = unstored_path()
     classes: dict[str, list[int | str] | int | str] | None = None
     ignore: tuple[int | str, ...] = (0,)
 
@@ -59,9 +60,10 @@ class Predictions(Method):
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(margin_px=NUCLEUS_PX * (self._task == "nuclei"))
+        return Geometry(margin_px=NUCLEUS_PX * self._finds_nuclei)
 
     def start(self, setup: Setup) -> Device:
+        self._finds_nuclei = setup.task == "nuclei"
         self._task = setup.task
         return Device()
 
@@ -93,7 +95,7 @@ class Predictions(Method):
 
     def predict(self, block: Block) -> np.ndarray | Nuclei:
         with self._asking_for_classes():
-            if self._task == "nuclei":
+            if self._finds_nuclei:
                 return Nuclei.numbered(self._annotation.nuclei(block.box, block.slide_size))
             labels = self._annotation.read(block.box, block.slide_size)
         return labels[..., None] == np.arange(len(self._classes.names))
@@ -131,7 +133,7 @@ class Predictions(Method):
             annotation.read(Box(0, 0, 1, 1))
             return annotation
         except UnknownCodes:
-            if self._task != "nuclei" or self.classes or file.suffix.lower() in POLYGON_SUFFIXES:
+            if not self._finds_nuclei or self.classes or file.suffix.lower() in POLYGON_SUFFIXES:
                 raise
         numbered = {name: ["instances"] * (name == self._classes.target) for name in self._classes.names}
         classes = Classes.of(numbered, self._classes.target, self.ignore)
@@ -157,7 +159,7 @@ class Predictions(Method):
             codes = {
                 code: label
                 for code, label in classes.codes.items()
-                if label != IGNORE or self._task == "regions" or isinstance(code, str)
+                if label != IGNORE or not self._finds_nuclei or isinstance(code, str)
             }
             own = Classes(classes.names, classes.target, codes)
         elif given.keys() - set(classes.names) or classes.target not in given:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from histobench.api import IGNORE, Classes, literal
+from histobench.api import IGNORE, Classes, dice_terms, literal
 
 FAR_BETTER = 0.2
 ABOVE_CONSTANT = 0.25
@@ -19,8 +19,11 @@ def better_labels(confusion: np.ndarray, target: int) -> tuple[list[int], float,
     """The best label for each column, with the target's Dice then and now; or None, unless that is far better."""
     hits, said = confusion[target], confusion.sum(axis=0)
     order = np.argsort(-hits / said.clip(1), kind="stable")
-    dices = 2 * hits[order].cumsum() / (said[order].cumsum() + hits.sum()).clip(1)
-    now, best, constant = 2 * hits[target] / max(1, said[target] + hits.sum()), dices.max(), dices[-1]
+    above, below = dice_terms(
+        np.r_[hits[target], hits[order].cumsum()], hits.sum(), np.r_[said[target], said[order].cumsum()]
+    )
+    (now,), dices = np.split(above / below.clip(1), [1])
+    best, constant = dices.max(), dices[-1]
     if best <= max(now + FAR_BETTER, constant + ABOVE_CONSTANT * (1 - constant)):
         return None
     labels = np.where(np.arange(len(confusion))[:, None] == target, -1, confusion).argmax(axis=0)

@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression
 
 from histobench.api import Context, UserError
 from histobench_plugins.blob.measurements import PAPER_FEATURES
-from histobench_plugins.blob.method import Blob
 from histobench_plugins.blob.models import Models
+from histobench_plugins.blob.options import Learning
 from histobench_plugins.frameworks.keras_losses import weighted_sum
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 
@@ -31,7 +31,7 @@ def build_classifier(features: int) -> keras.Model:
     return keras.Sequential([*layers, keras.layers.Dense(2, "softmax")])
 
 
-def learn(train: Examples, val: Examples, options: Blob, context: Context) -> Models:
+def learn(train: Examples, val: Examples, options: Learning, context: Context) -> Models:
     if len(np.unique(train.positive)) < 2:
         raise UserError(
             f"blob found {train.positive.sum()} candidates that are '{context.classes.target}' and "

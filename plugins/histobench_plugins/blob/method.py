@@ -15,10 +15,8 @@ from histobench.api import (
     Block,
     Box,
     Context,
-    Count,
     Crops,
     Device,
-    Fraction,
     Geometry,
     Method,
     Nuclei,
@@ -28,7 +26,7 @@ from histobench.api import (
     Slide,
 )
 from histobench_plugins.blob.models import Models
-from histobench_plugins.blob.options import FOR_NUCLEI, Stages
+from histobench_plugins.blob.options import FOR_NUCLEI, Learning, Stages
 from histobench_plugins.frameworks.keras_device import start_keras
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 from histobench_plugins.stored import load_threshold, save_threshold
@@ -40,20 +38,11 @@ CELL_UM = 4.0
 
 
 @dataclass
-class Blob(Stages, Method):
+class Blob(Learning, Stages, Method):
     """Finds nuclei, and learns which are true or, for regions, which lie in the target. A step is one training crop."""
 
     crop_um: Annotated[float, Field(ge=32)] = 320.0
     neighbourhoods_um: tuple[Positive, ...] = (8.0, 16.0, 32.0)
-    filter_recall: Fraction = 0.995
-    """1 switches the filter off."""
-    epochs: Annotated[int, Field(ge=0)] = 30
-    """0 switches the classifier off."""
-    patience: Count = 5
-    """Training stops after so many epochs without a lower loss on val."""
-    loss: str = "ce"
-    lr: Positive = 1e-3
-    batch: Count = 256
     vote_um: Positive = 8.0
     prior_per_mm2: Positive = 300.0
 
@@ -80,7 +69,7 @@ class Blob(Stages, Method):
         return Geometry(self.mpp, (math.ceil(reach_um / self.mpp / self.cell_px) + 3) * self.cell_px, self.cell_px)
 
     def start(self, setup: Setup) -> Device:
-        self._task, blank = setup.task, np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
+        self._finds_nuclei, blank = setup.task == "nuclei", np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
         self._describe(blank, self._calibrate(blank))  # compiles the stages
         if not setup.training:
             return Device(backend="numba")
@@ -92,7 +81,7 @@ class Blob(Stages, Method):
         from histobench_plugins.blob.learning import Examples, learn
 
         side_px = round(self.crop_um / CELL_UM) * self.cell_px
-        labels = OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels
+        labels = OpenCase.nuclei if self._finds_nuclei else OpenCase.labels
         crops = Crops(train, context, side_px, self.mpp, labels=labels)
         found: list[np.ndarray] = []
         for step in context.resumable(
@@ -106,7 +95,7 @@ class Blob(Stages, Method):
         on_train, on_val = (Examples(table[:, 1:].astype(float), table[:, 0] > 0) for table in tables)
         self._models: Models | None = learn(on_train, on_val, self, context)
         self.threshold = 0  # so that every candidate is among the nuclei that the search sees
-        self.threshold = context.best_nucleus_threshold() if context.task == "nuclei" else context.best_threshold()
+        self.threshold = context.best_nucleus_threshold() if self._finds_nuclei else context.best_threshold()
 
     def parameter_count(self) -> int | None:
         return sum(each.size for each in (self._models.filter_weights, *self._models.layers)) if self._models else None
@@ -132,7 +121,7 @@ class Blob(Stages, Method):
         self._inside = block.box.clipped(Box(0, 0, *block.slide_size).aligned(cell)).within(block.box)
         self._detection, features = self._describe(block.rgb[self._inside.slices], self._calibration)
         self._scores = self._models.scores(features) if self._models else np.ones(len(features))
-        if self._task == "nuclei":
+        if self._finds_nuclei:
             return self.detections(block, self._scores >= (self.threshold or 0))
         cells = Box(*(side // cell for side in dataclasses.astuple(self._inside)))
         cell_um = cell * self.mpp
@@ -173,7 +162,7 @@ class Blob(Stages, Method):
         detection, features = self._describe(rgb, self._calibrate(rgb))
         labels = (
             matches_a_nucleus(detection, truth)
-            if context.task == "nuclei"
+            if self._finds_nuclei
             else in_target(detection, truth, context.classes.target_index)
         )
         return np.column_stack([labels, features])[~np.isnan(labels)].astype(np.float32)

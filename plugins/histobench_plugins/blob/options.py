@@ -1,11 +1,11 @@
-"""The options of the stages that need no labels."""
+"""The options of the stages that need no labels, and of those that learn."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
-from histobench.api import NonNegative, Positive
+from histobench.api import Count, Fraction, NonNegative, Positive
 
 FOR_NUCLEI = {
     **{"mpp": 0.25, "beta": 0.05, "smoothing_um": 0.45, "haematoxylin_threshold": 0.3, "local_weight": 0.5},
@@ -53,3 +53,16 @@ class Stages:
         )
         relief = max(4 * self.seed_sigma_um, mask + self.max_radius_um + 4)
         return relief + 3 * self.max_radius_um + self.seed_spacing_um + (4 * self.contour_iterations + 8) * self.mpp
+
+
+@dataclass
+class Learning:
+    filter_recall: Fraction = 0.995
+    """1 switches the filter off."""
+    epochs: Annotated[int, Field(ge=0)] = 30
+    """0 switches the classifier off."""
+    patience: Count = 5
+    """Training stops after so many epochs without a lower loss on val."""
+    loss: str = "ce"
+    lr: Positive = 1e-3
+    batch: Count = 256

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Classes, NucleusMetric, Overlaps
+from histobench.api import Classes, NucleusMetric, Overlaps, dice_terms
 
 
 @dataclass
@@ -13,7 +13,7 @@ class PanopticQuality(NucleusMetric):
     """Binary PQ (Kirillov et al., 2019): detection F1 times `sq`, the mean IoU of the pairs matched above 0.5."""
 
     def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
-        return np.array([overlaps.matched_iou.sum(), len(overlaps.matched_iou), overlaps.mean_count])
+        return np.insert(overlaps.pq_terms, 1, len(overlaps.matched_iou))
 
     def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
         iou, matched, mean_count = total
@@ -30,7 +30,7 @@ class Detection(NucleusMetric):
     def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
         matched, true, said = total
         return {
-            "detection_f1": _ratio(2 * matched, true + said),
+            "detection_f1": _ratio(*dice_terms(matched, true, said)),
             "detection_precision": _ratio(matched, said),
             "detection_recall": _ratio(matched, true),
         }

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from histobench.api import Classes, Comparison, Metric
+from histobench.api import Classes, Comparison, Metric, dice_terms
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Dice(Overlap):
     column = "dice"
 
     def ratio(self, tp: int, fp: int, fn: int, tn: int) -> tuple[int, int]:
-        return 2 * tp, 2 * tp + fp + fn
+        return dice_terms(tp, tp + fn, tp + fp)
 
 
 class IoU(Overlap):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Classes, Comparison, Metric
+from histobench.api import Classes, Comparison, Metric, dice_terms
 
 
 @dataclass
@@ -22,9 +22,5 @@ class Thresholds(Metric):
 def curves(total: np.ndarray) -> dict[str, np.ndarray]:
     """Precision, recall and F1 at each of THRESHOLDS."""
     false, true = total
-    said = np.where(true + false, true + false, np.nan)
-    return {
-        "precision": true / said,
-        "recall": true / max(1, true[0]),
-        "f1": 2 * true / (true + false + true[0]).clip(1),
-    }
+    said, (above, below) = np.where(true + false, true + false, np.nan), dice_terms(true, true[0], true + false)
+    return {"precision": true / said, "recall": true / max(1, true[0]), "f1": above / below.clip(1)}

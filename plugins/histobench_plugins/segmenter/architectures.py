@@ -45,6 +45,8 @@ class Smp(OnPyramid):
     architecture: str = "fpn"
     arguments: dict[str, bool | int | float | str | list[int]] = field(default_factory=dict)
 
+    network_options = ("architecture", "encoder")
+
     def build(self, classes: int, fetch: bool) -> "nn.Module":
         from histobench_plugins.segmenter.pyramids import smp_network
 
@@ -154,9 +156,10 @@ class Mask2Former(OnPyramid):
         return super().start(setup)
 
     def build(self, classes: int, fetch: bool) -> "nn.Module":
-        from histobench_plugins.segmenter.mask2former import Mask2FormerNetwork
+        from histobench_plugins.segmenter.mask2former import Mask2FormerNetwork, Size
 
-        return Mask2FormerNetwork(self, fetch, classes)
+        size = Size(self.width, self.pixel_layers, self.query_layers, self.queries)
+        return Mask2FormerNetwork(self.encoder, fetch, self.window_px, classes, size)
 
     def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
         from histobench_plugins.segmenter.losses import weighted_sum

@@ -1,13 +1,12 @@
 """What every torch segmenter shares: its options, and its life as a method."""
 
 import dataclasses
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field
@@ -17,29 +16,23 @@ from histobench.api import (
     Block,
     Box,
     Context,
-    Count,
     Device,
-    Fraction,
     Geometry,
-    NonNegative,
     Nuclei,
     OpenCase,
-    Positive,
     Setup,
     Slide,
     predict_option,
 )
-from histobench_plugins.loss_sums import loss_weights
-from histobench_plugins.normalising import Normalising
-from histobench_plugins.schedules import Schedule
-from histobench_plugins.segmenter import borders
+from histobench_plugins.segmenter.heads import head_for
+from histobench_plugins.segmenter.options import PAPER_LOSS, Options
 from histobench_plugins.segmenter.windows import Windows
 from histobench_plugins.stored import load_threshold, save_threshold
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": "focal", "validations": 20, "evenness": 0}
+PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": PAPER_LOSS, "validations": 20, "evenness": 0}
 """800 px patches of 0.25 µm, resized to 512 px, under the loss that the paper found best."""
 
 
@@ -54,34 +47,16 @@ def budgets(cpu: int) -> dict[str, int]:
 
 
 @dataclass
-class Segmenter(Normalising):
+class Segmenter(Options):
     """Define `network`, and this trains it, blends its windows, and saves it."""
 
-    mpp: Positive = 1.0
-    window_px: Count = 256
-    batch: Count = 4
-    lr: Positive = 2e-3
-    schedule: Schedule = "one_cycle"
-    weight_decay: NonNegative = 0.01
-    loss: str = "ce+target_dice"
-    evenness: Fraction = 0.6
-    """At 0 crops are drawn by area, and at 1 around every class as often."""
-    validations: Count = 3
-    """How often val is scored while training. The best of those models is kept."""
-    mixed_precision: bool = True
-    deterministic: bool = True
-    """False lets a GPU take its fastest kernels, with which a seed no longer gives the same model twice."""
     overlap: Annotated[float, Field(ge=0, le=0.5)] | None = predict_option(None)
     """The share by which prediction's windows of `window_px` overlap. Unset, they are the `usual_windows`."""
     flip_average: bool = predict_option(False)
 
-    losses: ClassVar[tuple[str, ...]] = ("ce", "focal", "dice", "tversky", "lovasz", "target_dice")
     steps = budgets(cpu=600)
     presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128, "evenness": 0}}
     tasks = ("regions", "nuclei")
-
-    def __post_init__(self) -> None:
-        loss_weights(self.loss, self.losses)
 
     @abstractmethod
     def network(self, classes: int) -> "nn.Module":
@@ -93,16 +68,6 @@ class Segmenter(Normalising):
     def network_to_train(self, classes: int) -> "nn.Module":
         """The network that training starts from. Override this to fetch weights, which loading a run does not need."""
         return self.network(classes)
-
-    def lr_of(self, parameter: str) -> float:
-        """The peak learning rate of the parameter with this name. At 0 it is frozen."""
-        return self.lr
-
-    def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
-        """The loss of a batch, for which `network` has just given `logits`."""
-        from histobench_plugins.segmenter.losses import weighted_sum
-
-        return weighted_sum(loss_weights(self.loss, self.losses), logits, labels, target)
 
     def fused(self, network: "nn.Module") -> "nn.Module":
         """A faster network that predicts the same. It must leave `network` as it is."""
@@ -120,7 +85,7 @@ class Segmenter(Normalising):
     def start(self, setup: Setup) -> Device:
         from histobench_plugins.frameworks import torch_device
 
-        self._device, self._setup = torch_device.take_device(setup, self.mixed_precision), setup
+        self._device, self._head = torch_device.take_device(setup, self.mixed_precision), head_for(setup, self.mpp)
         torch_device.require_determinism(self._device, self.deterministic)
         return self._device
 
@@ -136,10 +101,10 @@ class Segmenter(Normalising):
         self.threshold = 0.5
         torch.manual_seed(context.seed)
         with context.starting_up():
-            self._model = Model(self.network_to_train(outputs(context)), self._device, self.fused)
+            self._model = Model(self.network_to_train(self._head.outputs), self._device, self.fused)
             training = Training(self._model, self, context)
         training.run(train)
-        self.threshold = context.best_threshold() if context.task == "regions" else 0.5
+        self.threshold = self._head.threshold(context)
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self._model.network.parameters())
@@ -151,7 +116,7 @@ class Segmenter(Normalising):
     def load(self, folder: Path, setup: Setup) -> None:
         from histobench_plugins.segmenter.model import Model
 
-        self._model = Model(self.network(outputs(setup)), self._device, self.fused)
+        self._model = Model(self.network(self._head.outputs), self._device, self.fused)
         self._model.load(folder / "weights.safetensors")
         self.threshold = load_threshold(folder)
 
@@ -167,20 +132,13 @@ class Segmenter(Normalising):
 
     def predict(self, block: Block) -> np.ndarray | Nuclei:
         scores = np.pad(self._blend(block).cpu().numpy(), [(0, 0), *2 * [(self._side_px,) * 2]]).transpose(1, 2, 0)
-        return borders.nuclei_of(scores, self.mpp) if self._setup.task == "nuclei" else scores
+        return self._head.answer(scores)
 
     def submit(self, block: Block) -> Callable[[], Answer]:
         """As `predict`, but without waiting for the device, and with no more coming back from it than is needed."""
-        from histobench_plugins.frameworks.torch_device import Download
-        from histobench_plugins.segmenter.blending import labelled
-
         if self._has_own_predict:
             return super().submit(block)
-        box, scores = block.box.grown(-self._side_px), self._blend(block)
-        if self._setup.task == "nuclei":
-            download = Download(scores)
-            return lambda: Answer(box, borders.nuclei_of(download.wait().transpose(1, 2, 0), self.mpp))
-        wait = labelled(scores, self._setup.classes.target_index, self.threshold)
+        box, wait = block.box.grown(-self._side_px), self._head.submit(self._blend(block), self.threshold)
         return lambda: Answer(box, wait())
 
     def _blend(self, block: Block) -> "Tensor":
@@ -202,13 +160,8 @@ class Segmenter(Normalising):
     @property
     def _reach_px(self) -> int:
         """How far around its core a block is scored. A nucleus must be seen whole, and a subclass may smooth."""
-        nucleus_px = math.ceil(borders.REACH_UM / self.mpp) if self._setup.task == "nuclei" else 0
-        return nucleus_px + self.window_px // 2 * self._has_own_predict
+        return self._head.reach_px + self.window_px // 2 * self._has_own_predict
 
     @property
     def _has_own_predict(self) -> bool:
         return type(self).predict is not Segmenter.predict
-
-
-def outputs(setup: Setup) -> int:
-    return len(borders.CLASSES if setup.task == "nuclei" else setup.classes.names)

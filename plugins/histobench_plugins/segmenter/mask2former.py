@@ -1,7 +1,7 @@
 """Mask2Former (Cheng et al., 2022): the decoders of transformers, on any pyramid."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -9,21 +9,27 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from histobench_plugins.frameworks.torch_device import upload
-from histobench_plugins.segmenter.architectures import Mask2Former
 from histobench_plugins.segmenter.matching import Proposals
 from histobench_plugins.segmenter.pyramids import normalisation_of, pyramid
 
 LEVELS = 4
 
 
+class Size(NamedTuple):
+    width: int
+    pixel_layers: int
+    query_layers: int
+    queries: int
+
+
 class Mask2FormerNetwork(nn.Module):
     """Gives class logits for each pixel. `proposals` holds what each layer's queries proposed on the way."""
 
-    def __init__(self, options: Mask2Former, fetch: bool, classes: int) -> None:
+    def __init__(self, encoder: str, fetch: bool, window_px: int, classes: int, size: Size) -> None:
         super().__init__()
-        self.encoder = pyramid(options.encoder, fetch, options.window_px)
+        self.encoder = pyramid(encoder, fetch, window_px)
         self.normalisation = normalisation_of(self.encoder)
-        self.decoder = _decoder(options, self.encoder.out_channels[-LEVELS:], classes)
+        self.decoder = _decoder(size, self.encoder.out_channels[-LEVELS:], classes)
         self.proposals: list[Proposals] = []
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -50,20 +56,20 @@ class _Uploading(TorchFunctionMode):
         return function(*args, **options)
 
 
-def _decoder(options: Mask2Former, channels: list[int], classes: int) -> Any:
+def _decoder(size: Size, channels: list[int], classes: int) -> Any:
     """The library sizes its decoders by a backbone of its own, so it is given a stand-in, which is then dropped."""
     stages = [f"stage{level + 1}" for level in range(LEVELS)]
     settings: dict[str, Any] = {
         "backbone_config": transformers.AutoConfig.for_model(
             "resnet", hidden_sizes=list(channels), depths=[1] * LEVELS, out_features=stages
         ),
-        **dict.fromkeys(["feature_size", "mask_feature_size", "hidden_dim"], options.width),
-        "encoder_feedforward_dim": 4 * options.width,
-        "dim_feedforward": 8 * options.width,
-        "num_attention_heads": options.width // 32,
-        "encoder_layers": options.pixel_layers,
-        "decoder_layers": options.query_layers + 1,
-        "num_queries": options.queries,
+        **dict.fromkeys(["feature_size", "mask_feature_size", "hidden_dim"], size.width),
+        "encoder_feedforward_dim": 4 * size.width,
+        "dim_feedforward": 8 * size.width,
+        "num_attention_heads": size.width // 32,
+        "encoder_layers": size.pixel_layers,
+        "decoder_layers": size.query_layers + 1,
+        "num_queries": size.queries,
         "num_labels": classes,
     }
     model = transformers.Mask2FormerForUniversalSegmentation(transformers.Mask2FormerConfig(**settings))

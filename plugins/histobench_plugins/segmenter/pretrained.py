@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from histobench.api import Fraction, UserError
 from histobench_plugins.segmenter.base import Segmenter
@@ -23,6 +23,8 @@ class EncoderDecoder(Segmenter):
     encoder: str = ""
     pretrained: bool = True
     encoder_lr_share: Fraction = 0.1
+
+    network_options: ClassVar[tuple[str, ...]] = ("encoder",)
 
     @abstractmethod
     def build(self, classes: int, fetch: bool) -> "nn.Module":

@@ -15,9 +15,9 @@ from histobench.api import Context, Crops, OpenCase, UserError
 from histobench_plugins.frameworks.torch_device import Download, upload
 from histobench_plugins.frameworks.torch_resampling import RepeatableResampling
 from histobench_plugins.schedules import rate_share, validation_steps
-from histobench_plugins.segmenter import borders
-from histobench_plugins.segmenter.base import Segmenter, outputs
+from histobench_plugins.segmenter.heads import head_for
 from histobench_plugins.segmenter.model import Model, on_host
+from histobench_plugins.segmenter.options import Options
 
 PARTS = ("weights", "best", "optimiser")
 
@@ -25,8 +25,9 @@ PARTS = ("weights", "best", "optimiser")
 class Training:
     """AdamW, ending with the weights that scored best on val."""
 
-    def __init__(self, model: Model, options: Segmenter, context: Context) -> None:
+    def __init__(self, model: Model, options: Options, context: Context) -> None:
         self.model, self.options, self.context = model, options, context
+        self._head = head_for(context, options.mpp)
         self.optimiser = torch.optim.AdamW(_parameter_groups(model, options), fused=True)
         parts = model.network.children()
         self._frozen = [part for part in parts if {each.requires_grad for each in part.parameters()} == {False}]
@@ -44,7 +45,7 @@ class Training:
             options.mpp,
             evenness=options.evenness,
             pixels=options.training_pixels,
-            labels=OpenCase.nuclei if context.task == "nuclei" else OpenCase.labels,
+            labels=self._head.labels,
         )
         validations = validation_steps(context.steps, options.validations)
         for step in context.resumable(self.save, self.load):
@@ -109,9 +110,7 @@ class Training:
         return {name: each for name, each in self.model.network.state_dict().items() if name not in frozen}
 
     def _loss(self, rgb: np.ndarray, labels: np.ndarray) -> Tensor:
-        target, classes = self.context.classes.target_index, outputs(self.context)
-        if self.context.task == "nuclei":
-            labels, target = borders.with_borders(labels, self.options.mpp), borders.INSIDE
+        target, classes, labels = self._head.target, self._head.outputs, self._head.targets(labels)
         logits, truth = self.model.logits(rgb), upload(labels, self.model.device.kind).long()
         if logits.shape[1] != classes:
             raise UserError(f"The network gives {logits.shape[1]} channels. Give the {classes} that it is asked for.")
@@ -149,7 +148,7 @@ def _repeatable() -> Iterator[None]:
         ) from error
 
 
-def _parameter_groups(model: Model, options: Segmenter) -> list[dict[str, object]]:
+def _parameter_groups(model: Model, options: Options) -> list[dict[str, object]]:
     groups = defaultdict(list)
     for name, parameter in model.network.named_parameters():
         if not options.lr_of(name):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import Lab, Report, Result, Settings, Study, pooled
-from histobench_plugins.studies.inference import paired_by_fold, paired_by_patient
+from histobench.api import Lab, Report, Result, Settings, Study, paired_interval, pooled
+from histobench_plugins.studies.inference import paired_by_fold
 from histobench_plugins.studies.plots import dots
 from histobench_plugins.studies.wording import reasons
 
@@ -46,7 +46,7 @@ class Leak(Study):
         for row in rows[:-1]:
             row["difference"] = None  # the two kinds of fold hold different tissue
         low, high = (
-            paired_by_patient(patches.cases, patients.cases) if patches.cases and patients.cases else (np.nan, np.nan)
+            paired_interval(patches.cases, patients.cases) if patches.cases and patients.cases else (np.nan, np.nan)
         )
         finding = (
             f"Folds by patient score {patients.score:.3f}, and folds of shuffled patches {patches.score:.3f}: "

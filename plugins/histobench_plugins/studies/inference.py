@@ -4,10 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from histobench.api import Counted
-
-RESAMPLES = 2000
-
 
 def welch(one: Sequence[float], other: Sequence[float]) -> float:
     """NaN with fewer than two of either, or no spread at all."""
@@ -34,18 +30,3 @@ def paired_by_fold(differences: np.ndarray) -> float:
         return np.nan
     error = np.sqrt(differences.var(ddof=1) * (1 / k + 1 / (k - 1)))
     return float(2 * stats.t.sf(abs(differences.mean()) / error, k - 1))
-
-
-def paired_by_patient(one: Sequence[Counted], other: Sequence[Counted]) -> tuple[float, float]:
-    """The 95% bootstrap interval of the first's pooled score minus the other's."""
-    patients = {name: index for index, name in enumerate(sorted({case.patient for case in (*one, *other)}))}
-    sums = np.zeros((2, 2, len(patients)))
-    for side, cases in enumerate((one, other)):
-        for case in cases:
-            sums[side, :, patients[case.patient]] += case.earned, case.possible
-    redrawn = (
-        sums @ np.random.default_rng(0).multinomial(len(patients), [1 / len(patients)] * len(patients), RESAMPLES).T
-    )
-    first, second = redrawn[:, 0] / redrawn[:, 1].clip(1e-9)
-    low, high = np.quantile(first - second, [0.025, 0.975])
-    return float(low), float(high)

@@ -26,12 +26,8 @@ class AugmentSearch(Study):
     seed: int = 0
 
     sweeps = None
-    refuses = (
-        "from_run",
-        "split=kfold",
-        "split=patches",
-        "hydra/launcher",
-    )  # folds rank by the cases it would choose on
+    # Folds rank by the cases that it would choose on.
+    refuses = ("from_run", "split=kfold", "split=site_folds", "split=patches", "hydra/launcher")
 
     def run(self, lab: Lab) -> Report:
         from histobench_plugins.studies.trials import Trials
@@ -41,7 +37,7 @@ class AugmentSearch(Study):
         }:
             raise UserError("A search compares settings on one seed, data set and split, under augment=randaugment.")
         space = {**SPACE, **lab.swept}
-        trials = Trials(self, lab, POLICY, space)
+        trials = Trials(lab, POLICY, space, self.storage, self.prune, self.seed)
         trials.run(self.trials or (5 if lab.budget == "smoke" else 30))
         rows = trials.rows()
         finished = [row for row in rows if row["state"] == "complete"]

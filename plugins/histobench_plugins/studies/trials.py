@@ -11,7 +11,6 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
 from histobench.api import Interval, Lab, Settings, UserError, literal
-from histobench_plugins.studies.search import AugmentSearch
 
 RANDOM_TRIALS = 5
 
@@ -21,9 +20,9 @@ Space = Mapping[str, Sequence[Any] | Interval]
 class Trials:
     """Other data, settings or code make another study in the same storage."""
 
-    def __init__(self, options: AugmentSearch, lab: Lab, fixed: Settings, space: Space) -> None:
+    def __init__(self, lab: Lab, fixed: Settings, space: Space, storage: str | None, prune: bool, seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        self._options, self._lab, self._fixed, self._space = options, lab, fixed, space
+        self._seed, self._lab, self._fixed, self._space = seed, lab, fixed, space
         for key, values in space.items():
             if isinstance(values, Interval) and (values.low > values.high or (values.log and values.low <= 0)):
                 raise UserError(f"The interval of {key} must rise, and on a log scale begin above 0.")
@@ -39,10 +38,10 @@ class Trials:
         }
         self._name = f"histobench-{hashlib.sha256(problem.encode()).hexdigest()[:16]}"
         lab.folder.mkdir(parents=True, exist_ok=True)
-        self._turn = FileLock(lab.folder / ".turn.lock")
-        with self._turn:
-            self._storage = _storage(options.storage, str(lab.folder / "trials.log"))
-            pruner = optuna.pruners.MedianPruner(RANDOM_TRIALS - 1) if options.prune else optuna.pruners.NopPruner()
+        self._lock_file = FileLock(lab.folder / ".study.lock")
+        with self._lock_file:
+            self._storage = _storage(storage, str(lab.folder / "trials.log"))
+            pruner = optuna.pruners.MedianPruner(RANDOM_TRIALS - 1) if prune else optuna.pruners.NopPruner()
             self._study = optuna.create_study(
                 storage=self._storage, study_name=self._name, direction="maximize", pruner=pruner, load_if_exists=True
             )
@@ -68,7 +67,7 @@ class Trials:
 
     def _take(self, count: int) -> tuple[optuna.Trial, Settings, FileLock] | None:
         """A trial that was interrupted here, or else a new one. Its lock is held for as long as it runs."""
-        with self._turn:
+        with self._lock_file:
             trials = self._study.trials
             orphan = next(
                 (each.number for each in trials if each.state == TrialState.RUNNING and self._is_orphan(each.number)),
@@ -80,7 +79,7 @@ class Trials:
                 self._study.enqueue_trial({"augment.n": 0 if isinstance(self._space["augment.n"], Interval) else "0"})
             number = len(trials) if orphan is None else orphan
             # Seeded by the trial, so that neither a restart nor another worker repeats a draw.
-            seed = (self._options.seed * 100_003 + number) % 2**32
+            seed = (self._seed * 100_003 + number) % 2**32
             self._study.sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed)
             if orphan is None:
                 trial = self._study.ask()

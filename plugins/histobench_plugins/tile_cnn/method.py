@@ -10,22 +10,17 @@ import numpy as np
 from histobench.api import (
     Block,
     Context,
-    Count,
     Device,
-    Fraction,
     Geometry,
-    NonNegative,
     OpenCase,
-    Positive,
     Setup,
     predict_option,
 )
 from histobench_plugins.frameworks.keras_device import device_of, start_keras
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
-from histobench_plugins.normalising import Normalising
-from histobench_plugins.schedules import Schedule
 from histobench_plugins.stored import load_threshold, save_threshold
+from histobench_plugins.tile_cnn.options import Options
 from histobench_plugins.tile_cnn.sliding import (
     TILE_PX,
     Layer,
@@ -45,26 +40,9 @@ PAPER = {
 
 
 @dataclass
-class TileCnn(Normalising):
+class TileCnn(Options):
     """Scores 128 px windows every `step_px`. A pixel's score is the mean of the windows that cover it."""
 
-    mpp: Positive = 0.8
-    scales: tuple[Positive, ...] = (0.8, 1.0, 1.25)
-    """Training tiles are cut at these multiples of `mpp`."""
-    purity: Fraction = 0.0
-    """The share of a training tile that must be of one kind. A mixed tile is labelled with its share of target."""
-    batch: Count = 32
-    loss: str = "ce"
-    optimiser: Literal["adamw", "sgd"] = "adamw"
-    lr: Positive = 5e-3
-    schedule: Schedule = "one_cycle"
-    weight_decay: NonNegative = 0.05
-    validations: Count = 4
-    patience: Count | None = None
-    """Training stops after so many validations without a lower loss."""
-    mixed_precision: bool = True
-    deterministic: bool = True
-    """False lets a GPU take its fastest kernels, with which a seed no longer gives the same model twice."""
     step_px: Literal[8, 16, 32, 64, 128] = predict_option(32)
 
     target_only = True
@@ -102,7 +80,7 @@ class TileCnn(Normalising):
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         from histobench_plugins.tile_cnn.training import Training
 
-        training = Training(self, context)
+        training = Training(self, context, self.use)
         self.use(training.network)
         self.use(training.run(train, val))
         self.threshold = context.best_threshold()

@@ -1,6 +1,6 @@
 """Training on balanced tiles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +13,8 @@ from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 from histobench_plugins.schedules import rate_share, validation_steps
 from histobench_plugins.tile_cnn.fused import FusedNormalization
-from histobench_plugins.tile_cnn.method import TileCnn
 from histobench_plugins.tile_cnn.network import build_network
+from histobench_plugins.tile_cnn.options import Options
 from histobench_plugins.tile_cnn.sliding import TILE_PX
 
 VAL_BATCHES = 32
@@ -22,11 +22,11 @@ OPTIMISERS = {"adamw": keras.optimizers.AdamW, "sgd": partial(keras.optimizers.S
 
 
 class Training:
-    """It ends with the weights that had the lowest loss on val tiles."""
+    """It ends with the weights that had the lowest loss on val tiles. `use` makes the method predict with a network."""
 
-    def __init__(self, options: TileCnn, context: Context) -> None:
+    def __init__(self, options: Options, context: Context, use: Callable[[keras.Model], None]) -> None:
         keras.utils.set_random_seed(context.seed)
-        self.options, self.context = options, context
+        self.options, self.context, self._use = options, context, use
         self.network = build_network(FusedNormalization)
         self.optimiser = OPTIMISERS[options.optimiser](options.lr, weight_decay=options.weight_decay)
         self.network.compile(self.optimiser, weighted_sum(loss_weights(options.loss, KERAS_LOSSES)))
@@ -48,7 +48,7 @@ class Training:
             if step in validations:
                 self.val_losses.append(self._loss_on(val_tiles))
                 context.report(step, val_loss=self.val_losses[-1])
-                options.use(self.network)
+                self._use(self.network)
                 context.score(step)
                 since_best = len(self.val_losses) - 1 - np.argmin(np.nan_to_num(self.val_losses, nan=np.inf))
                 if not since_best:

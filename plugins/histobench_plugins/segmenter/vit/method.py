@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from histobench.api import Count, Device, Fraction, Positive, Setup, UserError
+from histobench.api import Count, Device, Fraction, Positive, Setup, UserError, unstored_path
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder, fetching
 from histobench_plugins.segmenter.vit.presets import PRESETS
@@ -24,7 +24,7 @@ class Vit(EncoderDecoder):
     """A light decoder on a vision transformer: a name of timm, or `owner/name` on the Hugging Face hub."""
 
     encoder: str = DINOV2
-    weights: Path | None = None
+    weights: Path | None = unstored_path(None)
     """A file of weights for `encoder`, or a folder with a whole model as the hub lays it out."""
     arguments: dict[str, bool | int | float | str] = field(default_factory=dict)
     """For timm's constructor."""
@@ -38,6 +38,7 @@ class Vit(EncoderDecoder):
     batch: Count = 8
     encoder_lr_share: Fraction = 0.02
 
+    network_options = ("encoder", "weights")
     steps = budgets(cpu=1200)
     presets = PRESETS | {"paper": {"window_px": 504, "depth": "all"}, "nuclei": {"window_px": 112}}
 

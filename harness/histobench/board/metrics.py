@@ -1,0 +1,74 @@
+"""The metrics' columns of a board. Values from other options or other code have a column of their own."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from histobench.entries import Entry, Seed
+from histobench.files import digest
+from histobench.literals import literal
+from histobench.store import Choice, Evaluation
+
+
+@dataclass(frozen=True)
+class Metrics:
+    values: dict[Entry, dict[str, float | None]]
+    notes: list[str]
+
+
+def metrics_of(entries: Sequence[Entry]) -> Metrics:
+    """Each value is a mean over the seeds that have it. A note names the entries in which some seeds do not."""
+    latest = {entry: [_latest(seed) for seed in entry.seeds] for entry in entries if entry.is_complete}
+    used = [each for seeds in latest.values() for own in seeds for each in own]
+    titles, notes, values = _titles(used), [], {}
+    for entry, seeds in latest.items():
+        found: dict[str, list[float | None]] = defaultdict(list)
+        for metric, scored in (each for own in seeds for each in own):
+            for column, value in scored.scores.get(metric.name, {}).items():
+                found[titles[column, digest(metric.identity)]].append(value)
+        values[entry] = {title: mean(each) for title, each in found.items()}
+        counts = {title: len(each) for title, each in found.items()} | {"the shifts": len(_shifted(entry, "test"))}
+        if partial := [title for title, count in counts.items() if 0 < count < len(seeds)]:
+            listed = ", ".join(partial[:3]) + " and others" * (len(partial) > 3)
+            notes.append(f"Only some seeds of {entry.name} were scored on {listed}. Those values are their mean.")
+    if any(column != title for (column, _), title in titles.items()):
+        notes.append("A metric was run with other options or earlier code too. Those values have columns of their own.")
+    return Metrics(values, notes)
+
+
+def under_shifts(entry: Entry, split: str) -> dict[str, float]:
+    """The mean score under each shift, over the seeds that were scored under them."""
+    shifted = _shifted(entry, split)
+    return {name: fmean(each.shifts[name].score for each in shifted) for name in shifted[0].shifts} if shifted else {}
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None
+
+
+def _shifted(entry: Entry, split: str) -> list[Evaluation]:
+    seeds = (seed.val if split == "val" else seed.evaluations for seed in entry.seeds)
+    return [own[-1] for evaluations in seeds if (own := [each for each in evaluations if each.shifts])]
+
+
+def _latest(seed: Seed) -> list[tuple[Choice, Evaluation]]:
+    """For each metric and its options, the latest evaluation."""
+    complete = (each for each in seed.evaluations if each.status == "complete")
+    return list({digest(metric.settings): (metric, each) for each in complete for metric in each.metrics}.values())
+
+
+def _titles(used: list[tuple[Choice, Evaluation]]) -> dict[tuple[str, str], str]:
+    """By column and metric. The plain title goes to the usual options if they were used, and to the latest code."""
+    titles: dict[tuple[str, str], str] = {}
+    plain: dict[str, Choice] = {}
+    for metric, scored in sorted(used, key=lambda each: (bool(each[0].changed), -each[1].asked.timestamp())):
+        for column in scored.scores.get(metric.name, {}):
+            first, key = plain.setdefault(column, metric), (column, digest(metric.identity))
+            if key not in titles:
+                words = [metric.name] * (metric.name != first.name) + ["earlier code"] * (metric.code != first.code)
+                words += [f"{name}={literal(v)}" for name, v in metric.options.items() if v != first.options.get(name)]
+                title = column if metric is first else f"{column} ({', '.join(words) or 'earlier files'})"
+                titles[key] = title + f" {len(titles)}" * (title in titles.values())
+    return titles

@@ -1,0 +1,78 @@
+"""`histobench runs`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.filesize import decimal
+from rich.table import Table
+
+from histobench.board.publish import TABLES, write_results
+from histobench.entries import Entry, find_entry, make_entries, tidying
+from histobench.errors import UserError, raise_problems
+from histobench.store import own_files, read_runs, runs_in
+
+
+def main(action: str, out: Path, entry: str = "", name: str = "", yes: bool = False) -> int:
+    records, problems = read_runs(out)
+    entries = make_entries(records)
+    if action == "list":
+        _print([each for each in entries if each.is_shown])
+        raise_problems(problems)
+        return 0
+    if action == "rename":
+        _rename(entries, find_entry(entries, entry, out), name.strip())
+    elif action == "drop":
+        own = find_entry(entries, entry, out)
+        _delete(tidying.evaluations_of(own), own, yes)
+    else:
+        doomed = tidying.obsolete(entries, records)
+        _delete(doomed, [each for each in entries if each.scored.id in doomed.get(each.seeds[0].run, ())], yes)
+    if runs_in(out):
+        write_results(out)
+    else:
+        for table in *TABLES, "index.html":
+            own_files(out).remove(table)
+    return 0
+
+
+def _rename(entries: Sequence[Entry], own: Sequence[Entry], name: str) -> None:
+    if not 0 < len(name) <= 200:
+        raise UserError("A name has from 1 to 200 characters.")
+    if any(each.name == name and each.is_current and each not in own for each in entries):
+        raise UserError(f"Another entry is already named '{name}'.")
+    tidying.rename(own, name)
+    print(f"The entry is now named '{name}'.")
+
+
+def _delete(doomed: tidying.Doomed, entries: Sequence[Entry], yes: bool) -> None:
+    if not doomed:
+        print("There is nothing to delete.")
+        return
+    _print([each for each in entries if each.is_shown] or entries)
+    size = decimal(tidying.size_of(path for run, ids in doomed.items() for path in tidying.files_of(run, ids)))
+    print(f"\nDeleting these frees {size}. A model stays if another entry still uses it.")
+    if not (yes or (sys.stdin.isatty() and input("Delete them? [y/N] ").strip().lower() in ("y", "yes"))):
+        raise UserError("Nothing was deleted. Add --yes to delete them.")
+    for run, ids in doomed.items():
+        tidying.delete(run, ids)
+    print(f"Freed {size}.")
+
+
+def _print(entries: Sequence[Entry]) -> None:
+    table = Table("Name", "Scored on", "Seeds", "Score", "Status", "Date", "Size", "Run", box=None, pad_edge=False)
+    for entry in sorted(entries, key=lambda each: (each.scored.data.name, each.name, each.started)):
+        scored, runs = entry.scored, [seed.run for seed in entry.seeds]
+        is_whole = not entry.is_complete or not any(seed.run.damage(seed.model) for seed in entry.seeds)
+        table.add_row(
+            entry.name,
+            f"{scored.data.name}, {'folds' if scored.out_of_fold else scored.split}",
+            ",".join(str(seed.model.seed) for seed in entry.seeds),
+            f"{entry.score:.3f}" if entry.is_complete else "",
+            (scored.status if entry.is_current else "replaced") + ", no model" * (not is_whole),
+            f"{entry.started:%Y-%m-%d}",
+            decimal(tidying.size_of(run.folder for run in runs)),
+            runs[0].folder.name,
+        )
+    Console(markup=False, emoji=False, highlight=False, width=400).print(table)

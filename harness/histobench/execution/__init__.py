@@ -1,0 +1,1 @@
+"""Plans carried out: processes, locks, launchers and progress."""

@@ -1,0 +1,118 @@
+"""Many jobs: all are checked first, the finished ones are skipped, and a launcher runs the others."""
+
+import dataclasses
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import BaseModel
+
+from histobench.board.publish import write_results
+from histobench.execution.estimates import Estimates
+from histobench.execution.isolation import run_isolated
+from histobench.execution.job import is_finished
+from histobench.execution.slurm import requeued_if_stopped
+from histobench.execution.tracked import execute_tracked
+from histobench.execution.worker import tell_device
+from histobench.files import write_text
+from histobench.machine.hardware import gpus, require_gpu
+from histobench.planning.data import notes_of
+from histobench.planning.job import Job
+from histobench.planning.plan import Plan, Planner
+from histobench.progress import console, tell_notes
+
+
+class Launcher(Protocol):
+    @property
+    def is_remote(self) -> bool:
+        """Whether jobs run on other machines, which may have GPUs where this one has none."""
+
+    def launch(self, work: Callable[[int], None], needs_gpu: Sequence[bool]) -> None:
+        """Call `work` with each index of `needs_gpu`."""
+
+
+class Receipt(BaseModel):
+    """Where a job's result is, and how long the job took."""
+
+    run: Path
+    evaluation: str
+    is_complete: bool
+    seconds: float = 0
+
+
+def run_sweep(jobs: Sequence[Job], launcher: Launcher | None = None) -> list[Receipt | None]:
+    """A receipt for each job, unless the launcher lost it. Without a launcher, they run in turn from this process."""
+    remote = bool(launcher and launcher.is_remote)
+    if any(job.device == "cuda" for job in jobs) and not remote:
+        require_gpu()
+    planner = Planner()
+    plans = [planner.plan(job, "cuda" if job.can_use_gpu and (remote or gpus()) else "cpu") for job in jobs]
+    tell_notes(list(dict.fromkeys(note for plan in plans for note in notes_of(plan.facts))), "in the runs' records")
+    receipts = [_receipt(plan) if is_finished(plan) else None for plan in plans]
+    if not (pending := [index for index, receipt in enumerate(receipts) if receipt is None]):
+        return receipts
+    (sweeps := jobs[0].out / ".sweeps").mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="jobs-", dir=sweeps))  # it stays if we are killed: a cluster's jobs go on
+    for number, index in enumerate(pending):
+        write_text(folder / f"{number}.job", jobs[index].model_dump_json())
+    work = partial(_run_job, folder, is_alone=len(jobs) == 1, side_by_side=bool(launcher))
+    estimates = Estimates([plans[index] for index in pending], partial(_seconds, folder))
+    if launcher:
+        with estimates.watching():
+            launcher.launch(work, [jobs[index].can_use_gpu for index in pending])
+    else:
+        for number in range(len(pending)):
+            work(number)
+            estimates.tell()
+    for number, index in enumerate(pending):
+        receipts[index] = _read(folder, number)
+    if all(receipts):
+        shutil.rmtree(folder)
+    return receipts
+
+
+def plan_here(job: Job) -> Plan:
+    """A GPU that is visible may still be of no use to the method, so that is asked in a process of its own."""
+    planner = Planner()
+    if job.device == "cuda" and job.can_use_gpu:
+        require_gpu()
+    plan = planner.plan(job, "cuda" if job.can_use_gpu and gpus() else "cpu")
+    if plan.setup.device == "cpu" or is_finished(plan):
+        return plan
+    with closing(run_isolated(tell_device, plan, Path(os.devnull))) as events:
+        if next(events) != "cpu":
+            return plan
+    return dataclasses.replace(planner.plan(job, "cpu"), setup=plan.setup)
+
+
+def _run_job(folder: Path, number: int, is_alone: bool, side_by_side: bool) -> None:
+    if side_by_side:
+        console.is_interactive = False  # the bars of several jobs would overwrite each other
+    job, began = Job.model_validate_json((folder / f"{number}.job").read_bytes()), time.monotonic()
+    with requeued_if_stopped():
+        receipt = _receipt(plan_here(job))
+    if not is_alone:  # so that the board is current while the sweep goes on, and if it is broken off
+        write_results(job.out)
+    receipt.seconds = time.monotonic() - began
+    write_text(folder / f"{number}.done", receipt.model_dump_json())
+
+
+def _receipt(plan: Plan) -> Receipt:
+    outcome = execute_tracked(plan)
+    return Receipt(run=outcome.run.folder, evaluation=outcome.evaluations[-1].id, is_complete=outcome.is_complete)
+
+
+def _read(folder: Path, number: int) -> Receipt | None:
+    path = folder / f"{number}.done"
+    return Receipt.model_validate_json(path.read_bytes()) if path.exists() else None
+
+
+def _seconds(folder: Path) -> dict[int, float]:
+    receipts = {int(path.stem): _read(folder, int(path.stem)) for path in folder.glob("[0-9]*.done")}
+    return {number: receipt.seconds for number, receipt in receipts.items() if receipt}

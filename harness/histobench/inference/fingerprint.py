@@ -1,0 +1,52 @@
+"""A model's answer to one generated image, by which other code is known to predict as the model's own did."""
+
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel
+
+from histobench.api import STAIN_VECTORS, Box, Method, Setup, Size, Slide, atomic, cache_folder
+from histobench.inference.stream import predict_slide
+from histobench.store import Choice
+
+SIDE_PX, MPP, GRID = 256, 0.5, Size(48, 48)
+SCORE_TOLERANCE, LABEL_TOLERANCE = 0.005, 0.05
+"""Of the mean change in the target's score, and of the share of changed labels. Another precision stays within them."""
+
+
+class Fingerprint(BaseModel):
+    """`method` holds the code that answered, and its options of prediction."""
+
+    method: Choice
+    threshold: float | None
+    scores: list[float]
+    labels: list[int]
+
+    def agrees_with(self, other: "Fingerprint") -> bool:
+        """A label may change where its score lies at the threshold."""
+        threshold, other_threshold = (-1 if each.threshold is None else each.threshold for each in (self, other))
+        is_clear = np.abs(np.subtract(self.scores, threshold)) > 4 * SCORE_TOLERANCE
+        return bool(
+            np.abs(np.subtract(self.scores, other.scores)).mean() <= SCORE_TOLERANCE
+            and np.mean(np.not_equal(self.labels, other.labels) & is_clear) <= LABEL_TOLERANCE
+            and abs(threshold - other_threshold) <= SCORE_TOLERANCE
+        )
+
+
+def fingerprint(method: Method, choice: Choice, setup: Setup) -> Fingerprint:
+    if not (path := cache_folder() / "fingerprint.png").exists():
+        with atomic(path) as draft:
+            Image.fromarray(tissue()).save(draft)
+    prediction, box = predict_slide(method, Slide(path, MPP), setup, 2048), Box(0, 0, *GRID)
+    scores, labels = prediction.scores(box, GRID).astype(float).round(4), prediction.labels(box, GRID)
+    return Fingerprint(method=choice, threshold=method.threshold, scores=list(scores.flat), labels=list(labels.flat))
+
+
+def tissue() -> np.ndarray:
+    """Pink fibres, under nuclei that grow to the right and darken downwards. Stored models need it to stay as it is."""
+    y, x = np.mgrid[:SIDE_PX, :SIDE_PX]
+    across, down = x / SIDE_PX, y / SIDE_PX
+    lattice = np.sin(x / 3.7 + 1.5 * np.sin(y / 11)) * np.sin(y / 4.1 + 1.5 * np.sin(x / 13))
+    grain = np.sin(x * 1.3 + y * y / 7) * np.sin(y * 1.7 + x * x / 5)
+    haematoxylin = 0.05 + 0.3 * across + (lattice > 1.1 - 1.1 * across) * (0.5 + 0.8 * down + 0.2 * grain)
+    eosin = (0.7 - 0.4 * across) * (1 + 0.5 * np.sin((x + 2 * y) / 5 + np.sin(x / 17)) + 0.2 * grain)
+    return (245 * np.exp(-np.dstack([haematoxylin, eosin]) @ STAIN_VECTORS.T)).astype(np.uint8)

@@ -1,0 +1,128 @@
+"""A method's prediction for a slide, block by block."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+
+from histobench.api import Annotation, Answer, Block, Box, Method, Setup, Size, Slide, UserError
+from histobench.inference.answers import as_piece
+from histobench.labels import Piece, Prediction
+from histobench.tasks import TASKS
+
+Show = Callable[[int, int], None]
+
+
+def predict_slide(
+    method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None = None
+) -> Prediction:
+    """With `labelled`, only as far as scoring against that needs."""
+    prediction = empty_prediction(method, slide, setup)
+    stream(method, slide, setup, block_px, prediction.add, labelled)
+    return prediction
+
+
+def empty_prediction(method: Method, slide: Slide, setup: Setup) -> Prediction:
+    return Prediction(slide.size_at(method.geometry.mpp or slide.mpp), TASKS[setup.task].background(setup.classes))
+
+
+def stream(
+    method: Method,
+    slide: Slide,
+    setup: Setup,
+    block_px: int,
+    take: Callable[[Piece], None],
+    labelled: Annotation | None = None,
+    show: Show = lambda done, total: None,
+    for_files: bool = False,
+) -> None:
+    """Give each block's piece to `take`, in order.
+
+    While one block is predicted, a second thread reads the next, and a third checks the last and calls `take`.
+    With `for_files`, glass is skipped and has no class, and a piece of regions may be followed by its nuclei.
+    """
+    method.look(slide)
+    tissue = slide.tissue if for_files and method.reads_pixels else None
+    cores = _cores(method, slide, setup, block_px, labelled, tissue)
+    cell_sizes, counts = set(), partial(_on_tissue, tissue, slide.size_at(method.geometry.mpp or slide.mpp))
+
+    def finish(answer: Callable[[], Answer], detections: Answer | None, core: Box) -> None:
+        piece = as_piece(answer(), method, core, setup, counts)
+        cell_sizes.add(piece.cell_px)
+        if len(cell_sizes) > 1:
+            raise UserError(f"{type(method).__name__}.predict must use cells of one size in every block.")
+        take(piece)
+        if detections:
+            take(as_piece(detections, method, core, dataclasses.replace(setup, task="nuclei"), counts))
+
+    with ThreadPoolExecutor(1) as writer:
+        writing = None
+        for done, (core, block) in enumerate(zip(cores, _read_ahead(method, slide, cores), strict=True)):
+            show(done, len(cores))
+            answer = method.submit(block)
+            found = method.detections(block) if for_files and not TASKS[setup.task].finds_nuclei else None
+            if writing:
+                writing.result()
+            writing = writer.submit(finish, answer, Answer(block.box, copy.deepcopy(found)) if found else None, core)
+        if writing:
+            writing.result()
+
+
+def warm_up(method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None) -> None:
+    """Predict the slide's largest block, so that compiling, tuning and allocating for its shapes are not timed."""
+    method.look(slide)
+    if cores := _cores(method, slide, setup, block_px, labelled, None):
+        method.submit(_read(method, slide, max(cores, key=lambda core: core.area)))()
+
+
+def _cores(
+    method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None, tissue: np.ndarray | None
+) -> list[Box]:
+    geometry = method.geometry
+    size = slide.size_at(geometry.mpp or slide.mpp)
+    cores = list(Box(0, 0, *size).aligned(geometry.align_px).tiles(block_px + -block_px % geometry.align_px))
+    if labelled:
+        reach_px = 1 + geometry.margin_px * TASKS[setup.task].finds_nuclei
+        wanted = [box.scaled(labelled.size, size).grown(reach_px) for box in labelled.boxes]
+        cores = [part.aligned(geometry.align_px) for core in cores for part in _shrunk(core, wanted)]
+    if tissue is not None:
+        cores = [core for core in cores if tissue[core.scaled(size, Size(*tissue.shape[::-1])).slices].any()]
+    return cores
+
+
+def _shrunk(core: Box, wanted: Sequence[Box]) -> list[Box]:
+    parts = [part for box in wanted if (part := box.clipped(core)).area]
+    return [Box.around(parts)] if parts else []
+
+
+def _read_ahead(method: Method, slide: Slide, cores: Sequence[Box]) -> Iterator[Block]:
+    with ThreadPoolExecutor(1) as reader:
+        coming = None
+        for index, core in enumerate(cores):
+            block = coming.result() if coming else _read(method, slide, core)
+            coming = reader.submit(_read, method, slide, cores[index + 1]) if index + 1 < len(cores) else None
+            yield block
+
+
+def _read(method: Method, slide: Slide, core: Box) -> Block:
+    mpp, box = method.geometry.mpp or slide.mpp, core.grown(method.geometry.margin_px)
+    rgb = slide.read(box, mpp) if method.reads_pixels else np.zeros((box.height, box.width, 3), np.uint8)
+    return Block(rgb, box, mpp, slide.size_at(mpp))
+
+
+def _on_tissue(tissue: np.ndarray | None, size: Size, cells: Box, cell_px: int) -> np.ndarray:
+    """Whether each cell counts: it begins inside the slide, and its centre is not on glass."""
+    rows, columns = (
+        np.arange(start, start + count) * cell_px for start, count in [(cells.y, cells.height), (cells.x, cells.width)]
+    )
+    inside = np.outer((rows >= 0) & (rows < size.height), (columns >= 0) & (columns < size.width))
+    if tissue is None:
+        return inside
+    down, across = (
+        ((each + cell_px // 2) * count // side).clip(0, count - 1)
+        for each, count, side in zip((rows, columns), tissue.shape, size[::-1], strict=True)
+    )
+    return inside & tissue[down][:, across]

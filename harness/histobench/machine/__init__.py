@@ -1,0 +1,1 @@
+"""The hardware that a job runs on: what it is, who shares it, and its clock."""

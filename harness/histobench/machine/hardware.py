@@ -1,0 +1,87 @@
+"""The machine that a job runs on, asked without any framework."""
+
+import ctypes
+import os
+import platform
+import re
+import resource
+import sys
+from functools import cache
+from importlib.metadata import distributions
+from pathlib import Path
+from uuid import UUID
+
+from histobench.api import Device, UserError
+from histobench.store import Hardware
+
+
+@cache
+def gpus() -> tuple[str, ...]:
+    """The NVIDIA GPUs and MIG slices that this process may use, by UUID: under Slurm, every job's is number 0."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return ()
+    count, card, own = ctypes.c_int(), ctypes.create_string_buffer(16), ctypes.create_string_buffer(16)
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return ()
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    if all(name.startswith("MIG-") for name in listed):  # the driver shows a process only one slice of a card
+        return tuple(listed)
+    return tuple(
+        f"{'GPU' if own.raw == card.raw else 'MIG'}-{UUID(bytes=own.raw)}"
+        for index in range(count.value)
+        if not (driver.cuDeviceGetUuid(card, index) or driver.cuDeviceGetUuid_v2(own, index))
+    )
+
+
+def require_gpu() -> None:
+    if not gpus():
+        raise UserError("device=cuda, but this machine has no NVIDIA GPU that can be used. Use device=cpu or auto.")
+
+
+def cores() -> list[int]:
+    """The cores that this process may use."""
+    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
+
+
+def hardware(device: Device) -> Hardware:
+    name = device.name or _proc("cpuinfo", "model name") or platform.machine()
+    threads = min(len(cores()), int(os.environ["OMP_NUM_THREADS"]))
+    return Hardware(device=device.kind, name=name, cores=threads, backend=device.backend, precision=device.precision)
+
+
+def peak_mb() -> float:
+    """The most memory that this process has held."""
+    if sys.platform == "linux":  # there, getrusage would report the parent's peak when that is higher
+        return int(_proc("self/status", "VmHWM").split()[0]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def packages() -> dict[str, str]:
+    """The versions of Python and of the distributions whose modules are loaded."""
+    loaded = {module.partition(".")[0].lower() for module in list(sys.modules)}
+    versions = {"python": platform.python_version()}
+    for name, version, modules in _installed():
+        if loaded & modules:
+            versions[name] = version
+    return dict(sorted(versions.items()))
+
+
+@cache
+def _installed() -> list[tuple[str, str, set[str]]]:
+    """Each distribution's name, version and top-level modules. importlib's own index takes a second to build."""
+    found = []
+    for distribution in distributions():
+        header = dict(re.findall(r"^(Name|Version): (.*)$", (distribution.read_text("METADATA") or "")[:2000], re.M))
+        if len(header) == 2:
+            folders = re.findall(r"^(\w+)/__init__\.py", distribution.read_text("RECORD") or "", re.M)
+            modules = {name.lower().replace("-", "_") for name in [header["Name"], *folders]}
+            found.append((header["Name"], header["Version"], modules))
+    return found
+
+
+def _proc(file: str, key: str) -> str:
+    path = Path("/proc") / file
+    found = re.search(rf"^{key}\s*:\s*(.*)$", path.read_text(), re.M) if path.exists() else None
+    return found[1] if found else ""

@@ -1,0 +1,58 @@
+"""`from_run`: a trained model on another data set."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from histobench.api import IGNORE, Classes
+from histobench.cohort import CaseFacts
+from histobench.cohort.copies import HashIndex
+from histobench.errors import UserError
+from histobench.store import Model
+
+COPY_DISTANCE = 20
+"""Stricter than within a data set, because the pixels that the model saw are not at hand to confirm a copy."""
+
+
+def leaks(source: Model, facts: Sequence[CaseFacts]) -> Iterator[str]:
+    """Val chose the model's threshold and checkpoint, so its patients are no more fit for test than train's."""
+    reported = set()
+    patients = {case.patient.casefold(): split for split in ("val", "train") for case in getattr(source, split)}
+    images = {case.image: split for split in ("val", "train") for case in getattr(source, split)}
+    looks = HashIndex[str]()
+    for name, cases in ("val", source.val), ("train", source.train):
+        for each in cases:
+            looks.add(each.looks, name)
+    for fact in facts:
+        case = fact.case
+        by_name, by_pixels = (
+            patients.get(case.patient.casefold()),
+            images.get(fact.image_digest) if fact.hashes else None,
+        )
+        by_pixels = by_pixels or next(iter(looks.near(fact.hashes, COPY_DISTANCE)), None)
+        seen = [split for split in (by_pixels, by_name) if split and split != case.split]
+        if seen and case.patient not in reported:
+            reported.add(case.patient)
+            fix = "" if by_pixels else " If this is another person, give them another name."
+            yield (
+                f"Patient '{case.patient}' ({case.name}) is among the {seen[0]} cases that the model was trained with. "
+                f"Take them out of {case.split}.{fix}"
+            )
+
+
+def model_classes(source: Model, classes: Classes) -> Classes:
+    """The classes as the model knows them. They meet the data set's by name."""
+    names = tuple(source.data.classes)
+    if classes.target != source.data.target:
+        raise UserError(
+            f"The model was trained to find '{source.data.target}', but this data set's target is '{classes.target}'. "
+            "If they are the same, give them one name in dataset.yaml."
+        )
+    return classes if names == classes.names else Classes(names, classes.target, {})
+
+
+def label_table(known: Classes, wanted: Classes) -> np.ndarray:
+    """From the model's labels to the data set's. A class that the data set lacks becomes no class."""
+    table = np.full(256, IGNORE, np.uint8)
+    table[: len(known.names)] = [wanted.names.index(name) if name in wanted.names else IGNORE for name in known.names]
+    return table

@@ -1,1 +1,0 @@
-"""One job: plan it, isolate it, fit, stream, time and score."""

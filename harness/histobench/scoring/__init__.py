@@ -1,0 +1,1 @@
+"""Predicted blocks and labels in, an evaluation out."""

@@ -1,0 +1,125 @@
+"""Score a saved model on a split."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from histobench.api import Method, Metric, MissingCase, OpenCase, UserError
+from histobench.events import Progressed, Send
+from histobench.files import atomic
+from histobench.inference.loading import keep_fingerprint, load
+from histobench.inference.stream import predict_slide, warm_up
+from histobench.labels import Prediction
+from histobench.machine.clock import Clock
+from histobench.machine.sharing import Claim
+from histobench.planning.choices import create
+from histobench.planning.plan import Plan, case_ref
+from histobench.planning.transfer import label_table
+from histobench.scoring import counting, pictures
+from histobench.slides import SHIFTS, Slide
+from histobench.store import CaseRef, CaseScore, Evaluation, Shifted, packed, total_of
+
+
+def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send) -> Iterator[Evaluation]:
+    began, options = time.perf_counter(), wanted[0].method
+    loaded = load(plan.run, plan.model, options.options, dataclasses.replace(plan.setup, training=False))
+    if not (plan.job.from_run or plan.model.stored_in):
+        keep_fingerprint(plan.run, loaded, options)
+    clock = Clock(loaded.method, loaded.device, time.perf_counter() - began, claim)
+    for evaluation in wanted:
+        yield _evaluate(plan, evaluation.model_copy(update={"notes": [*loaded.notes]}), loaded.method, clock, send)
+
+
+def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send: Send) -> Evaluation:
+    metrics: dict[str, Metric] = {choice.name: create("metric", choice) for choice in scored.metrics}
+    facts, opened = plan.facts[scored.split], plan.open(scored.split)
+    with clock.timing() as warming, contextlib.suppress(MissingCase):
+        warm_up(method, opened[0].slide, plan.setup, plan.job.block_px, opened[0].annotation)
+    cases, statistics, small, missing = [], [], [], []
+    for done, (fact, case) in enumerate(zip(facts, opened, strict=True)):
+        send(Progressed(f"scoring {scored.split}", done, len(facts)))
+        area_mm2 = _prepared(case, method)
+        try:
+            with clock.timing() as predicting:
+                prediction = _predict(plan, method, case, case.slide)
+        except MissingCase as error:
+            missing.append(str(error))
+            continue
+        tally = counting.tally(case, prediction, metrics)
+        cases.append(_case_score(case_ref(fact), case, tally, area_mm2, predicting.seconds))
+        statistics.append({name: packed(statistic) for name, statistic in tally.statistics.items()})
+        small.append(pictures.small_labels(case, prediction))
+        case.forget()
+    scored.cases, scored.statistics = cases, {name: [each[name] for each in statistics] for name in metrics}
+    scored.cost = clock.cost(sum(case.predict_s for case in cases), warming.seconds)
+    if missing:
+        scored.status, scored.reason = "incomplete", f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}"
+        return scored
+    scored.notes += method.review(np.sum([case.confusion for case in cases], axis=0))
+    scored.status, scored.scores, scored.pictures = "complete", reduced(plan, method, scored), pictures.chosen(cases)
+    for index in scored.pictures:
+        contents = pictures.encoded(opened[index], small[index])
+        for path, content in zip(plan.run.picture(scored, index), contents, strict=True):
+            with atomic(path) as draft:
+                draft.write_bytes(content)
+    if plan.job.shifts and method.reads_pixels:
+        scored.shifts = _shifted(plan, method, opened, send)
+    return scored
+
+
+def _prepared(case: OpenCase, method: Method) -> float:
+    """Do what is the same for every method before the clock starts. Returns the area to predict, in mm²."""
+    if method.reads_pixels:
+        case.slide.tissue  # noqa: B018
+    labelled = sum(box.area for box in case.annotation.boxes) / math.prod(case.annotation.size)
+    case.slide.forget()  # so that every case is timed with its decoding
+    return case.slide.area_mm2 * labelled
+
+
+def _predict(plan: Plan, method: Method, case: OpenCase, slide: Slide) -> Prediction:
+    prediction = predict_slide(method, slide, plan.setup, plan.job.block_px, case.annotation)
+    prediction.relabel(label_table(plan.setup.classes, plan.classes))
+    return prediction
+
+
+def _shifted(plan: Plan, method: Method, cases: Sequence[OpenCase], send: Send) -> dict[str, Shifted]:
+    shifted = {name: Shifted(numerator=[], denominator=[]) for name in SHIFTS}
+    for done, case in enumerate(cases):
+        send(Progressed("scoring under shifts", done, len(cases)))
+        for name, shift in SHIFTS.items():
+            tally = counting.tally(case, _predict(plan, method, case, case.slide.shifted(shift)), {})
+            shifted[name].numerator.append(tally.numerator)
+            shifted[name].denominator.append(tally.denominator)
+        case.forget()
+    return shifted
+
+
+def _case_score(ref: CaseRef, case: OpenCase, tally: counting.Tally, area_mm2: float, predict_s: float) -> CaseScore:
+    target, confusion = case.annotation.classes.target_index, tally.confusion
+    pixel_mm2 = case.slide.area_mm2 / math.prod(case.annotation.size)
+    return CaseScore(
+        **ref.model_dump(),
+        numerator=tally.numerator,
+        denominator=tally.denominator,
+        target_mm2=confusion[target].sum() * pixel_mm2,
+        false_positive_mm2=(confusion[:, target].sum() - confusion[target, target]) * pixel_mm2,
+        area_mm2=area_mm2,
+        predict_s=predict_s,
+        confusion=confusion.tolist(),
+    )
+
+
+def reduced(plan: Plan, method: Method, scored: Evaluation) -> dict[str, dict[str, float | None]]:
+    """Each metric's columns, over the cases together."""
+    scores: dict[str, dict[str, float | None]] = {}
+    predicted = tuple(name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes))
+    for choice in scored.metrics:
+        columns = create("metric", choice).reduce(total_of(scored.statistics[choice.name]), plan.classes, predicted)
+        for column in columns.keys() & {column for earlier in scores.values() for column in earlier}:
+            raise UserError(f"Two metrics give the column '{column}'. Rename that of '{choice.name}'.")
+        scores[choice.name] = {name: float(value) if math.isfinite(value) else None for name, value in columns.items()}
+    return scores

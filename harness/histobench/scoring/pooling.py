@@ -1,0 +1,50 @@
+"""The folds of a run, pooled into one record."""
+
+import shutil
+from collections.abc import Sequence
+
+from histobench.files import atomic
+from histobench.planning.choices import create
+from histobench.planning.plan import Plan
+from histobench.scoring import pictures
+from histobench.scoring.evaluating import reduced
+from histobench.store import Cost, Evaluation, Fit, Shifted
+
+
+def pooled_fit(fits: Sequence[Fit]) -> Fit:
+    """The cost of one training, and the curves of the first."""
+    cost = _together([fit.cost for fit in fits])
+    cost.work_s /= len(fits)
+    return fits[0].model_copy(update={"cost": cost, "threshold": None, "checksums": {}})
+
+
+def pooled_evaluation(plan: Plan, wanted: Evaluation, parts: Sequence[Evaluation]) -> Evaluation:
+    places = [(fold, index) for fold, part in enumerate(parts) for index in range(len(part.cases))]
+    cases = [parts[fold].cases[index].model_copy(update={"fold": fold + 1}) for fold, index in places]
+    pooled = wanted.model_copy(update={"status": "complete", "cases": cases})
+    pooled.cost = _together([part.cost for part in parts if part.cost])
+    stored = [fold.run.statistics(part) for fold, part in zip(plan.folds, parts, strict=True)]
+    pooled.statistics = {name: [each for part in stored for each in part[name]] for name in stored[0]}
+    pooled.scores = reduced(plan, create("method", plan.job.method), pooled)
+    pooled.shifts = {
+        name: Shifted(
+            numerator=[each for part in parts for each in part.shifts[name].numerator],
+            denominator=[each for part in parts for each in part.shifts[name].denominator],
+        )
+        for name in parts[0].shifts
+    }
+    for index, kind in pictures.chosen(cases).items():
+        fold, there = places[index]
+        if there in parts[fold].pictures:
+            pooled.pictures = pooled.pictures | {index: kind}
+            for source, path in zip(
+                plan.folds[fold].run.picture(parts[fold], there), plan.run.picture(pooled, index), strict=True
+            ):
+                with atomic(path) as draft:
+                    shutil.copyfile(source, draft)
+    return pooled
+
+
+def _together(costs: Sequence[Cost]) -> Cost:
+    total = {"work_s": sum(cost.work_s for cost in costs), "shared": any(cost.shared for cost in costs)}
+    return max(costs, key=lambda cost: cost.peak_mb).model_copy(update=total)

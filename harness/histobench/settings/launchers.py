@@ -1,0 +1,81 @@
+"""Hydra's launchers, such as joblib and Slurm, as a way to call a function with each of some numbers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobReturn
+from hydra.types import HydraContext
+from omegaconf import DictConfig, OmegaConf
+from submitit.core.utils import UncompletedJobError
+
+from histobench.api import Settings, UserError
+from histobench.literals import literal
+from histobench.progress import tell
+from histobench.settings.compose import composed, for_hydra, hydra_context
+
+GPU_KEYS = ("gpus_per_node", "gpus_per_task", "cpus_per_gpu", "mem_per_gpu")
+
+
+@dataclass(frozen=True)
+class HydraLauncher:
+    overrides: tuple[str, ...]
+    out: Path
+    config: DictConfig
+
+    @property
+    def is_remote(self) -> bool:
+        return self.config.launcher._target_.endswith("SlurmLauncher")
+
+    def groups(self, needs_gpu: Sequence[bool]) -> list[tuple[list[int], list[str]]]:
+        """All jobs of a launch ask for the same. So those that use no GPU go first, with overrides to ask for none."""
+        launcher = self.config.launcher
+        asked = [key for key in GPU_KEYS if launcher.get(key)] + ["gres"] * ("gpu" in (launcher.get("gres") or ""))
+        apart = [index for index, needs in enumerate(needs_gpu) if asked and not needs]
+        rest = [index for index, needs in enumerate(needs_gpu) if needs or not asked]
+        return [each for each in [(apart, [f"hydra.launcher.{key}=null" for key in asked]), (rest, [])] if each[0]]
+
+    def launch(self, work: Callable[[int], None], needs_gpu: Sequence[bool]) -> None:
+        out, results = f"out={literal(self.out)}", list[JobReturn]()
+        for numbers, more in self.groups(needs_gpu):
+            with hydra_context():
+                config = composed([*self.overrides, out, *more])
+                HydraConfig.instance().set_config(config)
+                context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
+                launcher = Plugins.instance().instantiate_launcher(context, partial(_call, work), config)
+            try:
+                results += launcher.launch([[out, f"+number={number}"] for number in numbers], numbers[0])
+            except UncompletedJobError as error:
+                tell(f"A job was lost. The same command carries it on.\n{str(error).splitlines()[0]}")
+        for result in results:
+            result.return_value  # noqa: B018  # it raises what the job raised
+
+
+def launcher_of(settings: Settings, out: Path) -> HydraLauncher | None:
+    """None for Hydra's own, which only runs the jobs in turn."""
+    if not any(key.lstrip("+").startswith("hydra") or key.startswith("+") for key in settings):
+        return None
+    config = hydra_config(settings)
+    if not config.sweeper._target_.endswith("BasicSweeper"):
+        raise UserError("histobench sweeps over the values that you list. For a search, see `histobench study`.")
+    return (
+        None if config.launcher._target_.endswith("BasicLauncher") else HydraLauncher(for_hydra(settings), out, config)
+    )
+
+
+def hydra_config(settings: Settings) -> DictConfig:
+    with hydra_context():
+        return composed(for_hydra(settings)).hydra
+
+
+def hydra_yaml(settings: Settings) -> str:
+    return OmegaConf.to_yaml({"hydra": hydra_config(settings)})
+
+
+def _call(work: Callable[[int], None], config: DictConfig) -> None:
+    work(config.number)

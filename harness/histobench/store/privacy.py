@@ -1,0 +1,58 @@
+"""Records as they may leave the machine."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from histobench.files import digest
+from histobench.store.schema import CaseRef, Choice, Evaluation, Model, Record
+
+PATH = re.compile(r"[/\\]")
+WITHHELD = "The reason is in the run's log."
+WITHHELD_NOTE = "The notes name files, and are in the original record."
+
+
+def anonymise(record: Record) -> Record:
+    """Replace, in place, the names of patients and cases, paths, and messages that could quote them."""
+    model = record.model
+    parts: list[Model | Evaluation] = [model, *record.evaluations]
+    _number("train", model.train)
+    _number("val", model.val)
+    model.stored_in = None
+    model.recipe.method, model.recipe.augment = _withheld(model.recipe.method), _withheld(model.recipe.augment)
+    for part in parts:  # any text among a data set's options may name a place or a person
+        part.data = part.data.model_copy(update={"source": _withheld(part.data.source, all_text=True)})
+    if model.fit:
+        model.fit.checksums = {}
+    for each in record.evaluations:
+        _number(each.split, each.cases)
+        each.method, each.metrics = _withheld(each.method), list(map(_withheld, each.metrics))
+        each.reason, each.from_run = each.reason and WITHHELD, _without(each.from_run)
+        each.notes = [WITHHELD_NOTE] * bool(each.notes)
+    return record
+
+
+def _number(split: str, cases: Sequence[CaseRef]) -> None:
+    """Patients are numbered in the order of their names, so every statistic stays the same."""
+    patients = sorted({case.patient for case in cases})
+    numbers = {patient: str(index + 1).zfill(len(str(len(patients)))) for index, patient in enumerate(patients)}
+    for index, case in enumerate(cases):
+        case.looks = ""
+        case.name, case.patient = f"{split} case {index + 1}", f"{split} patient {numbers[case.patient]}"
+
+
+def _withheld(choice: Choice, all_text: bool = False) -> Choice:
+    """A built-in plugin's defaults and presets are public, and say what was run."""
+    built_in = choice.distribution.split()[:1] == ["histobench"]
+    private = set(choice.changed) - {"preset"} if built_in else choice.options.keys()
+    options = {name: _without(value, all_text) if name in private else value for name, value in choice.options.items()}
+    return choice.model_copy(update={"options": options})
+
+
+def _without(value: Any, all_text: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _without(each, all_text) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without(each, all_text) for each in value]
+    is_private = isinstance(value, str) and (all_text or PATH.search(value)) and not value.startswith("withheld-")
+    return f"withheld-{digest(value)[:4]}" if is_private else value

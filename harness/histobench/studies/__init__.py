@@ -1,0 +1,1 @@
+"""What a study runs its jobs through, and its report."""

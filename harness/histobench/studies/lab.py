@@ -1,0 +1,131 @@
+"""What a study runs its jobs through."""
+
+import shlex
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from filelock import FileLock
+
+from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError, pooled
+from histobench.board.publish import write_results
+from histobench.board.summary import score_name
+from histobench.execution.job import Report, execute
+from histobench.execution.sweep import plan_here, run_sweep
+from histobench.execution.tracked import execute_tracked
+from histobench.files import atomic, digest
+from histobench.literals import literal
+from histobench.planning.choices import create
+from histobench.planning.plan import Plan, Planner
+from histobench.settings import Sweep, jobs_and_launcher, jobs_of
+from histobench.store import Data, Evaluation, Model, Run, total_of
+
+
+class StudyLab(Lab):
+    def __init__(self, name: str, study: Study, sweep: Sweep) -> None:
+        _check(name, study, sweep)
+        self._name, self._given, self.swept = name, dict(sweep.fixed), sweep.swept
+        plain = {key: value for key, value in self._given.items() if key.split(".")[0] in ("out", "budget", "from_run")}
+        job, *others = jobs_of([plain])
+        if others:
+            raise UserError("A study takes one model as from_run. Name the folder of its run.")
+        self._out, self.folder, self.budget = job.out, job.out / "studies" / name, job.budget.name
+        self._given |= {"from_run": job.from_run} if job.from_run else {}
+        taken = {*self._given, *self.swept, *["method"] * bool(job.from_run)}
+        self._defaults = {key: value for key, value in study.defaults(self.budget).items() if key not in taken}
+        self.failed = False
+        self._data: dict[str, Data] = {}
+
+    def run(
+        self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None, without: Collection[str] = ()
+    ) -> list[Result]:
+        own, results = Sweep(dict(settings), dict(sweep or {})), []
+        receipts = run_sweep(*jobs_and_launcher(Sweep(self._settings(own, without), own.swept)))
+        for each, receipt in zip(own.combinations(), receipts, strict=True):
+            if receipt is None:
+                results.append(Result(each, "It did not finish."))
+                continue
+            record = Run(receipt.run).read()
+            scored = next(one for one in record.evaluations if one.id == receipt.evaluation)
+            results.append(self._result(each, Run(receipt.run), record.model, scored))
+        self.failed |= any(result.reason for result in results)
+        return results
+
+    def trial(self, settings: Settings, watch: Report) -> Result:
+        outcome = execute_tracked(plan_here(self._plan(settings).job), watch)
+        return self._result(settings, outcome.run, outcome.model, outcome.evaluations[-1])
+
+    def enter(self, settings: Settings, trials: int) -> None:
+        tried = plan_here(self._plan(settings).job)
+        entered = plan_here(tried.job.model_copy(update={"out": self._out, "trials": trials}))
+        with FileLock(self.folder / ".enter.lock"):
+            if tried.run.folder.exists() and not entered.run.folder.exists():
+                with atomic(entered.run.folder) as folder:
+                    shutil.copytree(tried.run.folder, folder)
+        execute(entered)
+        write_results(self._out)
+
+    def method(self, settings: Settings) -> Method:
+        return create("method", self._plan(settings).job.method)
+
+    def steps(self, settings: Settings) -> int:
+        return self._plan(settings).model.recipe.steps
+
+    def identity(self, settings: Settings) -> str:
+        plan = self._plan(settings)
+        return digest([plan.model.id, plan.evaluations[-1].method.identity, plan.evaluations[-1].scoring_rules])
+
+    def val_cases(self) -> Sequence[OpenCase]:
+        return self._plan({}).open("val")
+
+    def command(self, settings: Settings) -> str:
+        own = {key: value for key, value in self._given.items() if key != "evaluate" and not key.startswith("hydra")}
+        words = [f"{key}={literal(value)}" for key, value in {**own, **self._defaults, **settings}.items()]
+        return shlex.join(["histobench", "run", *words])
+
+    def subject(self) -> list[str]:
+        """What the study was of, which every report must say."""
+        methods, data = ", ".join(self._data), list(self._data.values())[:1]
+        return [f"{methods} on {d.name} at budget={self.budget}, by {score_name(d)}. {d.caveat}".strip() for d in data]
+
+    def _plan(self, settings: Settings) -> Plan:
+        (job,), _ = jobs_and_launcher(Sweep(self._settings(Sweep(dict(settings), {})), {}))
+        plan = Planner().plan(job, "cpu")
+        self._data[job.method.name] = plan.evaluations[-1].data
+        return plan
+
+    def _settings(self, own: Sweep, without: Collection[str] = ()) -> dict[str, Any]:
+        given = {key: value for key, value in self._given.items() if not {key, key.partition(".")[0]} & {*without}}
+        for key in (given.keys() & {*own.fixed, *own.swept}) - {"budget.steps"}:
+            raise UserError(f"The study '{self._name}' sets {key} itself. Leave out {key}={literal(given[key])}.")
+        return self._defaults | given | own.fixed | {"evaluate": "val", "out": self.folder / "runs"}
+
+    def _result(self, settings: Settings, run: Run, model: Model, scored: Evaluation) -> Result:
+        self._data[model.recipe.method.name] = scored.data
+        if not (scored.status == "complete" and scored.cost and model.fit):
+            return Result(settings, scored.reason or "It did not finish.")
+        return Result(
+            settings,
+            score=pooled(scored.cases),
+            fit_s=model.fit.cost.work_s,
+            s_per_mm2=scored.cost.work_s / sum(case.area_mm2 for case in scored.cases),
+            parameters=model.fit.parameters,
+            threshold=model.fit.threshold,
+            metrics=scored.columns,
+            statistics={name: total_of(each) for name, each in run.statistics(scored).items()},
+            curves=model.fit.curves,
+            cases=[Counted(case.patient, case.fold, case.numerator, case.denominator) for case in scored.cases],
+        )
+
+
+def _check(name: str, study: Study, sweep: Sweep) -> None:
+    for key, values in sweep.swept.items():
+        if study.sweeps is not None and key not in study.sweeps:
+            raise UserError(f"The study '{name}' takes one value for {key}.")
+        if study.sweeps is not None and isinstance(values, Interval):
+            raise UserError(f"{key} has no list of values. Give them as a,b,c.")
+    for setting in [*(f"{key}={literal(value)}" for key, value in sweep.fixed.items()), *sweep.swept]:
+        if setting == "evaluate=test":
+            raise UserError("A study never opens a test case. Score what it chose with `histobench run`.")
+        if setting.lstrip("+").startswith(study.refuses):
+            raise UserError(f"The study '{name}' cannot go with {setting}.")

@@ -1,1 +1,0 @@
-"""From KEY=VALUE to finished jobs, through Hydra."""

@@ -1,0 +1,76 @@
+"""Nuclei: each is found as an object of its own, and PQ ranks."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from histobench.api import (
+    IGNORE,
+    Box,
+    Classes,
+    Labelled,
+    Method,
+    Metric,
+    Nuclei,
+    NucleusMetric,
+    OpenCase,
+    Overlaps,
+    Size,
+)
+from histobench.labels import Piece, Prediction
+from histobench.labels.nuclei import components
+from histobench.tasks.rules import Counts, TaskRules, Terms, area_column, comparisons
+
+
+class NucleusRules(TaskRules):
+    score_name, finds_nuclei = "PQ", True
+
+    def background(self, classes: Classes) -> int:
+        """Between nuclei lies the other class, where there is just one."""
+        return 1 - classes.target_index if len(classes.names) == 2 else IGNORE
+
+    def piece(
+        self, answer: Labelled | Nuclei, whole: Box, core: Box, cell_px: int, classes: Classes, counts: Counts
+    ) -> Piece:
+        nuclei = answer if isinstance(answer, Nuclei) else _connected(*answer, classes)
+        nuclei = Nuclei(nuclei.ids * counts(whole, cell_px), np.asarray(nuclei.scores), nuclei.measurements)
+        nuclei = nuclei.only(_begins_in(nuclei, core.within(whole)))
+        labels = np.where(nuclei.ids > 0, np.uint8(classes.target_index), np.uint8(IGNORE))
+        return Piece(whole, cell_px, labels, np.append(0, nuclei.scores).astype(np.float32)[nuclei.ids], nuclei)
+
+    def terms(
+        self, case: OpenCase, prediction: Prediction, confusion: np.ndarray, metrics: Mapping[str, Metric]
+    ) -> Terms:
+        overlaps = overlaps_of(case, prediction)
+        own = {name: each for name, each in metrics.items() if isinstance(each, NucleusMetric)}
+        return *overlaps.pq_terms, {name: np.asarray(each.count_nuclei(overlaps)) for name, each in own.items()}
+
+    def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:
+        return []
+
+    def is_target(self, score: float) -> bool:
+        return True
+
+    def summary(self, method: Method, classes: Classes, nuclei: Mapping[str, float]) -> dict[str, float]:
+        return {area_column(classes.target): nuclei.get("mm2", 0.0), "nuclei": nuclei.get("all", 0)}
+
+
+def overlaps_of(case: OpenCase, prediction: Prediction) -> Overlaps:
+    return Overlaps.of(
+        (np.where(each.truth == IGNORE, -1, case.annotation.nuclei(each.box)), prediction.nuclei(each.box, each.grid))
+        for each in comparisons(case, prediction)
+    )
+
+
+def _connected(labels: np.ndarray, scores: np.ndarray, classes: Classes) -> Nuclei:
+    ids = components(labels == classes.target_index)
+    return Nuclei(ids, np.bincount(ids.ravel(), scores.ravel())[1:] / np.bincount(ids.ravel())[1:])
+
+
+def _begins_in(nuclei: Nuclei, core: Box) -> np.ndarray:
+    """A nucleus belongs to the one block whose core holds its first pixel."""
+    pixels, first = np.flatnonzero(nuclei.ids), np.full(len(nuclei.scores) + 1, nuclei.ids.size)
+    np.minimum.at(first, nuclei.ids.ravel()[pixels], pixels)
+    y, x = np.divmod(first[1:], nuclei.ids.shape[1])
+    return (core.y <= y) & (y < core.y + core.height) & (core.x <= x) & (x < core.x + core.width)

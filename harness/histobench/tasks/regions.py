@@ -1,0 +1,41 @@
+"""Regions: each pixel takes a class, and the target's Dice ranks."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from histobench.api import IGNORE, Box, Classes, Labelled, Method, Metric, Nuclei, OpenCase, Size, dice_terms
+from histobench.labels import Piece, Prediction
+from histobench.labels.outlines import regions
+from histobench.tasks.rules import Counts, TaskRules, Terms, area_column
+
+
+class RegionRules(TaskRules):
+    score_name, finds_nuclei = "Dice", False
+
+    def background(self, classes: Classes) -> int:
+        return IGNORE
+
+    def piece(
+        self, answer: Labelled | Nuclei, whole: Box, core: Box, cell_px: int, classes: Classes, counts: Counts
+    ) -> Piece:
+        assert isinstance(answer, Labelled)
+        (labels, scores), counted = (each[core.within(whole).slices] for each in answer), counts(core, cell_px)
+        return Piece(core, cell_px, np.where(counted, labels, np.uint8(IGNORE)), scores * counted)
+
+    def terms(
+        self, case: OpenCase, prediction: Prediction, confusion: np.ndarray, metrics: Mapping[str, Metric]
+    ) -> Terms:
+        target = case.annotation.classes.target_index
+        return *dice_terms(confusion[target, target], confusion[target].sum(), confusion[:, target].sum()), {}
+
+    def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:
+        return regions(prediction, size)
+
+    def is_target(self, score: float) -> bool:
+        return bool(score >= 0.5)
+
+    def summary(self, method: Method, classes: Classes, nuclei: Mapping[str, float]) -> dict[str, float]:
+        counts = {"nuclei": nuclei["all"], f"{classes.target}_nuclei": nuclei["target"]} if nuclei else {}
+        return {area_column(name): 0.0 for name in method.predicted_classes(classes)} | counts

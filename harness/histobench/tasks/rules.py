@@ -1,0 +1,60 @@
+"""What differs between the tasks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from histobench.api import Box, Classes, Comparison, Labelled, Method, Metric, Nuclei, OpenCase, Size
+from histobench.labels import Piece, Prediction
+
+Counts = Callable[[Box, int], np.ndarray]
+"""From a box of cells and their side in pixels, to whether each lies on the slide's tissue."""
+Terms = tuple[float, float, dict[str, np.ndarray]]
+
+
+class TaskRules(ABC):
+    score_name: ClassVar[str]
+    finds_nuclei: ClassVar[bool]
+    """Whether the prediction itself is of nuclei. They reach into a block's margin, and need no threshold."""
+
+    @abstractmethod
+    def background(self, classes: Classes) -> int:
+        """The label of what no piece covers."""
+
+    @abstractmethod
+    def piece(
+        self, answer: Labelled | Nuclei, whole: Box, core: Box, cell_px: int, classes: Classes, counts: Counts
+    ) -> Piece:
+        """The part of an answer that is its block's to give. The answer covers `whole`. Both boxes count cells."""
+
+    @abstractmethod
+    def terms(
+        self, case: OpenCase, prediction: Prediction, confusion: np.ndarray, metrics: Mapping[str, Metric]
+    ) -> Terms:
+        """The numerator and denominator of the score that ranks, and the statistics that need the whole case."""
+
+    @abstractmethod
+    def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:
+        """The label and the polygon of each region that `predict` writes."""
+
+    @abstractmethod
+    def is_target(self, score: float) -> bool:
+        """Whether `predict` writes a nucleus with this score as the target."""
+
+    @abstractmethod
+    def summary(self, method: Method, classes: Classes, nuclei: Mapping[str, float]) -> dict[str, float]:
+        """A slide's columns of summary.csv before its regions are added. `nuclei` sums `all`, `target` and `mm2`."""
+
+
+def comparisons(case: OpenCase, prediction: Prediction) -> Iterator[Comparison]:
+    """Of the blocks that hold labels. A case without any still has one, of a pixel."""
+    grid = case.annotation.size
+    mpp = case.slide.mpp * case.slide.size.width / grid.width
+    for box in case.annotation.boxes or [Box(0, 0, 1, 1)]:
+        yield Comparison(box, case.annotation.classes, mpp, case.annotation.read, prediction, grid)
+
+
+def area_column(name: str) -> str:
+    return "tissue_class_mm2" if name == "tissue" else f"{name}_mm2"

@@ -1,0 +1,117 @@
+"""One W&B run for each job."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from histobench.api import IGNORE, pooled
+from histobench.files import digest
+from histobench.store import Evaluation, Fit, Model, Record, Run
+from histobench.store.privacy import anonymise
+from histobench.tracking.client import Destination
+
+
+def run_id(model: Model, evaluation: Evaluation) -> str:
+    elsewhere = evaluation.from_run and not evaluation.data.has_origin_of(model.data)
+    return digest([model.id, evaluation.method.options, *[evaluation.data.digest] * bool(elsewhere)])
+
+
+class JobRun:
+    """A model with one set of prediction options. Scoring it again adds to the same W&B run."""
+
+    def __init__(self, destination: Destination, model: Model, evaluation: Evaluation) -> None:
+        self._destination, self._id = destination, run_id(model, evaluation)
+        self._record = anonymise(Record(model.model_copy(deep=True), [evaluation.model_copy(deep=True)]))
+        self._run: Any = None
+        self._sent: set[tuple[str, int]] = set()
+
+    def report(self, step: int, values: Mapping[str, float]) -> None:
+        self._open().log({"step": step} | {f"train/{name}": value for name, value in values.items()})
+        self._sent |= {(name, step) for name in values}
+
+    def finish(self, run: Run, record: Record, images: bool) -> bool:
+        """Send whatever has not been sent, and close. Returns whether there was anything."""
+        own, fit = [each for each in record.evaluations if run_id(record.model, each) == self._id], record.model.fit
+        content = [(each.id, each.status) for each in own]
+        sent_before = self._destination.has(self._id, content)
+        if self._run is None and sent_before and (not images or self._destination.has(f"{self._id}-images", content)):
+            return False
+        if fit and not self._destination.has(f"{self._id}-curves", fit.curves):
+            self._catch_up(fit.curves)
+        for evaluation in own if images else []:
+            self._open().log(_overlays(run, evaluation))
+        self._open().summary.update(_summary(fit, own))
+        self.close(failed=own[-1].status != "complete")
+        for part, sent in {"": content, "-curves": fit and fit.curves, "-images": images and content}.items():
+            if sent:
+                self._destination.note(self._id + part, sent)
+        return True
+
+    def close(self, failed: bool) -> None:
+        run, self._run = self._run, None
+        if run is not None:
+            run.finish(exit_code=int(failed))
+
+    def _catch_up(self, curves: Mapping[str, Sequence[tuple[int, float]]]) -> None:
+        steps: dict[int, dict[str, float]] = {}
+        for name, points in curves.items():
+            for step, value in points:
+                if (name, step) not in self._sent:
+                    steps.setdefault(step, {})[name] = value
+        for step in sorted(steps):
+            self.report(step, steps[step])
+
+    def _open(self) -> Any:
+        if self._run is None:
+            model, (evaluation,) = self._record.model, self._record.evaluations
+            name = evaluation.name or f"{model.recipe.method.name}-{model.recipe.augment.name}"
+            name, config = f"{name}-seed{model.seed}", _config(model, evaluation)
+            self._run = self._destination.open(
+                self._id, name=name, group=evaluation.sweep or None, job_type="job", config=config
+            )
+            self._run.define_metric("train/*", step_metric="step")
+        return self._run
+
+
+def _config(model: Model, evaluation: Evaluation) -> dict[str, Any]:
+    recipe, data = model.recipe, evaluation.data
+    plugins = {"dataset": data.source, "method": recipe.method, "augment": recipe.augment}
+    nodes = {key: choice.options | {"name": choice.name, "code": choice.code} for key, choice in plugins.items()}
+    nodes["method"] |= evaluation.method.options
+    problem = {"data": data.name, "task": data.task, "target": data.target, "trained_on": model.data.name}
+    asked = {"split": data.split, "budget": recipe.budget, "steps": recipe.steps, "seed": model.seed}
+    metrics = {metric.name: metric.options for metric in evaluation.metrics}
+    return nodes | problem | asked | {"device": evaluation.device, "metrics": metrics, "entry": model.family}
+
+
+def _summary(fit: Fit | None, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
+    summary: dict[str, Any] = {"status": evaluations[-1].status}
+    if fit:
+        summary |= {"fit_s": fit.cost.work_s, "peak_mb": fit.cost.peak_mb, "peak_gpu_mb": fit.cost.peak_gpu_mb}
+        summary |= {"parameters": fit.parameters, "threshold": fit.threshold, "hardware": fit.cost.hardware.name}
+    for evaluation in evaluations:
+        if evaluation.status == "complete" and (cost := evaluation.cost):
+            values = evaluation.columns | {
+                f"shift/{name}": shifted.score for name, shifted in evaluation.shifts.items()
+            }
+            values |= {"score": pooled(evaluation.cases), "predict_s": cost.work_s, "shared": cost.shared}
+            values["s_per_mm2"] = cost.work_s / sum(case.area_mm2 for case in evaluation.cases)
+            summary |= {f"{evaluation.split}/{name}": value for name, value in values.items()}
+    return {name: value for name, value in summary.items() if value is not None}
+
+
+def _overlays(run: Run, evaluation: Evaluation) -> dict[str, Any]:
+    import wandb
+
+    classes = dict(enumerate(evaluation.data.classes)) | {IGNORE: "none"}
+    overlays = []
+    for index, kind in evaluation.pictures.items():
+        rgb, truth, predicted = (np.asarray(Image.open(file)) for file in run.picture(evaluation, index))
+        masks = {
+            name: {"mask_data": labels, "class_labels": classes}
+            for name, labels in [("truth", truth), ("prediction", predicted)]
+        }
+        overlays.append(wandb.Image(rgb, masks=masks, caption=kind))
+    return {f"{evaluation.split}/cases": overlays} if overlays else {}

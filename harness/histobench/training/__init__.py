@@ -1,0 +1,1 @@
+"""Cases and a recipe in, a model out."""

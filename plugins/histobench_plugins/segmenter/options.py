@@ -1,0 +1,55 @@
+"""How a segmenter is trained."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from histobench.api import Count, Fraction, NonNegative, Positive, UserError
+from histobench_plugins.loss_sums import loss_weights
+from histobench_plugins.normalising import Normalising
+from histobench_plugins.schedules import Schedule
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+USUAL_LOSS, PAPER_LOSS, OWN_LOSS = "ce+target_dice", "focal", "own"
+
+
+@dataclass
+class Options(Normalising):
+    mpp: Positive = 1.0
+    window_px: Count = 256
+    batch: Count = 4
+    lr: Positive = 2e-3
+    schedule: Schedule = "one_cycle"
+    weight_decay: NonNegative = 0.01
+    loss: str = USUAL_LOSS
+    evenness: Fraction = 0.6
+    """At 0 crops are drawn by area, and at 1 around every class as often."""
+    validations: Count = 3
+    """How often val is scored while training. The best of those models is kept."""
+    mixed_precision: bool = True
+    deterministic: bool = True
+    """False lets a GPU take its fastest kernels, with which a seed no longer gives the same model twice."""
+
+    losses: ClassVar[tuple[str, ...]] = ("ce", "focal", "dice", "tversky", "lovasz", "target_dice")
+    """The terms that `loss` may name. A class that overrides `loss_of` and lists none has the loss "own"."""
+
+    def __post_init__(self) -> None:
+        definer = next(vars(each) for each in type(self).__mro__ if {"loss_of", "losses"} & vars(each).keys())
+        if "losses" in definer:
+            loss_weights(self.loss, self.losses)
+        elif self.loss in (USUAL_LOSS, PAPER_LOSS, OWN_LOSS, type(self).loss):
+            self.loss = OWN_LOSS if type(self).loss == USUAL_LOSS else type(self).loss
+        else:
+            raise UserError(f"{type(self).__name__} has a loss of its own, so it takes no method.loss.")
+
+    def lr_of(self, parameter: str) -> float:
+        """The peak learning rate of the parameter with this name. At 0 it is frozen."""
+        return self.lr
+
+    def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
+        """The loss of a batch, for which `network` has just given `logits`."""
+        from histobench_plugins.segmenter.losses import weighted_sum
+
+        weights = loss_weights(USUAL_LOSS if self.loss == OWN_LOSS else self.loss, self.losses)
+        return weighted_sum(weights, logits, labels, target)

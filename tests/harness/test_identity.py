@@ -1,0 +1,210 @@
+"""What is reused, what is replaced, and what is never mixed."""
+
+import shutil
+
+import pytest
+
+from histobench.discovery.code import _parsed
+from scenes import ROOT, board_of, edit, environment, histobench, install, load, records_of, run_on, save
+
+DARKNESS = "method=darkness", "augment=none", "budget=smoke"
+POINTS = "[histobench.methods]\nlevel = level:Level\n[histobench.metrics]\nshare = share:Share"
+LEVEL = '''
+import os
+from dataclasses import dataclass
+from pathlib import Path
+import numpy as np
+from histobench.api import MissingCase
+from toys import Darkness
+
+@dataclass
+class Level(Darkness):
+    """A docstring."""
+    table: Path | None = None
+
+    def look(self, slide):
+        if "MISSING" in os.environ:
+            raise MissingCase("Not yet.")
+
+    def predict(self, block):
+        from level_value import POWER  # a comment
+        return super().predict(block) ** POWER * (float(self.table.read_text()) if self.table else 1)
+'''
+SHARE = """
+from dataclasses import dataclass
+import numpy as np
+from histobench.api import Metric
+
+@dataclass
+class Share(Metric):
+    factor: float = 1
+
+    def count(self, block):
+        return np.zeros(1)
+
+    def reduce(self, total, classes, predicted):
+        return {"share": 0.759 * self.factor}
+"""
+
+
+@pytest.fixture
+def site(tmp_path):
+    return install(tmp_path / "site", "level", POINTS, level=LEVEL, level_value="POWER = 1", share=SHARE)
+
+
+@pytest.fixture
+def run(data, site):
+    def run(*arguments, succeeds=True, **variables):
+        env = environment(site, PYTHONDONTWRITEBYTECODE="1", **variables)
+        return run_on(data, "method=level", "augment=none", "budget=smoke", *arguments, succeeds=succeeds, env=env)
+
+    return run
+
+
+@pytest.fixture
+def predict(data, site, tmp_path):
+    def predict():
+        arguments = next(tmp_path.glob("runs/level*")), data / "images/3.png", "--mpp=1", f"--out={tmp_path}/maps"
+        done = histobench("predict", *arguments, env=environment(site, PYTHONDONTWRITEBYTECODE="1"))
+        assert "Traceback" not in done.stderr
+        return done.returncode, done.stderr
+
+    return predict
+
+
+def test_values_of_an_edited_metric_or_of_other_options_are_not_averaged_and_none_vanishes(run, site, tmp_path):
+    run("metrics=[share]", "seed=0")
+    edit(site / "share.py", "0.759", "0.368")
+    assert "Only some seeds of level were scored on share" in run("metrics=[share]", "seed=1").stdout
+    run("metrics=[share,iou]", "metrics.share.factor=2", "seed=2")
+    (row,) = board_of(tmp_path / "runs")
+    shown = {column: float(value) for column, value in row.items() if column.startswith("share") and column != "shared"}
+    assert shown == {"share": 0.368, "share (earlier code)": 0.759, "share (factor=2.0)": 0.736}
+    assert row["seeds"] == "3" and float(row["iou_tumour"]) > 0
+    assert "already done" not in run("metrics=[share]", "seed=0").stderr
+    assert "share (earlier code)" not in board_of(tmp_path / "runs")[0]
+
+
+@pytest.mark.parametrize("rules", ["SCORING_RULES", "SAMPLING_RULES"])
+def test_results_under_other_rules_of_the_core_are_neither_reused_nor_seeds(data, tmp_path, rules):
+    shutil.copytree(ROOT / "harness", tmp_path / "next", ignore=shutil.ignore_patterns("__pycache__"))
+    edit(tmp_path / "next/histobench/store/schema.py", f"{rules} = ", f"{rules} = 1 + ")
+    run_on(data, "-m", *DARKNESS, "seed=0,1")
+    assert "already done" not in run_on(data, *DARKNESS, env=environment(tmp_path / "next")).stderr
+    assert [(row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")] == [
+        ("complete", "1"),
+        ("replaced", "2"),
+    ]
+
+
+def test_comments_train_nothing_an_edit_replaces_the_entry_and_undoing_it_brings_that_back(run, site, tmp_path):
+    run()
+    for old, new in ("a comment", "another"), ("A docstring", "Other words"), ("** POWER", "**   (POWER)"):
+        edit(site / "level.py", old, new)
+    (site / "unrelated.py").write_text("x = 1")
+    assert "already done" in run().stderr
+    (first,) = board_of(tmp_path / "runs")
+    edit(site / "level_value.py", "1", "3")
+    assert (
+        f"level scored {float(first['score']):.3f} on " in (said := run().stdout) and "code of 'level' changed" in said
+    )
+    current, replaced = board_of(tmp_path / "runs")
+    assert (current["rank"], replaced["rank"], replaced["status"], replaced["run"]) == (
+        "1",
+        "",
+        "replaced",
+        first["run"],
+    )
+    edit(site / "level_value.py", "3", "1")
+    assert "already done" in run().stderr and board_of(tmp_path / "runs")[0] == first
+
+
+def test_code_is_compared_alike_on_every_python_version(tmp_path):
+    """The digest was taken under 3.11, 3.12 and 3.13, whose syntax trees of this differ."""
+    source = "class A(B):\n def f(self, *, x, y=None):\n  return f'{x!r:>{y}}a' f'{y:.3f}', {**x, 0: b''}, u'µ', False"
+    (tmp_path / "a.py").write_text(source, "utf-8")
+    assert _parsed(tmp_path / "a.py", "")[0] == "172412765345b130"
+
+
+def test_old_weights_go_through_other_code_only_if_it_answers_alike(run, predict, site, tmp_path):
+    run()
+    edit(site / "level_value.py", "1", "1.0001")
+    code, said = predict()
+    assert code == 0 and "predicts as it did" in said
+    edit(site / "level_value.py", "1.0001", "1.1")
+    code, said = predict()
+    assert code == 1 and "trained with level 1.0" in said and "predicts otherwise" in said
+    assert "predicts otherwise" in run("from_run=level", "out=runs", succeeds=False).stderr
+
+
+def test_a_damaged_or_deleted_model_is_refused_and_trained_again(run, predict, tmp_path):
+    run()
+    (weights,) = tmp_path.glob("runs/*/model/level.json")
+    whole = weights.read_text()
+    weights.write_text("99.0")
+    code, said = predict()
+    assert code == 1 and "level.json is missing, damaged or edited" in said
+    assert "already done" not in run().stderr and weights.read_text() == whole
+    assert [path.read_text() for path in tmp_path.glob("runs/*/damaged-model-*/level.json")] == ["99.0"]
+    shutil.rmtree(weights.parent)
+    assert "already done" not in run().stderr and predict()[0] == 0
+
+
+def test_a_file_that_an_option_names_is_kept_with_the_model(run, tmp_path):
+    (table := tmp_path / "table.txt").write_text("0.7")
+    run(f"method.table={table}")
+    table.write_text("0.1")
+    run(f"from_run={tmp_path / 'runs'}", "out=again")
+    assert board_of(tmp_path / "again")[0]["score"] == board_of(tmp_path / "runs")[0]["score"] != "0.000000"
+
+
+def test_an_incomplete_run_is_tried_again(run, tmp_path):
+    run(succeeds=False, MISSING="1")
+    run()
+    assert [row["status"] for row in board_of(tmp_path / "runs")] == ["complete"]
+
+
+def test_corrected_labels_replace_a_row_and_mark_the_earlier_board(data, tmp_path):
+    run_on(data, "-m", "method=constant,darkness", *DARKNESS[1:])
+    for case, reason in (0, "training cases or their labels changed"), (7, "scored cases or their labels changed"):
+        save(data / f"masks/{case}.png", load(data / "masks/5.png"))
+        assert reason in (said := run_on(data, *DARKNESS).stdout)
+    assert "(out of date)" in said and "(out of date)" in (tmp_path / "runs/index.html").read_text()
+    assert [(row["method"], row["status"]) for row in board_of(tmp_path / "runs")] == [
+        ("darkness", "complete"),
+        ("darkness", "replaced"),
+        ("darkness", "replaced"),
+        ("constant", "outdated"),
+    ]
+
+
+def test_a_method_that_does_not_train_has_one_row_whatever_the_augmentation(data, tmp_path):
+    assert "The rest will take about" in run_on(data, "-m", "method=constant", "augment=flips,stain").stderr
+    assert [(row["name"], row["augment"]) for row in board_of(tmp_path / "runs")] == [("constant", "none")]
+
+
+def test_the_winner_stays_in_the_val_table_once_it_is_tested(data, tmp_path):
+    run_on(data, "-m", *DARKNESS, "method.shift=0,40", "evaluate=val")
+    run_on(data, *DARKNESS)
+    assert [(row["split"], row["name"]) for row in board_of(tmp_path / "runs")] == [
+        ("test", "darkness"),
+        ("val", "darkness (shift=0.0)"),
+        ("val", "darkness (shift=40.0)"),
+    ]
+
+
+@pytest.mark.parametrize(("method", "kind"), [("darkness", "cpu"), ("card", "cuda")])
+def test_the_identities_hold_the_device_that_is_used_not_the_one_that_is_visible(data, tmp_path, method, kind):
+    source = "from toys import *\nfrom histobench.api import Device\nclass Card(Darkness):\n"
+    source += "    def start(self, setup): return Device('cpu' if setup.device == 'cpu' else 'cuda')"
+    site = install(tmp_path / "site", "card", "[histobench.methods]\ncard = card:Card", card=source)
+    visible = "import histobench.machine.hardware as h; h.gpus = lambda: ('GPU-a',)\n"
+    (site / "sitecustomize.py").write_text(visible)
+    for device in "auto", "cpu":
+        said = run_on(data, f"method={method}", *DARKNESS[1:], f"device={device}", env=environment(site)).stderr
+    assert ("already done" in said) == (kind == "cpu")
+    models = {record.model.device: record.model.id for record in records_of(tmp_path / "runs")}
+    assert models.keys() == {"cpu", kind}
+    (folder,) = tmp_path.glob(f"runs/*{models[kind]}")
+    run_on(data, "-m", f"from_run={folder}", "device=auto,cpu", "out=again", env=environment(site))
+    assert sorted(row["device"] for row in board_of(tmp_path / "again")) == sorted(models)
