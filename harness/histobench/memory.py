@@ -19,11 +19,12 @@ def reuse_freed_memory() -> None:
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """While a million objects are made that are no garbage, the collector would only walk them again and again."""
+    restore = gc.enable if gc.isenabled() else gc.disable
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        restore()
 
 
 @contextmanager

@@ -13,7 +13,9 @@ from histobench.board.boards import make_boards
 from histobench.board.page import board_page
 from histobench.board.summary import Summary
 from histobench.errors import UserError
+from histobench.memory import collector_paused
 from histobench.ownership import OwnFiles
+from histobench.progress import track
 from histobench.store import Record, Run, own_files, read_runs, runs_in
 from histobench.store.privacy import anonymise
 
@@ -45,9 +47,10 @@ def read_results(out: Path, anonymous: bool = False) -> Results:
     return Results(records, [Summary(board) for board in make_boards(records)], problems)
 
 
+@collector_paused()
 def write_results(out: Path, anonymous: bool = False) -> Results:
     """Write the page and every table. With `anonymous`, they hold no pixels, patients' names or paths."""
-    for run in runs_in(out):
+    for run in track(runs_in(out), "updating runs"):
         with contextlib.suppress(UserError):  # it is busy, or damaged, which reading it will tell
             run.migrate()
     with FileLock(out / ".histobench-lock") if out.is_dir() else contextlib.nullcontext():

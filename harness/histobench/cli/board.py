@@ -6,9 +6,11 @@ from pathlib import Path
 
 from histobench.board.publish import export_results, read_results, write_results
 from histobench.board.terminal import print_board
+from histobench.memory import collector_paused
 from histobench.tracking import client, leaderboard
 
 
+@collector_paused()
 def main(
     out: Path, no_images: bool = False, export: Path | None = None, wandb: bool = False, wandb_view: bool = False
 ) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from histobench.api import pooled
 from histobench.files import digest
 from histobench.store import Evaluation, Model, Record, Run
+
+TERMS = ("numerator", "denominator", "target_mm2", "false_positive_mm2")
 
 
 @dataclass(frozen=True)
@@ -99,8 +102,13 @@ class Entry:
         # Seeds have the same cases in the same order. Names can have been mended between them, so take the latest.
         latest = max((seed.scored for seed in self.seeds), key=lambda scored: scored.asked)
         names, group = np.unique([getattr(case, by) for case in latest.cases], return_inverse=True)
-        values = [[[getattr(case, field) for case in seed.scored.cases] for seed in self.seeds] for field in fields]
-        return names.tolist(), np.array([[np.bincount(group, each) for each in field] for field in values])
+        return names.tolist(), np.array([[np.bincount(group, each) for each in self._terms[name]] for name in fields])
+
+    @cached_property
+    def _terms(self) -> dict[str, np.ndarray]:
+        """(seeds, cases) of each."""
+        values = np.array([list(map(attrgetter(*TERMS), seed.scored.cases)) for seed in self.seeds])
+        return dict(zip(TERMS, values.transpose(2, 0, 1), strict=True))
 
     def scores_by(self, by: str) -> dict[str, float | None]:
         """Each patient's or site's own pooled score; None where its truth holds none of the target."""

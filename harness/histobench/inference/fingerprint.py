@@ -9,8 +9,11 @@ from histobench.inference.stream import predict_slide
 from histobench.store import Choice
 
 SIDE_PX, MPP, GRID = 256, 0.5, Size(48, 48)
-SCORE_TOLERANCE, LABEL_TOLERANCE = 0.005, 0.05
-"""Of the mean change in the target's score, and of the share of changed labels. Another precision stays within them."""
+SCORE_TOLERANCE, LOGIT_TOLERANCE, LABEL_TOLERANCE = 0.005, 0.04, 0.05
+"""Of the mean change in the target's score and in its logit, and of the share of changed labels.
+
+The logit matters because a model of real tissue may score the whole image near 0. bfloat16 stays well within all three.
+"""
 
 
 class Fingerprint(BaseModel):
@@ -27,9 +30,14 @@ class Fingerprint(BaseModel):
         is_clear = np.abs(np.subtract(self.scores, threshold)) > 4 * SCORE_TOLERANCE
         return bool(
             np.abs(np.subtract(self.scores, other.scores)).mean() <= SCORE_TOLERANCE
+            and np.abs(_logits(self.scores) - _logits(other.scores)).mean() <= LOGIT_TOLERANCE
             and np.mean(np.not_equal(self.labels, other.labels) & is_clear) <= LABEL_TOLERANCE
             and abs(threshold - other_threshold) <= SCORE_TOLERANCE
         )
+
+
+def _logits(scores: list[float]) -> np.ndarray:
+    return 2 * np.arctanh(np.clip(2 * np.array(scores) - 1, -0.9998, 0.9998))
 
 
 def fingerprint(method: Method, choice: Choice, setup: Setup) -> Fingerprint:
@@ -37,7 +45,7 @@ def fingerprint(method: Method, choice: Choice, setup: Setup) -> Fingerprint:
         with atomic(path) as draft:
             Image.fromarray(tissue()).save(draft)
     prediction, box = predict_slide(method, Slide(path, MPP), setup, 2048), Box(0, 0, *GRID)
-    scores, labels = prediction.scores(box, GRID).astype(float).round(4), prediction.labels(box, GRID)
+    scores, labels = prediction.scores(box, GRID).astype(float).round(6), prediction.labels(box, GRID)
     return Fingerprint(method=choice, threshold=method.threshold, scores=list(scores.flat), labels=list(labels.flat))
 
 

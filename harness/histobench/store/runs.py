@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 
 from histobench.errors import UserError
 from histobench.files import clear_drafts, content_digest, write_text
+from histobench.memory import collector_paused
+from histobench.progress import track
 from histobench.store import format_1
 from histobench.store.schema import FORMAT, Evaluation, Model, Record
 
@@ -150,10 +152,11 @@ def runs_in(out: Path) -> list[Run]:
     return [Run(path.parent) for path in sorted(out.glob("[!.]*/record.json"))]
 
 
+@collector_paused()
 def read_runs(out: Path) -> tuple[dict[Run, Record], list[str]]:
     """The runs directly under `out`, and what is wrong with those that cannot be read."""
     records, problems = {}, []
-    for run in runs_in(out):
+    for run in track(runs_in(out), "reading runs"):
         try:
             records[run] = run.read()
         except UserError as error:
