@@ -40,6 +40,7 @@ def store(out, method, cases, seed=0, status="complete", data="d", code="c", min
             train=[],
             val=[],
             seed=seed,
+            asked=started,
             device="cpu",
             fit=Fit(cost=cost, curves={"loss": [(1, 0.9), (2, 0.4)]}, threshold=None),
         ),

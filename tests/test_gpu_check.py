@@ -9,7 +9,8 @@ from toys import Darkness
 class Fickle(Darkness):
     def load(self, folder, setup):
         super().load(folder, setup)
-        self.level += 40 * ("cpu" in folder.parts[-3] or "second" in folder.parts)
+        self.level += 40 * ((folder.parent / "loaded").exists() or "second" in folder.parts)
+        (folder.parent / "loaded").touch()
 """
 
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -6,7 +7,9 @@ import pytest
 from histobench.api import IGNORE, Classes
 from histobench.labels import Prediction
 from histobench.planning.transfer import label_table
-from scenes import CLASSES, board_of, counts_of, edit, histobench, records_of, run_on, whole, write_dataset
+from scenes import CLASSES, board_of, call, counts_of, edit, histobench, records_of, run_on, whole, write_dataset
+
+DARKNESS = "method=darkness", "augment=none", "budget=smoke"
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +88,32 @@ def test_classes_meet_by_name():
     prediction = Prediction.of(np.array([[0, 1, 2, IGNORE]], np.uint8), None)
     prediction.relabel(label_table(known, CLASSES))
     assert whole(prediction.labels, prediction).tolist() == [[IGNORE, 1, 0, IGNORE]]
+
+
+def test_scoring_an_earlier_model_does_not_bring_it_back_also_after_the_data_has_moved(data, elsewhere, tmp_path):
+    run_on(data, *DARKNESS)
+    (earlier,) = tmp_path.glob("runs/darkness*")
+    run_on(elsewhere, "from_run=runs")
+    run_on(data := shutil.move(data, tmp_path / "moved"), *DARKNESS)
+    shutil.copy(data / "masks/5.png", data / "masks/0.png")
+    assert "not yet scored here: darkness" in run_on(data, *DARKNESS).stdout
+    assert run_on(elsewhere, "from_run=runs").stderr.count("seed=0") == 1
+    run_on(data, f"from_run={earlier}")
+    assert [(row["run"] == earlier.name, row["status"]) for row in board_of(tmp_path / "runs")] == [
+        (False, "complete"),
+        (True, "replaced"),
+    ] * 2
+
+
+def test_a_data_set_without_splits_is_scored_again_on_the_models_own_test_cases(data, tmp_path):
+    (data / "manifest.csv").write_text(re.sub(r",\w+$", "", (data / "manifest.csv").read_text(), flags=re.M))
+    run_on(data, *DARKNESS)
+    assert "already done" in run_on(data, "from_run=runs").stderr
+
+
+def test_dropping_folds_keeps_the_one_that_was_scored_elsewhere(data, elsewhere, tmp_path):
+    run_on(data, *DARKNESS, "split=site_folds", "name=cv")
+    fold = next(tmp_path.glob("runs/*/folds/*"))
+    run_on(elsewhere, f"from_run={fold}", "name=external")
+    assert call("runs", "drop", "cv", "--yes", "--out", tmp_path / "runs") == 0 and (fold / "model").exists()
+    assert call("runs", "drop", "external", "--yes", "--out", tmp_path / "runs") == 0 and not fold.exists()

@@ -132,7 +132,7 @@ def test_the_tuned_threshold_for_nuclei_has_the_best_pq(seed):
 
     def pq(threshold):
         overlaps = Overlaps.of([(true, predicted * (scores[predicted] >= threshold))])
-        return overlaps.matched_iou.sum() / overlaps.mean_count
+        return overlaps.matched_iou.sum() / overlaps.pq_terms[1]
 
     found = best_for_nuclei([(Overlaps.of([(true, predicted)]), scores[1:])])
     assert pq(found) == pytest.approx(max(pq(hundredth / 100) for hundredth in range(1, 100))) and pq(found) > pq(0)

@@ -123,7 +123,7 @@ def test_it_finds_the_nuclei_that_the_stock_calls_find():
     rgb = tissue(384)
     ours = detect(rgb, calibrate(rgb, Stages()), Stages()).labels
     overlaps = Overlaps.of([(stock_candidates(rgb)[0], ours)])
-    assert len(overlaps.matched_iou) / overlaps.mean_count > 0.7
+    assert len(overlaps.matched_iou) / overlaps.pq_terms[1] > 0.7
 
 
 def test_measurements_agree_with_regionprops():

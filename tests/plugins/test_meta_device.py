@@ -79,7 +79,8 @@ def transfers(monkeypatch):
 
 def started(name, task="regions", **options):
     method, setup = find("method", name).load()(window_px=64, mpp=1, **options), Setup(task, CLASSES, "auto")
-    method._model = Model(method.network(method._head.outputs), method.start(setup), method.fused)
+    device = method.start(setup)
+    method._model = Model(method.network(method._head.outputs), device, method.fused)
     return method, setup
 
 

@@ -139,7 +139,7 @@ def test_nucleus_metrics_match_cases_worked_on_paper(truth, predicted, pq_aji_f1
 
 def test_a_nucleus_in_two_blocks_is_one():
     overlaps = Overlaps.of([(np.array([[5, 5]]), np.array([[0, 2]])), (np.array([[5, 5]]), np.array([[2, 2]]))])
-    assert (overlaps.matched_iou.tolist(), overlaps.mean_count) == ([0.75], 1)
+    assert (overlaps.matched_iou.tolist(), overlaps.pq_terms[1]) == ([0.75], 1)
 
 
 def test_curves_over_thresholds_agree_with_scikit_learn():

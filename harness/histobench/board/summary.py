@@ -133,6 +133,7 @@ class Summary:
         ranked = [row for row in self.rows if row["rank"]]
         machines = sorted({row["hardware"] for row in self.rows if row["hardware"]})
         single = sum(row["seeds"] == 1 and row["steps"] > 0 for row in ranked)
+        stale = "; ".join(entry.name for entry in self.board.entries if entry.is_stale and entry.is_complete)
         notes = {
             self.data.caveat: self.data.caveat,
             f"{self.board.outdated} To score its models again, use `histobench run from_run=OUT`.": (
@@ -141,6 +142,7 @@ class Summary:
             "LEAKING: with split=patches, the same tissue is trained on and scored. These are not ranked.": (
                 self.board.rule == "patches"
             ),
+            f"These have since been trained again with other code or files, but not yet scored here: {stale}.": stale,
             "A search chose some entries on val, so their val scores flatter them.": any(
                 row["trials"] for row in self.rows
             ),

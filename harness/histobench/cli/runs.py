@@ -15,6 +15,8 @@ from histobench.store import own_files, read_runs, runs_in
 
 
 def main(action: str, out: Path, entry: str = "", name: str = "", yes: bool = False) -> int:
+    for run in runs_in(out) if action != "list" else []:
+        run.migrate()
     records, problems = read_runs(out)
     entries = make_entries(records)
     if action == "list":
@@ -22,13 +24,9 @@ def main(action: str, out: Path, entry: str = "", name: str = "", yes: bool = Fa
         raise_problems(problems)
         return 0
     if action == "rename":
-        _rename(entries, find_entry(entries, entry, out), name.strip())
-    elif action == "drop":
-        own = find_entry(entries, entry, out)
-        _delete(tidying.evaluations_of(own), own, yes)
+        _rename(entries, find_entry(entries, entry, out), records, name.strip())
     else:
-        doomed = tidying.obsolete(entries, records)
-        _delete(doomed, [each for each in entries if each.scored.id in doomed.get(each.seeds[0].run, ())], yes)
+        _delete(find_entry(entries, entry, out) if action == "drop" else tidying.obsolete(entries), records, yes)
     if runs_in(out):
         write_results(out)
     else:
@@ -37,26 +35,26 @@ def main(action: str, out: Path, entry: str = "", name: str = "", yes: bool = Fa
     return 0
 
 
-def _rename(entries: Sequence[Entry], own: Sequence[Entry], name: str) -> None:
+def _rename(entries: Sequence[Entry], own: Sequence[Entry], records: tidying.Records, name: str) -> None:
     if not 0 < len(name) <= 200:
         raise UserError("A name has from 1 to 200 characters.")
     if any(each.name == name and each.is_current and each not in own for each in entries):
         raise UserError(f"Another entry is already named '{name}'.")
-    tidying.rename(own, name)
+    tidying.rename(own, records, name)
     print(f"The entry is now named '{name}'.")
 
 
-def _delete(doomed: tidying.Doomed, entries: Sequence[Entry], yes: bool) -> None:
-    if not doomed:
+def _delete(entries: Sequence[Entry], records: tidying.Records, yes: bool) -> None:
+    if not (doomed := tidying.files_of(entries, records)):
         print("There is nothing to delete.")
         return
     _print([each for each in entries if each.is_shown] or entries)
-    size = decimal(tidying.size_of(path for run, ids in doomed.items() for path in tidying.files_of(run, ids)))
+    size = decimal(tidying.size_of(path for paths in doomed.values() for path in paths))
     print(f"\nDeleting these frees {size}. A model stays if another entry still uses it.")
     if not (yes or (sys.stdin.isatty() and input("Delete them? [y/N] ").strip().lower() in ("y", "yes"))):
         raise UserError("Nothing was deleted. Add --yes to delete them.")
-    for run, ids in doomed.items():
-        tidying.delete(run, ids)
+    for run, paths in doomed.items():
+        tidying.delete(run, records[run], paths)
     print(f"Freed {size}.")
 
 

@@ -46,6 +46,8 @@ class Entry:
     given_name: str = ""
     successor: "Entry | None" = None
     is_shown: bool = True
+    is_stale: bool = False
+    """Whether its recipe was trained again with other code or files. That model may not have been scored here yet."""
 
     @property
     def model(self) -> Model:

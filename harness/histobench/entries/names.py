@@ -40,6 +40,7 @@ def find_entry(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
         or [entry for entry in listed if text in (entry.given_name, entry.model.recipe.method.name)]
         or [entry for entry in entries if any(seed.run.folder.resolve() in folders for seed in entry.seeds)]
     )
+    found = [entry for entry in found if not entry.is_stale] or found
     if len({entry.id for entry in found}) == 1:
         return [entry for entry in entries if entry.id == found[0].id]
     choices = {entry.id: f"{entry.name}, as in {entry.seeds[0].run.folder.name}" for entry in found or listed}

@@ -3,29 +3,36 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from histobench.entries.grouping import Entry
+from histobench.entries.grouping import Entry, Seed
 from histobench.files import digest
 from histobench.store import Choice
 
 
 def mark_replaced(entries: Sequence[Entry]) -> None:
+    """The current model is the one that was last asked to train. Scoring an earlier one does not bring it back."""
+    trained = {seed.model.family: seed.model.asked for seed in sorted(_seeds(entries), key=lambda s: s.model.asked)}
     alike: dict[str, list[Entry]] = defaultdict(list)
-    for entry in sorted(entries, key=lambda entry: entry.asked, reverse=True):
-        model, scored, recipe = entry.model, entry.scored, entry.model.recipe
-        settings = [recipe.method.name, entry.options, recipe.augment.settings, recipe.steps, model.device]
-        later = alike[digest([settings, scored.device, scored.split, scored.out_of_fold])]
+    for entry in sorted(entries, key=lambda entry: (trained[entry.model.family], entry.asked), reverse=True):
+        model, recipe = entry.model, entry.model.recipe
+        same = alike[digest([recipe.method.name, entry.options, recipe.augment.settings, recipe.steps, model.device])]
+        later = [each for each in same if each.model.data.has_origin_of(model.data)]
         newer = next((each for each in later if _replaces(each, entry)), None)
         entry.successor = newer and (newer.successor or newer)
-        later.append(entry)
+        entry.is_stale = any(each.is_complete and each.model.family != model.family for each in later)
+        same.append(entry)
+
+
+def _seeds(entries: Sequence[Entry]) -> list[Seed]:
+    return [seed for entry in entries for seed in entry.seeds]
 
 
 def _replaces(newer: Entry, older: Entry) -> bool:
     """A failure replaces only an earlier failure of the same seed."""
+    new, old = newer.scored, older.scored
     return bool(
         (newer.is_complete or (not older.is_complete and newer.model.seed == older.model.seed))
-        and newer.model.data.has_origin_of(older.model.data)
-        and newer.scored.data.has_origin_of(older.scored.data)
-        and newer.asked > older.asked
+        and (new.split, new.out_of_fold, new.device) == (old.split, old.out_of_fold, old.device)
+        and new.data.has_origin_of(old.data)
         and changes(older, newer)
     )
 

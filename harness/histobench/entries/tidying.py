@@ -2,47 +2,46 @@
 
 import contextlib
 import shutil
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from histobench.entries.grouping import Entry
 from histobench.errors import UserError
-from histobench.store import Record, Run
-
-Doomed = dict[Run, set[str]]
-"""The ids of the evaluations to delete in each run. A run that is left with none goes too, with its model."""
+from histobench.store import Record, Run, runs_in
 
 PARTS = ("evaluations", "statistics", "pictures", "checkpoints", "inputs", "model", "log.txt", "record.json")
 
-
-def rename(entries: Iterable[Entry], name: str) -> None:
-    for run, ids in evaluations_of(entries).items():
-        with run.locked():
-            run.write(*(each.model_copy(update={"name": name}) for each in run.read().evaluations if each.id in ids))
+Records = Mapping[Run, Record]
 
 
-def evaluations_of(entries: Iterable[Entry]) -> Doomed:
-    found: Doomed = defaultdict(set)
-    for seed in (seed for entry in entries for seed in entry.seeds):
-        found[seed.run] |= {each.id for each in seed.evaluations}
-    return found
+def rename(entries: Iterable[Entry], records: Records, name: str) -> None:
+    for run, ids in _evaluations_of(entries, records).items():
+        if ids:
+            with run.locked():
+                run.write(*(e.model_copy(update={"name": name}) for e in run.read().evaluations if e.id in ids))
 
 
-def obsolete(entries: Sequence[Entry], records: Mapping[Run, Record]) -> Doomed:
-    """What was replaced, and what failed before it had a model. A run that can resume is kept."""
-    failed = [each for each in entries if each.scored.status == "failed" and not each.model.fit]
-    failed = [each for each in failed if not (each.seeds[0].run.checkpoints.exists() or each.model.pooled)]
-    empty: Doomed = {run: set() for run, record in records.items() if not record.evaluations}
-    return empty | evaluations_of([*failed, *(entry for entry in entries if not entry.is_current)])
+def obsolete(entries: Iterable[Entry]) -> list[Entry]:
+    """What was replaced, and what failed with neither a model nor a checkpoint."""
+
+    def has_nothing(entry: Entry) -> bool:
+        return not (entry.model.fit or entry.model.pooled or entry.seeds[0].run.checkpoints.exists())
+
+    return [each for each in entries if not each.is_current or (each.scored.status == "failed" and has_nothing(each))]
 
 
-def files_of(run: Run, ids: set[str]) -> list[Path]:
-    """Those of the evaluations, or of the whole run. A file of the user's in its folder is not among them."""
-    if {each.id for each in run.read().evaluations} - ids:
-        return [path for each in sorted(ids) for part in PARTS[:3] for path in run.folder.glob(f"{part}/{each}[.-]*")]
-    folds = [Run(path.parent) for path in run.folds.glob("*/record.json")]
-    return [path for each in (*folds, run) for part in PARTS if (path := each.folder / part).exists()]
+def files_of(entries: Iterable[Entry], records: Records) -> dict[Run, list[Path]]:
+    """Those of the evaluations, and of each model that nothing else needs. No file of the user's is among them."""
+    doomed, files = _evaluations_of(entries, records), {}
+    staying = [run for run, record in records.items() if {each.id for each in record.evaluations} - doomed[run]]
+    needed = {run.holder(records[run].model).folder.resolve() for run in staying}
+    for run, ids in doomed.items():
+        runs = [*runs_in(run.folds), run]
+        if needed.isdisjoint(each.folder.resolve() for each in runs) and run not in staying:
+            files[run] = [path for each in runs for part in PARTS if (path := each.folder / part).exists()]
+        elif ids:
+            files[run] = [path for each in ids for part in PARTS[:3] for path in run.folder.glob(f"{part}/{each}[.-]*")]
+    return files
 
 
 def size_of(paths: Iterable[Path]) -> int:
@@ -50,13 +49,25 @@ def size_of(paths: Iterable[Path]) -> int:
     return sum(file.lstat().st_size for file in files if file.is_file())
 
 
-def delete(run: Run, ids: set[str]) -> None:
+def delete(run: Run, record: Record, paths: Iterable[Path]) -> None:
+    """`record` is what the run held when the paths were chosen."""
     if run.folder.is_symlink():
         raise UserError(f"{run.folder} is a link to a run elsewhere. Remove the link, or drop the entry there.")
     with run.locked():
-        for path in files_of(run, ids):
+        if run.read() != record:
+            raise UserError(f"{run.folder} has changed meanwhile. Repeat the command.")
+        for path in paths:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
     for folder in [] if run.record.exists() else [*run.folds.glob("*"), run.folds, run.folder]:
         with contextlib.suppress(OSError):
             (folder / ".lock").unlink(missing_ok=True)
             folder.rmdir()
+
+
+def _evaluations_of(entries: Iterable[Entry], records: Records) -> dict[Run, set[str]]:
+    """Their ids in each run, copies of runs included."""
+    ids = {(seed.model.id, each.id) for entry in entries for seed in entry.seeds for each in seed.evaluations}
+    return {
+        run: {each.id for each in record.evaluations if (record.model.id, each.id) in ids}
+        for run, record in records.items()
+    }

@@ -43,6 +43,9 @@ def execute(plan: Plan, report: Report = lambda step, values: None) -> Outcome:
     with plan.run.locked(lambda: tell(f"{plan.title}: waiting for another job that works on the same model")):
         model, stored = _stored(plan)
         wanted = _lacking(plan, model, stored) if all(map(is_finished, plan.folds)) else plan.evaluations
+        if model.asked < plan.model.asked:
+            model.asked, model.data = plan.model.asked, plan.model.data
+            plan.run.write(model)
         for asked in (each for each in plan.evaluations if each.id in stored):
             kept = stored[asked.id]
             asked.name, asked.trials = asked.name or kept.name, max(asked.trials or 0, kept.trials or 0) or None

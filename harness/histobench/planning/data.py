@@ -18,9 +18,12 @@ from histobench.cohort import (
     with_splits,
 )
 from histobench.errors import UserError
+from histobench.inference.loading import trained_model
+from histobench.planning import transfer
 from histobench.planning.choices import create
 from histobench.planning.job import Job, SplitRule
 from histobench.progress import track
+from histobench.store import Run
 from histobench.tasks import TASKS
 
 
@@ -41,6 +44,8 @@ def _split(job: Job, cohort: Cohort) -> Cohort:
         return by_site(cohort, job.split.seed, job.split.test or [], job.split.val or [])
     if job.split.name == "site_folds" and job.evaluate == "test":  # the folds split them all anew
         return dataclasses.replace(cohort, cases=tuple(dataclasses.replace(c, split="train") for c in cohort.cases))
+    if job.from_run and (own := transfer.own_split(trained_model(Run(job.from_run)), cohort)):
+        return own
     too_few = len({case.patient for case in cohort.cases}) < 3 and not _must_train(job, cohort)
     if (job.from_run or too_few) and job.evaluate == "test" and not any(case.split for case in cohort.cases):
         # Nothing is trained, so nothing is held back.

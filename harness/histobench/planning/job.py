@@ -89,9 +89,14 @@ class Job(Section):
     def of(cls, config: Mapping[str, Any]) -> Self:
         """From a resolved configuration. Every key, option and value is checked here."""
         values = dict(config)
+        for key in values.keys() - KEYS:
+            raise UserError(f"Unknown key '{key}'. {suggestion(key, KEYS)}")
+        for key in ("methods", "method", "metrics"):
+            if not isinstance(values[key], dict):
+                raise UserError(f"{key}={values[key]} is not valid. `histobench run --help` shows how to set it.")
         name, given = method_and_options(values["method"], values.pop("methods"))
         metrics = {name: node for name, node in values["metrics"].items() if name != BY_TASK}
-        budget, pretrained = values["budget"]["name"], values["pretrained"]
+        budget, pretrained = str(values["budget"]["name"]), values["pretrained"]
         values |= {
             "given": given,
             "method": chosen_method(name, given, [budget, "regions"], pretrained, values["from_run"]),
@@ -129,8 +134,11 @@ class Job(Section):
             return {PLUGIN_KEY: choice.name, **choice.options}
 
         plugins = {key: node(getattr(self, key)) for key in ("dataset", "method", "augment")}
-        keys = self.model_dump(mode="json", exclude={"given", "metrics_by_task"})
+        keys = self.model_dump(mode="json", include=KEYS)
         return keys | plugins | {"metrics": {each.name: each.options for each in self.metrics}}
+
+
+KEYS = {*Job.model_fields, "methods"} - {"given", "metrics_by_task"}
 
 
 def _explain(section: Any, error: Any) -> str:

@@ -82,7 +82,7 @@ class Planner:
         return (_pooled if job.split.has_folds else _single)(job.model_copy(update=plugins), cohort, facts, device)
 
     def _cases(self, job: Job) -> tuple[Cohort, Facts]:
-        key = digest([job.dataset.settings, job.split.settings, job.evaluate, job.method.name, bool(job.from_run)])
+        key = digest([job.dataset.settings, job.split.settings, job.evaluate, job.method.name, str(job.from_run)])
         if key not in self._data:
             cohort = load_cohort(job)
             facts, problems = examined(job, cohort)
@@ -161,7 +161,15 @@ def _model(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Model:
     train, val = ([case_ref(fact) for fact in facts[split]] for split in ("train", "val"))
     identity = digest([family, job.seed])
     return Model(
-        id=identity, family=family, recipe=recipe, data=data, train=train, val=val, seed=job.seed, device=device
+        id=identity,
+        family=family,
+        recipe=recipe,
+        data=data,
+        train=train,
+        val=val,
+        seed=job.seed,
+        device=device,
+        asked=datetime.now(UTC),
     )
 
 

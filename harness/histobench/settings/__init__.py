@@ -3,6 +3,7 @@
 import os
 from datetime import datetime
 
+from histobench.errors import UserError
 from histobench.execution.sweep import Launcher
 from histobench.planning.job import Job
 from histobench.settings.arguments import Sweep, read_arguments
@@ -15,5 +16,7 @@ def jobs_and_launcher(sweep: Sweep) -> tuple[list[Job], Launcher | None]:
     threads = os.environ.get("OMP_NUM_THREADS", "")
     usual = {"sweep": f"{datetime.now():%Y-%m-%d_%H-%M-%S}"} | ({"threads": threads} if threads.isdecimal() else {})
     combinations = Sweep(usual | sweep.fixed, sweep.swept).combinations()
+    for key in (key for key in sweep.swept if key.lstrip("+").startswith("hydra")):
+        raise UserError(f"{key} takes one value, for the whole sweep.")
     jobs = jobs_of(combinations)
     return jobs, launcher_of(combinations[0], jobs[0].out)

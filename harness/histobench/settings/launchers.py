@@ -61,7 +61,7 @@ def launcher_of(settings: Settings, out: Path) -> HydraLauncher | None:
     if not any(key.lstrip("+").startswith("hydra") or key.startswith("+") for key in settings):
         return None
     config = hydra_config(settings)
-    if not config.sweeper._target_.endswith("BasicSweeper"):
+    if not config.sweeper._target_.endswith("BasicSweeper") or config.sweeper.params:
         raise UserError("histobench sweeps over the values that you list. For a search, see `histobench study`.")
     return (
         None if config.launcher._target_.endswith("BasicLauncher") else HydraLauncher(for_hydra(settings), out, config)

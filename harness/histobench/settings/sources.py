@@ -7,6 +7,7 @@ from histobench import discovery
 from histobench.api import Settings, UserError
 from histobench.entries import Entry, find_entry, make_entries
 from histobench.errors import raise_problems
+from histobench.files import digest
 from histobench.inference.loading import trained_model
 from histobench.progress import tell
 from histobench.store import Run, read_runs, runs_in
@@ -22,14 +23,17 @@ def each_source(settings: Settings) -> list[Settings]:
     if Run(folder).record.exists():
         return [{"method": trained_model(Run(folder)).recipe.method.name, **settings, "from_run": folder}]
     if runs_in(folder):
-        entries = [entry for entry in _entries(folder) if entry.is_shown and entry.is_current and _has_models(entry)]
+        entries = [each for each in _entries(folder) if each.is_shown and each.is_current and not each.is_stale]
+        entries = list(filter(_has_models, entries))
     elif holder := next((each for each in (folder.parent, out) if runs_in(each)), None):
         entries = find_entry(_entries(holder), text if holder == out else folder.name, holder)
     else:
         raise UserError(f"from_run={text} is neither a run, nor a folder of runs, nor an entry in {out}.")
-    sources = {
-        (entry.id, seed.model.id): _own(entry) | dict(settings) | {"from_run": seed.run.folder.absolute()}
-        for entry in entries
+    sources = {  # a fit's cost tells it from all others, and is the same in any copy of it
+        digest([seed.model.fit.cost.model_dump(), entry.scored.method.options]): _own(entry)
+        | dict(settings)
+        | {"from_run": seed.run.folder.absolute()}
+        for entry in sorted(entries, key=lambda entry: not entry.scored.from_run)
         for seed in entry.seeds
         if seed.model.fit
     }
@@ -53,8 +57,5 @@ def _has_models(entry: Entry) -> bool:
 
 def _own(entry: Entry) -> dict[str, Any]:
     options = {f"method.{name}": value for name, value in entry.scored.method.options.items()}
-    return {
-        "method": entry.model.recipe.method.name,
-        "name": entry.given_name or None,
-        "trials": entry.trials,
-    } | options
+    name = entry.given_name.replace("${", "\\${") or None  # it is text, and no interpolation
+    return {"method": entry.model.recipe.method.name, "name": name, "trials": entry.trials} | options

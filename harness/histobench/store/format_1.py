@@ -59,7 +59,8 @@ def converted(text: bytes) -> Record:
         "caveat": PHANTOM_CAVEAT * (config["dataset"]["name"] == "phantom"),
         **{key: old[key] for key in ("task", "classes", "target")},
     }
-    trained_on = data | {"name": old["trained_on"], "classes": old["model_classes"]} if old["from_run"] else data
+    elsewhere = {"name": old["trained_on"], "classes": old["model_classes"], "source": {"name": ""}}  # not recorded
+    trained_on = data | elsewhere if old["from_run"] else data
     shown = [name for name in NETWORK_OPTIONS if name in config["method"]["changed"]]
     model = Model(
         family=old["entry"],
@@ -68,6 +69,7 @@ def converted(text: bytes) -> Record:
         seed=config["seed"],
         device=config["device"],
         sampling_rules=1,
+        asked=max(each["started"] for each in old["evaluations"]),
         pooled="k" in config["split"],
         **{key: old[key] for key in ("id", "train", "val", "fit")},
     )

@@ -151,6 +151,8 @@ class Model(BaseModel):
     seed: int
     device: DeviceKind
     sampling_rules: int = SAMPLING_RULES
+    asked: datetime
+    """When a command last asked to train it. That tells which code and files are the user's current ones."""
     pooled: bool = False
     """Whether it stands for the models of several folds, and has no weights of its own."""
     stored_in: str | None = None
@@ -189,7 +191,7 @@ class Evaluation(BaseModel):
     sweep: str = ""
     started: datetime
     asked: datetime
-    """When a command last asked for it. That tells which code and files are the user's current ones."""
+    """When a command last asked for it."""
     status: Status = "running"
     reason: str = ""
     notes: list[str] = []
