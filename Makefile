@@ -25,7 +25,7 @@ gpu-check: .venv/installed
 # KEYS go to every sweep, as in `make leaderboard-tiger KEYS=dataset.root=my-copy`.
 leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
 	while read -r sweep; do $(BIN)/histobench run -m $$sweep out=runs/$@ $(KEYS) || exit; done < $<
-	cd leaderboards/$* && rm -rf *-seed*/ board.* pairs.csv patients.csv plot.* index.html
+	cd leaderboards/$* && rm -rf *-seed*/ *.csv *.pdf *.png board.* methods.md index.html
 	$(BIN)/histobench board runs/$@ --export leaderboards/$*
 
 .venv/installed: pyproject.toml

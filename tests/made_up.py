@@ -27,7 +27,7 @@ def store(out, method, cases, seed=0, status="complete", data="d", code="c", min
     started = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=minute)
     fields = {"dataset": "toy", "task": "regions", "classes": ["tumour", "stroma"], "target": "tumour"} | more
     source = Choice(name="folder", options={"root": more.get("root", data)})
-    cohort = Data(digest=data, name=fields["dataset"], source=source, split={"name": "manifest"}, **fields)
+    cohort = Data(digest=data, name=fields["dataset"], source=source, split={"name": "manifest", "seed": 0}, **fields)
     choice, run = Choice(name=method, code=code), Run(out / f"run{len(list(out.glob('run*'))):03}")
     scored = {"split": "test", "metrics": [], "status": status, "cases": cases, "cost": cost} | more.get("scored", {})
     run.write(

@@ -18,6 +18,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("lead
 NOT_RUN = re.compile(r"slurm|dataset=(tiger|tnbc|bcss)|method=mine")
 """These need a cluster or a download. test_outside_plugins.py installs and runs `mine`."""
 SMALLER = {
+    "method=tile_cnn (name=baseline)": r"method=faulty \1",  # a second toy, for the guide to compare
     r"method=(constant,)?(vit|tile_cnn|blob|unet|,)+": r"method=\1darkness",  # the contract suite runs the real ones
     r"seed=0,1[\d,]*": "seed=0,1",
     r" study.trials=\d+": "",
@@ -40,8 +41,11 @@ def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
     data = write_dataset(folder / "my-slides")
     (folder / "cases.csv").write_text("file,patient\n" + "".join(f"{index}.png,p{index}\n" for index in range(8)))
+    lines = (data / "manifest.csv").read_text().splitlines()
+    (data / "manifest.csv").write_text("".join(f"{line},{n % 2 if n else 'grade'}\n" for n, line in enumerate(lines)))
     shutil.copytree(data / "masks", folder / "their-output")
     edit(write_dataset(folder / "other-hospital", ["test"] * 2, seed=1) / "manifest.csv", "png,p", "png,other")
+    edit(folder / "other-hospital/dataset.yaml", "toy", "other")
     shutil.copytree(ROOT / "leaderboards", folder / "leaderboards")
     (folder / "slides").mkdir()
     write_pyramid(folder / "slides/a.svs", load(data / "images/0.png"))

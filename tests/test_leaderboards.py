@@ -1,13 +1,15 @@
 """What is published follows from the records that are published with it."""
 
+import json
 import re
 import runpy
+import shutil
 
 import pytest
 
-from histobench.board.publish import TABLES, read_results
+from histobench.board.results import read_results
 from histobench.settings import jobs_of, read_arguments
-from scenes import ROOT, board_of, records_of
+from scenes import ROOT, board_of, call, records_of
 
 FOLDER = ROOT / "leaderboards"
 PUBLISHED = pytest.mark.parametrize("board", [FOLDER / "tiger", FOLDER / "tnbc"], ids=lambda folder: folder.name)
@@ -17,8 +19,8 @@ PUBLISHED = pytest.mark.parametrize("board", [FOLDER / "tiger", FOLDER / "tnbc"]
 def test_each_table_is_rebuilt_from_its_records(board):
     results = read_results(board)
     assert not results.problems and all(row["rank"] for summary in results.summaries for row in summary.rows)
-    for name, table in TABLES.items():
-        assert table(results.summaries).splitlines() == (board / name).read_text().splitlines(), name
+    for name, text in results.files().items():
+        assert text.splitlines() == (board / name).read_text().splitlines(), name
 
 
 @PUBLISHED
@@ -75,3 +77,10 @@ def test_the_bcss_suite_has_every_family_and_its_cost_adds_up():
     jobs = cost["suite"]()
     assert len(jobs) == 9 * 3 + 1 and {(job.dataset.name, job.budget.name) for job in jobs} == {("bcss", "paper")}
     assert cost["hours"](7200, 0.5, 9, 3.6) == pytest.approx(1 + (10 * 51.5 + 11 * 129.8) / 1000)
+
+
+def test_the_tiger_board_decides(tmp_path, capsys):
+    assert sum(row["versus_leader"] != "worse" for row in board_of(FOLDER / "tiger")) <= 5
+    assert call("compare", "vit", "tile_cnn", "--json", "--out", shutil.copytree(FOLDER / "tiger", tmp_path / "a")) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["low"] > 0 and (found["wins"], found["losses"]) == (11, 1)

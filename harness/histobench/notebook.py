@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_jsonable_python
 
-from histobench.board.publish import read_results, write_results
+from histobench.board.publish import write_results
+from histobench.board.results import read_results
 from histobench.board.rows import columns_of
 from histobench.errors import raise_problems
 from histobench.execution.sweep import run_sweep

@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from histobench.api import UserError
-from histobench.board.publish import read_results, write_results
+from histobench.board.publish import write_results
+from histobench.board.results import read_results
 from histobench.store import Choice
 from histobench.store.privacy import anonymise
 from made_up import case, store
@@ -76,7 +77,7 @@ def spread(level, patients=12):
     return [case(f"p{index}", level + index % 5, 30 + index % 3, 20, site="AB"[index % 2]) for index in range(patients)]
 
 
-def test_entries_are_tied_with_the_leader_or_worse_and_ranks_have_ranges(tmp_path):
+def test_entries_are_undecided_or_worse_and_ranks_have_ranges(tmp_path):
     store(tmp_path, "first", spread(100))
     store(tmp_path, "close", [case(f"p{n}", 100 + (n + 2) % 5, 30 + n % 3, 21, site="AB"[n % 2]) for n in range(12)])
     store(
@@ -89,7 +90,7 @@ def test_entries_are_tied_with_the_leader_or_worse_and_ranks_have_ranges(tmp_pat
     rows = rows_of(tmp_path)
     assert [(row["versus_leader"], row["rank_low"], row["rank_high"]) for row in rows] == [
         ("leader", "1", "2"),
-        ("tied", "1", "2"),
+        ("undecided", "1", "2"),
         ("worse", "3", "3"),
     ]
     assert [line.rpartition(",")[2] for line in (tmp_path / "pairs.csv").read_text().split()] == [

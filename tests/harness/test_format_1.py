@@ -15,6 +15,7 @@ from scenes import command as line
 from scenes import histobench as command
 
 PHANTOM = "dataset.patients=13", "dataset.size_px=256", "metrics=[dice,iou,boundary]", "threads=1"
+WORKED_OUT_ANEW = "variant|versus_leader|.*_low|.*_high"
 FOLDERS = "runs", "export", "transferred"
 
 
@@ -29,12 +30,12 @@ def formats(out):
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
-def test_a_board_has_every_value_that_it_had(old, folder):
+def test_a_board_has_every_score_and_cost_that_it_had(old, folder):
     before = board_of(old / folder)
     assert call("board", old / folder) == 0 and formats(old / folder) == {2}
     after = board_of(old / folder)
     for row in before:
-        kept = {(column, value) for column, value in row.items() if value and column != "variant"}
+        kept = {(column, value) for column, value in row.items() if value and not re.fullmatch(WORKED_OUT_ANEW, column)}
         assert any(kept <= each.items() for each in after), row
 
 

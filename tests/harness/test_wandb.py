@@ -3,15 +3,22 @@
 import http.server
 import json
 import re
+import shlex
 import socket
 import struct
+import subprocess
+import sys
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
+import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
+from histobench.tracking.client import Destination
 from histobench.tracking.leaderboard import build_view
+from made_up import case, store
 from scenes import board_of, edit, environment, histobench, records_of, run_on, write_dataset
 
 DARKNESS = "method=darkness", "augment=none", "budget.steps=5"
@@ -167,3 +174,46 @@ def test_a_failure_of_wandb_costs_no_result(data, tmp_path, env, server):
 def test_the_saved_view_shows_what_is_logged():
     view = build_view("lab", "histobench")._to_model().model_dump_json()
     assert all(key in view for key in ("leaderboard", "test/score", "test/s_per_mm2", "train/loss"))
+
+
+def test_an_offline_run_has_one_folder_with_its_name_and_the_printed_command_finds_it(data, tmp_path, offline):
+    run_on(data, *DARKNESS, "tracker=wandb", "evaluate=val", env=offline)
+    said = run_on(data, *DARKNESS, "tracker=wandb", "name=mine", env=offline).stderr
+    (run,) = logged(tmp_path / "runs")
+    assert run.run.display_name == "mine-seed0" and len(run.of("history")) == 5 and "test/score" in run.summary
+    _, *arguments = shlex.split(re.search("To upload: (.*)", said)[1])
+    command = [sys.executable, "-m", "wandb", *arguments, "--dry-run"]
+    found = subprocess.run(command, env=offline, cwd=data, capture_output=True, text=True)
+    assert run.run.run_id in found.stdout + found.stderr
+
+
+def test_the_id_of_a_deleted_run_is_replaced_and_an_outage_loses_no_id(tmp_path, monkeypatch):
+    refused, place = set(), Destination(tmp_path, "p", None, "online", "server", False)
+
+    def init(id, **_):
+        if refused & {id, "all"}:
+            raise wandb.errors.CommError("Run initialization has timed out")
+        return SimpleNamespace(id=id)
+
+    monkeypatch.setattr(wandb, "init", init)
+    first = place.open("key").id
+    place.note("key", "curves", "-curves")
+    refused.add("all")
+    with pytest.raises(wandb.errors.CommError):
+        place.open("key")
+    refused.clear()
+    assert place.open("key").id == first and place.has("key", "curves", "-curves")
+    refused.add(first)
+    assert first != place.open("key").id == place.open("key").id and not place.has("key", "curves", "-curves")
+
+
+def test_verdicts_and_cohorts_are_sent_and_subgroups_only_when_asked_for(tmp_path, offline):
+    for data in "one", "two":
+        for method, level in ("good", 90), ("poor", 9):
+            cases = [case(f"p{n}", level + n, 9, 9, site=f"S{n % 2}") for n in range(8)]
+            store(tmp_path / "runs", method, cases, data=data, dataset=data)
+    for arguments, tables in ([], {"cohorts", "case_mix"}), (["--by", "site"], {"cohorts", "case_mix", "subgroups"}):
+        assert histobench("board", "--wandb", *arguments, cwd=tmp_path, env=offline).returncode == 0
+        runs = {each.run.display_name: each for each in logged(tmp_path / "runs") if each.run.job_type != "job"}
+        assert runs.keys() == {"leaderboard-one-test", "leaderboard-two-test", *tables}
+    assert runs["leaderboard-one-test"].summary["verdict/poor"] == "worse"

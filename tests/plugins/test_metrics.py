@@ -3,6 +3,9 @@ import math
 
 import numpy as np
 import pytest
+import scipy
+import sklearn.calibration
+import sklearn.metrics
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -11,8 +14,11 @@ from sklearn import metrics
 
 from histobench.api import IGNORE, Classes, Comparison, Overlaps
 from histobench.store import packed, total_of
+from histobench_plugins.metrics.amounts import Area, NucleusCount
 from histobench_plugins.metrics.auroc import Auroc
 from histobench_plugins.metrics.boundary import Boundary
+from histobench_plugins.metrics.calibration import Calibration
+from histobench_plugins.metrics.hausdorff import Hd95
 from histobench_plugins.metrics.nuclei import Aji, Detection, PanopticQuality
 from histobench_plugins.metrics.overlap import Accuracy, Dice, IoU, Precision, Recall
 from histobench_plugins.metrics.thresholds import Thresholds, curves
@@ -160,3 +166,76 @@ def test_tile_scores_count_pure_tiles_and_weigh_both_kinds_alike():
     total = sum(metric.count(dataclasses.replace(whole, box=box)) for box in whole.box.tiles(3))
     assert total.tolist() == [[3, 1], [1, 1]]
     assert metric.reduce(total, CLASSES, ("a",))["tile_precision"] == pytest.approx(0.5 / (0.5 + 0.25))
+
+
+def blobs(seed):
+    """Truth with an ignored strip, and scores that follow it loosely."""
+    rng = np.random.default_rng(seed)
+    field, noise = (scipy.ndimage.gaussian_filter(rng.normal(size=(90, 120)), 6) * 20 for _ in range(2))
+    truth, scores = (field < 0.3).astype(np.uint8), scipy.special.expit(2 * field + noise)
+    truth[:, 50:58] = IGNORE
+    return Comparison.of(truth, (scores < 0.5).astype(np.uint8), scores, CLASSES, mpp=0.5)
+
+
+def in_blocks(whole):
+    return (dataclasses.replace(whole, box=box) for box in whole.box.tiles(32))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_calibration_agrees_with_scikit_learn(seed):
+    whole, metric = blobs(seed), Calibration()
+    truth, scores = whole.truth[whole.truth != IGNORE] == 0, whole.scores[whole.truth != IGNORE]
+    total = sum(map(metric.count, in_blocks(whole)))
+    shares, means = sklearn.calibration.calibration_curve(truth, scores, n_bins=10)
+    sizes = np.histogram(scores, 10, (0, 1))[0]
+    ece, plot = np.average(abs(shares - means), weights=sizes[sizes > 0]), metric.plot(iter([total]))
+    expected = {"ece": ece, "brier": sklearn.metrics.brier_score_loss(truth, scores)}
+    assert metric.reduce(total, CLASSES, CLASSES.names) == pytest.approx(expected, abs=1e-6)
+    assert (plot.x, plot.y) == (pytest.approx(means, abs=1e-6), pytest.approx(shares))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_hd95_agrees_with_monai_across_blocks_and_a_missed_case_counts():
+    from monai.metrics import compute_hausdorff_distance
+
+    cases, expected = list(map(blobs, range(3))), []
+    for each in cases:
+        said, true = (((labels == 0) & (each.truth != IGNORE))[None, None] for labels in (each.predicted, each.truth))
+        expected.append(compute_hausdorff_distance(said, true, True, percentile=95, spacing=0.5).item())
+    truth, nothing = cases[0].truth, np.ones((90, 120), np.uint8)
+    cases += [Comparison.of(one, other, one * 0.0, CLASSES, 0.5) for one, other in [(truth, nothing), (nothing, truth)]]
+    total = sum(Hd95().count_case(in_blocks(each)) for each in cases)
+    assert Hd95().reduce(total, CLASSES, CLASSES.names)["hd95_um"] == pytest.approx(np.mean([*expected, 75]), abs=1e-4)
+
+
+def test_the_errors_of_areas_and_their_limits_agree_with_scikit_learn_and_scipy():
+    cases = list(map(blobs, range(5)))
+    true = np.array([np.sum(each.truth == 0) for each in cases]) * 0.25e-6
+    said = np.array([np.sum((each.predicted == 0) & (each.truth != IGNORE)) for each in cases]) * 0.25e-6
+    statistics, error = (
+        [Area().count_case(in_blocks(each)) for each in cases],
+        sklearn.metrics.mean_absolute_error(true, said),
+    )
+    assert Area().reduce(sum(statistics), CLASSES, CLASSES.names) == pytest.approx(
+        {"area_error_mm2": error, "area_relative_error": error / true.mean(), "area_bias_mm2": np.mean(said - true)}
+    )
+    plot = Area().plot(iter(statistics))
+    limits = scipy.stats.norm(np.mean(said - true), scipy.stats.tstd(said - true)).ppf([0.5, 0.975, 0.025])
+    assert list(plot.levels.values()) == pytest.approx(limits, rel=1e-3) and plot.x == pytest.approx((true + said) / 2)
+
+
+def test_counts_and_means_over_images_agree_with_monai_and_paper():
+    import torch
+    from monai.metrics import compute_panoptic_quality
+
+    few, many = np.zeros((2, 2, 4, 20), np.int32)
+    few[0, :, :4], few[1, :, 1:4], few[1, :, 10:12] = 1, 1, 2
+    many[:] = np.arange(20) // 4 + 1
+    cases = [Overlaps.of([each]) for each in (few, many, 0 * many)]
+    found = {}
+    for metric in NucleusCount(), PanopticQuality(), Aji():
+        found |= metric.reduce(sum(map(metric.count_nuclei, cases)), CLASSES, CLASSES.names)
+    by_monai = [compute_panoptic_quality(*map(torch.tensor, each[::-1])).item() for each in (few, many)]
+    assert found["pq_image_mean"] == pytest.approx(np.mean(by_monai), abs=1e-5) != found["pq"]
+    assert found["aji_image_mean"] == pytest.approx((12 / 24 + 1) / 2)
+    assert (found["count_error"], found["count_relative_error"]) == pytest.approx((1 / 3, 1 / 6))

@@ -9,13 +9,12 @@ import optuna
 import pytest
 import scipy.stats
 
-from histobench.api import Interval, OpenCase, Result, Setup
+from histobench.api import Interval, OpenCase, Result, Setup, holm, paired_by_fold
 from histobench.discovery import find
 from histobench.inference.stream import predict_slide
 from histobench.training.context import FitContext
 from histobench_plugins.augment.policies import Identity
 from histobench_plugins.blob import Blob
-from histobench_plugins.studies import inference
 from histobench_plugins.studies.search import AugmentSearch
 from histobench_plugins.studies.stages import WITHOUT, StagesOff
 from scenes import board_of, command, environment, histobench, records_of, table_of, whole, write_dataset
@@ -149,10 +148,10 @@ def test_the_window_study_trains_once_for_five_steps(tmp_path):
 
 
 def test_the_tests_match_cases_worked_on_paper():
-    assert inference.holm([0.04, 0.01, np.nan, 0.03]) == pytest.approx([0.09, 0.04, np.nan, 0.09], nan_ok=True)
+    assert holm([0.04, 0.01, np.nan, 0.03]) == pytest.approx([0.09, 0.04, np.nan, 0.09], nan_ok=True)
     differences = np.array([0.01, 0.03, 0.02, 0.06])
     plain = scipy.stats.ttest_1samp(differences, 0).statistic
-    assert inference.paired_by_fold(differences) == pytest.approx(2 * scipy.stats.t.sf(plain / np.sqrt(1 + 4 / 3), 3))
+    assert paired_by_fold(differences) == pytest.approx(2 * scipy.stats.t.sf(plain / np.sqrt(1 + 4 / 3), 3))
 
 
 @pytest.mark.parametrize("stage", [stage for stage, off in WITHOUT.items() if off])

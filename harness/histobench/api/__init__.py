@@ -6,7 +6,7 @@ from histobench.api.context import Context, Setup
 from histobench.api.crops import Crops
 from histobench.api.dataset import Dataset
 from histobench.api.method import Block, Device, Geometry, Method
-from histobench.api.metric import THRESHOLDS, Comparison, Metric, NucleusMetric, dice_terms
+from histobench.api.metric import THRESHOLDS, CaseMetric, Comparison, Metric, NucleusMetric, Plot, dice_terms
 from histobench.api.options import Count, Fraction, NonNegative, Positive, predict_option, unstored_path
 from histobench.api.study import Counted, Interval, Lab, Report, Result, Settings, Study, paired_interval, pooled
 from histobench.cohort import Case, Cohort, OpenCase, Partners, Split, read_folder, write_folder
@@ -28,6 +28,7 @@ from histobench.labels import (
 from histobench.literals import literal
 from histobench.progress import Bar, tell
 from histobench.slides import STAIN_VECTORS, Box, Header, Size, Slide, density, read_header, remixed, with_residual
+from histobench.statistics import holm, paired_by_fold, welch
 
 __all__ = [
     "IGNORE",
@@ -41,6 +42,7 @@ __all__ = [
     "Block",
     "Box",
     "Case",
+    "CaseMetric",
     "Classes",
     "Cohort",
     "Comparison",
@@ -65,6 +67,7 @@ __all__ = [
     "OpenCase",
     "Overlaps",
     "Partners",
+    "Plot",
     "Positive",
     "Report",
     "Result",
@@ -83,8 +86,10 @@ __all__ = [
     "codes_in",
     "density",
     "dice_terms",
+    "holm",
     "literal",
     "open_annotation",
+    "paired_by_fold",
     "paired_interval",
     "pooled",
     "predict_option",
@@ -93,6 +98,7 @@ __all__ = [
     "remixed",
     "tell",
     "unstored_path",
+    "welch",
     "with_residual",
     "write_folder",
 ]

@@ -1,8 +1,8 @@
 """The metric contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
@@ -89,6 +89,19 @@ class Comparison:
         return cv2.calcHist(images, [0, 1], labelled.view(np.uint8), [2, count], ranges).astype(np.int64)
 
 
+@dataclass(frozen=True)
+class Plot:
+    """Points, with dashed guides: the `diagonal` from 0 to 1, and named `levels` of y."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: list[float]
+    y: list[float]
+    diagonal: bool = False
+    levels: dict[str, float] = field(default_factory=dict)
+
+
 @dataclass
 class Metric(ABC):
     """A statistic that adds up over blocks and cases, and its reduction to numbers."""
@@ -105,6 +118,22 @@ class Metric(ABC):
 
         A value that is undefined is NaN.
         """
+
+    def plot(self, cases: Iterator[np.ndarray]) -> Plot | None:
+        """From each case's statistic. It is kept in the record, and shown on the page and in an export."""
+        return None
+
+
+@dataclass
+class CaseMetric(Metric):
+    """A metric that needs a whole case at once, as a distance or the size of an error does."""
+
+    @abstractmethod
+    def count_case(self, blocks: Iterable[Comparison]) -> np.ndarray:
+        """The case's statistic, as a small array of a fixed shape. The blocks can be gone through once."""
+
+    def count(self, block: Comparison) -> np.ndarray:
+        return np.zeros(())
 
 
 @dataclass

@@ -10,6 +10,7 @@ import numpy as np
 
 from histobench.api.method import Method
 from histobench.cohort import OpenCase
+from histobench.statistics import compare_pair
 
 Settings = Mapping[str, Any]
 """Keys as on the command line, with plain values: `{"method.lr": 0.001}`."""
@@ -55,16 +56,14 @@ class Result:
 
 
 def paired_interval(one: Sequence[Counted], other: Sequence[Counted]) -> tuple[float, float]:
-    """The 95% interval of the first's pooled score minus the other's, over patients, as the board would give it."""
-    from histobench.statistics import compare  # SciPy is slow to import, and a job has no use for it
-
+    """The 95% interval of the first's pooled score minus the other's, over patients, as `compare` would give it."""
     patients = {name: index for index, name in enumerate(sorted({case.patient for case in (*one, *other)}))}
     sums = np.zeros((2, 2, 1, len(patients)))
     for side, cases in enumerate((one, other)):
         for case in cases:
             sums[side, :, 0, patients[case.patient]] += case.numerator, case.denominator
-    found = compare(list(sums))
-    return float(found.differences[0, 1] - found.margins[0, 1]), float(found.differences[0, 1] + found.margins[0, 1])
+    found = compare_pair(*sums)
+    return found.low, found.high
 
 
 class Interval(NamedTuple):

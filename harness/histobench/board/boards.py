@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from histobench.entries import Entry, by_table, make_entries
-from histobench.statistics import MIN_PATIENTS, Comparisons, compare
+from histobench.statistics import MIN_PATIENTS, Differences, Resampled, all_pairs, resample
 from histobench.store import Evaluation, Record, Run
 
 
@@ -46,11 +46,16 @@ class Board:
         return len({case.patient for case in self.scored.cases})
 
     @cached_property
-    def comparisons(self) -> Comparisons | None:
+    def resampled(self) -> Resampled | None:
         """Of the ranked entries. None with too few patients."""
         if not self.ranked or self.patients < MIN_PATIENTS:
             return None
-        return compare([entry.sums("patient", "numerator", "denominator")[1] for entry in self.ranked])
+        return resample([entry.sums("patient", "numerator", "denominator")[1] for entry in self.ranked])
+
+    @cached_property
+    def pairs(self) -> Differences:
+        assert self.resampled
+        return all_pairs(self.resampled)
 
 
 def make_boards(records: Mapping[Run, Record]) -> list[Board]:

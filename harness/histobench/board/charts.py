@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from histobench.api import Plot
 from histobench.board.rows import Row
 
 CURVE_POINTS = 80
@@ -20,6 +22,13 @@ class Axis:
 
     def at(self, value: float) -> float:
         return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+    @property
+    def ticks(self) -> list[float]:
+        """Three to six round values."""
+        power = 10 ** math.floor(math.log10((self.high - self.low) / 3))
+        step = power * max(factor for factor in (1, 2, 5) if factor * power <= (self.high - self.low) / 3)
+        return [step * each for each in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
 
 
 @dataclass(frozen=True)
@@ -91,6 +100,17 @@ def curve(name: str, seeds: Sequence[Sequence[tuple[int, float]]]) -> Curve:
         for line in lines
     ]
     return Curve(name, paths, low, high, max(points[-1][0] for points in seeds))
+
+
+def drawn(plot: Plot) -> dict[str, Any]:
+    """A metric's plot, on axes that hold all of it."""
+    x, y = (_around([*values, *(0, 1) * plot.diagonal]) for values in (plot.x, [*plot.y, *plot.levels.values()]))
+    return {"plot": plot, "x": x, "y": y}
+
+
+def _around(values: Sequence[float]) -> Axis:
+    room = (max(values) - min(values)) / 20 or 1
+    return Axis(min(values) - room, max(values) + room)
 
 
 def _labelled(point: Point, label: str, points: Sequence[Point]) -> Point:

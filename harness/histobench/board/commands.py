@@ -3,15 +3,27 @@
 import shlex
 from typing import Any
 
+from histobench.board.boards import Board
 from histobench.entries import Entry
 from histobench.literals import literal
+from histobench.statistics import MIN_PATIENTS
 from histobench.store import Choice
 
 
-def repeat_command(entry: Entry) -> str:
+def more_patients(board: Board) -> str:
+    """Where there are too few for intervals, a command that scores more of them, if there is one."""
+    entry = board.entries[0]
+    others = len({case.patient for case in entry.model.train + entry.model.val})
+    if board.resampled or not board.ranked or entry.scored.from_run or entry.model.pooled or others < MIN_PATIENTS:
+        return ""
+    command = repeat_command(entry, {"name": "kfold", "k": 5})
+    return f"Folds score each of the {others} training and val patients once. For {entry.name}, that is:\n    {command}"
+
+
+def repeat_command(entry: Entry, other_split: dict[str, Any] | None = None) -> str:
     """It names the options that differed from their defaults. The record has them all."""
     recipe, scored, fit = entry.model.recipe, entry.scored, entry.model.fit
-    settings, split = _plugin("dataset", scored.data.source), scored.data.split
+    settings, split = _plugin("dataset", scored.data.source), other_split or scored.data.split
     if scored.from_run:
         swept: dict[str, list[Any]] = {"from_run": [seed.scored.from_run for seed in entry.seeds]}
     else:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from histobench.api import Plot
 from histobench.entries import Entry, Seed
 from histobench.files import digest
 from histobench.literals import literal
@@ -41,6 +42,11 @@ def under_shifts(entry: Entry, split: str) -> dict[str, float]:
     """The mean score under each shift, over the seeds that were scored under them."""
     shifted = _shifted(entry, split)
     return {name: fmean(each.shifts[name].score for each in shifted) for name in shifted[0].shifts} if shifted else {}
+
+
+def plots_of(entry: Entry) -> dict[str, Plot]:
+    """Of its first seed."""
+    return {name: plot for each in entry.seeds[0].evaluations for name, plot in each.plots.items()}
 
 
 def mean(values: Iterable[float | None]) -> float | None:

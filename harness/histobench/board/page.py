@@ -1,7 +1,6 @@
 """index.html: one file that needs nothing else."""
 
 import base64
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,10 @@ import numpy as np
 
 from histobench.board import charts
 from histobench.board.commands import repeat_command
-from histobench.board.metrics import under_shifts
-from histobench.board.summary import Summary, number
+from histobench.board.metrics import plots_of, under_shifts
+from histobench.board.results import Results
+from histobench.board.summary import Summary
+from histobench.board.table import number
 from histobench.entries import Entry
 from histobench.literals import literal
 from histobench.store import CaseScore, class_colours
@@ -29,11 +30,16 @@ class Example:
     sources: list[str]
 
 
-def board_page(summaries: Sequence[Summary], images: bool) -> str:
+def board_page(results: Results, images: bool) -> str:
     pages = templates()
     pages.filters |= {"number": number}
     pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
-    return pages.get_template("page.html").render(summaries=summaries, images=images, matrix_entries=MATRIX_ENTRIES)
+    return pages.get_template("page.html").render(
+        summaries=results.summaries,
+        tables=results.further_tables(with_mix=True),
+        images=images,
+        matrix_entries=MATRIX_ENTRIES,
+    )
 
 
 def templates() -> jinja2.Environment:
@@ -58,6 +64,7 @@ def _details(entry: Entry, summary: Summary, images: bool) -> dict[str, Any]:
         confusion = sum(np.sum([case.confusion for case in seed.scored.cases], axis=0) for seed in entry.seeds)
         details["confusion"] = (confusion / np.sum(confusion, axis=1, keepdims=True).clip(1)).tolist()
         details["by_class"], details["overall"] = _metric_tables(summary.metrics.values[entry], data.classes)
+        details["plots"] = list(map(charts.drawn, plots_of(entry).values()))
         details["examples"] = _examples(entry) if images else []
     return details
 

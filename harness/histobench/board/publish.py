@@ -1,66 +1,43 @@
-"""Read the runs under a folder, and write its board."""
+"""Write the board of the runs under a folder."""
 
 import contextlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
 
-from histobench.board import tables
-from histobench.board.boards import make_boards
+from histobench.board.methods_text import methods_text
 from histobench.board.page import board_page
-from histobench.board.summary import Summary
+from histobench.board.results import OPTIONAL_FILES, Results, read_results
+from histobench.board.view import View
 from histobench.errors import UserError
 from histobench.memory import collector_paused
 from histobench.ownership import OwnFiles
 from histobench.progress import track
-from histobench.store import Record, Run, own_files, read_runs, runs_in
-from histobench.store.privacy import anonymise
+from histobench.store import own_files, runs_in
 
-TABLES = {
-    "board.csv": tables.board_csv,
-    "board.md": tables.board_markdown,
-    "board.tex": tables.board_latex,
-    "pairs.csv": tables.pairs_csv,
-    "patients.csv": tables.patients_csv,
-}
-EXPORTED = re.compile(r"[^/]+/(record|evaluations/\w+|statistics/\w+)\.json|plot[-\d]*\.\w+")
+FILES = ("board.csv", "board.md", "board.tex", "pairs.csv", "patients.csv", "index.html", *OPTIONAL_FILES)
+EXPORTED = re.compile(r"[^/]+/(record|evaluations/\w+|statistics/\w+)\.json|(plot|forest)[-\w]*\.(png|pdf)")
 """What an earlier export may have written, and this one might not."""
 
 
-@dataclass(frozen=True)
-class Results:
-    """All that is under one `out`. `problems` says what is wrong with any run that was left out."""
-
-    records: dict[Run, Record]
-    summaries: Sequence[Summary]
-    problems: list[str]
-    page: Path | None = None
-
-
-def read_results(out: Path, anonymous: bool = False) -> Results:
-    records, problems = read_runs(out)
-    if anonymous:
-        records = {run: anonymise(record) for run, record in records.items()}
-    return Results(records, [Summary(board) for board in make_boards(records)], problems)
-
-
 @collector_paused()
-def write_results(out: Path, anonymous: bool = False) -> Results:
-    """Write the page and every table. With `anonymous`, they hold no pixels, patients' names or paths."""
+def write_results(out: Path, view: View | None = None, anonymous: bool = False) -> tuple[Results, Path]:
+    """Write every table, and the page, which is returned. With `anonymous`, they hold no pixels, names or paths."""
     for run in track(runs_in(out), "updating runs"):
         with contextlib.suppress(UserError):  # it is busy, or damaged, which reading it will tell
             run.migrate()
-    with FileLock(out / ".histobench-lock") if out.is_dir() else contextlib.nullcontext():
-        # Without the lock, a job that read the runs earlier could write later.
-        return _written(read_results(out, anonymous), own_files(out), images=not anonymous)
+    # Without the lock, a job that read the runs earlier could write later.
+    with FileLock(out / ".histobench-lock") if runs_in(out) else contextlib.nullcontext():
+        results = read_results(out, view, anonymous)
+        return results, _write(results, own_files(out), images=not anonymous)
 
 
-def export_results(out: Path, folder: Path) -> Results:
-    """Write the anonymous board into another folder, with its plot and the records that it can be rebuilt from."""
-    results, files = read_results(out, anonymous=True), OwnFiles(folder)
+def export_results(out: Path, folder: Path, view: View | None = None) -> tuple[Results, Path]:
+    """Write the anonymous board into another folder, with its figures and the records that it can be rebuilt from."""
+    from histobench.board.figures import figures  # matplotlib is slow to import
+
+    results, files = read_results(out, view, anonymous=True), OwnFiles(folder)
     for run in runs_in(folder):
         if not files.is_free(f"{run.folder.name}/{run.record.name}"):
             raise UserError(
@@ -76,15 +53,16 @@ def export_results(out: Path, folder: Path) -> Results:
         whole = (each.model_copy(update={"statistics": run.statistics(each)}) for each in record.evaluations)
         for path, text in run.texts(*whole, record.model):
             files.write(path.relative_to(out).as_posix(), text)
-    if ranked := [summary for summary in results.summaries if summary.board.ranked]:
-        from histobench.board.figure import plots  # matplotlib is slow to import
-
-        for name, content in plots(ranked).items():
-            files.write(name, content)
-    return _written(results, files, images=False)
+    for name, content in figures(results.summaries).items():
+        files.write(name, content)
+    files.write("methods.md", methods_text(results.summaries))
+    return results, _write(results, files, images=False)
 
 
-def _written(results: Results, files: OwnFiles, images: bool) -> Results:
-    for name, table in TABLES.items():
-        files.write(name, table(results.summaries))
-    return replace(results, page=files.write("index.html", board_page(results.summaries, images)))
+def _write(results: Results, files: OwnFiles, images: bool) -> Path:
+    contents = results.files()
+    for name in set(OPTIONAL_FILES) - contents.keys():
+        files.remove(name)
+    for name, text in contents.items():
+        files.write(name, text)
+    return files.write("index.html", board_page(results, images))

@@ -1,6 +1,6 @@
 """A board as rows of plain values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from histobench.api import pooled
@@ -8,6 +8,7 @@ from histobench.board.boards import Board, day
 from histobench.board.metrics import mean, under_shifts
 from histobench.entries import Entry
 from histobench.entries.replacing import changes
+from histobench.statistics import versus_baseline, versus_best
 from histobench.store import Cost
 
 Row = dict[str, Any]
@@ -24,14 +25,16 @@ COLUMNS = (
 )
 
 
-def make_rows(board: Board, metrics: Mapping[Entry, Row]) -> list[Row]:
+def make_rows(board: Board, metrics: Mapping[Entry, Row], baseline: Entry | None) -> list[Row]:
     """One for each current entry, with COLUMNS and then the columns of its sites and metrics. A blank is None."""
     rows = [_row(entry, board) for entry in board.entries]
     for entry, row in zip(board.entries, rows, strict=True):
         row |= {(f"metric_{name}" if name in row else name): value for name, value in metrics.get(entry, {}).items()}
     ranked = rows[: len(board.ranked)]
-    for index, row in enumerate(ranked):
-        row |= _standing(row, ranked) | _certainty(board, index)
+    for row in ranked:
+        row |= _standing(row, ranked)
+    for row, certainty in zip(ranked, _certainty(board, baseline), strict=False):
+        row |= certainty
     return rows
 
 
@@ -98,20 +101,27 @@ def _standing(row: Row, ranked: Sequence[Row]) -> Row:
     return {"rank": 1 + len(better), "gap": row["score"] - ranked[0]["score"], "pareto": not any(faster)}
 
 
-def _certainty(board: Board, index: int) -> Row:
-    if (found := board.comparisons) is None:
-        return {}
-    gap, margin = float(found.scores[index] - found.scores[0]), float(found.margins[index, 0]) if index else 0.0
-    best, worst = found.rank_ranges[index].tolist()
-    return {
-        "score_low": float(found.low[index]),
-        "score_high": float(found.high[index]),
-        "rank_low": best,
-        "rank_high": worst,
-        "gap_low": max(-1.0, gap - margin),
-        "gap_high": min(1.0, gap + margin),
-        "versus_leader": "leader" if not index else "worse" if -gap > margin else "tied",
-    }
+def _certainty(board: Board, baseline: Entry | None) -> Iterator[Row]:
+    if (found := board.resampled) is None:
+        return
+    best, beats = versus_best(found), board.pairs.low > 0
+    against = baseline and versus_baseline(found, board.ranked.index(baseline))
+    for index, entry in enumerate(board.ranked):
+        is_worse = bool(best.high[index] < 0)
+        row: Row = {
+            "score_low": float(found.low[index]),
+            "score_high": float(found.high[index]),
+            "rank_low": 1 + max(int(beats[:, index].sum()), is_worse),
+            "rank_high": len(beats) - int(beats[index].sum()),
+            "gap_low": float(best.low[index]),
+            "gap_high": float(best.high[index]),
+            "versus_leader": "leader" if not index else "worse" if is_worse else "undecided",
+        }
+        if against:
+            gap, low, high = (float(each[index]) for each in (against.values, against.low, against.high))
+            verdict = "baseline" if entry is baseline else "better" if low > 0 else "worse" if high < 0 else "undecided"
+            row |= {"versus_baseline": verdict, "baseline_gap": gap, "baseline_gap_low": low, "baseline_gap_high": high}
+        yield row
 
 
 def _costs(entry: Entry) -> Row:

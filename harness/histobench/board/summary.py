@@ -7,6 +7,9 @@ from functools import cached_property
 from histobench.board.boards import Board, day
 from histobench.board.metrics import Metrics, metrics_of
 from histobench.board.rows import Row, make_rows, replaced_row
+from histobench.board.table import Table, number, with_interval
+from histobench.board.view import Selection, key_of
+from histobench.entries import Entry
 from histobench.statistics import MIN_PATIENTS
 from histobench.store import Data
 from histobench.tasks import TASKS
@@ -23,10 +26,6 @@ class Column:
     detail: bool = False
 
 
-def number(value: float | None, decimals: int = 3) -> str:
-    return "" if value is None else f"{value:.{decimals}f}"
-
-
 def score_name(data: Data) -> str:
     return f"{data.target} {TASKS[data.task].score_name}"
 
@@ -37,8 +36,18 @@ def _rank(row: Row) -> str:
 
 
 def _score(row: Row) -> str:
-    bounds = "" if row["score_low"] is None else f" [{row['score_low']:.2f}, {row['score_high']:.2f}]"
-    return number(row["score"]) + bounds if row["device"] else row["status"]
+    return with_interval(row["score"], row["score_low"], row["score_high"]) if row["device"] else row["status"]
+
+
+def _baseline(row: Row) -> str:
+    if row.get("versus_baseline", "baseline") == "baseline":
+        return row.get("versus_baseline", "")
+    return "{versus_baseline}, {baseline_gap:+.3f} [{baseline_gap_low:+.2f}, {baseline_gap_high:+.2f}]".format_map(row)
+
+
+def _any(key: str) -> Column:
+    """Any column of board.csv."""
+    return Column(key, key, lambda row: number(v) if isinstance(v := row.get(key), float | None) else str(v))
 
 
 def _seconds(key: str) -> Callable[[Row], str]:
@@ -62,6 +71,9 @@ def _parameters(row: Row) -> str:
     return "" if count is None else f"{count / 1e6:.1f} M" if count >= 1e6 else f"{count:,}"
 
 
+TOO_FEW = f"Too few patients for an interval or a comparison: those need {MIN_PATIENTS} or more."
+KEYED_NOTES = {"rank": "In brackets", "pareto": "Best at its speed", "versus_leader": "Undecided"}
+"""How the notes begin that only explain a column."""
 WEIGHTS = {True: "pretrained", False: "from scratch"}
 COLUMNS = (
     Column("Rank", "rank", _rank, numeric=False),
@@ -73,7 +85,8 @@ COLUMNS = (
     Column("Seeds", "seeds", lambda row: str(row["seeds"]), detail=True),
     Column("Steps", "steps", lambda row: f"{row['steps']:,}" if row["steps"] else "", detail=True),
     Column("Test [95%]", "score", _score, numeric=False),
-    Column("To leader", "gap", lambda row: row["versus_leader"] or "", numeric=False),
+    Column("To leader", "versus_leader", lambda row: row["versus_leader"] or "", numeric=False),
+    Column("To baseline [95%]", "versus_baseline", _baseline, numeric=False),
     Column("Val", "val_score", lambda row: number(row["val_score"])),
     Column("Shifted: mean / worst", "shift_worst", _shifted("")),
     Column("Val shifted", "val_shift_worst", lambda row: _shifted("val_")(row) if row["split"] == "val" else ""),
@@ -89,6 +102,11 @@ COLUMNS = (
 @dataclass(frozen=True)
 class Summary:
     board: Board
+    selection: Selection
+
+    @property
+    def baseline(self) -> Entry | None:
+        return next((entry for entry in self.board.ranked if key_of(entry) in self.selection.baseline), None)
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -96,19 +114,42 @@ class Summary:
 
     @cached_property
     def rows(self) -> list[Row]:
-        return make_rows(self.board, self.metrics.values)
+        return make_rows(self.board, self.metrics.values, self.baseline)
 
     @cached_property
     def all_rows(self) -> list[Row]:
         """With those of the entries that were replaced."""
         return self.rows + [replaced_row(entry, self.board) for entry in self.board.replaced]
 
+    @property
+    def shown(self) -> list[tuple[Entry, Row]]:
+        """The entries that were selected, or else all."""
+        pairs, keys = zip(self.board.entries, self.rows, strict=True), self.selection.rows
+        return [(entry, row) for entry, row in pairs if not keys or key_of(entry) in keys]
+
+    @property
+    def shown_rows(self) -> list[Row]:
+        return [row for _, row in self.shown]
+
     @cached_property
     def columns(self) -> list[Column]:
         """Those with anything to show. Where each site was left out in turn, the sites follow the score."""
         sites = [_site(site) for site in self.sites] * (self.board.rule == "site_folds")
         after = [column.key for column in COLUMNS].index("val_score") + 1
-        return [column for column in (*COLUMNS[:after], *sites, *COLUMNS[after:]) if any(map(column.text, self.rows))]
+        usual = [*COLUMNS[:after], *sites, *COLUMNS[after:]]
+        return [column for column in usual if any(map(column.text, self.rows))]
+
+    def table(self, details: bool = True) -> Table:
+        columns, keys = [each for each in self.columns if details or not each.detail], self.selection.columns
+        if keys:
+            known = {column.key: column for column in COLUMNS}
+            columns = [known.get(key) or _any(key) for key in (keys if "name" in keys else ["name", *keys])]
+        cells = [[column.text(row) for column in columns] for row in self.shown_rows]
+        titles, wordy = [column.title for column in columns], [column.title for column in columns if not column.numeric]
+        unused = [key for key in KEYED_NOTES if key not in {column.key for column in columns}]
+        notes = [note for note in self.notes if not note.startswith(tuple(KEYED_NOTES[key] for key in unused))]
+        cut = f"These are {len(cells)} of {len(self.rows)} entries. Ranks and verdicts count all of them."
+        return Table(self.title, titles, cells, notes + [cut] * (len(cells) < len(self.rows)), 0, wordy)
 
     @property
     def data(self) -> Data:
@@ -147,12 +188,10 @@ class Summary:
                 row["trials"] for row in self.rows
             ),
             "These were run with evaluate=val, so they are not ranked.": self.board.scored.split == "val",
-            f"Too few patients for an interval or a comparison: those need {MIN_PATIENTS} or more.": (
-                ranked and not self.board.comparisons
-            ),
-            "In brackets, the ranks that an entry could have. Tied: these patients cannot tell it from the leader.": (
-                len(ranked) > 1 and self.board.comparisons
-            ),
+            TOO_FEW: ranked and not self.board.resampled,
+            "In brackets are the ranks that an entry could have.": len(ranked) > 1 and self.board.resampled,
+            f"Undecided: {self.board.patients} patients are too few to tell whether it is worse than the best. "
+            "That does not make it as good.": any(row["versus_leader"] == "undecided" for row in ranked),
             f"With one seed ({single} of {len(ranked)} entries), a row is one trained model, not a method: "
             "another seed may score otherwise.": single,
             "Best at its speed: no entry on like hardware is both better and faster.": ranked,

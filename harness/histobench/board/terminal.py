@@ -1,25 +1,32 @@
-"""The board in a terminal."""
+"""Tables in a terminal."""
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as Printed
 
-from histobench.board.summary import Summary
+from histobench.board.table import Table
 
-ROOMY = 120
+ROOMY = 140
 
 
-def print_board(summary: Summary) -> None:
+def _console() -> Console:
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
-        console.width = 200
-    columns = [column for column in summary.columns if console.width >= ROOMY or not column.detail]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, int(console.width >= ROOMY), 0, 0))
-    for column in columns:
-        table.add_column(column.title, justify="right" if column.numeric else "left", overflow="fold")
-    for row in summary.rows:
-        table.add_row(*(column.text(row) for column in columns))
-    console.print(f"\n{summary.title}\n", style="bold", soft_wrap=True)
-    console.print(table)
-    failures = [f"{row['name']}: {row['reason']} See {row['log']}" for row in summary.rows if not row["device"]]
-    console.print("\n" + "\n".join(summary.notes + failures), soft_wrap=True)
+        console.width = 250
+    return console
+
+
+def is_roomy() -> bool:
+    return _console().width >= ROOMY
+
+
+def print_table(table: Table) -> None:
+    console = _console()
+    printed = Printed(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, int(is_roomy()), 0, 0))
+    for title, numeric in zip(table.header, table.numeric, strict=True):
+        printed.add_column(title, justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        printed.add_row(*row)
+    console.print(f"\n{table.title}\n", style="bold", soft_wrap=True)
+    console.print(printed)
+    console.print("\n" + "\n".join(table.notes), soft_wrap=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -89,12 +90,31 @@ def _parser() -> argparse.ArgumentParser:
         "--no-images", action="store_true", help="leave out pixels, patients' names and paths, for sharing"
     )
     board.add_argument(
-        "--export", type=Path, metavar="DIR", help="as --no-images, but into DIR, with a plot and the runs' records"
+        "--export",
+        type=Path,
+        metavar="DIR",
+        help="as --no-images, but into DIR, with figures, methods.md and the records",
     )
+    board.add_argument("--baseline", metavar="ENTRY", help="also compare every entry with this one")
+    board.add_argument("--by", metavar="COLUMN", help="also score each value of this column of the manifest")
+    board.add_argument("--rows", type=_listed, default=(), metavar="A,B", help="the entries that the table shows")
+    board.add_argument("--columns", type=_listed, default=(), metavar="X,Y", help="its columns, named as in board.csv")
     board.add_argument("--wandb", action="store_true", help="publish the runs and the board to $WANDB_PROJECT")
     board.add_argument("--wandb-view", action="store_true", help="as --wandb, and also save a view of the project")
+    compare = add("compare", "one planned comparison: is A better than B, and how many patients would settle it?")
+    for name in "ab":
+        compare.add_argument(name, metavar=name.upper(), help="an entry's name, its method, or one of its runs")
+    compare.add_argument("--out", type=Path, default=Path("runs"), help="default: runs")
+    compare.add_argument("--margin", type=float, metavar="M", help="the largest difference that would not matter")
+    compare.add_argument("--by", metavar="COLUMN", help="also compare for each value of this column of the manifest")
+    compare.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
     _add_runs(add("runs", "see, name and delete what is stored"))
     return parser
+
+
+def _listed(text: str) -> list[str]:
+    """Commas part the items, but not within brackets or double quotes."""
+    return [each.strip(' "') for each in re.findall(r'(?:"[^"]*"|\([^)]*\)|[^,])+', text)]
 
 
 def _add_runs(runs: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
-from histobench.board.publish import TABLES, write_results
+from histobench.board.publish import FILES, write_results
 from histobench.entries import Entry, find_entry, make_entries, tidying
 from histobench.errors import UserError, raise_problems
 from histobench.store import own_files, read_runs, runs_in
@@ -30,7 +30,7 @@ def main(action: str, out: Path, entry: str = "", name: str = "", yes: bool = Fa
     if runs_in(out):
         write_results(out)
     else:
-        for table in *TABLES, "index.html":
+        for table in FILES:
             own_files(out).remove(table)
     return 0
 

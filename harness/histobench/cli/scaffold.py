@@ -17,7 +17,7 @@ def write_package(kind: str, name: str) -> Path:
     if (
         not re.fullmatch(NAME, name)
         or name.lower() in KEYWORDS
-        or (kind == "metric" and name in ("default", "robustness"))
+        or (kind == "metric" and name in ("default", "paper", "robustness"))
     ):
         raise UserError(f"'{name}' cannot name a plugin. Use letters, digits and underscores, as in my_{kind}.")
     for plugin in discovery.installed():

@@ -45,6 +45,8 @@ class Cohort:
     """For the cases that state no pixel size, and whose files hold no valid one."""
     caveat: str = ""
     """A sentence that must stand beside every score on this data set."""
+    manifest: Path | None = None
+    """A manifest.csv whose `image` column has the cases' names, and whose other columns `--by` can read."""
 
     def of(self, split: Split) -> list[Case]:
         return [case for case in self.cases if case.split == split]

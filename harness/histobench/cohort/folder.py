@@ -61,7 +61,8 @@ def read_folder(root: Path) -> Cohort:
     except UserError as error:
         raise UserError("\nerror: ".join([str(error), *read_manifest(root / "manifest.csv")[1]])) from None
     cases, problems = read_manifest(root / "manifest.csv")
-    return Cohort(description.name or root.resolve().name, description.task, classes, cases, problems, description.mpp)
+    name, manifest = description.name or root.resolve().name, root.absolute() / "manifest.csv"
+    return Cohort(name, description.task, classes, cases, problems, description.mpp, manifest=manifest)
 
 
 def write_folder(root: Path, cohort: Cohort) -> None:

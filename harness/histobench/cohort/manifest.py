@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from histobench.cohort.cases import Case, Split
-from histobench.errors import UserError
+from histobench.errors import UserError, suggestion
 from histobench.spreadsheets import as_csv
 
 MAX_BYTES = 2**26
@@ -33,12 +33,7 @@ Rows = list[tuple[int, list[str]]]
 
 def read_manifest(path: Path) -> tuple[tuple[Case, ...], tuple[str, ...]]:
     """The cases, and what is wrong with any row that is not among them."""
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is over the limit of {MAX_BYTES // 2**20} MB for a manifest.")
-    try:
-        header, rows = _table(path, path.read_text(encoding="utf-8-sig"))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise UserError(f"{path} cannot be read ({error}). Save it as 'CSV UTF-8'.") from None
+    header, rows = _read(path)
     _check_header(path, header, rows)
     cases, problems = [], []
     for line, cells in rows:
@@ -68,6 +63,32 @@ def manifest_text(root: Path, cases: Sequence[Case], columns: Sequence[Mapping[s
     ]
     header = list(dict.fromkeys([*REQUIRED, *(column for row in rows for column in row)]))
     return as_csv(header, ([row.get(column) for column in header] for row in rows))
+
+
+def read_column(path: Path, column: str) -> dict[str, str]:
+    """Each case's value, by its name. Values that differ only in letter case are spelt alike."""
+    (header, rows), title = _read(path), column.strip().casefold()
+    if header.count(title) != 1:
+        problem = (
+            f"two columns named '{column}'."
+            if title in header
+            else f"no column '{column}'. {suggestion(title, header)}"
+        )
+        raise UserError(f"{path} has {problem}")
+    values, spellings = {}, dict[str, str]()
+    for row in (dict(zip(header, cells, strict=False)) for _, cells in rows):
+        value = unicodedata.normalize("NFC", re.sub(r"^'(?=[-=+@])", "", row.get(title, "")))  # as `as_csv` guards it
+        values[row.get("image", "").replace("\\", "/")] = spellings.setdefault(value.casefold(), value)
+    return values
+
+
+def _read(path: Path) -> tuple[list[str], Rows]:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_BYTES // 2**20} MB for a manifest.")
+    try:
+        return _table(path, path.read_text(encoding="utf-8-sig"))
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise UserError(f"{path} cannot be read ({error}). Save it as 'CSV UTF-8'.") from None
 
 
 def _table(path: Path, text: str) -> tuple[list[str], Rows]:

@@ -5,7 +5,7 @@ import numbers
 
 import numpy as np
 
-from histobench.api import IGNORE, Box, Classes, Comparison, NucleusMetric, Overlaps
+from histobench.api import IGNORE, CaseMetric, Classes, Comparison, NucleusMetric, Overlaps
 from histobench.contract.subject import Subject, require
 from histobench.labels.nuclei import components
 
@@ -39,7 +39,7 @@ def handles_blank_glass(subject: Subject) -> None:
 def adds_up_over_blocks(subject: Subject) -> None:
     """A case is counted in several blocks."""
     truth, predicted = _labels(60, 80)
-    parts = sum(_count(subject, truth, predicted, box) for box in Box(0, 0, 80, 60).tiles(25))
+    parts = _count(subject, truth, predicted, side_px=25)
     require(
         np.allclose(parts, _count(subject, truth, predicted)),
         "The counts of a case's blocks do not add up to the count of the whole. Return sums from `count`, "
@@ -71,11 +71,11 @@ def _labels(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     return truth[:height, :width].copy(), predicted[2 : 2 + height, 3 : 3 + width].copy()
 
 
-def _count(subject: Subject, truth: np.ndarray, predicted: np.ndarray, box: Box | None = None) -> np.ndarray:
-    whole = Comparison.of(truth, predicted, 0.2 + 0.6 * (predicted == 0), CLASSES)
-    metric = subject.new()
-    count = np.asarray(metric.count(dataclasses.replace(whole, box=box or whole.box)))
-    if isinstance(metric, NucleusMetric) and (box is None or box.x == box.y == 0):  # it counts a case once
+def _count(subject: Subject, truth: np.ndarray, predicted: np.ndarray, side_px: int = 100) -> np.ndarray:
+    whole, metric = Comparison.of(truth, predicted, 0.2 + 0.6 * (predicted == 0), CLASSES), subject.new()
+    blocks = (dataclasses.replace(whole, box=box) for box in whole.box.tiles(side_px))
+    count = np.asarray(metric.count_case(blocks) if isinstance(metric, CaseMetric) else sum(map(metric.count, blocks)))
+    if isinstance(metric, NucleusMetric):
         numbers = (
             np.where(truth == IGNORE, -1, components(truth == 0)),
             components((predicted == 0) & (truth != IGNORE)),

@@ -1,7 +1,7 @@
 """Evaluations that were made in the same way, by models that differ in their seed alone, are one entry."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -99,12 +99,14 @@ class Entry:
     def score(self) -> float:
         return sum(pooled(seed.scored.cases) for seed in self.seeds) / len(self.seeds)
 
-    def sums(self, by: str, *fields: str) -> tuple[list[str], np.ndarray]:
-        """The patients or sites in order, and (fields, seeds, those): the sums of the fields over their cases."""
+    def sums(self, by: str, *fields: str, images: Container[str] | None = None) -> tuple[list[str], np.ndarray]:
+        """The patients or sites in order, and (fields, seeds, those): the fields' sums over all cases, or some."""
         # Seeds have the same cases in the same order. Names can have been mended between them, so take the latest.
-        latest = max((seed.scored for seed in self.seeds), key=lambda scored: scored.asked)
-        names, group = np.unique([getattr(case, by) for case in latest.cases], return_inverse=True)
-        return names.tolist(), np.array([[np.bincount(group, each) for each in self._terms[name]] for name in fields])
+        cases = max((seed.scored for seed in self.seeds), key=lambda scored: scored.asked).cases
+        chosen = [index for index, case in enumerate(cases) if images is None or case.image in images]
+        names, group = np.unique([getattr(cases[index], by) for index in chosen], return_inverse=True)
+        sums = [[np.bincount(group, each) for each in self._terms[name][:, chosen]] for name in fields]
+        return names.tolist(), np.array(sums)
 
     @cached_property
     def _terms(self) -> dict[str, np.ndarray]:

@@ -22,7 +22,7 @@ def give_names(table: Sequence[Entry]) -> None:
     for alike in _groups(current, lambda entry: entry.given_name or entry.model.recipe.method.name):
         methods, augments = ({getattr(each.model.recipe, key).name for each in alike} for key in ("method", "augment"))
         for entry in alike:
-            recipe, is_alone = entry.model.recipe, entry.given_name and len({each.id for each in alike}) == 1
+            recipe, is_alone = entry.model.recipe, {each.id for each in alike if each.given_name} == {entry.id}
             words = [recipe.method.name] * (len(methods) > 1) + [f"augment={recipe.augment.name}"] * (len(augments) > 1)
             details = "" if is_alone else " ".join(filter(None, [*words, entry.variant]))
             entry.name = (entry.given_name or recipe.method.name) + f" ({details})" * bool(details)

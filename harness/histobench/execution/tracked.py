@@ -41,7 +41,7 @@ def execute_tracked(plan: Plan, watch: Report = lambda step, values: None) -> Ou
         outcome = execute(plan, report)
         with guarded():
             if working and run.finish(plan.run, plan.run.read(), tracker.images):
-                console.print(f"W&B has it {place.where}.")
+                console.print(f"W&B has it {place.where}")
         return outcome
     finally:
         with guarded():

@@ -223,4 +223,5 @@ def _data(job: Job, cohort: Cohort, facts: list[CaseFacts], *division: Any) -> D
         classes=list(names),
         target=target,
         caveat=cohort.caveat,
+        manifest=str(cohort.manifest or ""),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Metric, OpenCase, UserError
+from histobench.api import CaseMetric, Metric, OpenCase, UserError
 from histobench.labels import Prediction
 from histobench.tasks import TASKS
 from histobench.tasks.rules import comparisons
@@ -30,6 +30,9 @@ def tally(case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric])
     confusion = np.sum([confusion for confusion, _ in counts], axis=0)
     numerator, denominator, of_whole_case = TASKS[case.task].terms(case, prediction, confusion, metrics)
     statistics |= of_whole_case
+    for name, metric in metrics.items():
+        if isinstance(metric, CaseMetric):
+            statistics[name] = np.asarray(metric.count_case(comparisons(case, prediction)))
     for name, statistic in statistics.items():
         if not np.isfinite(statistic).all():
             raise UserError(f"The metric '{name}' counted NaN or infinity. Return sums, and divide in `reduce`.")

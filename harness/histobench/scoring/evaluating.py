@@ -21,7 +21,7 @@ from histobench.planning.plan import Plan, case_ref
 from histobench.planning.transfer import label_table
 from histobench.scoring import counting, pictures
 from histobench.slides import SHIFTS, Slide
-from histobench.store import CaseRef, CaseScore, Evaluation, Shifted, packed, total_of
+from histobench.store import CaseRef, CaseScore, Evaluation, Shifted, packed, total_of, unpacked
 
 
 def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send) -> Iterator[Evaluation]:
@@ -60,7 +60,8 @@ def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send
         scored.status, scored.reason = "incomplete", f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}"
         return scored
     scored.notes += method.review(np.sum([case.confusion for case in cases], axis=0))
-    scored.status, scored.scores, scored.pictures = "complete", reduced(plan, method, scored), pictures.chosen(cases)
+    reduce_metrics(plan, method, scored)
+    scored.status, scored.pictures = "complete", pictures.chosen(cases)
     for index in scored.pictures:
         contents = pictures.encoded(opened[index], small[index])
         for path, content in zip(plan.run.picture(scored, index), contents, strict=True):
@@ -113,13 +114,19 @@ def _case_score(ref: CaseRef, case: OpenCase, tally: counting.Tally, area_mm2: f
     )
 
 
-def reduced(plan: Plan, method: Method, scored: Evaluation) -> dict[str, dict[str, float | None]]:
-    """Each metric's columns, over the cases together."""
-    scores: dict[str, dict[str, float | None]] = {}
+def reduce_metrics(plan: Plan, method: Method, scored: Evaluation) -> None:
+    """Give the evaluation each metric's columns and plot, over the cases together."""
     predicted = tuple(name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes))
+    scored.scores, scored.plots = {}, {}
     for choice in scored.metrics:
-        columns = create("metric", choice).reduce(total_of(scored.statistics[choice.name]), plan.classes, predicted)
-        for column in columns.keys() & {column for earlier in scores.values() for column in earlier}:
+        metric, statistics = create("metric", choice), scored.statistics[choice.name]
+        columns = metric.reduce(total_of(statistics), plan.classes, predicted)
+        for column in columns.keys() & scored.columns.keys():
             raise UserError(f"Two metrics give the column '{column}'. Rename that of '{choice.name}'.")
-        scores[choice.name] = {name: float(value) if math.isfinite(value) else None for name, value in columns.items()}
-    return scores
+        scored.scores[choice.name] = {
+            key: float(each) if math.isfinite(each) else None for key, each in columns.items()
+        }
+        if plot := metric.plot(map(unpacked, statistics)):
+            if not (0 < len(plot.x) == len(plot.y) and np.isfinite([*plot.x, *plot.y, *plot.levels.values()]).all()):
+                raise UserError(f"The plot of '{choice.name}' must have as many x as y, all finite. Else return None.")
+            scored.plots[choice.name] = dataclasses.replace(plot, x=[*map(float, plot.x)], y=[*map(float, plot.y)])

@@ -7,7 +7,7 @@ from histobench.files import atomic
 from histobench.planning.choices import create
 from histobench.planning.plan import Plan
 from histobench.scoring import pictures
-from histobench.scoring.evaluating import reduced
+from histobench.scoring.evaluating import reduce_metrics
 from histobench.store import Cost, Evaluation, Fit, Shifted
 
 
@@ -25,7 +25,7 @@ def pooled_evaluation(plan: Plan, wanted: Evaluation, parts: Sequence[Evaluation
     pooled.cost = _together([part.cost for part in parts if part.cost])
     stored = [fold.run.statistics(part) for fold, part in zip(plan.folds, parts, strict=True)]
     pooled.statistics = {name: [each for part in stored for each in part[name]] for name in stored[0]}
-    pooled.scores = reduced(plan, create("method", plan.job.method), pooled)
+    reduce_metrics(plan, create("method", plan.job.method), pooled)
     pooled.shifts = {
         name: Shifted(
             numerator=[each for part in parts for each in part.shifts[name].numerator],

@@ -1,111 +1,75 @@
-"""How sure a score is, and whether two differ. docs/scoring.md gives the method and its measured error rates.
+"""Several entries compared at once: with the best, with a baseline, and each with every other."""
 
-Patients are resampled, never pixels or tiles, which are not independent.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, ndtr, ndtri, stdtrit
 
-RESAMPLES = 2000
-MIN_PATIENTS = 5
-LEVEL = 0.95
-TINY = 1e-12
+from histobench.statistics.resampling import LEVEL, Resampled
 
 
 @dataclass(frozen=True)
-class Comparisons:
-    """Of a board's entries. `low` and `high` bound each score.
+class Differences:
+    """With 95% intervals that allow for the number of comparisons. Where one holds 0, the two are undecided."""
 
-    `margins[a, b]` is the half-width of the interval around score a − score b. All those intervals hold at once.
-    """
-
-    scores: np.ndarray
+    values: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    margins: np.ndarray
-
-    @cached_property
-    def differences(self) -> np.ndarray:
-        return self.scores[:, None] - self.scores
-
-    @cached_property
-    def beats(self) -> np.ndarray:
-        """Whether a can be told to be better than b."""
-        return self.differences > self.margins
-
-    @cached_property
-    def rank_ranges(self) -> np.ndarray:
-        """(entries, 2): the best and the worst rank that each could have."""
-        return np.column_stack([1 + self.beats.sum(axis=0), len(self.scores) - self.beats.sum(axis=1)])
 
 
-class _Resampled(NamedTuple):
-    score: float
-    by_patients: np.ndarray
-    """Each resample's departure from the score."""
-    seed_variance: float
-    seeds: int
-    seeds_differ: bool
+def versus_best(found: Resampled) -> Differences:
+    """Each score minus the best. An entry is worse exactly where its interval lies below 0.
+
+    Entries leave the running one by one, the most clearly beaten first. One leaves if those that remain are not all
+    alike, as in Hansen's model confidence set, and if one of them beats it by Hsu's comparison with the best.
+    """
+    scores, running = found.scores, list(range(len(found.scores)))
+    leader, gaps = int(scores.argmax()), scores - scores.max()
+    low, high = np.zeros((2, len(scores)))
+    p_values = np.array([found.differences(entry, running).below for entry in running])
+
+    def bounds(entry: int) -> tuple[float, float]:
+        others = [each for each in running if each != entry]
+        against = found.differences(entry, others)
+        margins = against.margins((-against.draws).max(axis=0))
+        return gaps[entry] - margins[others.index(leader)], (against.values + margins).min()
+
+    while len(running) > 1 and _differ(found, running):
+        entry = min(set(running) - {leader}, key=lambda each: p_values[each, running].min())
+        low[entry], high[entry] = bounds(entry)
+        if high[entry] >= 0:
+            break
+        running.remove(entry)
+    for entry in set(running) - {leader}:
+        low[entry], high[entry] = bounds(entry)
+        high[entry] = max(0, high[entry])
+    return Differences(gaps, low.clip(-1), high.clip(max=1))
 
 
-def compare(entries: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Comparisons:
-    """Each entry is (2, seeds, patients): the numerators and denominators of its score, for the same patients."""
-    rng = np.random.default_rng(0)
-    patients = entries[0].shape[2]
-    weights = rng.multinomial(patients, np.full(patients, 1 / patients), resamples).astype(float)
-    resampled = [_resample(terms, weights) for terms in entries]
-    scores, by_patients, seed_variance, seeds, seeds_differ = map(np.array, zip(*resampled, strict=True))
-    seed_freedom = np.maximum(1, seeds - 1)
-    # A few seeds have too few distinct resamples to show tails, so their mean is redrawn from a normal curve.
-    noise = rng.standard_normal(by_patients.shape)
-    seed_errors = np.sqrt(seed_variance)[:, None]
+def _differ(found: Resampled, entries: list[int]) -> bool:
+    """Whether any of them can be told from their mean.
 
-    # Both variances are themselves estimates, so widen by Student's t for each (Cochran and Cox).
-    patient_variance, tail = by_patients.var(axis=1) + TINY, (1 + LEVEL) / 2
-    t = patient_variance * stdtrit(patients - 1, tail) + seed_variance * stdtrit(seed_freedom, tail)
-    widening = t / (patient_variance + seed_variance) / ndtri(tail)
-    # One draw serves all here, so that an entry's interval does not depend on the others on the board.
-    low, high = scores + widening * np.quantile(by_patients + seed_errors * noise[0], [1 - tail, tail], axis=1)
-
-    # Among many entries, some have seeds that agree by luck. So none is taken to be steadier than is usual here.
-    # A variance from few seeds is more often too low than too high, so each is first corrected by its median's bias.
-    corrected = seed_variance * seeds * seed_freedom / chdtri(seed_freedom, 0.5)
-    usual = np.median(corrected[seeds_differ]) if seeds_differ.any() else 0
-    cautious = np.maximum(seed_variance, seeds_differ * usual / seeds)
-    by_both = by_patients + np.sqrt(cautious)[:, None] * noise
-    margins = _margins(by_patients, by_both, cautious, seed_freedom, patients)
-    return Comparisons(scores, low.clip(0, scores), high.clip(scores, 1), margins)
+    A departure from the mean is skewed, so an entry that met no bad patient seems both better and steadier than it is.
+    So no margin is taken to be below that of the median standard error.
+    """
+    each = np.eye(len(found.scores))[entries]
+    departures = found.contrasts(each - each.mean(axis=0))
+    usual = np.median(departures.errors) * np.quantile(departures.extremes, LEVEL)
+    return bool((np.abs(departures.values) > departures.margins(departures.extremes).clip(usual)).any())
 
 
-def _resample(terms: np.ndarray, weights: np.ndarray) -> _Resampled:
-    numerator, denominator = terms
-    seeds, patients = numerator.shape
-    scores = numerator.sum(axis=1) / denominator.sum(axis=1)
-    above, below = numerator @ weights.T, denominator @ weights.T
-    redrawn = np.divide(above, below, out=np.tile(scores[:, None], len(weights)), where=below > 0)
-    departures = (redrawn - scores[:, None]) * np.sqrt(patients / (patients - 1))
-    # Seeds also differ by which patients they happen to suit. Resampling patients has counted that part already.
-    own = max(0, scores.var(ddof=1) - departures.var(axis=0, ddof=1).mean()) if seeds > 1 else 0
-    return _Resampled(scores.mean(), departures.mean(axis=0), own / seeds, seeds, bool(np.ptp(scores)))
+def versus_baseline(found: Resampled, baseline: int) -> Differences:
+    """Each score minus the baseline's, as in Dunnett's test."""
+    against = found.differences(baseline, range(len(found.scores)))
+    return _within(-against.values, against.margins(against.extremes))
 
 
-def _margins(
-    by_patients: np.ndarray, by_both: np.ndarray, seed_variance: np.ndarray, seed_freedom: np.ndarray, patients: int
-) -> np.ndarray:
-    """Max-T: how far the most extreme pair strays in a resample, as Student's t at Satterthwaite's freedom."""
-    covariance = np.atleast_2d(np.cov(by_patients))
-    paired = (covariance.diagonal()[:, None] + covariance.diagonal() - 2 * covariance).clip(0) + TINY
-    error = np.sqrt(paired + seed_variance[:, None] + seed_variance)
-    centred = by_both - by_both.mean(axis=1, keepdims=True)
-    extreme = np.max(
-        [(np.abs(centred - own) / errors[:, None]).max(axis=0) for own, errors in zip(centred, error, strict=True)],
-        axis=0,
-    )
-    seed_term = seed_variance**2 / seed_freedom
-    freedom = error**4 / (paired**2 / (patients - 1) + seed_term[:, None] + seed_term)
-    return error * stdtrit(freedom, max(ndtr(np.quantile(extreme, LEVEL)), (1 + LEVEL) / 2))
+def all_pairs(found: Resampled) -> Differences:
+    """(entries, entries): each score minus each other, by max-T."""
+    entries = range(len(found.scores))
+    extremes = np.max([found.differences(entry, entries).extremes for entry in entries], axis=0)
+    margins = np.array([found.differences(entry, entries).margins(extremes) for entry in entries])
+    return _within(found.scores[:, None] - found.scores, margins)
+
+
+def _within(values: np.ndarray, margins: np.ndarray) -> Differences:
+    return Differences(values, (values - margins).clip(-1), (values + margins).clip(max=1))

@@ -21,4 +21,4 @@ from histobench.store.schema import (
     Record,
     Shifted,
 )
-from histobench.store.statistics import packed, total_of
+from histobench.store.statistics import packed, total_of, unpacked

@@ -56,6 +56,7 @@ def converted(text: bytes) -> Record:
         "name": old["dataset"],
         "source": config["dataset"],
         "split": {"name": "manifest"} | config["split"],
+        "manifest": f"{root}/manifest.csv" if (root := config["dataset"]["options"].get("root")) else "",
         "caveat": PHANTOM_CAVEAT * (config["dataset"]["name"] == "phantom"),
         **{key: old[key] for key in ("task", "classes", "target")},
     }

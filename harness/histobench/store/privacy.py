@@ -21,7 +21,7 @@ def anonymise(record: Record) -> Record:
     model.stored_in = None
     model.recipe.method, model.recipe.augment = _withheld(model.recipe.method), _withheld(model.recipe.augment)
     for part in parts:  # any text among a data set's options may name a place or a person
-        part.data = part.data.model_copy(update={"source": _withheld(part.data.source, all_text=True)})
+        part.data = part.data.model_copy(update={"source": _withheld(part.data.source, all_text=True), "manifest": ""})
     if model.fit:
         model.fit.checksums = {}
     for each in record.evaluations:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from histobench.api import Task
+from histobench.api import Plot, Task
 
 FORMAT = 2
 SAMPLING_RULES = 1
@@ -69,6 +69,7 @@ class Data(BaseModel):
     classes: list[str]
     target: str
     caveat: str = ""
+    manifest: str = ""
 
     def has_origin_of(self, other: "Data") -> bool:
         """Whether these are the other's cases, or were asked for in the same way before some files were corrected."""
@@ -200,6 +201,7 @@ class Evaluation(BaseModel):
     """Each metric's columns."""
     statistics: dict[str, list[Any]] = Field(default={}, exclude=True)
     """Each metric's packed statistic for each case. They have a file of their own, which `Run.statistics` reads."""
+    plots: dict[str, Plot] = {}
     shifts: dict[str, Shifted] = {}
     pictures: dict[int, str] = {}
     """Why each pictured case was chosen, by its index."""

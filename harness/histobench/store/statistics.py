@@ -20,10 +20,10 @@ def packed(statistic: np.ndarray) -> Any:
 
 
 def total_of(statistics: Iterable[Any]) -> np.ndarray:
-    return reduce(np.add, map(_unpacked, statistics))
+    return reduce(np.add, map(unpacked, statistics))
 
 
-def _unpacked(stored: Any) -> np.ndarray:
+def unpacked(stored: Any) -> np.ndarray:
     if not isinstance(stored, dict):
         return np.asarray(stored)
     planes = np.frombuffer(zlib.decompress(base64.b64decode(stored["zlib"])), np.uint8).reshape(8, -1)

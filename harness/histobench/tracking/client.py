@@ -1,8 +1,12 @@
 """Opening and closing W&B runs, without a prompt and without what the client would gather by itself."""
 
+import glob
 import os
+import shlex
+import shutil
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +15,8 @@ from histobench.errors import UserError
 from histobench.files import digest, write_text
 
 TIMEOUT_S = 30
+PARTS = ("", "-curves", "-images")
+"""What is remembered of a run."""
 QUIET: dict[str, Any] = {
     "console": "off",
     "disable_code": True,
@@ -44,21 +50,43 @@ class Destination:
     @property
     def where(self) -> str:
         if self.mode == "disabled":
-            return "nowhere, since WANDB_MODE=disabled"
+            return "nowhere, since WANDB_MODE=disabled."
         if self.mode == "offline":
             why = ", since you are not logged in" if self.lacks_login else ""
-            return f"offline in {self.out / 'wandb'}{why}; `wandb sync` uploads it"
-        return f"in the project '{self.project}'"
+            return f"offline{why}. To upload: {shlex.join(['wandb', 'sync', str(self.out / 'wandb')])}"
+        return f"in the project '{self.project}'."
 
-    def has(self, run_id: str, content: Any) -> bool:
-        receipt = self._receipt(run_id)
+    def has(self, key: str, content: Any, part: str = "") -> bool:
+        receipt = self._receipt(key + part)
         return receipt.exists() and receipt.read_text() == digest(content)
 
-    def note(self, run_id: str, content: Any) -> None:
+    def note(self, key: str, content: Any, part: str = "") -> None:
         """Remember what a run was given, so that repeating a command sends nothing twice."""
-        write_text(self._receipt(run_id), digest(content))
+        write_text(self._receipt(key + part), digest(content))
 
-    def open(self, run_id: str, **described: Any) -> Any:
+    def open(self, key: str, **described: Any) -> Any:
+        """The run that was last opened for this key. If that cannot be added to, a new one, with nothing in it.
+
+        W&B never takes a deleted run's id again, and says so only by timing out. So ids are random. An offline run
+        cannot be added to at all, so the new one replaces its folder, unless that has been uploaded.
+        """
+        import wandb
+
+        receipt = self._receipt(f"{key}-id")
+        earlier = glob.escape(receipt.read_text()) if receipt.exists() else None
+        if earlier and self.mode == "online":
+            with suppress(wandb.errors.CommError):
+                return self._init(earlier, described)
+        run = self._init(uuid.uuid4().hex[:16], described)
+        for part in PARTS:
+            self._receipt(key + part).unlink(missing_ok=True)
+        write_text(receipt, run.id)
+        for folder in self.out.glob(f"wandb/offline-run-*-{earlier}"):
+            if not any(folder.glob("*.synced")):
+                shutil.rmtree(folder)
+        return run
+
+    def _init(self, run_id: str, described: dict[str, Any]) -> Any:
         import wandb
 
         limits: dict[str, Any] = {
@@ -77,8 +105,8 @@ class Destination:
             **described,
         )
 
-    def _receipt(self, run_id: str) -> Path:
-        return self.out / "wandb" / "sent" / digest([self.server, self.entity, self.project, self.mode, run_id])
+    def _receipt(self, key: str) -> Path:
+        return self.out / "wandb" / "sent" / digest([self.server, self.entity, self.project, self.mode, key])
 
 
 def destination(out: Path, project: str | None = None, entity: str | None = None) -> Destination:

@@ -10,7 +10,7 @@ from histobench.api import IGNORE, pooled
 from histobench.files import digest
 from histobench.store import Evaluation, Fit, Model, Record, Run
 from histobench.store.privacy import anonymise
-from histobench.tracking.client import Destination
+from histobench.tracking.client import PARTS, Destination
 
 
 def run_id(model: Model, evaluation: Evaluation) -> str:
@@ -34,19 +34,21 @@ class JobRun:
     def finish(self, run: Run, record: Record, images: bool) -> bool:
         """Send whatever has not been sent, and close. Returns whether there was anything."""
         own, fit = [each for each in record.evaluations if run_id(record.model, each) == self._id], record.model.fit
-        content = [(each.id, each.status) for each in own]
-        sent_before = self._destination.has(self._id, content)
-        if self._run is None and sent_before and (not images or self._destination.has(f"{self._id}-images", content)):
+        given = next((each.name for each in reversed(own) if each.name), "")
+        content, sent = [(each.id, each.status) for each in own] + [(given, "")] * bool(given), self._destination.has
+        if self._run is None and sent(self._id, content) and (not images or sent(self._id, content, "-images")):
             return False
-        if fit and not self._destination.has(f"{self._id}-curves", fit.curves):
+        self._record.evaluations[0].name = given
+        self._open()
+        if fit and not sent(self._id, fit.curves, "-curves"):
             self._catch_up(fit.curves)
         for evaluation in own if images else []:
-            self._open().log(_overlays(run, evaluation))
-        self._open().summary.update(_summary(fit, own))
+            self._run.log(_overlays(run, evaluation))
+        self._run.summary.update(_summary(fit, own) | ({"name": given} if given else {}))
         self.close(failed=own[-1].status != "complete")
-        for part, sent in {"": content, "-curves": fit and fit.curves, "-images": images and content}.items():
-            if sent:
-                self._destination.note(self._id + part, sent)
+        for part, what in zip(PARTS, (content, fit and fit.curves, images and content), strict=True):
+            if what:
+                self._destination.note(self._id, what, part)
         return True
 
     def close(self, failed: bool) -> None:

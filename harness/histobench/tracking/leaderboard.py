@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from histobench.board.publish import read_results
-from histobench.board.rows import columns_of
+from histobench.board.results import read_results
+from histobench.board.rows import Row, columns_of
 from histobench.board.summary import Summary
+from histobench.board.view import View
 from histobench.errors import UserError
 from histobench.files import digest
 from histobench.progress import track
@@ -12,8 +13,10 @@ from histobench.store import read_runs
 from histobench.tracking.client import Destination
 from histobench.tracking.jobs import JobRun, run_id
 
+PRIVATE = ("log", "reason")
 
-def publish(destination: Destination) -> int:
+
+def publish(destination: Destination, view: View) -> int:
     """Send each finished job and each board that W&B lacks. Returns the number of runs that were made or added to."""
     jobs = [
         (run, record, evaluation)
@@ -25,9 +28,14 @@ def publish(destination: Destination) -> int:
         JobRun(destination, record.model, evaluation).finish(run, record, images=False)
         for run, record, evaluation in track(jobs, "sending to W&B")
     )
-    return sent + sum(
-        _send(destination, summary) for summary in read_results(destination.out, anonymous=True).summaries
-    )
+    results = read_results(destination.out, view, anonymous=True)
+    sent += sum(_send_board(destination, summary) for summary in results.summaries)
+    further = {"cohorts": results.cohorts, "case_mix": results.mix * bool(results.cohorts)}
+    further["subgroups"] = [row for rows in results.subgroups for row in rows]
+    for name, rows in further.items():
+        key = f"{name}-{view.by}" if name == "subgroups" else name
+        sent += bool(rows) and _send(destination, key, name, "", {name: rows})
+    return sent
 
 
 def build_view(entity: str, project: str) -> Any:
@@ -36,6 +44,7 @@ def build_view(entity: str, project: str) -> Any:
 
     board: list[Any] = [
         panels.WeavePanelSummaryTable(table_name="leaderboard"),
+        panels.WeavePanelSummaryTable(table_name="cohorts"),
         panels.ScatterPlot(
             title="Score against time",
             x=panels.SummaryMetric("test/s_per_mm2"),
@@ -62,26 +71,32 @@ def save_view(destination: Destination) -> str:
     return build_view(destination.entity or str(wandb.Api().default_entity), destination.project).save().url
 
 
-def _send(destination: Destination, summary: Summary) -> bool:
+def _send_board(destination: Destination, summary: Summary) -> bool:
+    split, columns = summary.board.scored.split, [each for each in columns_of(summary.rows) if each not in PRIVATE]
+    rows = [{column: row.get(column) for column in columns} for row in summary.rows]
+    key, name = f"board-{digest([summary.board.scored.data.digest, split])}", f"leaderboard-{summary.data.name}-{split}"
+    notes = " ".join([f"{summary.title}.", *summary.notes])
+    return _send(destination, f"{key}-{summary.board.scored.scoring_rules}", name, notes, {"leaderboard": rows})
+
+
+def _send(destination: Destination, key: str, name: str, notes: str, tables: dict[str, list[Row]]) -> bool:
     import wandb
 
-    board, columns = summary.board, [name for name in columns_of(summary.rows) if name not in ("log", "reason")]
-    data: list[Any] = [[row.get(column) for column in columns] for row in summary.rows]
-    identity = f"board-{digest([board.id, board.scored.split])}"
-    if destination.has(identity, data):
+    if destination.has(key, tables):
         return False
-    score = "score" if board.scored.split == "test" else "val_score"
-    points: list[Any] = [[row["name"], row["s_per_mm2"], row[score]] for row in summary.rows if row[score] is not None]
-    chart = wandb.Table(columns=["entry", "s_per_mm2", score], data=points)
-    name = f"leaderboard-{summary.rows[0]['dataset']}-{board.scored.split}"
-    with destination.open(
-        identity, name=name, job_type="leaderboard", notes=" ".join([f"{summary.title}.", *summary.notes])
-    ) as run:
-        run.log(
-            {
-                "leaderboard": wandb.Table(columns=list(columns), data=data),
-                "score_against_time": wandb.plot.scatter(chart, "s_per_mm2", score, title="Score against time"),
-            }
-        )
-    destination.note(identity, data)
+    with destination.open(key, name=name, job_type="leaderboard", notes=notes) as run:
+        logged: dict[str, Any] = {
+            title: wandb.Table(columns=list(rows[0]), data=[list(row.values()) for row in rows])
+            for title, rows in tables.items()
+        }
+        if board := tables.get("leaderboard"):
+            score = "score" if board[0]["split"] == "test" else "val_score"
+            points: list[Any] = [[row["name"], row["s_per_mm2"], row[score]] for row in board if row[score] is not None]
+            chart = wandb.Table(columns=["entry", "s_per_mm2", score], data=points)
+            logged["score_against_time"] = wandb.plot.scatter(chart, "s_per_mm2", score, title="Score against time")
+            run.summary.update(
+                {f"verdict/{row['name']}": row["versus_leader"] for row in board if row["versus_leader"]}
+            )
+        run.log(logged)
+    destination.note(key, tables)
     return True

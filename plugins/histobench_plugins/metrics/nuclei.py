@@ -1,4 +1,4 @@
-"""Metrics of whole nuclei. Each is pooled over all of a split's nuclei, and is no mean over images."""
+"""Metrics of whole nuclei. Each is pooled over all of a split's nuclei, unless its name says `image_mean`."""
 
 import math
 from dataclasses import dataclass
@@ -13,11 +13,10 @@ class PanopticQuality(NucleusMetric):
     """Binary PQ (Kirillov et al., 2019): detection F1 times `sq`, the mean IoU of the pairs matched above 0.5."""
 
     def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
-        return np.insert(overlaps.pq_terms, 1, len(overlaps.matched_iou))
+        return np.array([*_with_own_ratio(*overlaps.pq_terms), len(overlaps.matched_iou)])
 
     def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
-        iou, matched, mean_count = total
-        return {"pq": _ratio(iou, mean_count), "sq": _ratio(iou, matched)}
+        return {"pq": _ratio(*total[:2]), "sq": _ratio(total[0], total[4]), "pq_image_mean": _ratio(*total[2:4])}
 
 
 @dataclass
@@ -47,10 +46,15 @@ class Aji(NucleusMetric):
         unmet = (
             np.delete(overlaps.true_px, met).sum() + np.delete(overlaps.predicted_px, overlaps.predicted[best]).sum()
         )
-        return np.array([overlaps.shared_px[best].sum(), overlaps.union_px[best].sum() + unmet], float)
+        return np.array(_with_own_ratio(overlaps.shared_px[best].sum(), overlaps.union_px[best].sum() + unmet))
 
     def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
-        return {"aji": _ratio(*total)}
+        return {"aji": _ratio(*total[:2]), "aji_image_mean": _ratio(*total[2:])}
+
+
+def _with_own_ratio(above: float, below: float) -> list[float]:
+    """The terms of the pooled ratio, and of the mean over images. One without any nucleus is left out."""
+    return [float(above), float(below), above / below if below else 0.0, float(below > 0)]
 
 
 def _ratio(above: float, below: float) -> float:

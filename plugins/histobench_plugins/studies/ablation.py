@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from histobench.api import Count, Lab, Report, Study
+from histobench.api import Count, Lab, Report, Study, holm, welch
 from histobench_plugins.augment.magnitudes import OPERATIONS, Magnitude, Operation
-from histobench_plugins.studies.inference import holm, welch
 from histobench_plugins.studies.plots import dots
 from histobench_plugins.studies.wording import reasons
 

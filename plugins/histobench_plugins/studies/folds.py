@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import Lab, Report, Result, Settings, Study, paired_interval, pooled
-from histobench_plugins.studies.inference import paired_by_fold
+from histobench.api import Lab, Report, Result, Settings, Study, paired_by_fold, paired_interval, pooled
 from histobench_plugins.studies.plots import dots
 from histobench_plugins.studies.wording import reasons
 

@@ -2,7 +2,7 @@ function order(a, b) {
   return isNaN(a) || isNaN(b) ? a.localeCompare(b) : a - b;
 }
 
-for (const section of document.querySelectorAll("section")) {
+for (const section of document.querySelectorAll("section:has(.board)")) {
   const table = section.querySelector("table.board");
   const rows = [...table.tBodies[0].rows];
   const headers = [...table.tHead.rows[0].cells];

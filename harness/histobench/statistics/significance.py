@@ -1,17 +1,16 @@
-"""The tests behind the studies' p-values."""
+"""Tests of runs and folds, rather than of patients."""
 
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 
 
 def welch(one: Sequence[float], other: Sequence[float]) -> float:
     """NaN with fewer than two of either, or no spread at all."""
-    from scipy import stats
-
     if min(len(one), len(other)) < 2 or not np.ptp(one) + np.ptp(other):
         return np.nan
-    return float(stats.ttest_ind(one, other, equal_var=False).pvalue)
+    return float(scipy.stats.ttest_ind(one, other, equal_var=False).pvalue)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -23,10 +22,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def paired_by_fold(differences: np.ndarray) -> float:
     """Folds share training cases, so the paired t-test's variance is corrected (Nadeau and Bengio, 2003)."""
-    from scipy import stats
-
     k = len(differences)
     if k < 2 or not np.ptp(differences):
         return np.nan
     error = np.sqrt(differences.var(ddof=1) * (1 / k + 1 / (k - 1)))
-    return float(2 * stats.t.sf(abs(differences.mean()) / error, k - 1))
+    return float(2 * scipy.stats.t.sf(abs(differences.mean()) / error, k - 1))

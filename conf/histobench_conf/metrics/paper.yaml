@@ -1,0 +1,1 @@
+defaults: [default, calibration, hd95, area, count]

@@ -1,0 +1,52 @@
+"""The board as CSV, with every entry and every digit."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from histobench.board.rows import Row, columns_of
+from histobench.board.summary import Summary
+from histobench.spreadsheets import as_csv
+
+NAMES = ("method", "augment", "variant", "name")
+
+
+def rows_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
+    columns = columns or list(rows[0])
+    return as_csv(columns, ([row.get(column) for column in columns] for row in rows))
+
+
+def board_csv(summaries: Sequence[Summary]) -> str:
+    rows = [row for summary in summaries for row in summary.all_rows]
+    return rows_csv(rows, columns_of(rows))
+
+
+def patients_csv(summaries: Sequence[Summary]) -> str:
+    lines = (
+        [*_names(row), patient, score]
+        for summary in summaries
+        for entry, row in zip(summary.board.ranked, summary.rows, strict=False)
+        for patient, score in entry.scores_by("patient").items()
+    )
+    return as_csv(["board", *NAMES, "patient", "score"], lines)
+
+
+def pairs_csv(summaries: Sequence[Summary]) -> str:
+    header = ["board", *NAMES, *(f"other_{key}" for key in NAMES), "difference", "low", "high", "told_apart"]
+    return as_csv(header, itertools.chain(*map(_pairs, summaries)))
+
+
+def _names(row: Row) -> list[str]:
+    return [row[key] for key in ("board", *NAMES)]
+
+
+def _pairs(summary: Summary) -> Iterator[list[Any]]:
+    if summary.board.resampled:
+        found = summary.board.pairs
+        for pair in itertools.combinations(range(len(found.values)), 2):
+            names = _names(summary.rows[pair[0]]) + _names(summary.rows[pair[1]])[1:]
+            yield [
+                *names,
+                *(float(each[pair]) for each in (found.values, found.low, found.high)),
+                bool(found.low[pair] > 0),
+            ]

@@ -1,0 +1,54 @@
+"""What a user asks of the board beyond its defaults."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from histobench.board.boards import Board
+from histobench.entries import Entry, find_entry
+from histobench.errors import UserError
+
+Keys = set[tuple[str, str]]
+"""Entries, by the ids of a model and an evaluation of each. Anonymising the records keeps those."""
+
+
+@dataclass(frozen=True)
+class View:
+    """As typed: `baseline` and `rows` name entries, `by` a column of the manifest, and `columns` those of board.csv."""
+
+    baseline: str | None = None
+    by: str | None = None
+    rows: Sequence[str] = ()
+    columns: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A view's entries, found."""
+
+    baseline: Keys = field(default_factory=set)
+    rows: Keys = field(default_factory=set)
+    columns: Sequence[str] = ()
+
+
+def key_of(entry: Entry) -> tuple[str, str]:
+    return entry.model.id, entry.scored.id
+
+
+def select(view: View, boards: Sequence[Board], out: Path) -> Selection:
+    baseline = named(boards, view.baseline, out) if view.baseline else []
+    if view.baseline and not any(entry in board.ranked for entry in baseline for board in boards):
+        raise UserError(f"'{view.baseline}' is not ranked, so it cannot be the baseline.")
+    rows = [entry for text in view.rows for entry in named(boards, text, out)]
+    return Selection(set(map(key_of, baseline)), set(map(key_of, rows)), view.columns)
+
+
+def named(boards: Sequence[Board], text: str, out: Path) -> list[Entry]:
+    """A name that is clear on one board stands for that entry on all. Two data sets can each have their `unet`."""
+    entries, ids = [entry for board in boards for entry in board.entries], set()
+    for board in boards:
+        try:
+            ids.add(find_entry(board.entries, text, out)[0].id)
+        except UserError:
+            continue
+    return [entry for entry in entries if entry.id in ids] or find_entry(entries, text, out)

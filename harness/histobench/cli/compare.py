@@ -1,0 +1,53 @@
+"""`histobench compare`."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from histobench.board.boards import make_boards
+from histobench.board.comparing import Comparison, p_value, shared_boards
+from histobench.board.figures import comparison_figure
+from histobench.board.subgroups import groups_by
+from histobench.board.table import Table
+from histobench.board.terminal import print_table
+from histobench.errors import UserError, raise_problems
+from histobench.ownership import OwnFiles
+from histobench.progress import tell
+from histobench.store import read_runs
+
+
+def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_json: bool) -> int:
+    if margin is not None and not 0 < margin < 1:
+        raise UserError("--margin is the largest difference in score that would not matter, such as 0.02.")
+    records, problems = read_runs(out)
+    raise_problems(problems)
+    shared = shared_boards(make_boards(records), a, b, out)
+    groups = groups_by(by, [board for board, *_ in shared]) if by else None
+    comparisons = [Comparison(*each, margin, groups.on(each[0]) if groups else {}) for each in shared]
+    if as_json:
+        first, *others = (each.numbers | {"sentence": each.sentence, "notes": each.notes} for each in comparisons)
+        print(json.dumps(first | ({"other_cohorts": others} if others else {})))
+    else:
+        for each in comparisons:
+            _print(each, by)
+    if os.access(out, os.W_OK):
+        stem = re.sub(r"[^\w=.]+", "_", comparisons[0].first.name)[:80].strip("_.") + "-vs-"
+        stem += re.sub(r"[^\w=.]+", "_", comparisons[0].second.name)[:80].strip("_.")
+        files = OwnFiles(out / "compare")
+        png, _ = (files.write(name, content) for name, content in comparison_figure(comparisons, stem).items())
+        tell(f"Wrote {png}, with a PDF beside it.")
+    return 0
+
+
+def _print(comparison: Comparison, by: str | None) -> None:
+    print(comparison.sentence, "", *comparison.notes, sep="\n")
+    rows = [
+        [row["group"], str(row["patients"]), "no target" if row["difference"] is None else f"{row['difference']:+.3f}"]
+        + (["", ""] if row["p"] is None else [f"{row['low']:+.3f} to {row['high']:+.3f}", p_value(row["p"])])
+        for row in comparison.subgroups
+    ]
+    if rows:
+        note = "These are not corrected for the number of groups. A finding in one group alone needs new patients."
+        print_table(Table(f"By {by}", ["Group", "Patients", "Difference", "95% CI", ""], rows, [note]))
+    print()

@@ -1,0 +1,129 @@
+"""How much scores would vary with other patients and other seeds. docs/statistics.md gives the method.
+
+Patients are resampled, never pixels or tiles, which are not independent.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import scipy  # its submodules load on first use, and a job has no use for them
+
+RESAMPLES = 2000
+MIN_PATIENTS = 5
+LEVEL = 0.95
+TAIL = (1 + LEVEL) / 2
+TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Weighted sums of scores, such as differences. `draws` is (contrasts, resamples), in standard errors."""
+
+    values: np.ndarray
+    patient_variance: np.ndarray
+    errors: np.ndarray
+    freedom: np.ndarray
+    draws: np.ndarray
+
+    def margins(self, extremes: np.ndarray | None = None) -> np.ndarray:
+        """Half-widths of 95% intervals. With the most extreme of a family in each resample, all hold at once."""
+        level = TAIL if extremes is None else max(TAIL, scipy.special.ndtr(np.quantile(extremes, LEVEL)))
+        return self.errors * scipy.special.stdtrit(self.freedom, level)
+
+    @property
+    def extremes(self) -> np.ndarray:
+        return np.abs(self.draws).max(axis=0)
+
+    @property
+    def below(self) -> np.ndarray:
+        """The one-sided p-value of each being below 0."""
+        return scipy.special.stdtr(self.freedom, self.values / self.errors)
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """Entries on the same patients. `low` and `high` bound each score, whatever other entries there are."""
+
+    scores: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    patients: int
+    covariance: np.ndarray
+    seed_variance: np.ndarray
+    seed_freedom: np.ndarray
+    draws: np.ndarray
+
+    def contrasts(self, weights: np.ndarray) -> Contrasts:
+        """From (contrasts, entries) weights, with Satterthwaite's degrees of freedom."""
+        by_patients = ((weights @ self.covariance) * weights).sum(axis=1).clip(0) + TINY
+        errors = np.sqrt(by_patients + weights**2 @ self.seed_variance)
+        spread = by_patients**2 / (self.patients - 1) + weights**4 @ (self.seed_variance**2 / self.seed_freedom)
+        draws = weights @ self.draws / errors[:, None]
+        return Contrasts(weights @ self.scores, by_patients, errors, errors**4 / spread, draws)
+
+    def differences(self, entry: int, others: Sequence[int]) -> Contrasts:
+        """The entry's score minus each of the others'."""
+        each = np.eye(len(self.scores))
+        return self.contrasts(each[entry] - each[list(others)])
+
+
+class _Entry(NamedTuple):
+    score: float
+    by_patients: np.ndarray
+    """Each resample's departure from the score."""
+    seed_variance: float
+    seeds: int
+    seeds_differ: bool
+
+
+def resample(entries: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Resampled:
+    """Each entry is (2, seeds, patients): the numerators and denominators of its score, for the same patients."""
+    weights, noise = _chance(patients := entries[0].shape[2], len(entries), resamples)
+    resampled = [_resample(terms, weights) for terms in entries]
+    scores, by_patients, seed_variance, seeds, seeds_differ = map(np.array, zip(*resampled, strict=True))
+    seed_freedom, special = np.maximum(1, seeds - 1), scipy.special
+
+    # Both variances are themselves estimates, so widen by Student's t for each (Cochran and Cox).
+    patient_variance = by_patients.var(axis=1) + TINY
+    t = patient_variance * special.stdtrit(patients - 1, TAIL) + seed_variance * special.stdtrit(seed_freedom, TAIL)
+    widening = t / (patient_variance + seed_variance) / special.ndtri(TAIL)
+    # One draw serves all here, so that an entry's interval does not depend on the others on the board.
+    departures = by_patients + np.sqrt(seed_variance)[:, None] * noise[0]
+    low, high = scores + widening * np.quantile(departures, [1 - TAIL, TAIL], axis=1)
+
+    # Among many entries, some have seeds that agree by luck. So none is taken to be steadier than is usual here.
+    # A variance from few seeds is more often too low than too high, so each is first corrected by its median's bias.
+    corrected = seed_variance * seeds * seed_freedom / special.chdtri(seed_freedom, 0.5)
+    usual = np.median(corrected[seeds_differ]) if seeds_differ.any() else 0
+    cautious = np.maximum(seed_variance, seeds_differ * usual / seeds)
+    draws = by_patients + np.sqrt(cautious)[:, None] * noise
+    covariance, centred = np.atleast_2d(np.cov(by_patients)), draws - draws.mean(axis=1, keepdims=True)
+    return Resampled(
+        scores, low.clip(0, scores), high.clip(scores, 1), patients, covariance, cautious, seed_freedom, centred
+    )
+
+
+@lru_cache(4)
+def _chance(patients: int, entries: int, resamples: int) -> tuple[np.ndarray, np.ndarray]:
+    """How often each patient is drawn. A few seeds have too few resamples to show tails, so theirs is normal noise."""
+    rng = np.random.default_rng(0)
+    weights = rng.multinomial(patients, np.full(patients, 1 / patients), resamples).astype(float)
+    return weights, rng.standard_normal((entries, resamples))
+
+
+def _resample(terms: np.ndarray, weights: np.ndarray) -> _Entry:
+    numerator, denominator = terms
+    seeds = len(numerator)
+    scores = numerator.sum(axis=1) / denominator.sum(axis=1)
+    above, below = numerator @ weights.T, denominator @ weights.T
+    redrawn = np.divide(above, below, out=np.tile(scores[:, None], len(weights)), where=below > 0)
+    # Resampling understates the variance of few patients, and the more so the more unequal their sizes are (Kish).
+    sizes = denominator.sum(axis=0)
+    effective = max(2, sizes.sum() ** 2 / (sizes**2).sum())
+    departures = (redrawn - scores[:, None]) * np.sqrt(effective / (effective - 1))
+    # Seeds also differ by which patients they happen to suit. Resampling patients has counted that part already.
+    own = max(0, scores.var(ddof=1) - departures.var(axis=0, ddof=1).mean()) if seeds > 1 else 0
+    return _Entry(scores.mean(), departures.mean(axis=0), own / seeds, seeds, bool(np.ptp(scores)))
