@@ -29,9 +29,16 @@ def store(out, method, cases, seed=0, status="complete", data="d", code="c", min
     source = Choice(name="folder", options={"root": more.get("root", data)})
     cohort = Data(digest=data, name=fields["dataset"], source=source, split={"name": "manifest", "seed": 0}, **fields)
     choice, run = Choice(name=method, code=code), Run(out / f"run{len(list(out.glob('run*'))):03}")
-    scored = {"split": "test", "metrics": [], "status": status, "cases": cases, "cost": cost} | more.get("scored", {})
+    scored = {
+        "split": "test",
+        "method": choice,
+        "metrics": [],
+        "status": status,
+        "cases": cases,
+        "cost": cost,
+    } | more.get("scored", {})
     run.write(
-        Evaluation(id="e", data=cohort, method=choice, device="cpu", started=started, asked=started, **scored),
+        Evaluation(id="e", data=cohort, device="cpu", started=started, asked=started, **scored),
         Model(
             id=run.folder.name,
             family=method + code,

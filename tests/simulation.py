@@ -36,7 +36,8 @@ def entries(rng, patients, seeds, advantages, seed_noise=SEED_NOISE):
     difficulty, area = rng.normal(0, DIFFICULTY, patients), rng.lognormal(0, AREA, patients)
     has_tumour, made = rng.random(patients) > WITHOUT_TUMOUR, []
     for advantage in advantages:
-        own = rng.normal(0, SUITING, patients) + rng.normal(0, seed_noise * (seeds > 1), (seeds, 1))
+        unsteady = 2 if advantage == -FAR else 1
+        own = rng.normal(0, SUITING, patients) + rng.normal(0, unsteady * seed_noise * (seeds > 1), (seeds, 1))
         dice = expit(MEAN + advantage + difficulty + own + rng.normal(0, SEED_SUITING, (seeds, patients)))
         made.append(area * np.where(has_tumour, [dice, np.ones_like(dice)], [0 * dice, FALSE_AREA * (1 - dice)]))
     return made

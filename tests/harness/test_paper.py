@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from histobench.store import Choice
 from made_up import case, store
 from scenes import board_of, call, histobench, records_of, run_on, table_of, write_dataset
 
@@ -131,3 +132,17 @@ def test_with_too_few_patients_the_printed_command_scores_more(tmp_path):
     (line,) = (each for each in run_on(data, "method=constant").stdout.splitlines() if "histobench run" in each)
     assert histobench(*shlex.split(line.partition("histobench ")[2]), cwd=tmp_path).returncode == 0
     assert {row["patients"]: bool(row["score_low"]) for row in board_of(tmp_path / "runs")} == {"1": False, "6": True}
+
+
+def test_patients_without_the_target_do_not_count_towards_the_five(tmp_path, capsys):
+    for method, level in ("a", 60), ("b", 50):
+        store(tmp_path, method, [case("p", level, 5, 5), *(case(f"p{n}", 0, 0, 0) for n in range(7))])
+    assert call("compare", "a", "b", "--out", tmp_path) == 1 and "Too few" in capsys.readouterr().err
+    assert call("board", tmp_path) == 0 and {row["score_low"] for row in board_of(tmp_path)} == {""}
+
+
+def test_an_entry_keeps_its_name_on_a_cohort_where_it_is_alone(three, capsys):
+    cases = [case(f"p{n}", 50 + n, 30, 20) for n in range(12)]
+    for data, shift in ("d", 0), ("d", 1), ("other", 0):
+        store(three, "m", cases, data=data, scored={"method": Choice(name="m", options={"shift": shift})})
+    assert call("compare", "m", "good", "--out", three) == 1 and "several entries" in capsys.readouterr().err

@@ -28,7 +28,8 @@ def test_comparing_with_the_best_finds_more_than_comparing_all_pairs():
 
 
 def test_rows_that_are_far_worse_widen_no_interval():
-    scores = alike(13) - np.r_[0, 0.002, np.full(11, 0.3)][:, None]
+    seeds = np.outer([0.001] * 2 + [0.02] * 11, [-1, 0, 1])[..., None]
+    scores = (alike(13) - np.r_[0, 0.002, np.full(11, 0.4)][:, None])[:, None] + seeds
     two, all_of_them = (versus_best(resample(list(map(entry, each)))) for each in (scores[:2], scores))
     assert all_of_them.low[:2] == pytest.approx(two.low) and (all_of_them.high[2:] < 0).all()
 

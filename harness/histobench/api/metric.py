@@ -107,6 +107,8 @@ class Metric(ABC):
     """A statistic that adds up over blocks and cases, and its reduction to numbers."""
 
     tasks: ClassVar[tuple[Task, ...]] = ("regions", "nuclei")
+    definition: ClassVar[str] = ""
+    """A sentence for a paper's methods."""
 
     @abstractmethod
     def count(self, block: Comparison) -> np.ndarray:

@@ -45,10 +45,14 @@ class Board:
     def patients(self) -> int:
         return len({case.patient for case in self.scored.cases})
 
+    @property
+    def has_enough_patients(self) -> bool:
+        return len({case.patient for case in self.scored.cases if case.target_mm2}) >= MIN_PATIENTS
+
     @cached_property
     def resampled(self) -> Resampled | None:
         """Of the ranked entries. None with too few patients."""
-        if not self.ranked or self.patients < MIN_PATIENTS:
+        if not (self.ranked and self.has_enough_patients):
             return None
         return resample([entry.sums("patient", "numerator", "denominator")[1] for entry in self.ranked])
 

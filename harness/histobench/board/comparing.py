@@ -6,13 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from histobench.board.boards import Board
 from histobench.board.commands import more_patients
-from histobench.board.summary import TOO_FEW, score_name
+from histobench.board.summary import FOLDS_NOTE, TOO_FEW, score_name
 from histobench.board.view import named
 from histobench.entries import Entry
 from histobench.errors import UserError
-from histobench.statistics import MIN_PATIENTS, Pair, compare_pair
+from histobench.statistics import MIN_PATIENTS, Pair, compare_pair, pooled_scores
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,11 @@ class Comparison:
             fields = "numerator", "denominator", "target_mm2"
             (patients, one), (_, other) = (e.sums("patient", *fields, images=images) for e in (self.first, self.second))
             row = {"group": group, "patients": len(patients), **dict.fromkeys(["difference", "low", "high", "p"])}
-            if one[2].any() and len(patients) >= MIN_PATIENTS:
-                row |= {
-                    key: getattr(compare_pair(one[:2], other[:2]), key) for key in ("difference", "low", "high", "p")
-                }
+            if np.count_nonzero(one[2, 0]) >= MIN_PATIENTS:
+                pair = compare_pair(one[:2], other[:2])
+                row |= {"difference": pair.difference, "low": pair.low, "high": pair.high, "p": pair.p}
             elif one[2].any():
-                first, second = ((each[0].sum(axis=1) / each[1].sum(axis=1)).mean() for each in (one, other))
-                row["difference"] = float(first - second)
+                row["difference"] = float(pooled_scores(one).mean() - pooled_scores(other).mean())
             rows.append(row)
         return rows
 
@@ -74,13 +74,18 @@ class Comparison:
         who = "out-of-fold" if scored.out_of_fold else {"val": "validation", "test": "test"}[scored.split]
         verdict = f"{a if pair.low > 0 else b} was better" if pair.p < 0.05 else "neither was shown to be better"
         if self.margin:
-            shown = "equivalent" if found["equivalent"] else "non-inferior"
-            verdict += f", and {a} was {'not ' * (not found['non_inferior'])}shown to be {shown} within {self.margin:g}"
+            shown, holds = "equivalent" if found["equivalent"] else "non-inferior", found["non_inferior"]
+            joint = "but" if (holds and pair.high < 0) or (found["equivalent"] and pair.low > 0) else "and"
+            verdict += f", {joint} {a} was {'not ' * (not holds)}shown to be {shown} within {self.margin:g}"
+        first, second = (
+            f"{each.score:.3f} for {each.name}" + f" (mean of {len(each.seeds)} seeds)" * (len(each.seeds) > 1)
+            for each in (self.first, self.second)
+        )
         return (
-            f"On {pair.patients} {who} patients of {scored.data.name}, the {score_name(scored.data)} was "
-            f"{self.first.score:.3f} for {a} and {self.second.score:.3f} for {b} (difference {pair.difference:+.3f}, "
-            f"95% CI {pair.low:+.3f} to {pair.high:+.3f}, {p_value(pair.p)}, paired bootstrap over patients); "
-            f"{verdict}."
+            f"On {pair.patients} {who} patients of {scored.data.name}, the pooled {score_name(scored.data)} was "
+            f"{first} and {second}, a difference of {pair.difference:+.3f} (95% CI {pair.low:+.3f} to "
+            f"{pair.high:+.3f}, {p_value(pair.p)}; paired t-test with a bootstrap standard error over patients and "
+            f"seeds); {verdict}."
         )
 
     @property
@@ -91,9 +96,10 @@ class Comparison:
             f"{self.first.name} scores higher on {found['wins']} and lower on {found['losses']} of the "
             f"{len(self.by_patient)} patients who have the target.": True,
             f"If the true difference is {abs(self.pair.difference):.3f}, {needed} patients give 80% power.": needed,
-            "No number of patients gives 80% power: the difference is too small beside the seeds' own. "
-            "More seeds may help.": not needed,
-            f"With one seed, this is of one trained model, not of its method: {'; '.join(single)}.": single,
+            "No number of patients gives 80% power for so small a difference.": not needed,
+            "The seeds vary too much for that, so more seeds may help.": not needed and self.pair.seed_variances.any(),
+            f"With one seed, this leaves out how another training would score: {'; '.join(single)}.": single,
+            FOLDS_NOTE: scored.out_of_fold,
             "These cases served to choose settings, so this is no result for new patients.": scored.split == "val",
             self.board.outdated: self.board.outdated,
             scored.data.caveat: scored.data.caveat,
@@ -117,7 +123,7 @@ def shared_boards(boards: Sequence[Board], a: str, b: str, out: Path) -> list[tu
         )
     best = min((bool(board.outdated), board.scored.split) for board, *_ in shared)
     shared = [each for each in shared if (bool(each[0].outdated), each[0].scored.split) == best]
-    if not (large := [each for each in shared if each[0].patients >= MIN_PATIENTS]):
+    if not (large := [each for each in shared if each[0].has_enough_patients]):
         raise UserError(f"{TOO_FEW} {more_patients(shared[0][0])}".strip())
     return sorted(
         large, key=lambda each: (each[1].model.data.name != each[0].scored.data.name, each[0].scored.out_of_fold)

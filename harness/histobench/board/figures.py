@@ -92,6 +92,9 @@ def _forest_panels(summary: Summary, scores: Any, gaps: Any) -> None:
     lines = [(row[verdict] or "", row[gap], row[f"{gap}_low"], row[f"{gap}_high"]) for row in rows]
     _forest(gaps, lines, filled, f"Difference from {baseline.name if baseline else 'the best'}")
     gaps.axvline(0, color=DARK_GREY, linewidth=1)
+    gaps.set_xlabel(
+        f"{gaps.get_xlabel()}\nHollow: worse." + " An undecided interval reaches at least 0." * (not baseline)
+    )
     scores.set_title(f"{summary.title}\n{summary.data.caveat}".rstrip())
 
 
@@ -119,8 +122,12 @@ def _metric_panels(plots: Sequence[tuple[str, Plot]], *panels: Any) -> None:
         axes.plot(*[[0, 1]] * 2 * plot.diagonal, color=DARK_GREY, linestyle="--", linewidth=1)
         for name, level in plot.levels.items():
             axes.axhline(level, color=DARK_GREY, linestyle="--", linewidth=1)
-            axes.text(1, level, name, transform=axes.get_yaxis_transform(), ha="right", va="bottom", size=8)
+            axes.text(
+                1, level, f"{name}: {level:.3g}", transform=axes.get_yaxis_transform(), ha="right", va="bottom", size=8
+            )
         axes.plot(plot.x, plot.y, "o", color=BLUE, alpha=0.7)
+        axes.plot(plot.x[:1], [0], alpha=0)  # so that 0 is on the axis
+        axes.locator_params(axis="x", nbins=5)
         axes.set(title=title, xlabel=plot.x_label, ylabel=plot.y_label)
 
 

@@ -12,7 +12,6 @@ from histobench.statistics import MIN_PATIENTS, RESAMPLES
 from histobench.store import CaseRef, Choice
 
 SPLITS = {
-    "manifest": "Patients were divided as the data set states or, where it states nothing, at random with seed {seed}.",
     "site": "Whole sites were held out for testing.",
     "site_folds": "Each site was the test set in turn, and the predictions of all folds were pooled.",
     "kfold": "Patients outside the test split were divided into {k} folds, whose out-of-fold predictions were pooled.",
@@ -20,11 +19,32 @@ SPLITS = {
 }
 
 
-def methods_text(summaries: Sequence[Summary]) -> str:
+MANIFEST = {
+    True: "A fifth of the patients each were drawn for validation and test, balanced by site and the target's share.",
+    False: "Patients were divided into training, validation and test sets as the data set states.",
+    None: "Patients were divided into training, validation and test sets.",
+}
+
+
+def methods_text(summaries: Sequence[Summary], by: str | None) -> str:
     pages = templates().overlay(autoescape=False, finalize=lambda value: markdown(str(value)))
-    pages.globals |= {"counted": _counted, "training": _training, "score_name": score_name, "splits": SPLITS}
+    pages.globals |= {"counted": _counted, "training": _training, "score_name": score_name, "splits": _splits}
     current = [each for each in summaries if not each.board.outdated and any(row["device"] for row in each.shown_rows)]
-    return pages.get_template("methods.md").render(summaries=current, resamples=RESAMPLES, least=MIN_PATIENTS)
+    current.sort(key=lambda each: each.board.entries[0].model.data.name != each.data.name)
+    pages.globals["definitions"] = _definitions
+    return pages.get_template("methods.md").render(summaries=current, by=by, resamples=RESAMPLES, least=MIN_PATIENTS)
+
+
+def _splits(summary: Summary) -> str:
+    data, rule = summary.data, summary.board.rule
+    if all(entry.model.data.name != data.name for entry, _ in summary.shown):
+        return "This was an external cohort: the models were trained on another data set, and were not changed."
+    return MANIFEST[data.is_drawn] if rule == "manifest" else SPLITS[rule].format(**data.split)
+
+
+def _definitions(summary: Summary) -> list[str]:
+    evaluations = (each for entry, _ in summary.shown for each in entry.evaluations)
+    return list(dict.fromkeys(text for each in evaluations for text in each.definitions.values() if text))
 
 
 def _counted(cases: Sequence[CaseRef]) -> str:
@@ -39,16 +59,12 @@ def _training(entry: Entry) -> str:
     if not (recipe.steps and fit):
         return f"{text} It was not trained here."
     seeds, hardware, packages = [str(seed.model.seed) for seed in entry.seeds], fit.cost.hardware, fit.cost.packages
-    cases = f"{_counted(model.train)} of {model.data.name}"
-    cases += " in folds, each with" if model.pooled else ", with"
-    val = "a fifth of its training patients" if model.pooled else _counted(model.val)
-    text += f" It was trained for up to {recipe.steps:,} steps on {cases} {val} for validation."
+    cases = f"{_counted(model.train)} of {model.data.name}, with {_counted(model.val)} for validation"
+    if model.pooled:
+        cases = "the patients of the other folds, less a fifth of them that served for validation"
+    text += f" {'For each fold, it' if model.pooled else 'It'} was trained for up to {recipe.steps:,} steps on {cases}."
     text += f" The augmentation was {_plugin(recipe.augment, recipe.augment.options)}."
-    text += (
-        f" {len(seeds)} models were trained, with the seeds {', '.join(seeds)}."
-        if seeds[1:]
-        else f" One model was trained, with the seed {seeds[0]}."
-    )
+    text += f" Training was repeated with the seeds {', '.join(seeds)}." if seeds[1:] else f" The seed was {seeds[0]}."
     text += f" Its settings were the best of {entry.trials} trials on the validation set." * bool(entry.trials)
     frameworks = [f"{name} {packages[name]}" for name in packages if name in hardware.backend.split("-")]
     return f"{text} It trained on {hardware.title}, in {', '.join([hardware.precision, *frameworks])}."

@@ -55,7 +55,7 @@ def export_results(out: Path, folder: Path, view: View | None = None) -> tuple[R
             files.write(path.relative_to(out).as_posix(), text)
     for name, content in figures(results.summaries).items():
         files.write(name, content)
-    files.write("methods.md", methods_text(results.summaries))
+    files.write("methods.md", methods_text(results.summaries, view.by if view else None))
     return results, _write(results, files, images=False)
 
 

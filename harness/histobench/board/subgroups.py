@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from histobench.board.boards import Board
 from histobench.board.rows import Row
 from histobench.board.summary import Summary, score_name
@@ -12,9 +14,9 @@ from histobench.board.table import Table, with_interval
 from histobench.cohort import Split
 from histobench.cohort.manifest import read_column
 from histobench.entries import Entry
-from histobench.errors import UserError
+from histobench.errors import UserError, raise_problems
 from histobench.progress import tell
-from histobench.statistics import MIN_PATIENTS, resample
+from histobench.statistics import MIN_PATIENTS, pooled_scores, resample
 
 MAX_GROUPS = 20
 BLANK, POOLED = "(blank)", "(groups of one patient)"
@@ -41,7 +43,7 @@ def groups_by(column: str, boards: Sequence[Board], anonymous: bool = False) -> 
         except UserError as error:
             problems.append(str(error))
     if not images:
-        raise UserError(problems[0] if problems else "No entry is complete, so there is nothing to split.")
+        raise_problems(list(dict.fromkeys(problems)) or ["No entry is complete, so there is nothing to split."])
     for problem in dict.fromkeys(problems):
         tell(f"note: {problem}")
     return Groups(column, images)
@@ -89,7 +91,7 @@ def subgroup_table(summary: Summary, rows: Sequence[Row]) -> Table:
         cells[row["name"]].append(with_interval(row["score"], row["score_low"], row["score_high"]) or "no target")
     title = f"{summary.data.name}: {score_name(summary.data)} on {summary.board.scored.split}, by {rows[0]['column']}"
     header = ["Method", *(f"{group} (n = {count})" for group, count in sizes.items())]
-    note = f"n counts patients. A 95% interval needs {MIN_PATIENTS} of them, and is not corrected for the other groups."
+    note = f"n counts patients. A 95% interval needs {MIN_PATIENTS} with the target, and ignores the other groups."
     return Table(title, header, list(cells.values()), [note, *filter(None, [summary.data.caveat])], len(header))
 
 
@@ -97,8 +99,8 @@ def _score(entry: Entry, images: set[str]) -> Row:
     patients, terms = entry.sums("patient", "numerator", "denominator", "target_mm2", images=images)
     row: Row = {"patients": len(patients), "score": None, "score_low": None, "score_high": None}
     if terms[2].any():
-        row["score"] = float((terms[0].sum(axis=1) / terms[1].sum(axis=1)).mean())
-        if len(patients) >= MIN_PATIENTS:
-            found = resample([terms[:2]])
-            row |= {"score_low": float(found.low[0]), "score_high": float(found.high[0])}
+        row["score"] = float(pooled_scores(terms).mean())
+    if np.count_nonzero(terms[2, 0]) >= MIN_PATIENTS:
+        found = resample([terms[:2]])
+        row |= {"score_low": float(found.low[0]), "score_high": float(found.high[0])}
     return row

@@ -71,9 +71,8 @@ def _parameters(row: Row) -> str:
     return "" if count is None else f"{count / 1e6:.1f} M" if count >= 1e6 else f"{count:,}"
 
 
-TOO_FEW = f"Too few patients for an interval or a comparison: those need {MIN_PATIENTS} or more."
-KEYED_NOTES = {"rank": "In brackets", "pareto": "Best at its speed", "versus_leader": "Undecided"}
-"""How the notes begin that only explain a column."""
+TOO_FEW = f"Too few patients for an interval or a comparison: those need {MIN_PATIENTS} or more who have the target."
+FOLDS_NOTE = "Folds share training patients. The intervals do not allow for that, so they are somewhat too narrow."
 WEIGHTS = {True: "pretrained", False: "from scratch"}
 COLUMNS = (
     Column("Rank", "rank", _rank, numeric=False),
@@ -146,8 +145,7 @@ class Summary:
             columns = [known.get(key) or _any(key) for key in (keys if "name" in keys else ["name", *keys])]
         cells = [[column.text(row) for column in columns] for row in self.shown_rows]
         titles, wordy = [column.title for column in columns], [column.title for column in columns if not column.numeric]
-        unused = [key for key in KEYED_NOTES if key not in {column.key for column in columns}]
-        notes = [note for note in self.notes if not note.startswith(tuple(KEYED_NOTES[key] for key in unused))]
+        notes = self.notes_for({column.key for column in columns})
         cut = f"These are {len(cells)} of {len(self.rows)} entries. Ranks and verdicts count all of them."
         return Table(self.title, titles, cells, notes + [cut] * (len(cells) < len(self.rows)), 0, wordy)
 
@@ -168,9 +166,12 @@ class Summary:
         title = f"{self.data.name}: {score_name(self.data)}, pooled over the {cases} cases{who}{where}"
         return title + " (out of date)" * bool(board.outdated)
 
-    @cached_property
+    @property
     def notes(self) -> list[str]:
-        """What a reader must know to read this table rightly."""
+        return self.notes_for({column.key for column in self.columns})
+
+    def notes_for(self, keys: set[str]) -> list[str]:
+        """What a reader must know to read a table with these columns rightly."""
         ranked = [row for row in self.rows if row["rank"]]
         machines = sorted({row["hardware"] for row in self.rows if row["hardware"]})
         single = sum(row["seeds"] == 1 and row["steps"] > 0 for row in ranked)
@@ -184,17 +185,21 @@ class Summary:
                 self.board.rule == "patches"
             ),
             f"These have since been trained again with other code or files, but not yet scored here: {stale}.": stale,
+            FOLDS_NOTE: self.board.scored.out_of_fold and self.board.resampled,
             "A search chose some entries on val, so their val scores flatter them.": any(
                 row["trials"] for row in self.rows
             ),
             "These were run with evaluate=val, so they are not ranked.": self.board.scored.split == "val",
             TOO_FEW: ranked and not self.board.resampled,
-            "In brackets are the ranks that an entry could have.": len(ranked) > 1 and self.board.resampled,
+            "In brackets are the ranks that an entry could have.": "rank" in keys
+            and ranked[1:]
+            and self.board.resampled,
             f"Undecided: {self.board.patients} patients are too few to tell whether it is worse than the best. "
-            "That does not make it as good.": any(row["versus_leader"] == "undecided" for row in ranked),
+            "That does not make it as good.": "versus_leader" in keys
+            and any(row["versus_leader"] == "undecided" for row in ranked),
             f"With one seed ({single} of {len(ranked)} entries), a row is one trained model, not a method: "
             "another seed may score otherwise.": single,
-            "Best at its speed: no entry on like hardware is both better and faster.": ranked,
+            "Best at its speed: no entry on like hardware is both better and faster.": "pareto" in keys,
             "* Timed while another job shared the device.": any(row["shared"] for row in self.rows),
             f"Timed on {'; '.join(machines)}.": len(machines) == 1,
             f"Times are from unlike hardware, and cannot be compared: {'; '.join(machines)}.": len(machines) > 1,

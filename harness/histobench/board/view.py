@@ -1,12 +1,14 @@
 """What a user asks of the board beyond its defaults."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from histobench.board.boards import Board
-from histobench.entries import Entry, find_entry
+from histobench.entries import Entry, find_entry, matching
 from histobench.errors import UserError
+from histobench.files import digest
 
 Keys = set[tuple[str, str]]
 """Entries, by the ids of a model and an evaluation of each. Anonymising the records keeps those."""
@@ -44,11 +46,9 @@ def select(view: View, boards: Sequence[Board], out: Path) -> Selection:
 
 
 def named(boards: Sequence[Board], text: str, out: Path) -> list[Entry]:
-    """A name that is clear on one board stands for that entry on all. Two data sets can each have their `unet`."""
-    entries, ids = [entry for board in boards for entry in board.entries], set()
-    for board in boards:
-        try:
-            ids.add(find_entry(board.entries, text, out)[0].id)
-        except UserError:
-            continue
-    return [entry for entry in entries if entry.id in ids] or find_entry(entries, text, out)
+    """Two data sets, or two ways to split one, can each have their `unet`. Among the same models it must be clear."""
+    entries, origins = [entry for board in boards for entry in board.entries], defaultdict(list)
+    for entry in entries:
+        origins[entry.model.data.name, entry.model.pooled and digest(entry.model.data.split)].append(entry)
+    found = [each for own in origins.values() if matching(own, text, out) for each in find_entry(own, text, out)]
+    return found or find_entry(entries, text, out)

@@ -100,4 +100,4 @@ def _fifth(patients: Sequence[str] | set[str]) -> int:
 
 def _assigned(cohort: Cohort, splits: Mapping[str, Split]) -> Cohort:
     cases = tuple(dataclasses.replace(case, split=splits[case.patient]) for case in cohort.cases)
-    return dataclasses.replace(cohort, cases=cases)
+    return dataclasses.replace(cohort, cases=cases, is_drawn=True)

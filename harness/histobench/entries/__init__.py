@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from histobench.entries.grouping import Entry, Seed, by_table, grouped
-from histobench.entries.names import find_entry, give_names
+from histobench.entries.names import find_entry, give_names, matching, share_names
 from histobench.entries.replacing import mark_replaced
 from histobench.store import Record, Run
 
@@ -18,4 +18,5 @@ def make_entries(records: Mapping[Run, Record]) -> list[Entry]:
         for entry in table:
             entry.is_shown = (is_needed and entry.is_complete) or (entry.is_current and not entry.is_tested)
         give_names(table)
+    share_names(entries)
     return entries

@@ -31,8 +31,16 @@ def give_names(table: Sequence[Entry]) -> None:
             entry.name, entry.variant = entry.successor.name, entry.successor.variant
 
 
-def find_entry(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
-    """The entry with this name, method or run, once for each split and data set that it was scored on."""
+def share_names(entries: Sequence[Entry]) -> None:
+    """An entry has the same name on every test board: the fullest that any of them needs."""
+    for own in _groups([each for each in entries if each.scored.split == "test"], lambda entry: entry.id):
+        fullest = max((entry.name for entry in own), key=len)
+        for entry in own:
+            entry.name = fullest
+
+
+def matching(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
+    """Those with this name, or else with this method, or else with this run."""
     listed = [entry for entry in entries if entry.is_shown and entry.is_current]
     folders = {Path(text).expanduser().resolve(), (out / text).resolve()}
     found = (
@@ -40,7 +48,12 @@ def find_entry(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
         or [entry for entry in listed if text in (entry.given_name, entry.model.recipe.method.name)]
         or [entry for entry in entries if any(seed.run.folder.resolve() in folders for seed in entry.seeds)]
     )
-    found = [entry for entry in found if not entry.is_stale] or found
+    return [entry for entry in found if not entry.is_stale] or found
+
+
+def find_entry(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
+    """The one entry that matches, once for each split and data set that it was scored on."""
+    found, listed = matching(entries, text, out), [entry for entry in entries if entry.is_shown and entry.is_current]
     if len({entry.id for entry in found}) == 1:
         return [entry for entry in entries if entry.id == found[0].id]
     choices = {entry.id: f"{entry.name}, as in {entry.seeds[0].run.folder.name}" for entry in found or listed}

@@ -223,5 +223,6 @@ def _data(job: Job, cohort: Cohort, facts: list[CaseFacts], *division: Any) -> D
         classes=list(names),
         target=target,
         caveat=cohort.caveat,
+        is_drawn=cohort.is_drawn,
         manifest=str(cohort.manifest or ""),
     )

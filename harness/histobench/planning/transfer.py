@@ -22,7 +22,11 @@ def own_split(source: Model, cohort: Cohort) -> Cohort | None:
         return None
     splits: dict[str, Split] = {case.patient: "train" for case in source.train}
     splits |= {case.patient: "val" for case in source.val}
-    return replace(cohort, cases=tuple(replace(case, split=splits.get(case.patient, "test")) for case in cohort.cases))
+    return replace(
+        cohort,
+        is_drawn=True,
+        cases=tuple(replace(case, split=splits.get(case.patient, "test")) for case in cohort.cases),
+    )
 
 
 def leaks(source: Model, facts: Sequence[CaseFacts]) -> Iterator[str]:

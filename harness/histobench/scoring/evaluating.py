@@ -117,7 +117,7 @@ def _case_score(ref: CaseRef, case: OpenCase, tally: counting.Tally, area_mm2: f
 def reduce_metrics(plan: Plan, method: Method, scored: Evaluation) -> None:
     """Give the evaluation each metric's columns and plot, over the cases together."""
     predicted = tuple(name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes))
-    scored.scores, scored.plots = {}, {}
+    scored.scores, scored.plots, scored.definitions = {}, {}, {}
     for choice in scored.metrics:
         metric, statistics = create("metric", choice), scored.statistics[choice.name]
         columns = metric.reduce(total_of(statistics), plan.classes, predicted)
@@ -126,6 +126,7 @@ def reduce_metrics(plan: Plan, method: Method, scored: Evaluation) -> None:
         scored.scores[choice.name] = {
             key: float(each) if math.isfinite(each) else None for key, each in columns.items()
         }
+        scored.definitions[choice.name] = metric.definition
         if plot := metric.plot(map(unpacked, statistics)):
             if not (0 < len(plot.x) == len(plot.y) and np.isfinite([*plot.x, *plot.y, *plot.levels.values()]).all()):
                 raise UserError(f"The plot of '{choice.name}' must have as many x as y, all finite. Else return None.")

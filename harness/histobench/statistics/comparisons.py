@@ -22,18 +22,17 @@ def versus_best(found: Resampled) -> Differences:
     Entries leave the running one by one, the most clearly beaten first. One leaves if those that remain are not all
     alike, as in Hansen's model confidence set, and if one of them beats it by Hsu's comparison with the best.
     """
-    scores, running = found.scores, list(range(len(found.scores)))
-    leader, gaps = int(scores.argmax()), scores - scores.max()
-    low, high = np.zeros((2, len(scores)))
+    running, gaps = list(range(len(found.scores))), found.scores - found.scores.max()
+    (low, high), leader = np.zeros((2, len(gaps))), int(gaps.argmax())
     p_values = np.array([found.differences(entry, running).below for entry in running])
 
     def bounds(entry: int) -> tuple[float, float]:
-        others = [each for each in running if each != entry]
-        against = found.differences(entry, others)
+        others = [place for place, each in enumerate(running) if each != entry]
+        against = rest.differences(running.index(entry), others)
         margins = against.margins((-against.draws).max(axis=0))
-        return gaps[entry] - margins[others.index(leader)], (against.values + margins).min()
+        return gaps[entry] - margins[others.index(running.index(leader))], (against.values + margins).min()
 
-    while len(running) > 1 and _differ(found, running):
+    while len(running) > 1 and _differ(rest := found.among(running)):
         entry = min(set(running) - {leader}, key=lambda each: p_values[each, running].min())
         low[entry], high[entry] = bounds(entry)
         if high[entry] >= 0:
@@ -45,14 +44,13 @@ def versus_best(found: Resampled) -> Differences:
     return Differences(gaps, low.clip(-1), high.clip(max=1))
 
 
-def _differ(found: Resampled, entries: list[int]) -> bool:
+def _differ(found: Resampled) -> bool:
     """Whether any of them can be told from their mean.
 
     A departure from the mean is skewed, so an entry that met no bad patient seems both better and steadier than it is.
     So no margin is taken to be below that of the median standard error.
     """
-    each = np.eye(len(found.scores))[entries]
-    departures = found.contrasts(each - each.mean(axis=0))
+    departures = found.contrasts(np.eye(len(found.scores)) - 1 / len(found.scores))
     usual = np.median(departures.errors) * np.quantile(departures.extremes, LEVEL)
     return bool((np.abs(departures.values) > departures.margins(departures.extremes).clip(usual)).any())
 

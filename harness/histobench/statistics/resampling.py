@@ -4,8 +4,8 @@ Patients are resampled, never pixels or tiles, which are not independent.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import scipy  # its submodules load on first use, and a job has no use for them
 
 RESAMPLES = 2000
 MIN_PATIENTS = 5
+"""With the target. The others alone would give an interval of no width."""
 LEVEL = 0.95
 TAIL = (1 + LEVEL) / 2
 TINY = 1e-12
@@ -52,9 +53,37 @@ class Resampled:
     high: np.ndarray
     patients: int
     covariance: np.ndarray
-    seed_variance: np.ndarray
-    seed_freedom: np.ndarray
-    draws: np.ndarray
+    own_seed_variance: np.ndarray
+    seeds: np.ndarray
+    seeds_differ: np.ndarray
+    by_patients: np.ndarray
+    noise: np.ndarray
+
+    def among(self, entries: Sequence[int]) -> "Resampled":
+        """As if there were no others."""
+        own = {name: value[list(entries)] for name, value in vars(self).items() if name in _BY_ENTRY}
+        return replace(self, covariance=self.covariance[np.ix_(entries, entries)], **own)
+
+    @property
+    def seed_freedom(self) -> np.ndarray:
+        return np.maximum(1, self.seeds - 1)
+
+    @cached_property
+    def seed_variance(self) -> np.ndarray:
+        """Among many entries, some have seeds that agree by luck. So none is taken to be steadier than is usual here.
+
+        A variance from few seeds is more often too low than too high, so each is first corrected by its median's bias.
+        """
+        corrected = (
+            self.own_seed_variance * self.seeds * self.seed_freedom / scipy.special.chdtri(self.seed_freedom, 0.5)
+        )
+        usual = np.median(corrected[self.seeds_differ]) if self.seeds_differ.any() else 0
+        return np.maximum(self.own_seed_variance, self.seeds_differ * usual / self.seeds)
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        draws = self.by_patients + np.sqrt(self.seed_variance)[:, None] * self.noise
+        return draws - draws.mean(axis=1, keepdims=True)
 
     def contrasts(self, weights: np.ndarray) -> Contrasts:
         """From (contrasts, entries) weights, with Satterthwaite's degrees of freedom."""
@@ -70,6 +99,9 @@ class Resampled:
         return self.contrasts(each[entry] - each[list(others)])
 
 
+_BY_ENTRY = {field.name for field in fields(Resampled)} - {"patients", "covariance"}
+
+
 class _Entry(NamedTuple):
     score: float
     by_patients: np.ndarray
@@ -77,6 +109,11 @@ class _Entry(NamedTuple):
     seed_variance: float
     seeds: int
     seeds_differ: bool
+
+
+def pooled_scores(terms: np.ndarray) -> np.ndarray:
+    """Of each seed, from (2, seeds, patients) numerators and denominators."""
+    return terms[0].sum(axis=1) / terms[1].sum(axis=1)
 
 
 def resample(entries: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Resampled:
@@ -93,17 +130,8 @@ def resample(entries: Sequence[np.ndarray], resamples: int = RESAMPLES) -> Resam
     # One draw serves all here, so that an entry's interval does not depend on the others on the board.
     departures = by_patients + np.sqrt(seed_variance)[:, None] * noise[0]
     low, high = scores + widening * np.quantile(departures, [1 - TAIL, TAIL], axis=1)
-
-    # Among many entries, some have seeds that agree by luck. So none is taken to be steadier than is usual here.
-    # A variance from few seeds is more often too low than too high, so each is first corrected by its median's bias.
-    corrected = seed_variance * seeds * seed_freedom / special.chdtri(seed_freedom, 0.5)
-    usual = np.median(corrected[seeds_differ]) if seeds_differ.any() else 0
-    cautious = np.maximum(seed_variance, seeds_differ * usual / seeds)
-    draws = by_patients + np.sqrt(cautious)[:, None] * noise
-    covariance, centred = np.atleast_2d(np.cov(by_patients)), draws - draws.mean(axis=1, keepdims=True)
-    return Resampled(
-        scores, low.clip(0, scores), high.clip(scores, 1), patients, covariance, cautious, seed_freedom, centred
-    )
+    low, high, covariance = low.clip(0, scores), high.clip(scores, 1), np.atleast_2d(np.cov(by_patients))
+    return Resampled(scores, low, high, patients, covariance, seed_variance, seeds, seeds_differ, by_patients, noise)
 
 
 @lru_cache(4)
@@ -115,9 +143,8 @@ def _chance(patients: int, entries: int, resamples: int) -> tuple[np.ndarray, np
 
 
 def _resample(terms: np.ndarray, weights: np.ndarray) -> _Entry:
-    numerator, denominator = terms
-    seeds = len(numerator)
-    scores = numerator.sum(axis=1) / denominator.sum(axis=1)
+    (numerator, denominator), scores = terms, pooled_scores(terms)
+    seeds = len(scores)
     above, below = numerator @ weights.T, denominator @ weights.T
     redrawn = np.divide(above, below, out=np.tile(scores[:, None], len(weights)), where=below > 0)
     # Resampling understates the variance of few patients, and the more so the more unequal their sizes are (Kish).

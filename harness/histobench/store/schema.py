@@ -70,6 +70,8 @@ class Data(BaseModel):
     target: str
     caveat: str = ""
     manifest: str = ""
+    is_drawn: bool | None = None
+    """Whether histobench split the patients, if that was recorded."""
 
     def has_origin_of(self, other: "Data") -> bool:
         """Whether these are the other's cases, or were asked for in the same way before some files were corrected."""
@@ -201,6 +203,7 @@ class Evaluation(BaseModel):
     """Each metric's columns."""
     statistics: dict[str, list[Any]] = Field(default={}, exclude=True)
     """Each metric's packed statistic for each case. They have a file of their own, which `Run.statistics` reads."""
+    definitions: dict[str, str] = {}
     plots: dict[str, Plot] = {}
     shifts: dict[str, Shifted] = {}
     pictures: dict[int, str] = {}

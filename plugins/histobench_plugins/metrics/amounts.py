@@ -15,6 +15,8 @@ LIMIT = 1.96
 class Area(CaseMetric):
     """Of the target, within what is labelled."""
 
+    definition = "The area error was the mean absolute difference between a case's predicted and true target area."
+
     def count_case(self, blocks: Iterable[Comparison]) -> np.ndarray:
         true = said = 0.0
         for block in blocks:
@@ -32,6 +34,10 @@ class Area(CaseMetric):
 
 @dataclass
 class NucleusCount(NucleusMetric):
+    definition = (
+        "The count error was the mean absolute difference between a case's predicted and true number of nuclei."
+    )
+
     def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
         return _terms(len(overlaps.true_px), len(overlaps.predicted_px))
 

@@ -18,6 +18,9 @@ class Calibration(Metric):
     bins: Annotated[int, Field(ge=2, le=100)] = 10
 
     tasks = ("regions",)
+    definition = (
+        "The expected calibration error, in bins of equal width, and the Brier score were of the target's score."
+    )
 
     def count(self, block: Comparison) -> np.ndarray:
         """(4, bins): the pixels, and the sums of their scores, of their truth and of their squared errors."""

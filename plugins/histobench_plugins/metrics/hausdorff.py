@@ -20,6 +20,10 @@ class Hd95(CaseMetric):
     """
 
     tasks = ("regions",)
+    definition = (
+        "HD95 was the larger of the two directed 95th percentiles of the distances between the outlines, averaged over "
+        "the cases with the target. A case in which none was found counted as the diagonal of its labelled area."
+    )
 
     def count_case(self, blocks: Iterable[Comparison]) -> np.ndarray:
         """The distance in µm, and whether the case counts."""
