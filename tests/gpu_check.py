@@ -21,7 +21,8 @@ from histobench.store import read_runs
 METHODS = [
     each.name
     for each in installed()
-    if (each.kind, each.distribution) == ("method", "histobench") and each.name != "predictions"
+    if (each.kind, each.distribution) == ("method", "histobench")
+    and each.name not in ("ensemble", "onnx", "predictions")
 ]
 TOLERANCE = 0.01
 """Of the pixels. Mixed precision moves those that lie near the threshold."""
@@ -78,6 +79,8 @@ def same_seed_twice(trial):
 def resuming(trial):
     if not trial.first.read().model.recipe.steps:
         return "it does not train"
+    if trial.method == "probe":
+        return "it keeps its features, and no checkpoint"
     command = trial.command("resumed", "checkpoint_s=0")
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not any(trial.folder.glob("resumed/*/checkpoints/step-*")):

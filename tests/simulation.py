@@ -69,7 +69,7 @@ def detectable(trials, patients, seeds):
     exec(subprocess.check_output(["git", "show", RELEASED], cwd=Path(__file__).parent), release)
     earlier = release["compare"]
     for lead in leads:
-        made = [entries(rng, patients, seeds, [lead] + [0] * 12) for _ in range(trials // 10)]
+        made = [entries(rng, patients, seeds, [lead] + [0] * 12) for _ in range(trials // 40)]
         ours = [versus_best(resample(each)).high[1:] < 0 for each in made]
         powers.append([np.mean(ours), np.mean([each.beats[each.scores.argmax(), 1:] for each in map(earlier, made)])])
     gaps = [true_score(seeds, lead) - true_score(seeds) for lead in leads]
@@ -95,7 +95,7 @@ def table(pool, trials, header, line, function, settings):
 
 
 if __name__ == "__main__":
-    trials = int(sys.argv[1]) if sys.argv[1:] else 2000
+    trials = int(sys.argv[1]) if sys.argv[1:] else 4000
     with ProcessPoolExecutor() as pool:
         header = "Patients | Seeds | Entries | Coverage | Best called worse | Any equal called worse | Among far worse"
         grid = itertools.product((12, 30), (1, 2, 3, 4, 5), (2, 5, 13))

@@ -24,6 +24,7 @@ threads: null  # null: every core that the job may use
 workers: null  # threads that make samples; null: none on a CPU, and up to 8 beside a GPU
 trials: null  # the trials of the search that chose these settings
 checkpoint_s: 30
+cache_gb: 20  # bounds the cache of a frozen encoder's features, and changes no result
 block_px: 2048  # bounds memory, and changes no result
 
 hydra:

@@ -17,9 +17,9 @@ from histobench.inference.stream import predict_slide
 from histobench.memory import reuse_freed_memory
 from histobench.ownership import OwnFiles
 from histobench.prediction.outputs import write_outputs
+from histobench_plugins.imagenet import IMAGENET
 from histobench_plugins.segmenter import Segmenter
 from histobench_plugins.segmenter.model import Model
-from histobench_plugins.segmenter.normalisation import IMAGENET
 from paved import write_slide
 from scenes import SHARED, command, environment, histobench, records_of, table_of
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Crops, Method, predict_option
+from histobench.api import Crops, Interval, Method, predict_option
 
 
 @dataclass
@@ -23,6 +23,7 @@ class Darkness(Method):
     shift: float = predict_option(0.0)
     target_only = True
     tasks = ("regions", "nuclei")
+    ranges = {"rate": Interval(0.01, 1, log=True)}
     presets = {"quick": {"rate": 0.9, "pause_s": 0.001}, "paper": {"rate": 0.1}}
 
     def fit(self, train, val, context):

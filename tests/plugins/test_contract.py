@@ -7,10 +7,11 @@ BUILT_IN = [
     (each.kind, each.name) for each in installed() if each.distribution == "histobench" and each.kind != "study"
 ]
 PUBLIC = ("bcss", "tiger", "tnbc")  # tests/datasets gives these a server
+GIVEN_MODELS = ("ensemble", "onnx")  # their own tests give them some
 SEGMENTERS = ("segformer", "poolformer", "mask2former", "convnext", "fcn", "unet", "smp")
 
 
-@pytest.mark.parametrize(("kind", "name"), [each for each in BUILT_IN if each[1] not in PUBLIC])
+@pytest.mark.parametrize(("kind", "name"), [each for each in BUILT_IN if each[1] not in (*PUBLIC, *GIVEN_MODELS)])
 def test_built_in_plugins_keep_the_contract(kind, name):
     small = {"patients": 6, "size_px": 320}
     root = find("dataset", "phantom").load()(**small).load().cases[0].image.parent.parent
@@ -21,6 +22,7 @@ def test_built_in_plugins_keep_the_contract(kind, name):
         **{each: {"window_px": 64, "batch": 2, "mpp": 2, "validations": 1} for each in SEGMENTERS},
         "tile_cnn": {"batch": 4, "validations": 1, "macenko": True},
         "blob": {"epochs": 2},
+        "probe": {"window_px": 56, "depth": 2, "pools": [3], "views": 0.2, "validations": 1},
         "vit": {"window_px": 56, "depth": 2},
     }
     assert_contract(kind, name, **options.get(name, {}))

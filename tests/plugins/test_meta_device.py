@@ -118,6 +118,15 @@ def test_the_same_holds_for_nuclei(transfers, tmp_path):
     assert transfers["waits"] == 2
 
 
+def test_the_probe_predicts_with_one_transfer_a_block(transfers, tmp_path):
+    method, setup = find("method", "probe").load()(window_px=56, depth=1), Setup("regions", CLASSES, "auto")
+    method.start(setup)
+    method._build(fetch=False)
+    with Watch(), NoLiterals():
+        predict_slide(method, slide_of(tmp_path, RGB), setup, 100)
+    assert transfers["waits"] == 2 and method.device_used().kind == "meta"
+
+
 def test_without_determinism_the_gpus_own_kernels_are_used(transfers):
     assert two_steps(*started("convnext", encoder="convnext_atto", deterministic=False)) & UNREPEATABLE
 

@@ -9,7 +9,7 @@ import optuna
 import pytest
 import scipy.stats
 
-from histobench.api import Interval, OpenCase, Result, Setup, holm, paired_by_fold
+from histobench.api import Interval, OpenCase, Result, Setup, holm, paired_by_fold, pooled
 from histobench.discovery import find
 from histobench.inference.stream import predict_slide
 from histobench.training.context import FitContext
@@ -196,3 +196,27 @@ def test_the_stages_study_trains_a_model_without_each_stage_that_is_in_use():
     for index, (row, settings) in enumerate(zip(rows, asked, strict=True)):
         assert settings == {f"method.{name}": value for name, value in WITHOUT[row["without"]].items()}
         assert row["stage_adds"] == pytest.approx(0.01 * index)
+
+
+def test_tuning_gives_each_method_equal_trials_from_its_defaults_and_resumes(data):
+    settings = "method=darkness,faulty", "augment=none", "methods.faulty.rate=0.5", "methods.faulty.shift=-9,0,9"
+    study("tune", data, *settings, "study.trials=1")
+    done, rows = study("tune", data, *settings, "study.trials=2")
+    assert [row["trials"] for row in rows] == ["2 trials (2 complete)"] * 2 and done.stdout.count("Trial 1:") == 2
+    own, given = (table_of(data.parent / f"runs/studies/tune/report-{number}.csv") for number in (2, 3))
+    assert (own[0]["method.rate"], own[0]["val_score"]) == ("0.3", rows[0]["val_score_of_defaults"])
+    assert "Trial 0:" not in done.stdout and "method.rate" not in given[0] and given[0]["methods.faulty.shift"] == "0"
+    assert {row["method"] for row in board_of(data.parent / "runs") if row["trials"] == "2"} == {"darkness", "faulty"}
+
+
+def test_a_learning_curve_trains_on_nested_patients_and_scores_the_same_ones(data):
+    _, rows = study("learning-curve", data, "method=darkness", "augment=none")
+    records = sorted(
+        records_of(data.parent / "runs/studies/learning-curve/runs"), key=lambda each: len(each.model.train)
+    )
+    one, two, four = ({case.patient for case in each.model.train} for each in records)
+    assert [row["patients"] for row in rows] == ["1", "2", "4"] and one < two < four and len(four) == 4
+    assert len({each.evaluations[0].data.digest for each in records}) == 1
+    assert [float(row["val_score"]) for row in rows] == pytest.approx(
+        [pooled(each.evaluations[0].cases) for each in records], abs=1e-5
+    )

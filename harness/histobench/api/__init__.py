@@ -5,10 +5,19 @@ from histobench.api.augmentation import Augmentation
 from histobench.api.context import Context, Setup
 from histobench.api.crops import Crops
 from histobench.api.dataset import Dataset
-from histobench.api.method import Block, Device, Geometry, Method
+from histobench.api.method import Block, Device, Geometry, Member, Method
 from histobench.api.metric import THRESHOLDS, CaseMetric, Comparison, Metric, NucleusMetric, Plot, dice_terms
-from histobench.api.options import Count, Fraction, NonNegative, Positive, predict_option, unstored_path
-from histobench.api.study import Counted, Interval, Lab, Report, Result, Settings, Study, paired_interval, pooled
+from histobench.api.options import (
+    Count,
+    Fraction,
+    Interval,
+    NonNegative,
+    Positive,
+    Space,
+    predict_option,
+    unstored_path,
+)
+from histobench.api.study import Counted, Lab, Report, Result, Settings, Study, paired_interval, pooled
 from histobench.cohort import Case, Cohort, OpenCase, Partners, Split, read_folder, write_folder
 from histobench.errors import MissingCase, UserError
 from histobench.files import atomic, cache_folder
@@ -27,7 +36,18 @@ from histobench.labels import (
 )
 from histobench.literals import literal
 from histobench.progress import Bar, tell
-from histobench.slides import STAIN_VECTORS, Box, Header, Size, Slide, density, read_header, remixed, with_residual
+from histobench.slides import (
+    STAIN_VECTORS,
+    Box,
+    Header,
+    Size,
+    Slide,
+    density,
+    nearest,
+    read_header,
+    remixed,
+    with_residual,
+)
 from histobench.statistics import holm, paired_by_fold, welch
 
 __all__ = [
@@ -58,6 +78,7 @@ __all__ = [
     "Interval",
     "Lab",
     "Labelled",
+    "Member",
     "Method",
     "Metric",
     "MissingCase",
@@ -75,6 +96,7 @@ __all__ = [
     "Setup",
     "Size",
     "Slide",
+    "Space",
     "Split",
     "Study",
     "Task",
@@ -88,6 +110,7 @@ __all__ = [
     "dice_terms",
     "holm",
     "literal",
+    "nearest",
     "open_annotation",
     "paired_by_fold",
     "paired_interval",

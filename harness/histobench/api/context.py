@@ -63,6 +63,14 @@ class Context(Setup, ABC):
     def starting_up(self) -> AbstractContextManager[None]:
         """What is done inside, such as downloading weights, is timed as start-up and not as training."""
 
+    def cached(self, key: str, encode: Callable[[], np.ndarray]) -> np.ndarray:
+        """What `encode` returns, from the user's cache if a job has computed it. It is timed apart from training.
+
+        `key` must tell apart all that shapes the result, such as the pixels and the weights. The harness adds the
+        method's code and the hardware. `encode` must not draw from a generator that training uses.
+        """
+        return encode()
+
     @abstractmethod
     def track(self, items: Sequence[T], activity: str) -> Iterator[T]:
         """Iterate under a progress bar."""

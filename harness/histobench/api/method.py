@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from histobench.api.answers import Answer
 from histobench.api.context import Context, Setup
+from histobench.api.options import Space
 from histobench.cohort import OpenCase
 from histobench.labels import Classes, Nuclei, Task
 from histobench.slides import Box, Size, Slide
@@ -41,6 +42,10 @@ class Block:
     mpp: float
     slide_size: Size
 
+    def part(self, box: Box) -> "Block":
+        """That of a box within this one's."""
+        return Block(self.rgb[box.within(self.box).slices], box, self.mpp, self.slide_size)
+
 
 @dataclass(frozen=True)
 class Device:
@@ -57,6 +62,14 @@ class Device:
     def peak_mb(self) -> float | None:
         """The most memory of the device's own that was in use."""
         return None
+
+
+class Member(NamedTuple):
+    """A trained model, loaded and ready to predict the `classes` that it knows."""
+
+    method: "Method"
+    classes: Classes
+    device: Device
 
 
 @dataclass
@@ -80,6 +93,12 @@ class Method(ABC):
     """Named sets of options, for `method.preset=NAME`. One named after the budget or task applies by itself."""
     network_options: ClassVar[tuple[str, ...]] = ()
     """The options that make it another network. If the user changes one, the entry's name always says so."""
+    ranges: ClassVar[Space] = {}
+    """For `histobench study tune`: some options, each with an interval or a list of values to try."""
+    earlier_defaults: ClassVar[Mapping[str, Any]] = {}
+    """For options that a later release added: the values under which a model that was stored without them works."""
+    members_option: ClassVar[str | None] = None
+    """The option that lists trained entries, if the method combines some. Their models are given to `join`."""
     needs_labels: ClassVar[bool] = True
     """False for a method that finds nuclei when it is loaded from an empty folder, and so runs without training."""
 
@@ -97,6 +116,15 @@ class Method(ABC):
         return merged
 
     @property
+    def trained_elsewhere(self) -> bool:
+        """Whether the user brings the weights. Then `fit` gets no training cases, and val cases if there are any."""
+        return False
+
+    def input_files(self) -> Sequence[Path]:
+        """Files that shape the model though no option names them. When they change, so does the model's identity."""
+        return ()
+
+    @property
     def threshold(self) -> float | None:
         """A target's score of this or more is the target. Unset, it is 0.5 where `target_only`, else the best wins."""
         return vars(self).get("threshold", 0.5 if self.target_only else None)
@@ -112,6 +140,9 @@ class Method(ABC):
     def predicted_classes(self, classes: Classes) -> tuple[str, ...]:
         """The classes that the method can find. The board leaves the others' columns blank."""
         return (classes.target,) if self.target_only else classes.names
+
+    def join(self, members: Sequence[Member]) -> None:
+        """Take the models of `members_option`, before `start`. `fit` then gets no training cases."""
 
     def start(self, setup: Setup) -> Device:
         """Import the framework and take a device. This is timed as start-up, apart from training and prediction."""

@@ -1,7 +1,8 @@
 """A plugin's dataclass fields are its Hydra options, and their types are checked before anything runs."""
 
 import dataclasses
-from typing import Annotated, Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import Field
 
@@ -11,6 +12,18 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Interval(NamedTuple):
+    """The values that a search may try, on a linear scale or a logarithmic one."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+Space = Mapping[str, Sequence[Any] | Interval]
+"""Keys, each with the values that a search may try."""
 
 
 def predict_option(default: T) -> T:

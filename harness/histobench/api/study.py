@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from histobench.api.method import Method
+from histobench.api.options import Space
 from histobench.cohort import OpenCase
 from histobench.statistics import compare_pair
 
@@ -46,6 +47,7 @@ class Result:
     reason: str = ""
     score: float = np.nan
     fit_s: float = np.nan
+    encode_s: float | None = None
     s_per_mm2: float = np.nan
     parameters: int | None = None
     threshold: float | None = None
@@ -66,12 +68,6 @@ def paired_interval(one: Sequence[Counted], other: Sequence[Counted]) -> tuple[f
     return found.low, found.high
 
 
-class Interval(NamedTuple):
-    low: float
-    high: float
-    log: bool
-
-
 @dataclass(frozen=True)
 class Report:
     """`findings` are sentences, `tables` lists of rows, and `pictures` PNG files. The first table is report.csv."""
@@ -88,7 +84,9 @@ class Lab(ABC):
 
     folder: Path
     budget: str
-    swept: Mapping[str, Sequence[Any] | Interval]
+    given: Settings
+    """The keys for which the user gave one value, and the study's defaults."""
+    swept: Space
     """The keys for which the user gave several values."""
 
     @abstractmethod
@@ -115,6 +113,10 @@ class Lab(ABC):
     @abstractmethod
     def steps(self, settings: Settings) -> int:
         """How long the method would train."""
+
+    @abstractmethod
+    def train_patients(self, settings: Settings) -> int:
+        """How many patients it would train on; under folds, the fewest."""
 
     @abstractmethod
     def identity(self, settings: Settings) -> str:

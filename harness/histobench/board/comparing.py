@@ -91,7 +91,9 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         found, needed, scored = self.numbers, self.numbers["patients_needed"], self.board.scored
-        single = [each.name for each in (self.first, self.second) if len(each.seeds) == 1 and each.model.recipe.steps]
+        single = [
+            each.name for each in (self.first, self.second) if len(each.seeds) == 1 and each.model.depends_on_seed
+        ]
         notes = {
             f"{self.first.name} scores higher on {found['wins']} and lower on {found['losses']} of the "
             f"{len(self.by_patient)} patients who have the target.": True,

@@ -57,7 +57,11 @@ def _training(entry: Entry) -> str:
     recipe, model, fit = entry.model.recipe, entry.model, entry.model.fit
     text = f"The method was {_plugin(recipe.method, entry.options)}."
     if not (recipe.steps and fit):
-        return f"{text} It was not trained here."
+        text += f" It combined {len(model.members)} trained models." if model.members else " It was not trained here."
+        if model.trained_elsewhere:
+            text += " Its training patients are unknown, so an overlap with the scored ones cannot be ruled out."
+        is_tuned = (model.members or model.trained_elsewhere) and model.val
+        return text + " Its threshold was chosen on the validation set." * bool(is_tuned)
     seeds, hardware, packages = [str(seed.model.seed) for seed in entry.seeds], fit.cost.hardware, fit.cost.packages
     cases = f"{_counted(model.train)} of {model.data.name}, with {_counted(model.val)} for validation"
     if model.pooled:

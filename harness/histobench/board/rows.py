@@ -19,9 +19,9 @@ COLUMNS = (
     *("score", "score_low", "score_high", "versus_leader", "gap", "gap_low", "gap_high", "val_score"),
     *("shift_mean", "shift_worst", "val_shift_mean", "val_shift_worst", "patient_mean", "false_positive_mm2"),
     *("patients", "seeds", "trials", "steps"),
-    *("fit_s", "predict_s", "s_per_mm2", "peak_mb", "peak_gpu_mb", "parameters", "pareto"),
+    *("fit_s", "encode_s", "predict_s", "s_per_mm2", "peak_mb", "peak_gpu_mb", "parameters", "pareto"),
     *("device", "hardware", "backend", "shared"),
-    *("split", "split_by", "board", "trained_on", "run", "log", "reason"),
+    *("split", "split_by", "board", "trained_on", "trained_elsewhere", "run", "log", "reason"),
 )
 
 
@@ -66,6 +66,7 @@ def _row(entry: Entry, board: Board) -> Row:
         "split_by": board.rule,
         "board": board.id,
         "trained_on": entry.model.data.name,
+        "trained_elsewhere": entry.model.trained_elsewhere,
         "run": run.folder.name,
         "log": f"{run.folder.name}/{run.log.name}",
         "reason": "It is still running, or was interrupted." if scored.status == "running" else scored.reason,
@@ -132,6 +133,7 @@ def _costs(entry: Entry) -> Row:
     predict_s = sum(cost.work_s for cost in predictions) / len(predictions)
     return {
         "fit_s": mean(cost.work_s for cost in fits),
+        "encode_s": mean(cost.encode_s for cost in fits),
         "predict_s": predict_s,
         "s_per_mm2": predict_s / sum(case.area_mm2 for case in entry.scored.cases),
         "peak_mb": max(cost.peak_mb for cost in costs),

@@ -45,6 +45,10 @@ def _baseline(row: Row) -> str:
     return "{versus_baseline}, {baseline_gap:+.3f} [{baseline_gap_low:+.2f}, {baseline_gap_high:+.2f}]".format_map(row)
 
 
+def _trained_on(row: Row) -> str:
+    return "unknown" if row["trained_elsewhere"] else row["trained_on"] * (row["trained_on"] != row["dataset"])
+
+
 def _any(key: str) -> Column:
     """Any column of board.csv."""
     return Column(key, key, lambda row: number(v) if isinstance(v := row.get(key), float | None) else str(v))
@@ -53,7 +57,7 @@ def _any(key: str) -> Column:
 def _seconds(key: str) -> Callable[[Row], str]:
     def text(row: Row) -> str:
         decimals = sum((row[key] or 0) < limit for limit in (10, 1, 0.1)) if key == "s_per_mm2" else 0
-        return number(row[key], decimals) + "*" * bool(row["shared"])
+        return number(row[key], decimals) + "*" * bool(row["shared"] and row[key] is not None)
 
     return text
 
@@ -78,7 +82,7 @@ COLUMNS = (
     Column("Rank", "rank", _rank, numeric=False),
     Column("Method", "name", lambda row: row["name"], numeric=False),
     Column("Weights", "pretrained", lambda row: WEIGHTS.get(row["pretrained"], ""), numeric=False),
-    Column("Trained on", "trained_on", lambda row: row["trained_on"] * (row["trained_on"] != row["dataset"]), False),
+    Column("Trained on", "trained_on", _trained_on, numeric=False),
     Column("Tuning", "trials", lambda row: f"best of {row['trials']} trials" if row["trials"] else "", numeric=False),
     Column("Augment", "augment", lambda row: row["augment"], numeric=False),
     Column("Seeds", "seeds", lambda row: str(row["seeds"]), detail=True),
@@ -90,6 +94,7 @@ COLUMNS = (
     Column("Shifted: mean / worst", "shift_worst", _shifted("")),
     Column("Val shifted", "val_shift_worst", lambda row: _shifted("val_")(row) if row["split"] == "val" else ""),
     Column("Fit s", "fit_s", _seconds("fit_s")),
+    Column("Encode s", "encode_s", _seconds("encode_s")),
     Column("s/mm²", "s_per_mm2", _seconds("s_per_mm2")),
     Column("Best at its speed", "pareto", lambda row: "yes" * bool(row["pareto"]), numeric=False, detail=True),
     Column("Peak MB", "peak_mb", lambda row: number(row["peak_mb"], 0), detail=True),
@@ -174,8 +179,9 @@ class Summary:
         """What a reader must know to read a table with these columns rightly."""
         ranked = [row for row in self.rows if row["rank"]]
         machines = sorted({row["hardware"] for row in self.rows if row["hardware"]})
-        single = sum(row["seeds"] == 1 and row["steps"] > 0 for row in ranked)
+        single = sum(len(entry.seeds) == 1 and entry.model.depends_on_seed for entry in self.board.ranked)
         stale = "; ".join(entry.name for entry in self.board.entries if entry.is_stale and entry.is_complete)
+        outside = "; ".join(row["name"] for row in self.shown_rows if row["trained_elsewhere"])
         notes = {
             self.data.caveat: self.data.caveat,
             f"{self.board.outdated} To score its models again, use `histobench run from_run=OUT`.": (
@@ -185,6 +191,7 @@ class Summary:
                 self.board.rule == "patches"
             ),
             f"These have since been trained again with other code or files, but not yet scored here: {stale}.": stale,
+            f"The training patients of these are unknown, and may include the scored ones: {outside}.": outside,
             FOLDS_NOTE: self.board.scored.out_of_fold and self.board.resampled,
             "A search chose some entries on val, so their val scores flatter them.": any(
                 row["trials"] for row in self.rows
@@ -200,6 +207,8 @@ class Summary:
             f"With one seed ({single} of {len(ranked)} entries), a row is one trained model, not a method: "
             "another seed may score otherwise.": single,
             "Best at its speed: no entry on like hardware is both better and faster.": "pareto" in keys,
+            "Encode s is a frozen encoder's time on the training and val cases. It is cached, so only the first seed "
+            "pays it on top of Fit s.": "encode_s" in keys,
             "* Timed while another job shared the device.": any(row["shared"] for row in self.rows),
             f"Timed on {'; '.join(machines)}.": len(machines) == 1,
             f"Times are from unlike hardware, and cannot be compared: {'; '.join(machines)}.": len(machines) > 1,

@@ -4,6 +4,6 @@ from histobench.cohort.cases import SPLITS, Case, Cohort, OpenCase, Split
 from histobench.cohort.checks import examine
 from histobench.cohort.facts import CaseFacts
 from histobench.cohort.folder import read_folder, write_folder
-from histobench.cohort.folds import Facts, patch_folds, patient_folds, site_folds
+from histobench.cohort.folds import Facts, fewer_patients, patch_folds, patient_folds, site_folds
 from histobench.cohort.partners import Partners
 from histobench.cohort.splits import by_site, with_one_spelling, with_splits

@@ -51,6 +51,16 @@ def patch_folds(facts: Sequence[CaseFacts], patch_um: float, k: int, seed: int) 
     return [{split: _restricted(facts, own) for split, own in fold.items()} for fold in _dealt(patches, k)]
 
 
+def fewer_patients(facts: Sequence[CaseFacts], target: int, count: int, seed: int) -> list[CaseFacts]:
+    """The cases of `count` patients, of whom one or more have the target. A larger count keeps them all."""
+    patients = sorted({fact.case.patient for fact in facts}, key=lambda each: digest([seed, "train", each]))
+    if count > len(patients):
+        raise UserError(f"split.train_patients={count}, but there are only {len(patients)} training patients.")
+    holding = {fact.case.patient for fact in facts if fact.class_px[target]}
+    kept = list(dict.fromkeys([each for each in patients if each in holding][:1] + patients))[:count]
+    return [fact for fact in facts if fact.case.patient in kept]
+
+
 def _target_first(patients: set[str], holding: set[str], seed: int) -> list[str]:
     """So that, as they are dealt, every part gets its share of the patients with the target."""
     return sorted(patients, key=lambda each: (each not in holding, digest([seed, each])))

@@ -1,11 +1,19 @@
 """Evaluations grouped into entries: which are seeds of one another, which replace others, and what each is called."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from histobench.entries.grouping import Entry, Seed, by_table, grouped
 from histobench.entries.names import find_entry, give_names, matching, share_names
 from histobench.entries.replacing import mark_replaced
-from histobench.store import Record, Run
+from histobench.errors import raise_problems
+from histobench.store import Record, Run, read_runs
+
+
+def entries_in(out: Path) -> list[Entry]:
+    records, problems = read_runs(out)
+    raise_problems(problems)
+    return make_entries(records)
 
 
 def make_entries(records: Mapping[Run, Record]) -> list[Entry]:

@@ -44,9 +44,7 @@ def changes(older: Entry, newer: Entry) -> list[str]:
     pairs = list(zip(_plugins(older), _plugins(newer), strict=True))
     found = {
         **{f"the code of '{old.name}' changed": True for old, new in pairs if old.code != new.code},
-        **{
-            f"a file that an option of '{old.name}' names changed": True for old, new in pairs if old.files != new.files
-        },
+        **{f"a file or model that '{old.name}' is given changed": True for old, new in pairs if old.files != new.files},
         "the training cases or their labels changed": older.model.data.digest != newer.model.data.digest,
         "the scored cases or their labels changed": older.scored.data.digest != newer.scored.data.digest,
         "histobench draws its training samples otherwise": older.model.sampling_rules != newer.model.sampling_rules,

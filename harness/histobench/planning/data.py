@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from histobench import discovery
+from histobench.api import Method
 from histobench.cohort import (
     SPLITS,
     CaseFacts,
@@ -11,6 +11,7 @@ from histobench.cohort import (
     Split,
     by_site,
     examine,
+    fewer_patients,
     patch_folds,
     patient_folds,
     site_folds,
@@ -54,9 +55,14 @@ def _split(job: Job, cohort: Cohort) -> Cohort:
 
 
 def _must_train(job: Job, cohort: Cohort) -> bool:
-    method = discovery.find("method", job.method.name).load()
+    method: Method = create("method", job.method)
     can_go_untrained = TASKS[cohort.task].finds_nuclei and not method.needs_labels and not cohort.of("train")
-    return job.split.has_folds or (method.trains() and not can_go_untrained)
+    return job.split.has_folds or (learns(method) and not can_go_untrained)
+
+
+def learns(method: Method) -> bool:
+    """Whether it trains on the training cases."""
+    return method.trains() and not (method.trained_elsewhere or method.members_option)
 
 
 def examined(job: Job, cohort: Cohort, for_training: bool = True) -> tuple[Facts, list[str]]:
@@ -76,6 +82,12 @@ def examined(job: Job, cohort: Cohort, for_training: bool = True) -> tuple[Facts
 def notes_of(facts: Facts) -> list[str]:
     cases = sorted((fact for own in facts.values() for fact in own), key=lambda fact: fact.case.name)
     return [f"{fact.case.name}: {note}" for fact in cases for note in fact.notes]
+
+
+def training_cases(rule: SplitRule, cohort: Cohort, facts: Facts) -> list[CaseFacts]:
+    if not rule.train_patients:
+        return facts["train"]
+    return fewer_patients(facts["train"], cohort.classes.target_index, rule.train_patients, rule.train_seed or 0)
 
 
 def folds_of(rule: SplitRule, cohort: Cohort, facts: list[CaseFacts]) -> list[Facts]:

@@ -35,17 +35,24 @@ class SplitRule(Section):
     val: Sites | None = None
     k: Annotated[int, pydantic.Field(ge=2, le=100)] | None = None
     patch_um: Annotated[float, pydantic.Field(ge=10)] | None = None
+    train_patients: Count | None = None
+    train_seed: int | None = None
 
     @pydantic.model_validator(mode="after")
     def _fits_its_name(self) -> Self:
         own = {"site": {"test", "val"}, "kfold": {"k"}, "patches": {"k", "patch_um"}}.get(self.name, set())
-        for key in sorted(self.settings.keys() ^ {"name", "seed", *own}):
+        for key in sorted(self.scored.keys() ^ {"name", "seed", *own}):
             raise UserError(f"split={self.name} {'needs' if key in own else 'has no'} split.{key}.")
         return self
 
     @property
     def settings(self) -> dict[str, Any]:
         return self.model_dump(exclude_none=True)
+
+    @property
+    def scored(self) -> dict[str, Any]:
+        """The settings that decide which cases are scored."""
+        return self.model_dump(exclude_none=True, exclude={"train_patients", "train_seed"})
 
     @property
     def has_folds(self) -> bool:
@@ -81,6 +88,7 @@ class Job(Section):
     workers: Annotated[int, pydantic.Field(ge=0, le=256)] | None
     trials: Count | None
     checkpoint_s: NonNegative
+    cache_gb: NonNegative
     given: dict[str, Any]
     """The method's options as the user gave them, before any preset."""
     metrics_by_task: bool
@@ -111,6 +119,8 @@ class Job(Section):
             raise UserError(_explain(cls, invalid.errors()[0])) from None
         if job.from_run and job.split.has_folds:
             raise UserError(f"split={job.split.name} trains a model for each fold, so it cannot go with from_run.")
+        if job.from_run and job.split.train_patients:
+            raise UserError("split.train_patients needs a new training, so it cannot go with from_run.")
         job.out = job.out.expanduser().absolute()
         return job
 

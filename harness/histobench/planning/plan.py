@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,8 +17,9 @@ from histobench.files import content_digest, digest
 from histobench.inference.loading import trained_model
 from histobench.planning import transfer
 from histobench.planning.choices import create
-from histobench.planning.data import examined, folds_of, load_cohort
+from histobench.planning.data import examined, folds_of, learns, load_cohort, training_cases
 from histobench.planning.job import Job
+from histobench.planning.members import Source, sources
 from histobench.store import (
     NO_AUGMENTATION,
     SAMPLING_RULES,
@@ -46,6 +48,7 @@ class Plan:
     facts: Facts
     model: Model
     evaluations: list[Evaluation]
+    members: tuple[Source, ...] = ()
     folds: tuple["Plan", ...] = ()
 
     @property
@@ -82,7 +85,8 @@ class Planner:
         return (_pooled if job.split.has_folds else _single)(job.model_copy(update=plugins), cohort, facts, device)
 
     def _cases(self, job: Job) -> tuple[Cohort, Facts]:
-        key = digest([job.dataset.settings, job.split.settings, job.evaluate, job.method.name, str(job.from_run)])
+        method = [job.method.name, learns(create("method", job.method))]
+        key = digest([job.dataset.settings, job.split.scored, job.evaluate, method, str(job.from_run)])
         if key not in self._data:
             cohort = load_cohort(job)
             facts, problems = examined(job, cohort)
@@ -106,18 +110,23 @@ def case_ref(fact: CaseFacts) -> CaseRef:
     )
 
 
-def _single(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
-    known = cohort.classes
+def _single(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind, fold: int | None = None) -> Plan:
+    known, members = cohort.classes, []
     if job.from_run:
         model = trained_model(Run(job.from_run))
-        raise_problems(list(transfer.leaks(model, facts[job.evaluate])))
+        raise_problems(list(transfer.leaks(model, facts[job.evaluate], job.evaluate)))
         known = transfer.model_classes(model, cohort.classes)
     else:
-        model = _model(job, cohort, facts, device)
+        method: Method = create("method", job.method)
+        if method.members_option:
+            members = sources(job, job.method.options[method.members_option], cohort, facts, fold)
+        is_ready = method.trains() and not learns(method)
+        facts = facts | {"train": [] if is_ready else training_cases(job.split, cohort, facts)}
+        model = _model(job, method, members, cohort, facts, device)
     splits: list[Literal["val", "test"]] = ["val", "test"]
     evaluations = [_evaluation(job, model, cohort, split, facts[split], device) for split in splits if facts.get(split)]
     setup = Setup(cohort.task, known, job.device if device == "cuda" else "cpu")
-    plan = Plan(job, cohort.classes, setup, facts, model, evaluations)
+    plan = Plan(job, cohort.classes, setup, facts, model, evaluations, tuple(members))
     if job.from_run and (holder := Run(job.from_run).holder(model).folder.resolve()) != plan.run.folder.resolve():
         model.stored_in = os.path.relpath(holder, plan.run.folder.resolve())
     return plan
@@ -126,15 +135,17 @@ def _single(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
 def _pooled(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
     """A run whose folds are ordinary runs in its folder. What they left out is its split `evaluate`."""
     cases = sorted(facts["train"] + facts["val"], key=lambda fact: fact.image_digest)
-    folds = [_single(job, cohort, each, device) for each in folds_of(job.split, cohort, cases)]
-    family, data = digest([fold.model.family for fold in folds]), _data(job, cohort, cases, job.split.settings)
-    own = {"family": family, "id": digest([family, job.seed]), "data": data, "pooled": True}
+    folds = [
+        _single(job, cohort, each, device, fold) for fold, each in enumerate(folds_of(job.split, cohort, cases), 1)
+    ]
+    family, data = digest([fold.model.family for fold in folds]), _data(job, cohort, cases, job.split.scored)
+    own = {"family": family, "id": digest([family, folds[0].model.seed]), "data": data, "pooled": True}
     model = folds[0].model.model_copy(update=own | {"train": list(map(case_ref, cases)), "val": []})
     evaluations = []
     for parts in list(zip(*(fold.evaluations for fold in folds), strict=True))[job.evaluate == "val" :]:
         left_out = parts[0].split == "test"
         split, scored = (
-            (job.evaluate, data) if left_out else ("val", _data(job, cohort, cases, "inner", job.split.settings))
+            (job.evaluate, data) if left_out else ("val", _data(job, cohort, cases, "inner", job.split.scored))
         )
         own = {"id": digest([split, *(part.id for part in parts)]), "split": split, "data": scored}
         evaluations.append(parts[0].model_copy(update=own | {"out_of_fold": left_out}))
@@ -146,11 +157,16 @@ def _pooled(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
     return dataclasses.replace(pooled, folds=tuple(dataclasses.replace(fold, job=inner) for fold in folds))
 
 
-def _model(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Model:
-    method: Method = create("method", job.method)
-    steps = _steps(job, method) if method.trains() and facts["train"] else 0
+def _model(
+    job: Job, method: Method, members: Sequence[Source], cohort: Cohort, facts: Facts, device: DeviceKind
+) -> Model:
+    steps, choice = _steps(job, method) if learns(method) and facts["train"] else 0, _part(job.method, predicting=False)
+    if files := method.input_files():
+        choice.files["*"] = digest(list(map(content_digest, files)))
+    if method.members_option:
+        choice.files[method.members_option] = digest(sorted(digest(each.identity) for each in members))
     recipe = Recipe(
-        method=_part(job.method, predicting=False),
+        method=choice,
         augment=job.augment if steps else NO_AUGMENTATION,
         steps=steps,
         budget=job.budget.name,
@@ -158,19 +174,25 @@ def _model(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Model:
     )
     data = _data(job, cohort, facts["train"] + facts["val"], len(facts["train"]))
     family = digest([recipe.method.identity, recipe.augment.identity, steps, data.digest, device, SAMPLING_RULES])
-    train, val = ([case_ref(fact) for fact in facts[split]] for split in ("train", "val"))
-    identity = digest([family, job.seed])
+    seed = 0 if members and not any(each.follows_seed for each in members) else job.seed
     return Model(
-        id=identity,
+        id=digest([family, seed]),
         family=family,
         recipe=recipe,
         data=data,
-        train=train,
-        val=val,
-        seed=job.seed,
+        train=_seen(facts, members, "train"),
+        val=_seen(facts, members, "val"),
+        seed=seed,
         device=device,
         asked=datetime.now(UTC),
+        members=[each.model.id for each in members],
+        trained_elsewhere=method.trained_elsewhere or any(each.model.trained_elsewhere for each in members),
     )
+
+
+def _seen(facts: Facts, members: Sequence[Source], split: Split) -> list[CaseRef]:
+    cases = [*map(case_ref, facts[split]), *(case for each in members for case in getattr(each.model, split))]
+    return list({(case.name, case.image): case for case in cases}.values())
 
 
 def _steps(job: Job, method: Method) -> int:

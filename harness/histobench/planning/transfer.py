@@ -29,7 +29,7 @@ def own_split(source: Model, cohort: Cohort) -> Cohort | None:
     )
 
 
-def leaks(source: Model, facts: Sequence[CaseFacts]) -> Iterator[str]:
+def leaks(source: Model, facts: Sequence[CaseFacts], scored: Split) -> Iterator[str]:
     """Val chose the model's threshold and checkpoint, so its patients are no more fit for test than train's."""
     reported = set()
     patients = {case.patient.casefold(): split for split in ("val", "train") for case in getattr(source, split)}
@@ -45,13 +45,13 @@ def leaks(source: Model, facts: Sequence[CaseFacts]) -> Iterator[str]:
             images.get(fact.image_digest) if fact.hashes else None,
         )
         by_pixels = by_pixels or next(iter(looks.near(fact.hashes, COPY_DISTANCE)), None)
-        seen = [split for split in (by_pixels, by_name) if split and split != case.split]
+        seen = [split for split in (by_pixels, by_name) if split and split != scored]
         if seen and case.patient not in reported:
             reported.add(case.patient)
             fix = "" if by_pixels else " If this is another person, give them another name."
             yield (
                 f"Patient '{case.patient}' ({case.name}) is among the {seen[0]} cases that the model was trained with. "
-                f"Take them out of {case.split}.{fix}"
+                f"Take them out of {scored}.{fix}"
             )
 
 

@@ -29,7 +29,7 @@ def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "c
     device = device if device != "cpu" and cls.uses_gpu and gpus() else "cpu"
     if _untrained(name):
         setup, weights = Setup("nuclei", NUCLEI, device, training=False), {}
-        loaded = started(cls, {**cls.all_presets().get("nuclei", {}), **options}, setup, run.model)
+        loaded = started(cls, {**cls.all_presets().get("nuclei", {}), **options}, setup, run)
     else:
         model = trained_model(run)
         setup = Setup(

@@ -60,7 +60,8 @@ def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send
         scored.status, scored.reason = "incomplete", f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}"
         return scored
     scored.notes += method.review(np.sum([case.confusion for case in cases], axis=0))
-    reduce_metrics(plan, method, scored)
+    scored.predicted = [name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes)]
+    reduce_metrics(plan, scored)
     scored.status, scored.pictures = "complete", pictures.chosen(cases)
     for index in scored.pictures:
         contents = pictures.encoded(opened[index], small[index])
@@ -114,13 +115,12 @@ def _case_score(ref: CaseRef, case: OpenCase, tally: counting.Tally, area_mm2: f
     )
 
 
-def reduce_metrics(plan: Plan, method: Method, scored: Evaluation) -> None:
+def reduce_metrics(plan: Plan, scored: Evaluation) -> None:
     """Give the evaluation each metric's columns and plot, over the cases together."""
-    predicted = tuple(name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes))
     scored.scores, scored.plots, scored.definitions = {}, {}, {}
     for choice in scored.metrics:
         metric, statistics = create("metric", choice), scored.statistics[choice.name]
-        columns = metric.reduce(total_of(statistics), plan.classes, predicted)
+        columns = metric.reduce(total_of(statistics), plan.classes, tuple(scored.predicted))
         for column in columns.keys() & scored.columns.keys():
             raise UserError(f"Two metrics give the column '{column}'. Rename that of '{choice.name}'.")
         scored.scores[choice.name] = {

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Sequence
 
 from histobench.files import atomic
-from histobench.planning.choices import create
 from histobench.planning.plan import Plan
 from histobench.scoring import pictures
 from histobench.scoring.evaluating import reduce_metrics
@@ -15,17 +14,18 @@ def pooled_fit(fits: Sequence[Fit]) -> Fit:
     """The cost of one training, and the curves of the first."""
     cost = _together([fit.cost for fit in fits])
     cost.work_s /= len(fits)
+    cost.encode_s = sum(fit.cost.encode_s or 0 for fit in fits) / len(fits) or None
     return fits[0].model_copy(update={"cost": cost, "threshold": None, "checksums": {}})
 
 
 def pooled_evaluation(plan: Plan, wanted: Evaluation, parts: Sequence[Evaluation]) -> Evaluation:
     places = [(fold, index) for fold, part in enumerate(parts) for index in range(len(part.cases))]
     cases = [parts[fold].cases[index].model_copy(update={"fold": fold + 1}) for fold, index in places]
-    pooled = wanted.model_copy(update={"status": "complete", "cases": cases})
+    pooled = wanted.model_copy(update={"status": "complete", "cases": cases, "predicted": parts[0].predicted})
     pooled.cost = _together([part.cost for part in parts if part.cost])
     stored = [fold.run.statistics(part) for fold, part in zip(plan.folds, parts, strict=True)]
     pooled.statistics = {name: [each for part in stored for each in part[name]] for name in stored[0]}
-    reduce_metrics(plan, create("method", plan.job.method), pooled)
+    reduce_metrics(plan, pooled)
     pooled.shifts = {
         name: Shifted(
             numerator=[each for part in parts for each in part.shifts[name].numerator],

@@ -5,12 +5,11 @@ from typing import Any
 
 from histobench import discovery
 from histobench.api import Settings, UserError
-from histobench.entries import Entry, find_entry, make_entries
-from histobench.errors import raise_problems
+from histobench.entries import Entry, entries_in, find_entry
 from histobench.files import digest
 from histobench.inference.loading import trained_model
 from histobench.progress import tell
-from histobench.store import Run, read_runs, runs_in
+from histobench.store import Run, runs_in
 
 
 def each_source(settings: Settings) -> list[Settings]:
@@ -23,10 +22,10 @@ def each_source(settings: Settings) -> list[Settings]:
     if Run(folder).record.exists():
         return [{"method": trained_model(Run(folder)).recipe.method.name, **settings, "from_run": folder}]
     if runs_in(folder):
-        entries = [each for each in _entries(folder) if each.is_shown and each.is_current and not each.is_stale]
+        entries = [each for each in entries_in(folder) if each.is_shown and each.is_current and not each.is_stale]
         entries = list(filter(_has_models, entries))
     elif holder := next((each for each in (folder.parent, out) if runs_in(each)), None):
-        entries = find_entry(_entries(holder), text if holder == out else folder.name, holder)
+        entries = find_entry(entries_in(holder), text if holder == out else folder.name, holder)
     else:
         raise UserError(f"from_run={text} is neither a run, nor a folder of runs, nor an entry in {out}.")
     sources = {  # a fit's cost tells it from all others, and is the same in any copy of it
@@ -40,12 +39,6 @@ def each_source(settings: Settings) -> list[Settings]:
     if not sources:
         raise UserError(f"from_run={text} has no trained model that can be scored on other data.")
     return list(sources.values())
-
-
-def _entries(out: Path) -> list[Entry]:
-    records, problems = read_runs(out)
-    raise_problems(problems)
-    return make_entries(records)
 
 
 def _has_models(entry: Entry) -> bool:

@@ -43,6 +43,15 @@ class Run:
         return self.folder / "inputs"
 
     @property
+    def members(self) -> Path:
+        """Copies of the runs that the model combines, each with its `options`."""
+        return self.inputs / "member-runs"
+
+    @property
+    def options(self) -> Path:
+        return self.folder / "options.json"
+
+    @property
     def checkpoints(self) -> Path:
         return self.folder / "checkpoints"
 

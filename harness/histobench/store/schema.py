@@ -122,6 +122,8 @@ class Cost(BaseModel):
     """The price of a fit or of an evaluation. `work_s` leaves out start-up and warm-up."""
 
     work_s: float
+    encode_s: float | None = None
+    """What a fit's cached features took to encode, whichever job did it. It is no part of `work_s`."""
     startup_s: float
     warmup_s: float = 0
     peak_mb: float
@@ -156,11 +158,19 @@ class Model(BaseModel):
     sampling_rules: int = SAMPLING_RULES
     asked: datetime
     """When a command last asked to train it. That tells which code and files are the user's current ones."""
+    members: list[Id] = []
+    """The models that it combines. Their cases are among its own."""
+    trained_elsewhere: bool = False
+    """Whether it, or a member of it, was trained on patients that the record does not list."""
     pooled: bool = False
     """Whether it stands for the models of several folds, and has no weights of its own."""
     stored_in: str | None = None
     """Under `from_run`, the run that has the weights, as a path from this one."""
     fit: Fit | None = None
+
+    @property
+    def depends_on_seed(self) -> bool:
+        return bool(self.recipe.steps or self.members)
 
 
 class Shifted(BaseModel):
@@ -199,6 +209,8 @@ class Evaluation(BaseModel):
     reason: str = ""
     notes: list[str] = []
     cases: list[CaseScore] = []
+    predicted: list[str] = []
+    """The classes that the model can find."""
     scores: dict[str, dict[str, float | None]] = {}
     """Each metric's columns."""
     statistics: dict[str, list[Any]] = Field(default={}, exclude=True)

@@ -33,7 +33,7 @@ class StudyLab(Lab):
         self._given |= {"from_run": job.from_run} if job.from_run else {}
         taken = {*self._given, *self.swept, *["method"] * bool(job.from_run)}
         self._defaults = {key: value for key, value in study.defaults(self.budget).items() if key not in taken}
-        self.failed = False
+        self.given, self.failed = self._defaults | self._given, False
         self._data: dict[str, Data] = {}
 
     def run(
@@ -70,6 +70,10 @@ class StudyLab(Lab):
 
     def steps(self, settings: Settings) -> int:
         return self._plan(settings).model.recipe.steps
+
+    def train_patients(self, settings: Settings) -> int:
+        plan = self._plan(settings)
+        return min(len({case.patient for case in each.model.train}) for each in plan.folds or [plan])
 
     def identity(self, settings: Settings) -> str:
         plan = self._plan(settings)
@@ -108,6 +112,7 @@ class StudyLab(Lab):
             settings,
             score=pooled(scored.cases),
             fit_s=model.fit.cost.work_s,
+            encode_s=model.fit.cost.encode_s,
             s_per_mm2=scored.cost.work_s / sum(case.area_mm2 for case in scored.cases),
             parameters=model.fit.parameters,
             threshold=model.fit.threshold,

@@ -92,6 +92,7 @@ def _summary(fit: Fit | None, evaluations: Sequence[Evaluation]) -> dict[str, An
     summary: dict[str, Any] = {"status": evaluations[-1].status}
     if fit:
         summary |= {"fit_s": fit.cost.work_s, "peak_mb": fit.cost.peak_mb, "peak_gpu_mb": fit.cost.peak_gpu_mb}
+        summary |= {"encode_s": fit.cost.encode_s}
         summary |= {"parameters": fit.parameters, "threshold": fit.threshold, "hardware": fit.cost.hardware.name}
     for evaluation in evaluations:
         if evaluation.status == "complete" and (cost := evaluation.cost):

@@ -23,6 +23,7 @@ from histobench.tasks.nuclei import overlaps_of
 from histobench.tasks.rules import comparisons
 from histobench.training import thresholds
 from histobench.training.checkpoints import Checkpoints, Curves
+from histobench.training.features import FeatureCache
 
 T = TypeVar("T")
 MAX_OVERFLOWS = 10
@@ -42,6 +43,7 @@ class FitContext(Context):
     block_px: int
     send: Send
     checkpoints: Checkpoints | None = None
+    features: FeatureCache | None = None
     precision: str = "float32"
     curves: Curves = field(default_factory=dict)
     startups_s: list[float] = field(default_factory=list)
@@ -63,6 +65,9 @@ class FitContext(Context):
         yield
         self.startups_s.append(time.perf_counter() - began)
 
+    def cached(self, key: str, encode: Callable[[], np.ndarray]) -> np.ndarray:
+        return self.features.get(key, encode) if self.features else encode()
+
     def resumable(self, save: Save, load: Callable[[Path], None]) -> Iterator[int]:
         checkpoints = self.checkpoints
         if earlier := checkpoints and checkpoints.resume(load):
@@ -80,7 +85,8 @@ class FitContext(Context):
 
     def track(self, items: Sequence[T], activity: str) -> Iterator[T]:
         for done, item in enumerate(items):
-            self.send(Progressed(activity, done, len(items)))
+            if len(items) > 1:  # a single item would only hide the progress of the loop around it
+                self.send(Progressed(activity, done, len(items)))
             yield item
 
     def score(self, step: int) -> float:

@@ -1,8 +1,10 @@
 """Train a method, and save it."""
 
+import json
 import shutil
 import time
 import uuid
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +13,17 @@ from histobench import discovery
 from histobench.api import Augmentation, Method
 from histobench.events import Send
 from histobench.files import atomic
-from histobench.inference.loading import stored_options
+from histobench.inference.loading import join_members, stored_options
 from histobench.machine.clock import start
+from histobench.machine.hardware import hardware
 from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
+from histobench.planning.data import learns
 from histobench.planning.plan import Plan
-from histobench.store import Fit
+from histobench.store import Fit, Run
 from histobench.training.checkpoints import Checkpoints, Curves, Spent
 from histobench.training.context import FitContext, seed_globals
+from histobench.training.features import FeatureCache
 
 MAX_WORKERS = 8
 
@@ -29,19 +34,21 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     _prepare_folder(plan)
     seed_globals(plan.model.seed)
     method: Method = create("method", recipe.method, **stored_options(run, plan.model, {}))
+    join_members(method, run, plan.setup)
     clock = start(method, plan.setup, claim)
-    if recipe.steps:
-        augmentation: Augmentation = create("augmentation", recipe.augment)
-        # Its imports are start-up, not training.
-        augmentation.apply(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint8), np.random.default_rng(0))
+    augmentation: Augmentation = create("augmentation", recipe.augment)
+    # Its imports are start-up, not training.
+    augmentation.apply(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint8), np.random.default_rng(0))
+    features = FeatureCache([recipe.method.code, hardware(clock.device).model_dump()], plan.job.cache_gb)
+    is_fitted = bool(recipe.steps) or (method.trains() and not learns(method))
     val, began, startups_s = plan.open("val"), time.perf_counter(), list[float]()
 
     def spent() -> Spent:
-        work_s = time.perf_counter() - began - sum(startups_s)
+        work_s = time.perf_counter() - began - sum(startups_s) - features.spent_s
         return Spent(work_s=work_s, shared=clock.was_shared(), hardware=clock.hardware())
 
     checkpoints, curves = Checkpoints(run.checkpoints, plan.job.checkpoint_s, spent), Curves()
-    if recipe.steps:
+    if is_fitted:
         context = FitContext(
             **vars(plan.setup),
             seed=plan.model.seed,
@@ -53,6 +60,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
             block_px=plan.job.block_px,
             send=send,
             checkpoints=checkpoints,
+            features=features,
             precision=clock.device.precision,
             curves=curves,
             startups_s=startups_s,
@@ -61,19 +69,21 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     elif method.trains():  # it works without labels too
         method.load(run.model, plan.setup)
     clock.device.synchronise()
-    total = checkpoints.spent()
+    theirs = [each.model.fit.cost for each in plan.members if each.model.fit]
+    total = reduce(Spent.after, (Spent(**dict(each)) for each in theirs)) if theirs else checkpoints.spent()
     cost = clock.cost(total.work_s).model_copy(update=dict(total))
+    cost.encode_s = sum(each.encode_s or 0 for each in theirs) or features.encode_s
     cost.startup_s += sum(startups_s)
     with atomic(run.model) as folder:
         folder.mkdir()
-        if recipe.steps or not method.trains():
+        if is_fitted or not method.trains():
             method.save(folder)
     parameters, checksums = method.parameter_count(), run.checksums()
     return Fit(cost=cost, curves=curves, threshold=method.threshold, parameters=parameters, checksums=checksums)
 
 
 def _prepare_folder(plan: Plan) -> None:
-    """Set aside a damaged model, which the user may have edited, and copy the files that the options name."""
+    """Set aside a damaged model, which the user may have edited, and copy the files and models that options name."""
     run, method = plan.run, plan.model.recipe.method
     if run.model.exists():
         run.model.rename(run.folder / f"damaged-model-{uuid.uuid4().hex[:8]}")
@@ -82,6 +92,13 @@ def _prepare_folder(plan: Plan) -> None:
         source = Path(method.options[name])
         with atomic(run.inputs / name / source.name) as draft:
             (shutil.copytree if source.is_dir() else shutil.copyfile)(source, draft)
+    for index, member in enumerate(plan.members):
+        with atomic(run.members / f"{index:03}") as draft:
+            copy = Run(draft)
+            copy.write(member.model.model_copy(update={"stored_in": None}))
+            copy.options.write_text(json.dumps(member.options))
+            for folder in filter(Path.exists, [member.run.model, member.run.inputs]):
+                shutil.copytree(folder, draft / folder.name)
 
 
 def _workers(device: str, claim: Claim) -> int:

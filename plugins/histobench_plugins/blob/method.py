@@ -18,6 +18,7 @@ from histobench.api import (
     Crops,
     Device,
     Geometry,
+    Interval,
     Method,
     Nuclei,
     OpenCase,
@@ -51,6 +52,7 @@ class Blob(Learning, Stages, Method):
     needs_labels = False
     uses_gpu = False  # the stages run on the CPU, and the classifier is too small to gain from a GPU
     steps = {"smoke": 6, "cpu": 500, "paper": 5000}
+    ranges = {"lr": Interval(1e-4, 1e-2, log=True), "smoothing_um": Interval(0.3, 1.2), "seed_sigma_um": Interval(1, 3)}
     presets = {
         "paper": {"lr": 1e-4, "batch": 32},
         "nuclei": FOR_NUCLEI | {"crop_um": 128, "neighbourhoods_um": (4, 12)},

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from histobench.api import Count, Device, Fraction, Positive, Setup
+from histobench_plugins.hub import safe_settings
 from histobench_plugins.loss_sums import loss_weights
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets
-from histobench_plugins.segmenter.pretrained import EncoderDecoder, safe_settings
+from histobench_plugins.segmenter.pretrained import EncoderDecoder
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -141,6 +142,7 @@ class Mask2Former(OnPyramid):
     query_layers: Count = 3
     queries: Count = 16
     loss: str = "matching"
+    split_by: Literal["distance", "border"] = "border"  # a query proposes a mask, and no distance
     encoder_lr_share: Fraction = 0.3
 
     losses = ("matching", *OnPyramid.losses)

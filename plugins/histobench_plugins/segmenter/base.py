@@ -1,10 +1,8 @@
 """What every torch segmenter shares: its options, and its life as a method."""
 
-import dataclasses
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +12,7 @@ from pydantic import Field
 from histobench.api import (
     Answer,
     Block,
-    Box,
+    Classes,
     Context,
     Device,
     Geometry,
@@ -22,8 +20,13 @@ from histobench.api import (
     OpenCase,
     Setup,
     Slide,
+    UserError,
+    literal,
     predict_option,
+    unstored_path,
 )
+from histobench_plugins.outside import class_table
+from histobench_plugins.readings import better_labels
 from histobench_plugins.segmenter.heads import head_for
 from histobench_plugins.segmenter.options import PAPER_LOSS, Options
 from histobench_plugins.segmenter.windows import Windows
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
 
 PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": PAPER_LOSS, "validations": 20, "evenness": 0}
 """800 px patches of 0.25 µm, resized to 512 px, under the loss that the paper found best."""
-
+NUCLEUS_SCALES = (0.75, 0.87, 1, 1.15, 1.33)
 
 SEAMLESS_PX = 32
 """With less overlap, the windows' edges show in the maps."""
@@ -50,12 +53,17 @@ def budgets(cpu: int) -> dict[str, int]:
 class Segmenter(Options):
     """Define `network`, and this trains it, blends its windows, and saves it."""
 
+    checkpoint: Path | None = unstored_path(None)
+    """The whole network's weights, from a training elsewhere. They are scored as they are."""
+    checkpoint_classes: list[str] | None = None
+    """The class of each of its channels. By default, they are the data set's classes in their order."""
     overlap: Annotated[float, Field(ge=0, le=0.5)] | None = predict_option(None)
     """The share by which prediction's windows of `window_px` overlap. Unset, they are the `usual_windows`."""
     flip_average: bool = predict_option(False)
 
     steps = budgets(cpu=600)
-    presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128, "evenness": 0}}
+    presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128, "evenness": 0, "scales": NUCLEUS_SCALES}}
+    earlier_defaults = {"split_by": "border"}
     tasks = ("regions", "nuclei")
 
     @abstractmethod
@@ -78,6 +86,13 @@ class Segmenter(Options):
         return self.window_px, self.window_px // 4
 
     @property
+    def trained_elsewhere(self) -> bool:
+        return self.checkpoint is not None
+
+    def predicted_classes(self, classes: Classes) -> tuple[str, ...]:
+        return tuple(name for name in classes.names if name in (self.checkpoint_classes or classes.names))
+
+    @property
     def geometry(self) -> Geometry:
         """The margin holds every window that touches what is blended."""
         return Geometry(self.mpp, margin_px=self._side_px + self._reach_px)
@@ -85,7 +100,12 @@ class Segmenter(Options):
     def start(self, setup: Setup) -> Device:
         from histobench_plugins.frameworks import torch_device
 
-        self._device, self._head = torch_device.take_device(setup, self.mixed_precision), head_for(setup, self.mpp)
+        self._device, self._head = torch_device.take_device(setup, self.mixed_precision), head_for(setup, self)
+        if channels := self.checkpoint_classes:
+            if not self.checkpoint or setup.task != "regions":
+                raise UserError("method.checkpoint_classes goes with method.checkpoint, on a data set of regions.")
+            self._table = class_table(channels, setup.classes, "method.checkpoint_classes")
+        self._setup = setup
         torch_device.require_determinism(self._device, self.deterministic)
         return self._device
 
@@ -95,16 +115,22 @@ class Segmenter(Options):
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         import torch
 
+        from histobench_plugins.segmenter.checkpoints import fill
         from histobench_plugins.segmenter.model import Model
         from histobench_plugins.segmenter.training import Training
 
         self.threshold = 0.5
         torch.manual_seed(context.seed)
         with context.starting_up():
-            self._model = Model(self.network_to_train(self._head.outputs), self._device, self.fused)
-            training = Training(self._model, self, context)
-        training.run(train)
-        self.threshold = self._head.threshold(context)
+            network = self._new_network(self.network if self.checkpoint else self.network_to_train)
+            if self.checkpoint:
+                fill(network, self.checkpoint)
+            self._model = Model(network, self._device, self.fused)
+            training = None if self.checkpoint else Training(self._model, self, context)
+        if training:
+            training.run(train)
+        self.threshold = 0  # so that every nucleus is tried
+        self.threshold = self._head.threshold(val, context)
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self._model.network.parameters())
@@ -116,7 +142,7 @@ class Segmenter(Options):
     def load(self, folder: Path, setup: Setup) -> None:
         from histobench_plugins.segmenter.model import Model
 
-        self._model = Model(self.network(self._head.outputs), self._device, self.fused)
+        self._model = Model(self._new_network(self.network), self._device, self.fused)
         self._model.load(folder / "weights.safetensors")
         self.threshold = load_threshold(folder)
 
@@ -127,12 +153,11 @@ class Segmenter(Options):
         side_px, overlap_px = self._windows
         least_px = side_px if side_px % self.window_px else self.window_px  # some networks take one size only
         windows = Windows(slide.size_at(self.mpp), side_px, side_px - overlap_px // 2 * 2, least_px)
-        probabilities = partial(self._model.probabilities, flip_average=self.flip_average)
-        self._blender = Blender(windows, probabilities, self._model.batch_px)
+        self._blender = Blender(windows, self._probabilities, self._model.batch_px)
 
     def predict(self, block: Block) -> np.ndarray | Nuclei:
         scores = np.pad(self._blend(block).cpu().numpy(), [(0, 0), *2 * [(self._side_px,) * 2]]).transpose(1, 2, 0)
-        return self._head.answer(scores)
+        return self._head.answer(scores, self.threshold)
 
     def submit(self, block: Block) -> Callable[[], Answer]:
         """As `predict`, but without waiting for the device, and with no more coming back from it than is needed."""
@@ -141,13 +166,29 @@ class Segmenter(Options):
         box, wait = block.box.grown(-self._side_px), self._head.submit(self._blend(block), self.threshold)
         return lambda: Answer(box, wait())
 
-    def _blend(self, block: Block) -> "Tensor":
-        def read(window: Box) -> np.ndarray:
-            return self.pixels_of(
-                dataclasses.replace(block, rgb=block.rgb[window.within(block.box).slices], box=window)
+    def review(self, confusion: np.ndarray) -> list[str]:
+        """A checkpoint does not say in which order its channels are."""
+        is_assumed = self.checkpoint and not self.checkpoint_classes and self._setup.task == "regions"
+        names, target = self._setup.classes.names, self._head.target
+        if is_assumed and len(confusion) == len(names) and (better := better_labels(confusion, target)):
+            raise UserError(
+                f"The checkpoint's channels may not be in the data set's order: read so, its Dice is {better[2]:.2f}, "
+                f"and otherwise {better[1]:.2f}. State their order, as in 'method.checkpoint_classes={literal(names)}'."
             )
+        return []
 
-        return self._blender.blend(block.box.grown(-self._side_px - self._reach_px), self._reach_px, read)
+    def _new_network(self, build: Callable[[int], "nn.Module"]) -> "nn.Module":
+        return build(len(self.checkpoint_classes or ()) or self._head.outputs)
+
+    def _probabilities(self, rgb: np.ndarray) -> "Tensor":
+        from histobench_plugins.segmenter.blending import by_class
+
+        scores = self._model.probabilities(rgb, self.flip_average)
+        return by_class(scores, self._table) if self.checkpoint_classes else scores
+
+    def _blend(self, block: Block) -> "Tensor":
+        core = block.box.grown(-self._side_px - self._reach_px)
+        return self._blender.blend(core, self._reach_px, lambda window: self.pixels_of(block.part(window)))
 
     @property
     def _windows(self) -> tuple[int, int]:

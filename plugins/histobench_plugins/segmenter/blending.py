@@ -63,6 +63,11 @@ class Blender:
         return self._fades[key]
 
 
+def by_class(scores: Tensor, table: np.ndarray) -> Tensor:
+    """From (n, channels, height, width) to (n, classes, height, width), by a table of (classes, channels)."""
+    return torch.einsum("kc,nchw->nkhw", upload(table, scores.device), scores).clamp(max=1)
+
+
 def labelled(scores: Tensor, target: int, threshold: float | None) -> Callable[[], Labelled]:
     """The target where its score reaches the threshold, and else the best other class. `scores` are overwritten.
 

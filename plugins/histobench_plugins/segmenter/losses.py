@@ -56,11 +56,17 @@ LOSSES: dict[str, Callable[[Tensor, Tensor, int], Tensor]] = {
 
 
 def weighted_sum(weights: Mapping[str, float], logits: Tensor, labels: Tensor, target: int) -> Tensor:
-    """Of (n, classes, h, w) logits and (n, h, w) labels. Ignored pixels count nowhere, and alone they give 0."""
+    """Of (n, classes, h, w) logits, and (n, h, w) labels or class shares of the logits' shape.
+
+    Ignored pixels count nowhere, and alone they give 0.
+    """
     if not weights:
         return logits.new_zeros(())
     logs = logits.transpose(0, 1).flatten(1).log_softmax(dim=0)
-    truth = (labels.flatten() == torch.arange(len(logs), device=logs.device)[:, None]).float()
+    if labels.ndim == logits.ndim:
+        truth = labels.transpose(0, 1).flatten(1)
+    else:
+        truth = (labels.flatten() == torch.arange(len(logs), device=logs.device)[:, None]).float()
     return torch.stack([weight * LOSSES[name](logs, truth, target) for name, weight in weights.items()]).sum()
 
 

@@ -12,7 +12,7 @@ from torch.nn.modules.module import register_module_forward_hook
 from histobench.api import Device
 from histobench_plugins.frameworks.torch_device import autocast, device_of, upload, without_gradients
 from histobench_plugins.frameworks.torch_linear import fast_linear
-from histobench_plugins.segmenter.normalisation import IMAGENET
+from histobench_plugins.imagenet import IMAGENET
 
 MAX_BATCH_PX = 2**20
 """So many pixels outrun the host on any GPU, and more would only be wasted on a block's last batch."""
@@ -49,9 +49,9 @@ class Model:
         if self._fused is None:
             self._fused = _channels_last(self._fuse(self.network.eval()))
         with fast_linear(self.device):
-            scores = self._logits(self._fused, rgb).contiguous().softmax(dim=1)
+            scores = _probabilities(self._logits(self._fused, rgb).contiguous())
             for axes in [(1,), (2,), (1, 2)] if flip_average else []:
-                flipped = self._logits(self._fused, np.flip(rgb, axes).copy()).softmax(dim=1)
+                flipped = _probabilities(self._logits(self._fused, np.flip(rgb, axes).copy()))
                 scores += flipped.flip([axis + 1 for axis in axes])
         return scores.div_(4) if flip_average else scores
 
@@ -83,6 +83,10 @@ class Model:
     def _watched(self, network: nn.Module, pixels: Tensor) -> Tensor:
         with register_module_forward_hook(lambda _, inputs, output: self._dtypes.add(getattr(output, "dtype", None))):
             return network(pixels)
+
+
+def _probabilities(logits: Tensor) -> Tensor:
+    return logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(dim=1)
 
 
 def on_host(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -1,10 +1,12 @@
 """How a segmenter is trained."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
-from histobench.api import Count, Fraction, NonNegative, Positive, UserError
-from histobench_plugins.loss_sums import loss_weights
+from pydantic import Field
+
+from histobench.api import Count, Fraction, Interval, NonNegative, Positive, UserError
+from histobench_plugins.loss_sums import SEGMENTER_LOSSES, loss_weights
 from histobench_plugins.normalising import Normalising
 from histobench_plugins.schedules import Schedule
 
@@ -17,6 +19,8 @@ USUAL_LOSS, PAPER_LOSS, OWN_LOSS = "ce+target_dice", "focal", "own"
 @dataclass
 class Options(Normalising):
     mpp: Positive = 1.0
+    scales: Annotated[tuple[Positive, ...], Field(min_length=1)] = (1.0,)
+    """Training crops are cut at these multiples of `mpp`."""
     window_px: Count = 256
     batch: Count = 4
     lr: Positive = 2e-3
@@ -27,11 +31,18 @@ class Options(Normalising):
     """At 0 crops are drawn by area, and at 1 around every class as often."""
     validations: Count = 3
     """How often val is scored while training. The best of those models is kept."""
+    split_by: Literal["distance", "border"] = "distance"
+    """How nuclei that touch are kept apart."""
     mixed_precision: bool = True
     deterministic: bool = True
     """False lets a GPU take its fastest kernels, with which a seed no longer gives the same model twice."""
 
-    losses: ClassVar[tuple[str, ...]] = ("ce", "focal", "dice", "tversky", "lovasz", "target_dice")
+    ranges = {
+        "lr": Interval(1e-4, 1e-2, log=True),
+        "weight_decay": Interval(1e-3, 0.3, log=True),
+        "evenness": Interval(0, 1),
+    }
+    losses: ClassVar[tuple[str, ...]] = SEGMENTER_LOSSES
     """The terms that `loss` may name. A class that overrides `loss_of` and lists none has the loss "own"."""
 
     def __post_init__(self) -> None:

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from histobench.api import Context, Crops, OpenCase, UserError
-from histobench_plugins.frameworks.torch_device import Download, upload
+from histobench_plugins.frameworks.torch_device import Download
 from histobench_plugins.frameworks.torch_resampling import RepeatableResampling
 from histobench_plugins.schedules import rate_share, validation_steps
 from histobench_plugins.segmenter.heads import head_for
@@ -27,7 +28,7 @@ class Training:
 
     def __init__(self, model: Model, options: Options, context: Context) -> None:
         self.model, self.options, self.context = model, options, context
-        self._head = head_for(context, options.mpp)
+        self._head = head_for(context, options)
         self.optimiser = torch.optim.AdamW(_parameter_groups(model, options), fused=True)
         parts = model.network.children()
         self._frozen = [part for part in parts if {each.requires_grad for each in part.parameters()} == {False}]
@@ -42,7 +43,7 @@ class Training:
             train,
             context,
             options.window_px,
-            options.mpp,
+            [options.mpp * scale for scale in options.scales],
             evenness=options.evenness,
             pixels=options.training_pixels,
             labels=self._head.labels,
@@ -110,11 +111,10 @@ class Training:
         return {name: each for name, each in self.model.network.state_dict().items() if name not in frozen}
 
     def _loss(self, rgb: np.ndarray, labels: np.ndarray) -> Tensor:
-        target, classes, labels = self._head.target, self._head.outputs, self._head.targets(labels)
-        logits, truth = self.model.logits(rgb), upload(labels, self.model.device.kind).long()
+        logits, classes = self.model.logits(rgb), self._head.outputs
         if logits.shape[1] != classes:
             raise UserError(f"The network gives {logits.shape[1]} channels. Give the {classes} that it is asked for.")
-        return self.options.loss_of(self.model.network, logits, truth, target)
+        return self._head.loss(logits, labels, partial(self.options.loss_of, self.model.network))
 
     def _report_losses(self, wait: bool) -> None:
         while self._losses and (wait or self._losses[0][1].has_arrived()):

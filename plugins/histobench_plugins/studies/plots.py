@@ -1,12 +1,13 @@
 """The studies' figures."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 BLUE, GREY = "#0072b2", "#8a94a3"
+COLOURS = (BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 
 
 def panels(columns: int = 1, rows: int = 1, size: tuple[float, float] = (5.4, 3.6)) -> tuple[Any, list[Any]]:
@@ -23,6 +24,19 @@ def png(figure: Any) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=100)
     return file.getvalue()
+
+
+def plot_trials(axes: Any, rows: Sequence[Mapping[str, Any]]) -> None:
+    """A search's course."""
+    number, score = (np.array([row.get(key) for row in rows], float) for key in ("trial", "val_score"))
+    done = np.array([row["state"] == "complete" for row in rows])
+    axes.plot(number[done], score[done], "o", color=BLUE, label="complete")
+    axes.plot(number[~done], score[~done], "x", color=GREY, label="pruned, when it stopped")
+    best = np.maximum.accumulate(score[done])
+    axes.step(number[done], best, where="post", color=BLUE, alpha=0.4, label="best so far")
+    axes.set(xlabel="Trial", ylabel="Score on val")
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.legend(frameon=False)
 
 
 def dots(names: Sequence[str], scores: Sequence[Sequence[float]], label: str, baseline: float = np.nan) -> bytes:

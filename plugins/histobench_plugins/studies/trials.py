@@ -10,19 +10,23 @@ from filelock import FileLock, Timeout
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
-from histobench.api import Interval, Lab, Settings, UserError, literal
+from histobench.api import Interval, Lab, Settings, Space, UserError, literal
 
 RANDOM_TRIALS = 5
-
-Space = Mapping[str, Sequence[Any] | Interval]
 
 
 class Trials:
     """Other data, settings or code make another study in the same storage."""
 
-    def __init__(self, lab: Lab, fixed: Settings, space: Space, storage: str | None, prune: bool, seed: int) -> None:
+    def __init__(
+        self, lab: Lab, fixed: Settings, space: Space, first: Settings, storage: str | None, prune: bool, seed: int
+    ) -> None:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         self._seed, self._lab, self._fixed, self._space = seed, lab, fixed, space
+        self._first = {
+            key: each if isinstance(values := space[key], Interval) else literal(values[values.index(each)])
+            for key, each in first.items()
+        }
         for key, values in space.items():
             if isinstance(values, Interval) and (values.low > values.high or (values.log and values.low <= 0)):
                 raise UserError(f"The interval of {key} must rise, and on a log scale begin above 0.")
@@ -75,8 +79,8 @@ class Trials:
             )
             if orphan is None and len(trials) >= count:
                 return None
-            if not trials and self._space["augment.n"][0] == 0:
-                self._study.enqueue_trial({"augment.n": 0 if isinstance(self._space["augment.n"], Interval) else "0"})
+            if not trials and self._first:
+                self._study.enqueue_trial(self._first)
             number = len(trials) if orphan is None else orphan
             # Seeded by the trial, so that neither a restart nor another worker repeats a draw.
             seed = (self._seed * 100_003 + number) % 2**32

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from histobench.api import Count, Fraction, NonNegative, Positive
+from histobench.api import Count, Fraction, Interval, NonNegative, Positive
 from histobench_plugins.normalising import Normalising
 from histobench_plugins.schedules import Schedule
 
@@ -27,3 +27,9 @@ class Options(Normalising):
     mixed_precision: bool = True
     deterministic: bool = True
     """False lets a GPU take its fastest kernels, with which a seed no longer gives the same model twice."""
+
+    ranges = {
+        "lr": Interval(3e-4, 3e-2, log=True),
+        "weight_decay": Interval(1e-3, 0.3, log=True),
+        "mpp": Interval(0.5, 2, log=True),
+    }

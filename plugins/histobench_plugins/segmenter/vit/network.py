@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from histobench_plugins.segmenter.vit.encoders import Encoder
+from histobench_plugins.encoders.networks import Encoder
 
 WIDTH = 96
 TAPS = 3
@@ -14,13 +14,11 @@ TAPS = 3
 class VitSegmenter(nn.Module):
     """Joins the tokens of a few blocks, and doubles their grid with two convolutions."""
 
-    def __init__(self, encoder: Encoder, depth: int | None, classes: int, normalisation: Any) -> None:
+    def __init__(self, encoder: Encoder, classes: int, normalisation: Any) -> None:
         super().__init__()
-        kept = min(depth or encoder.depth, encoder.depth)
-        encoder.keep(kept)
         self.encoder, self.normalisation = encoder, normalisation
         self.patch_px: int = encoder.patch_px
-        self.taps = sorted({(kept * (tap + 1) - 1) // TAPS for tap in range(TAPS)})
+        self.taps = sorted({(encoder.depth * (tap + 1) - 1) // TAPS for tap in range(TAPS)})
         self.decoder = nn.Sequential(
             *_convolution(encoder.width * len(self.taps), 2 * WIDTH, 1),
             *_convolution(2 * WIDTH, WIDTH, 3),

@@ -11,7 +11,7 @@ from timm.models.vision_transformer import checkpoint_filter_fn
 from torch import Tensor, nn
 
 from histobench.api import UserError
-from histobench_plugins.segmenter.pretrained import safe_settings
+from histobench_plugins.hub import safe_settings
 
 BESIDE_THE_ENCODER = re.compile(
     r"(\w+_)?(head|pooler|classifier|projection|projector|predictor|decoder)|fc_norm|attn_pool|pre_logits|text_|logit_"
@@ -52,7 +52,7 @@ class TimmEncoder(nn.Module):
         _require_fit(missing, left_over)
 
     def keep(self, depth: int) -> None:
-        self.vit.blocks = self.vit.blocks[:depth]
+        self.vit.blocks, self.depth = self.vit.blocks[:depth], depth
 
     def forward(self, pixels: Tensor, blocks: list[int]) -> list[Tensor]:
         return self.vit.forward_intermediates(pixels, indices=blocks, norm=True, intermediates_only=True)
@@ -84,6 +84,7 @@ class TransformersEncoder(nn.Module):
     def keep(self, depth: int) -> None:
         lists = (each for each in self.vit.modules() if isinstance(each, nn.ModuleList))
         del next(each for each in lists if len(each) == self.depth)[depth:]
+        self.depth = depth
 
     def forward(self, pixels: Tensor, blocks: list[int]) -> list[Tensor]:
         states = self.vit(pixel_values=pixels, output_hidden_states=True, **self._arguments).hidden_states

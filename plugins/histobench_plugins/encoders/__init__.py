@@ -1,0 +1,1 @@
+"""Plain vision transformers as encoders, for `vit` and `probe`."""

@@ -1,0 +1,48 @@
+"""The head's training, on features that are all in memory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from histobench.api import Context
+from histobench_plugins.frameworks.torch_device import upload
+from histobench_plugins.loss_sums import SEGMENTER_LOSSES, loss_weights
+from histobench_plugins.probe.network import Network
+from histobench_plugins.probe.options import Options
+from histobench_plugins.schedules import rate_share, validation_steps
+from histobench_plugins.segmenter.losses import weighted_sum
+
+REPORT_EVERY = 10
+
+
+def train_head(
+    network: Network, samples: Sequence[tuple[np.ndarray, np.ndarray]], options: Options, context: Context
+) -> None:
+    """`samples` are each window's tokens and class shares. It ends with the head that scored best on val."""
+    head, kind, rng = network.head, network.device.kind, np.random.default_rng(context.seed)
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=options.weight_decay, fused=True)
+    losses, validations = (
+        loss_weights(options.loss, SEGMENTER_LOSSES),
+        validation_steps(context.steps, options.validations),
+    )
+    areas = np.array([shares.sum(axis=(1, 2), dtype=float) for _, shares in samples])
+    chances = areas @ areas.sum(axis=0).clip(1) ** -options.evenness + 1e-9
+    chances /= chances.sum()
+    best_score, best = -1.0, {}
+    for step in range(1, context.steps + 1):
+        chosen = (samples[index] for index in rng.choice(len(samples), options.batch, p=chances))
+        tokens, shares = (upload(np.stack(each), kind) for each in zip(*chosen, strict=True))
+        optimiser.param_groups[0]["lr"] = options.lr * rate_share(options.schedule, step, context.steps)
+        logits = head.train().classify(network.project(tokens))
+        loss = weighted_sum(losses, logits, shares, context.classes.target_index)
+        optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(head.parameters(), 1.0)
+        optimiser.step()
+        head.eval()
+        if step % REPORT_EVERY == 0 or step in validations:  # reading the loss waits for a GPU
+            context.report(step, loss=loss.item())
+        if step in validations and (score := context.score(step)) > best_score:
+            best_score, best = score, {name: each.clone() for name, each in head.state_dict().items()}
+    head.load_state_dict(best)

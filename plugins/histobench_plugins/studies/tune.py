@@ -1,0 +1,90 @@
+"""The same number of trials for each method."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from histobench.api import Interval, Lab, Report, Settings, Space, UserError, literal
+from histobench_plugins.studies.methods import each_method, usual_method
+from histobench_plugins.studies.plots import panels, plot_trials, png
+from histobench_plugins.studies.searching import Search
+
+
+@dataclass
+class Tune(Search):
+    """Optuna's TPE on val, over the ranges that each method declares. The first trial has the method's defaults."""
+
+    usual_trials = 20
+
+    def defaults(self, budget: str) -> Settings:
+        return usual_method(budget)
+
+    def run(self, lab: Lab) -> Report:
+        self.check(lab)
+        methods = each_method(lab)
+        spaces = {name: _space(lab, name, fixed) for name, fixed in methods.items()}
+        summary, trials, commands = [], {}, []
+        for name, fixed in methods.items():
+            first = _usual(spaces[name], vars(lab.method(fixed)))
+            found = self.search(lab, fixed, spaces[name], first)
+            chosen = " ".join(f"{key}={literal(found.best[key])}" for key in spaces[name])
+            usual = found.rows[0]["val_score"] if first.keys() == spaces[name].keys() else None
+            scores = {"val_score_of_defaults": usual, "best_val_score": found.best["val_score"]}
+            summary.append({"method": name, "trials": found.tally, **scores, "best_settings": chosen})
+            trials[name] = found.rows
+            commands.append(found.command)
+        findings = [
+            "{method}: of {trials}, the best scored {best_val_score:.3f} on val, with {best_settings}.".format_map(row)
+            + f" Its defaults scored {row['val_score_of_defaults'] or 0:.3f}."
+            * (row["val_score_of_defaults"] is not None)
+            for row in summary
+        ]
+        findings.append("The best of many is partly luck. Each is on the board now, and this scores it on test:")
+        tables = {"Methods": summary} | {f"The trials of {name}": rows for name, rows in trials.items()}
+        return Report("Tuning with equal trials", findings, tables, {"Trials": _picture(trials)}, "\n".join(commands))
+
+
+def _space(lab: Lab, name: str, fixed: Settings) -> Space:
+    """An option that the user sets is left alone, and one that the user sweeps takes the user's range."""
+    method, others = lab.method(fixed), tuple(key for key in lab.swept if key.startswith("methods."))
+    if method.trained_elsewhere or method.members_option:
+        raise UserError(f"'{name}' is not trained here, so there is nothing to tune.")
+    taken = {*lab.given, *lab.swept}
+    space = {
+        f"method.{option}": values
+        for option, values in method.ranges.items()
+        if taken.isdisjoint([f"method.{option}", f"methods.{name}.{option}"])
+    }
+    space |= {
+        key: values
+        for key, values in lab.swept.items()
+        if key != "method" and (key not in others or key.startswith(f"methods.{name}."))
+    }
+    if not space:
+        raise UserError(f"'{name}' has no range to tune. Give one, as in 'methods.{name}.OPTION=interval(0,1)'.")
+    return space
+
+
+def _usual(space: Space, options: Mapping[str, Any]) -> Settings:
+    """The method's own values, where they lie in the space."""
+    usual = {key: options.get(key.rpartition(".")[2]) for key in space if key.startswith("method")}
+    return {key: value for key, value in usual.items() if _holds(space[key], value)}
+
+
+def _holds(values: Interval | Sequence[Any], value: Any) -> bool:
+    if isinstance(values, Interval):
+        return isinstance(value, int | float) and values.low <= value <= values.high
+    return value in values
+
+
+def _picture(trials: Mapping[str, Sequence[Mapping[str, Any]]]) -> bytes:
+    columns = min(3, len(trials))
+    figure, axes = panels(columns, int(np.ceil(len(trials) / columns)))
+    for own, (name, rows) in zip(axes, trials.items(), strict=False):
+        plot_trials(own, rows)
+        own.set_title(name, parse_math=False)
+    for spare in axes[len(trials) :]:
+        spare.remove()
+    return png(figure)

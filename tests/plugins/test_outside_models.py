@@ -1,0 +1,157 @@
+"""Models that were trained elsewhere: `method=onnx`, and the segmenters' checkpoints."""
+
+import os
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnx import helper, numpy_helper
+from safetensors.torch import load_file
+
+from histobench.api import UserError, pooled
+from histobench.contract import assert_contract
+from histobench.inference.stream import predict_slide
+from histobench_plugins.imagenet import IMAGENET
+from histobench_plugins.onnx_model import Onnx
+from histobench_plugins.segmenter.architectures import UNet
+from histobench_plugins.segmenter.checkpoints import fill
+from scenes import SETUP, board_of, counts_of, records_of, run_on, slide_of, whole, write_dataset
+
+STATED = {"mpp": 1, "mean": (0.5, 0.4, 0.3), "std": (0.1, 0.2, 0.3)}
+KEYS = "method=onnx", "method.mpp=1", "method.mean=0.5", "method.std=0.2", "method.classes=[tumour,stroma]"
+WEIGHTS = np.float32([[-1, -2, -1], [1, 0, 2]])
+
+
+def network(path, shape=("n", 3, "h", "w"), last=None, weights=WEIGHTS, bias=0, kernel=1, **saving):
+    """One convolution."""
+    kernels = np.tile(weights[..., None, None], (1, 1, kernel, kernel))
+    tensors = [
+        numpy_helper.from_array(kernels, "w"),
+        numpy_helper.from_array(np.float32([bias, 0][: len(weights)]), "b"),
+    ]
+    nodes = [helper.make_node("Conv", ["x", "w", "b"], ["z"])]
+    nodes += [helper.make_node(last or "Identity", ["z"], ["y"], **{"axis": 1} if "Softmax" in str(last) else {})]
+    ends = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, own) for name, own in [("x", shape), ("y", None)]
+    ]
+    graph = helper.make_graph(nodes, "toy", ends[:1], ends[1:], tensors)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), path, **saving)
+    return path
+
+
+def opened(file, classes=("tumour", "stroma"), **options):
+    method = Onnx(file=file, classes=list(classes), **STATED, **options)
+    method.start(SETUP)
+    method._open(file, SETUP)
+    method.threshold = 0.5
+    return method
+
+
+@pytest.mark.parametrize(
+    ("shape", "last", "classes"),
+    [
+        (("n", 3, "h", "w"), None, ["tumour", "stroma"]),
+        ((1, 3, 32, 32), "Softmax", ["tumour", "background"]),
+        ((4, 3, 32, 48), "LogSoftmax", ["stroma", "tumour"]),
+        (("n", 3, 32, 32), None, ["tumour"]),
+        (("n", 3, 32, 32), "Sigmoid", ["tumour"]),
+    ],
+)
+def test_every_kind_of_network_gives_the_probabilities_worked_out_by_hand(tmp_path, shape, last, classes):
+    rgb = np.random.default_rng(0).integers(256, size=(50, 77, 3), dtype=np.uint8)
+    method = opened(network(tmp_path / "own.onnx", shape, last, WEIGHTS[: len(classes)]), classes)
+    prediction = predict_slide(method, slide_of(tmp_path, rgb), SETUP, 40)
+    odds = np.exp((rgb / 255 - STATED["mean"]) / STATED["std"] @ WEIGHTS.T)
+    expected = odds[..., classes.index("tumour")] / (odds.sum(axis=2) if classes[1:] else 1 + odds[..., 0])
+    assert whole(prediction.scores, prediction) == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("made", "options", "message"),
+    [
+        ({}, {"classes": ["cancer", "stroma"]}, "must name the target, 'tumour'"),
+        ({}, {"classes": ["tumour", "stroma", "fat"]}, "names 3 channels"),
+        ({"shape": (1, 3, 32, 32)}, {"window_px": 64}, "windows of 32 px only"),
+        ({"kernel": 9}, {}, "must cover the whole window"),
+    ],
+)
+def test_a_network_that_does_not_fit_is_refused(tmp_path, made, options, message):
+    with pytest.raises(UserError, match=message):
+        opened(network(tmp_path / "own.onnx", **made), **options)
+
+
+def test_onnx_keeps_the_contract(tmp_path):
+    assert_contract(
+        "method", "onnx", file=network(tmp_path / "own.onnx"), classes=["tumour", "x"], window_px=64, **STATED
+    )
+
+
+def test_the_threshold_is_tuned_on_val_and_the_board_says_that_the_patients_are_unknown(data, tmp_path):
+    file = network(tmp_path / "own.onnx", weights=WEIGHTS / 20, bias=-2)  # it scores everything below a half
+    run_on(data, *KEYS, f"method.file={file}")
+    run_on(write_dataset(tmp_path / "only/data", ["test"] * 2), *KEYS, f"method.file={file}")
+    (tuned,), (untuned,) = board_of(tmp_path / "runs"), board_of(tmp_path / "only/runs")
+    assert float(untuned["score"]) == 0 and float(tuned["score"]) > 0.8
+    assert "training patients of these are unknown" in (tmp_path / "runs/board.md").read_text()
+
+
+def test_weights_beside_the_file_are_kept_with_the_model_and_count_in_its_identity(data, tmp_path):
+    (own := tmp_path / "own").mkdir()
+    for weights in WEIGHTS, -WEIGHTS:
+        (own / "weights.data").unlink(missing_ok=True)
+        network(own / "a.onnx", weights=weights, save_as_external_data=True, location="weights.data", size_threshold=0)
+        run_on(data, *KEYS, f"method.file={own / 'a.onnx'}")
+    shutil.rmtree(own)
+    current, replaced = board_of(tmp_path / "runs")
+    assert float(current["score"]) < 0.8 < float(replaced["score"])
+    run_on(data, f"from_run=runs/{replaced['run']}", "out=again")
+    assert board_of(tmp_path / "again")[0]["score"] == replaced["score"]
+
+
+@pytest.fixture(scope="module")
+def unet(tmp_path_factory):
+    data = write_dataset(tmp_path_factory.mktemp("unet") / "data")
+    keys = "method=unet", "pretrained=false", "method.mpp=1", "method.window_px=64", "method.mixed_precision=false"
+    run_on(data, *keys, "method.batch=2", "method.validations=1", "budget.steps=15", "augment=none")
+    (weights,) = data.parent.glob("runs/*/model/weights.safetensors")
+    return data, keys, load_file(weights), records_of(data.parent / "runs")[0]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_our_unet_scores_alike_through_onnx(unet, tmp_path):
+    data, _, weights, record = unet
+    exported = UNet().network(2).eval()
+    exported.load_state_dict(weights)
+    torch.onnx.export(exported, (torch.zeros(1, 3, 64, 64),), tmp_path / "unet.onnx", dynamo=False)
+    mean, std = (list(each) for each in IMAGENET)
+    stated = f"method.file={tmp_path / 'unet.onnx'}", f"method.mean={mean}", f"method.std={std}", f"out={tmp_path}"
+    run_on(data, *KEYS[:2], KEYS[-1], *stated)
+    assert 0.5 < pooled(record.evaluations[-1].cases) == pytest.approx(float(board_of(tmp_path)[0]["score"]), abs=0.002)
+
+
+def test_a_checkpoint_scores_as_its_training_did_once_its_channels_are_stated(unet, tmp_path):
+    data, keys, weights, record = unet
+    swapped = {f"model.{name}": each.flip(0) if "segmentation_head" in name else each for name, each in weights.items()}
+    torch.save({"state_dict": swapped, "epoch": 3}, tmp_path / "own.pt")
+    keys = *keys, f"method.checkpoint={tmp_path / 'own.pt'}"
+    only_test = write_dataset(tmp_path / "only/data", ["test"] * 2)
+    assert "may not be in the data set's order" in run_on(only_test, *keys, succeeds=False).stderr
+    run_on(data, *keys, "method.checkpoint_classes=[stroma,tumour]", f"out={tmp_path / 'runs'}")
+    (own,) = records_of(tmp_path / "runs")
+    assert counts_of(own) == counts_of(record) and own.model.trained_elsewhere and not own.model.train
+
+
+def test_a_checkpoint_runs_no_code_and_must_fit(tmp_path):
+    class Maker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    torch.save({"weight": Maker()}, tmp_path / "code.pt")
+    with pytest.raises(UserError, match="weights alone"):
+        fill(torch.nn.Linear(2, 2), tmp_path / "code.pt")
+    assert not (tmp_path / "made").exists()
+    torch.save(torch.nn.Linear(2, 3).state_dict(), tmp_path / "other.pt")
+    with pytest.raises(UserError, match=r"bias is \(3,\) in the file, and \(2,\) here"):
+        fill(torch.nn.Linear(2, 2), tmp_path / "other.pt")
