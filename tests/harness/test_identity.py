@@ -208,3 +208,13 @@ def test_the_identities_hold_the_device_that_is_used_not_the_one_that_is_visible
     (folder,) = tmp_path.glob(f"runs/*{models[kind]}")
     run_on(data, "-m", f"from_run={folder}", "device=auto,cpu", "out=again", env=environment(site))
     assert sorted(row["device"] for row in board_of(tmp_path / "again")) == sorted(models)
+
+
+def test_a_plugin_that_gains_an_option_still_replaces_its_earlier_entry(run, site, tmp_path):
+    run()
+    edit(site / "level.py", "    table:", "    added: int = 1\n    table:")
+    run()
+    assert [(row["name"], row["status"]) for row in board_of(tmp_path / "runs")] == [
+        ("level", "complete"),
+        ("level", "replaced"),
+    ]

@@ -8,7 +8,7 @@ import pytest
 from histobench.api import Classes, Device, Geometry, Member, Method, Setup
 from histobench.inference.stream import predict_slide
 from histobench_plugins.baselines.ensemble import Ensemble
-from scenes import SETUP, board_of, edit, histobench, records_of, run_on, slide_of, whole, write_dataset
+from scenes import SETUP, board_of, call, edit, histobench, records_of, run_on, slide_of, whole, write_dataset
 
 QUICK = "augment=none", "budget=smoke", "metrics=[dice]"
 BOTH = "method=ensemble", "method.of=[slow,fast]", "metrics=[dice]"
@@ -87,6 +87,15 @@ def test_a_member_that_saw_a_test_patient_is_refused(combined, tmp_path):
     members = f"method.of=['{combined.parent}/runs/slow','{combined.parent}/runs/fast']"
     refusal = run_on(other, "method=ensemble", members, succeeds=False).stderr
     assert "cannot be a member. Patient 'p0'" in refusal
+
+
+def test_members_count_by_what_they_are_and_not_by_their_names(combined, tmp_path):
+    out = shutil.copytree(combined.parent / "runs", tmp_path / "runs")
+    assert call("runs", "rename", "slow", "old", "--out", out) == 0
+    assert "already done" in run_on(combined, *BOTH[::2], "method.of=[fast,old]", f"out={out}").stderr
+    run_on(combined, "method=darkness", *QUICK, "method.rate=0.5", "name=slow", f"out={out}")
+    run_on(combined, *BOTH, f"out={out}")
+    assert [row["status"] for row in board_of(out) if row["method"] == "ensemble"] == ["complete"] * 2
 
 
 def test_under_folds_each_fold_joins_that_folds_members(tmp_path):

@@ -1,6 +1,7 @@
 """Models that were trained elsewhere: `method=onnx`, and the segmenters' checkpoints."""
 
 import os
+import re
 import shutil
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from onnx import helper, numpy_helper
 from safetensors.torch import load_file
 
-from histobench.api import UserError, pooled
+from histobench.api import IGNORE, UserError, pooled
 from histobench.contract import assert_contract
 from histobench.inference.stream import predict_slide
 from histobench_plugins.imagenet import IMAGENET
@@ -29,7 +30,7 @@ def network(path, shape=("n", 3, "h", "w"), last=None, weights=WEIGHTS, bias=0, 
     kernels = np.tile(weights[..., None, None], (1, 1, kernel, kernel))
     tensors = [
         numpy_helper.from_array(kernels, "w"),
-        numpy_helper.from_array(np.float32([bias, 0][: len(weights)]), "b"),
+        numpy_helper.from_array(np.float32([bias, 0, 0][: len(weights)]), "b"),
     ]
     nodes = [helper.make_node("Conv", ["x", "w", "b"], ["z"])]
     nodes += [helper.make_node(last or "Identity", ["z"], ["y"], **{"axis": 1} if "Softmax" in str(last) else {})]
@@ -68,6 +69,16 @@ def test_every_kind_of_network_gives_the_probabilities_worked_out_by_hand(tmp_pa
     assert whole(prediction.scores, prediction) == pytest.approx(expected, abs=2e-3)
 
 
+@pytest.mark.parametrize("classes", [["tumour", "background"], ["background", "stroma", "tumour"]])
+def test_a_channel_that_the_data_set_lacks_gives_no_class(tmp_path, classes):
+    rgb, weights = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8), np.eye(3, dtype="f4")
+    method = opened(network(tmp_path / "own.onnx", weights=weights[: len(classes)]), classes, overlap=0)
+    prediction = predict_slide(method, slide_of(tmp_path, rgb), SETUP, 64)
+    logits = ((rgb / 255 - STATED["mean"]) / STATED["std"])[..., : len(classes)]
+    wins = (logits[..., [classes.index("background")]] > logits + 1e-4).sum(axis=2) == len(classes) - 1
+    assert set(whole(prediction.labels, prediction)[wins]) == {IGNORE}
+
+
 @pytest.mark.parametrize(
     ("made", "options", "message"),
     [
@@ -95,6 +106,14 @@ def test_the_threshold_is_tuned_on_val_and_the_board_says_that_the_patients_are_
     (tuned,), (untuned,) = board_of(tmp_path / "runs"), board_of(tmp_path / "only/runs")
     assert float(untuned["score"]) == 0 and float(tuned["score"]) > 0.8
     assert "training patients of these are unknown" in (tmp_path / "runs/board.md").read_text()
+
+
+def test_from_run_keeps_a_drawn_split_though_the_model_used_no_training_patient(data, tmp_path):
+    manifest = data / "manifest.csv"
+    manifest.write_text(re.sub(r",(split|train|val|test)\b", "", manifest.read_text()))
+    run_on(data, *KEYS, f"method.file={network(tmp_path / 'own.onnx')}")
+    run_on(data, "from_run=onnx")
+    assert len({row["board"] for row in board_of(tmp_path / "runs")}) == 1
 
 
 def test_weights_beside_the_file_are_kept_with_the_model_and_count_in_its_identity(data, tmp_path):
@@ -137,7 +156,7 @@ def test_a_checkpoint_scores_as_its_training_did_once_its_channels_are_stated(un
     torch.save({"state_dict": swapped, "epoch": 3}, tmp_path / "own.pt")
     keys = *keys, f"method.checkpoint={tmp_path / 'own.pt'}"
     only_test = write_dataset(tmp_path / "only/data", ["test"] * 2)
-    assert "may not be in the data set's order" in run_on(only_test, *keys, succeeds=False).stderr
+    assert "checkpoint_classes=[stroma,tumour]' it is" in run_on(only_test, *keys, succeeds=False).stderr
     run_on(data, *keys, "method.checkpoint_classes=[stroma,tumour]", f"out={tmp_path / 'runs'}")
     (own,) = records_of(tmp_path / "runs")
     assert counts_of(own) == counts_of(record) and own.model.trained_elsewhere and not own.model.train

@@ -11,7 +11,7 @@ from histobench.api import IGNORE
 from histobench.training.features import FeatureCache
 from histobench_plugins.probe.network import Head
 from histobench_plugins.probe.samples import class_shares, within_limit
-from scenes import board_of, environment, records_of, run_on
+from scenes import board_of, records_of, run_on
 
 TINY = "method=probe", "method.depth=1", "method.window_px=56", "budget.steps=20", "augment=flips", "metrics=[dice]"
 
@@ -27,25 +27,22 @@ def features(number):
 
 
 def test_the_cache_never_changes_a_result_and_encoding_is_timed_apart(data, folder, tmp_path):
-    run_on(data, *TINY, "out=cold")
-    files = {path: path.stat().st_ino for path in folder.iterdir()}
-    damaged = next(iter(files))
+    keys = *TINY, "method.memory_gb=0.00005"
+    assert "trained on a sample of 4 of" in run_on(data, *keys, "out=cold").stderr
+    files = set(folder.iterdir())
+    damaged = min(files)
     damaged.write_bytes(damaged.read_bytes()[:5000])
-    run_on(data, *TINY, "out=warm")
-    run_on(data, *TINY, "seed=1", "out=warm")
-    assert set(folder.iterdir()) == files.keys()
-    run_on(data, *TINY, "out=none", "cache_gb=0", env=environment(HISTOBENCH_CACHE=str(tmp_path / "empty")))
-    assert not list(tmp_path.glob("empty/features/*"))
-    cold, warm, none = (records_of(tmp_path / out) for out in ("cold", "warm", "none"))
-    first, second = sorted((each.model for each in warm), key=lambda model: model.seed)
-    assert cold[0].model.fit.checksums == first.fit.checksums == none[0].model.fit.checksums != second.fit.checksums
-    assert first.fit.cost.encode_s == pytest.approx(second.fit.cost.encode_s) and float(
-        board_of(tmp_path / "warm")[0]["encode_s"]
-    )
+    run_on(data, "-m", *keys, "seed=0,1", "out=warm")
+    assert set(folder.iterdir()) == files
+    (cold,), warm = (records_of(tmp_path / out) for out in ("cold", "warm"))
+    first, second = (each.model.fit for each in sorted(warm, key=lambda each: each.model.seed))
+    assert cold.model.fit.checksums == first.checksums != second.checksums
+    assert first.cost.encode_s == pytest.approx(second.cost.encode_s)
+    assert float(board_of(tmp_path / "warm")[0]["encode_s"]) > 0
 
 
-def test_a_cohort_that_is_too_large_is_sampled_and_the_record_says_so(data):
-    assert "trained on a sample of 2 of" in run_on(data, *TINY, "method.memory_gb=0.00003").stderr
+def test_a_cache_without_room_keeps_nothing(folder):
+    assert np.array_equal(FeatureCache("scope", 0).get("key", lambda: features(0)), features(0)) and not folder.exists()
 
 
 def test_sampling_takes_from_the_patients_who_have_most():

@@ -204,7 +204,7 @@ def test_tuning_gives_each_method_equal_trials_from_its_defaults_and_resumes(dat
     done, rows = study("tune", data, *settings, "study.trials=2")
     assert [row["trials"] for row in rows] == ["2 trials (2 complete)"] * 2 and done.stdout.count("Trial 1:") == 2
     own, given = (table_of(data.parent / f"runs/studies/tune/report-{number}.csv") for number in (2, 3))
-    assert (own[0]["method.rate"], own[0]["val_score"]) == ("0.3", rows[0]["val_score_of_defaults"])
+    assert (float(own[0]["method.rate"]), own[0]["val_score"]) == (0.3, rows[0]["val_score_of_defaults"])
     assert "Trial 0:" not in done.stdout and "method.rate" not in given[0] and given[0]["methods.faulty.shift"] == "0"
     assert {row["method"] for row in board_of(data.parent / "runs") if row["trials"] == "2"} == {"darkness", "faulty"}
 

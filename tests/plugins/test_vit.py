@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 import timm
@@ -7,7 +8,11 @@ import transformers
 from safetensors.torch import save_file
 
 from histobench.api import UserError
-from histobench.discovery import build
+from histobench.discovery import build, defaults
+from histobench.inference.loading import stored_options
+from histobench.store import Choice
+from histobench_plugins.encoders.lora import add_adapters
+from histobench_plugins.encoders.networks import build_encoder
 from histobench_plugins.segmenter.model import Model
 from histobench_plugins.segmenter.vit import Vit
 from scenes import SETUP
@@ -61,7 +66,7 @@ def test_a_folder_of_transformers_brings_its_weights_and_normalisation(tmp_path,
     assert network.normalisation == ([0.7] * 3, [0.2] * 3) and network.taps == [0, 1]
 
 
-@pytest.mark.parametrize(("budget", "blocks"), [("cpu", 4), ("paper", 12)])
+@pytest.mark.parametrize(("budget", "blocks"), [("cpu", 8), ("paper", 12)])
 def test_the_papers_budget_keeps_every_block(budget, blocks):
     method = build(Vit, Vit.all_presets().get(budget, {}), "method")
     with torch.device("meta"):
@@ -99,3 +104,24 @@ def test_a_pathology_preset_is_frozen_and_its_arguments_build(preset):
     assert method.lr_of("encoder.vit.norm.weight") == 0 < method.lr_of("decoder.0.weight")
     method.encoder, method.arguments = "vit_tiny_patch16_224", method.arguments | TINY
     assert method.network(2).normalisation == (method.mean, method.std)
+
+
+@pytest.mark.parametrize("encoder", ["timm", "transformers"])
+def test_lora_starts_as_the_published_encoder_and_trains_nothing_else_of_it(encoder):
+    sizes = {"model_type": "dinov2", "hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2}
+    design = {"architecture": OWN["encoder"], "arguments": TINY} if encoder == "timm" else {"config": sizes}
+    built, pixels = build_encoder(design, None, 112).eval(), torch.randn(1, 3, 112, 112)
+    (before,) = built(pixels, [1])
+    add_adapters(built, 2)
+    (after,) = built(pixels, [1])
+    (after * torch.randn_like(after)).sum().backward()
+    moved = [name for name, each in built.named_parameters() if each.grad is not None and each.grad.any()]
+    assert torch.equal(before, after) and len(moved) >= 4 and all(".lora." in name for name in moved)
+
+
+def test_a_model_that_was_stored_before_lora_builds_the_network_that_it_had():
+    stored = {name: value for name, value in defaults(Vit).items() if name not in Vit.earlier_defaults}
+    model = SimpleNamespace(recipe=SimpleNamespace(method=Choice(name="vit", options=stored)))
+    with torch.device("meta"):
+        network = build(Vit, stored_options(None, model, {}), "method").network(2)
+    assert network.encoder.depth == 4 and not any("lora" in name for name in network.state_dict())

@@ -17,7 +17,17 @@ from histobench.api.options import (
     predict_option,
     unstored_path,
 )
-from histobench.api.study import Counted, Lab, Report, Result, Settings, Study, paired_interval, pooled
+from histobench.api.study import (
+    Counted,
+    Lab,
+    Report,
+    Result,
+    Settings,
+    Study,
+    paired_interval,
+    pooled,
+    repeated_interval,
+)
 from histobench.cohort import Case, Cohort, OpenCase, Partners, Split, read_folder, write_folder
 from histobench.errors import MissingCase, UserError
 from histobench.files import atomic, cache_folder
@@ -119,6 +129,7 @@ __all__ = [
     "read_folder",
     "read_header",
     "remixed",
+    "repeated_interval",
     "tell",
     "unstored_path",
     "welch",

@@ -11,7 +11,7 @@ import numpy as np
 from histobench.api.method import Method
 from histobench.api.options import Space
 from histobench.cohort import OpenCase
-from histobench.statistics import compare_pair
+from histobench.statistics import MIN_PATIENTS, compare_pair
 
 Settings = Mapping[str, Any]
 """Keys as on the command line, with plain values: `{"method.lr": 0.001}`."""
@@ -57,13 +57,28 @@ class Result:
     cases: Sequence[Counted] = ()
 
 
+def repeated_interval(ones: Sequence[Sequence[Counted]], others: Sequence[Sequence[Counted]]) -> tuple[float, float]:
+    """As `paired_interval`, with several runs on each side, such as seeds. NaN where the patients are too few."""
+    if len({case.patient for cases in ones for case in cases}) < MIN_PATIENTS:
+        return np.nan, np.nan
+    return _interval(ones, others)
+
+
 def paired_interval(one: Sequence[Counted], other: Sequence[Counted]) -> tuple[float, float]:
     """The 95% interval of the first's pooled score minus the other's, over patients, as `compare` would give it."""
-    patients = {name: index for index, name in enumerate(sorted({case.patient for case in (*one, *other)}))}
-    sums = np.zeros((2, 2, 1, len(patients)))
-    for side, cases in enumerate((one, other)):
-        for case in cases:
-            sums[side, :, 0, patients[case.patient]] += case.numerator, case.denominator
+    return _interval([one], [other])
+
+
+def _interval(*sides: Sequence[Sequence[Counted]]) -> tuple[float, float]:
+    names = sorted({case.patient for runs in sides for cases in runs for case in cases})
+    patients, sums = (
+        {name: index for index, name in enumerate(names)},
+        [np.zeros((2, len(runs), len(names))) for runs in sides],
+    )
+    for own, runs in zip(sums, sides, strict=True):
+        for run, cases in enumerate(runs):
+            for case in cases:
+                own[:, run, patients[case.patient]] += case.numerator, case.denominator
     found = compare_pair(*sums)
     return found.low, found.high
 

@@ -39,6 +39,8 @@ def _splits(summary: Summary) -> str:
     data, rule = summary.data, summary.board.rule
     if all(entry.model.data.name != data.name for entry, _ in summary.shown):
         return "This was an external cohort: the models were trained on another data set, and were not changed."
+    if data.split.get("whole"):
+        return "No patient was set aside for training."
     return MANIFEST[data.is_drawn] if rule == "manifest" else SPLITS[rule].format(**data.split)
 
 
@@ -66,6 +68,7 @@ def _training(entry: Entry) -> str:
     cases = f"{_counted(model.train)} of {model.data.name}, with {_counted(model.val)} for validation"
     if model.pooled:
         cases = "the patients of the other folds, less a fifth of them that served for validation"
+        cases = f"{count} of {cases}" if (count := model.data.split.get("train_patients")) else cases
     text += f" {'For each fold, it' if model.pooled else 'It'} was trained for up to {recipe.steps:,} steps on {cases}."
     text += f" The augmentation was {_plugin(recipe.augment, recipe.augment.options)}."
     text += f" Training was repeated with the seeds {', '.join(seeds)}." if seeds[1:] else f" The seed was {seeds[0]}."

@@ -57,7 +57,7 @@ def _row(entry: Entry, board: Board) -> Row:
         "augment": recipe.augment.name,
         "variant": entry.variant,
         "name": entry.name,
-        "pretrained": entry.options.get("pretrained"),
+        "pretrained": None if entry.model.trained_elsewhere else entry.options.get("pretrained"),
         "status": "incomplete" if scored.status == "running" else scored.status,
         "seeds": len(entry.seeds),
         "trials": entry.trials,

@@ -92,6 +92,11 @@ class Entry:
         return self.model.recipe.method.options | self.scored.method.options
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """As `options`, but members count by their own settings, and not by the names that they were given by."""
+        return self.options | self.model.recipe.member_settings
+
+    @property
     def trials(self) -> int | None:
         return max(each.trials or 0 for seed in self.seeds for each in seed.evaluations + seed.val) or None
 

@@ -24,6 +24,7 @@ def give_names(table: Sequence[Entry]) -> None:
         for entry in alike:
             recipe, is_alone = entry.model.recipe, {each.id for each in alike if each.given_name} == {entry.id}
             words = [recipe.method.name] * (len(methods) > 1) + [f"augment={recipe.augment.name}"] * (len(augments) > 1)
+            words += ["trained elsewhere"] * (entry.model.trained_elsewhere and "pretrained" in entry.options)
             details = "" if is_alone else " ".join(filter(None, [*words, entry.variant]))
             entry.name = (entry.given_name or recipe.method.name) + f" ({details})" * bool(details)
     for entry in table:
@@ -71,9 +72,19 @@ def _groups(entries: Sequence[Entry], key: Callable[[Entry], object]) -> list[li
 def _tell_apart(entries: list[Entry], settings_of: Callable[[Entry], dict[str, Any]]) -> None:
     """Add the settings that differ to their variants. Another network under a method's name is always told."""
     settings = [{key: str(value) for key, value in settings_of(entry).items()} for entry in entries]
-    counts = Counter(pair for own in settings for pair in own.items())
+    counts, have = (
+        Counter(pair for own in settings for pair in own.items()),
+        Counter(key for own in settings for key in own),
+    )
     for entry, own in zip(entries, settings, strict=True):
-        told = [pair for pair in own.items() if counts[pair] < len(entries) or pair[0] in entry.model.recipe.shown]
+        recipe = entry.model.recipe
+        # An option that the others lack is from another release, and is told only where it was changed.
+        added = entry.options.keys() - set(recipe.method.changed)
+        told = [
+            (key, value)
+            for key, value in own.items()
+            if counts[key, value] < (have[key] if key in added else len(entries)) or key in recipe.shown
+        ]
         entry.variant = " ".join(filter(None, [entry.variant, *map("=".join, told)]))
 
 

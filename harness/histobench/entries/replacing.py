@@ -14,12 +14,19 @@ def mark_replaced(entries: Sequence[Entry]) -> None:
     alike: dict[str, list[Entry]] = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: (trained[entry.model.family], entry.asked), reverse=True):
         model, recipe = entry.model, entry.model.recipe
-        same = alike[digest([recipe.method.name, entry.options, recipe.augment.settings, recipe.steps, model.device])]
-        later = [each for each in same if each.model.data.has_origin_of(model.data)]
+        same = alike[digest([recipe.method.name, recipe.augment.settings, recipe.steps, model.device])]
+        later = [each for each in same if _has_options_of(each, entry) and each.model.data.has_origin_of(model.data)]
         newer = next((each for each in later if _replaces(each, entry)), None)
         entry.successor = newer and (newer.successor or newer)
         entry.is_stale = any(each.is_complete and each.model.family != model.family for each in later)
         same.append(entry)
+
+
+def _has_options_of(one: Entry, other: Entry) -> bool:
+    """An option that only one of them has is from another release. At its default, it does not tell them apart."""
+    changed = {*one.model.recipe.method.changed, *other.model.recipe.method.changed}
+    compared = (one.settings.keys() & other.settings.keys()) | changed
+    return all(one.settings.get(name) == other.settings.get(name) for name in compared)
 
 
 def _seeds(entries: Sequence[Entry]) -> list[Seed]:

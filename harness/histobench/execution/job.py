@@ -45,6 +45,8 @@ def execute(plan: Plan, report: Report = lambda step, values: None) -> Outcome:
         wanted = _lacking(plan, model, stored) if all(map(is_finished, plan.folds)) else plan.evaluations
         if model.asked < plan.model.asked:
             model.asked, model.data = plan.model.asked, plan.model.data
+            for option in model.recipe.member_settings:  # the members may have been renamed
+                model.recipe.method.options[option] = plan.model.recipe.method.options[option]
             plan.run.write(model)
         for asked in (each for each in plan.evaluations if each.id in stored):
             kept = stored[asked.id]

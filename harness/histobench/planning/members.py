@@ -29,6 +29,22 @@ class Source:
     def identity(self) -> list[Any]:
         return [self.model.family if self.follows_seed else self.model.id, self.options]
 
+    @property
+    def settings(self) -> list[Any]:
+        """These stay when the member is trained again with other code or corrected files."""
+        recipe, data = self.model.recipe, self.model.data
+        own = {name: recipe.method.options.get(name) for name in recipe.method.changed} | recipe.member_settings
+        seed = None if self.follows_seed else self.model.seed
+        return [
+            recipe.method.name,
+            own | self.options,
+            recipe.augment.settings,
+            recipe.steps,
+            data.name,
+            data.split,
+            seed,
+        ]
+
 
 def sources(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: int | None) -> list[Source]:
     """Each entry's model of the job's seed and fold. A run's folder stands for its own model, whatever the seed."""

@@ -121,8 +121,10 @@ def _single(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind, fold: in
         if method.members_option:
             members = sources(job, job.method.options[method.members_option], cohort, facts, fold)
         is_ready = method.trains() and not learns(method)
+        patients = {fact.case.patient for fact in facts["train"]}
         facts = facts | {"train": [] if is_ready else training_cases(job.split, cohort, facts)}
         model = _model(job, method, members, cohort, facts, device)
+        model.unused = sorted(patients - {case.patient for case in model.train})
     splits: list[Literal["val", "test"]] = ["val", "test"]
     evaluations = [_evaluation(job, model, cohort, split, facts[split], device) for split in splits if facts.get(split)]
     setup = Setup(cohort.task, known, job.device if device == "cuda" else "cpu")
@@ -140,7 +142,7 @@ def _pooled(job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
     ]
     family, data = digest([fold.model.family for fold in folds]), _data(job, cohort, cases, job.split.scored)
     own = {"family": family, "id": digest([family, folds[0].model.seed]), "data": data, "pooled": True}
-    model = folds[0].model.model_copy(update=own | {"train": list(map(case_ref, cases)), "val": []})
+    model = folds[0].model.model_copy(update=own | {"train": list(map(case_ref, cases)), "val": [], "unused": []})
     evaluations = []
     for parts in list(zip(*(fold.evaluations for fold in folds), strict=True))[job.evaluate == "val" :]:
         left_out = parts[0].split == "test"
@@ -163,14 +165,17 @@ def _model(
     steps, choice = _steps(job, method) if learns(method) and facts["train"] else 0, _part(job.method, predicting=False)
     if files := method.input_files():
         choice.files["*"] = digest(list(map(content_digest, files)))
-    if method.members_option:
-        choice.files[method.members_option] = digest(sorted(digest(each.identity) for each in members))
+    member_settings = {}
+    if option := method.members_option:
+        choice.files[option] = digest(sorted(digest(each.identity) for each in members))
+        member_settings[option] = digest(sorted(digest(each.settings) for each in members))
     recipe = Recipe(
         method=choice,
         augment=job.augment if steps else NO_AUGMENTATION,
         steps=steps,
         budget=job.budget.name,
         shown=[name for name in method.network_options if name in job.method.changed],
+        member_settings=member_settings,
     )
     data = _data(job, cohort, facts["train"] + facts["val"], len(facts["train"]))
     family = digest([recipe.method.identity, recipe.augment.identity, steps, data.digest, device, SAMPLING_RULES])
@@ -208,7 +213,7 @@ def _evaluation(
     cases = [split, data.digest, [(fact.case.name, fact.case.site) for fact in facts]]
     metrics = {metric.name: metric.identity for metric in job.metrics}
     return Evaluation(
-        id=digest([model.id, cases, job.method.identity, device, metrics, job.shifts, SCORING_RULES]),
+        id=digest([model.id, cases, method.identity, device, metrics, job.shifts, SCORING_RULES]),
         split=split,
         data=data,
         method=method,

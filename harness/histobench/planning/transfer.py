@@ -21,6 +21,7 @@ def own_split(source: Model, cohort: Cohort) -> Cohort | None:
     if not (seen and cohort.name == source.data.name and listed >= {(case.name, case.patient) for case in seen}):
         return None
     splits: dict[str, Split] = {case.patient: "train" for case in source.train}
+    splits |= dict.fromkeys(source.unused, "train")
     splits |= {case.patient: "val" for case in source.val}
     return replace(
         cohort,

@@ -18,7 +18,7 @@ def anonymise(record: Record) -> Record:
     parts: list[Model | Evaluation] = [model, *record.evaluations]
     _number("train", model.train)
     _number("val", model.val)
-    model.stored_in = None
+    model.stored_in, model.unused = None, []
     model.recipe.method, model.recipe.augment = _withheld(model.recipe.method), _withheld(model.recipe.augment)
     for part in parts:  # any text among a data set's options may name a place or a person
         part.data = part.data.model_copy(update={"source": _withheld(part.data.source, all_text=True), "manifest": ""})

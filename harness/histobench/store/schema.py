@@ -56,6 +56,8 @@ class Recipe(BaseModel):
     steps: int
     budget: str
     shown: list[str] = []
+    member_settings: dict[str, str] = {}
+    """For the option that lists members, a digest of how they were asked for."""
 
 
 class Data(BaseModel):
@@ -153,6 +155,8 @@ class Model(BaseModel):
     data: Data
     train: list[CaseRef]
     val: list[CaseRef]
+    unused: list[str] = []
+    """The patients of the train split whom it did not train on."""
     seed: int
     device: DeviceKind
     sampling_rules: int = SAMPLING_RULES

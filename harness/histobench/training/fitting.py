@@ -69,7 +69,8 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     elif method.trains():  # it works without labels too
         method.load(run.model, plan.setup)
     clock.device.synchronise()
-    theirs = [each.model.fit.cost for each in plan.members if each.model.fit]
+    fits = [each.model.fit for each in plan.members if each.model.fit]
+    theirs = [each.cost for each in fits]
     total = reduce(Spent.after, (Spent(**dict(each)) for each in theirs)) if theirs else checkpoints.spent()
     cost = clock.cost(total.work_s).model_copy(update=dict(total))
     cost.encode_s = sum(each.encode_s or 0 for each in theirs) or features.encode_s
@@ -78,8 +79,8 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         folder.mkdir()
         if is_fitted or not method.trains():
             method.save(folder)
-    parameters, checksums = method.parameter_count(), run.checksums()
-    return Fit(cost=cost, curves=curves, threshold=method.threshold, parameters=parameters, checksums=checksums)
+    parameters = sum(each.parameters or 0 for each in fits) or method.parameter_count()
+    return Fit(cost=cost, curves=curves, threshold=method.threshold, parameters=parameters, checksums=run.checksums())
 
 
 def _prepare_folder(plan: Plan) -> None:

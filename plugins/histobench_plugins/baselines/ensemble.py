@@ -50,9 +50,6 @@ class Ensemble(Method):
         self.threshold = 0.5
         self.threshold = threshold_on(val, context)
 
-    def parameter_count(self) -> int | None:
-        return sum(each.method.parameter_count() or 0 for each in self._members) or None
-
     def save(self, folder: Path) -> None:
         save_threshold(self.threshold, folder)
 

@@ -51,6 +51,10 @@ class Onnx(ScoresOnDevice):
     """For a network of free size: by default, 256. It does best at the size that it was trained at."""
     overlap: Annotated[float, Field(ge=0, le=0.5)] = 0.25
 
+    def __post_init__(self) -> None:
+        if np.max(self.mean) > 1:
+            raise UserError("method.mean and method.std are for RGB from 0 to 1. Divide both by 255.")
+
     @property
     def trained_elsewhere(self) -> bool:
         return True
@@ -115,7 +119,7 @@ class Onnx(ScoresOnDevice):
     def _probabilities(self, rgb: np.ndarray) -> "Tensor":
         from histobench_plugins.segmenter.blending import by_class
 
-        return by_class(self._network.probabilities(rgb, self._are_logits), self._table)
+        return by_class(self._network.probabilities(rgb, self._are_logits), self._table, self._classes.target_index)
 
     def _open(self, file: Path, setup: Setup) -> None:
         from histobench_plugins.onnx_model.network import Network

@@ -45,7 +45,7 @@ CPU_BATCH, GPU_BATCH = 4, 16
 class Probe(Options, ScoresOnDevice):
     """A small head on a frozen vision transformer. Its features are cached, so further seeds and folds are quick."""
 
-    overlap: Annotated[float, Field(ge=0, le=0.5)] = predict_option(0.0)
+    overlap: Annotated[float, Field(ge=0, le=0.5)] = predict_option(0.25)
     """The share by which prediction's windows overlap."""
 
     steps = {"smoke": 4, "cpu": 500, "paper": 5000}

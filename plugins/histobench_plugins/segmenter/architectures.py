@@ -142,7 +142,7 @@ class Mask2Former(OnPyramid):
     query_layers: Count = 3
     queries: Count = 16
     loss: str = "matching"
-    split_by: Literal["distance", "border"] = "border"  # a query proposes a mask, and no distance
+    split_by: Literal["distance", "border"] | None = "border"  # a query proposes a mask, and no distance
     encoder_lr_share: Fraction = 0.3
 
     losses = ("matching", *OnPyramid.losses)

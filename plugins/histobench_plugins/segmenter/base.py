@@ -105,6 +105,8 @@ class Segmenter(Options):
             if not self.checkpoint or setup.task != "regions":
                 raise UserError("method.checkpoint_classes goes with method.checkpoint, on a data set of regions.")
             self._table = class_table(channels, setup.classes, "method.checkpoint_classes")
+        if self.checkpoint and setup.task == "nuclei" and not self.split_by:
+            raise UserError("Say what the checkpoint's three channels mean: method.split_by=distance, or border.")
         self._setup = setup
         torch_device.require_determinism(self._device, self.deterministic)
         return self._device
@@ -171,9 +173,13 @@ class Segmenter(Options):
         is_assumed = self.checkpoint and not self.checkpoint_classes and self._setup.task == "regions"
         names, target = self._setup.classes.names, self._head.target
         if is_assumed and len(confusion) == len(names) and (better := better_labels(confusion, target)):
+            labels, best, now = better
+            fitted, stated = (
+                f"'method.checkpoint_classes={literal(each)}'" for each in ([names[i] for i in labels[:-1]], names)
+            )
             raise UserError(
-                f"The checkpoint's channels may not be in the data set's order: read so, its Dice is {better[2]:.2f}, "
-                f"and otherwise {better[1]:.2f}. State their order, as in 'method.checkpoint_classes={literal(names)}'."
+                f"The checkpoint's channels may not be in the data set's order. State them: with {stated} the Dice of "
+                f"{names[target]} is {now:.2f}, and with {fitted} it is about {best:.2f}."
             )
         return []
 
@@ -184,7 +190,7 @@ class Segmenter(Options):
         from histobench_plugins.segmenter.blending import by_class
 
         scores = self._model.probabilities(rgb, self.flip_average)
-        return by_class(scores, self._table) if self.checkpoint_classes else scores
+        return by_class(scores, self._table, self._head.target) if self.checkpoint_classes else scores
 
     def _blend(self, block: Block) -> "Tensor":
         core = block.box.grown(-self._side_px - self._reach_px)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from histobench.api import Box, Labelled
+from histobench.api import IGNORE, Box, Labelled
 from histobench_plugins.frameworks.torch_device import Download, upload
 from histobench_plugins.segmenter.windows import Windows
 
@@ -63,15 +63,22 @@ class Blender:
         return self._fades[key]
 
 
-def by_class(scores: Tensor, table: np.ndarray) -> Tensor:
-    """From (n, channels, height, width) to (n, classes, height, width), by a table of (classes, channels)."""
-    return torch.einsum("kc,nchw->nkhw", upload(table, scores.device), scores).clamp(max=1)
+def by_class(scores: Tensor, table: np.ndarray, target: int) -> Tensor:
+    """From (n, channels, height, width) to (n, classes, height, width), by a table of (classes, channels).
+
+    Any class but the target scores 0 where the channels that count for no class beat it.
+    """
+    classes = torch.einsum("kc,nchw->nkhw", upload(table, scores.device), scores)
+    unnamed = (scores.sum(dim=1) - classes.sum(dim=1))[:, None]
+    is_target = (torch.arange(len(table), device=scores.device) == target)[:, None, None]
+    return (classes * ((classes >= unnamed) | is_target)).clamp(max=1)
 
 
 def labelled(scores: Tensor, target: int, threshold: float | None) -> Callable[[], Labelled]:
-    """The target where its score reaches the threshold, and else the best other class. `scores` are overwritten.
+    """The target where its score reaches the threshold, and else the best other class that scores above 0.
 
-    The result waits for the labels and the target's scores, which come to the host in one transfer.
+    `scores` are overwritten. The result waits for the labels and the target's scores, which come to the host in one
+    transfer.
     """
     shape, count = scores.shape[1:], scores[0].numel()
     packed = scores.new_zeros(5 * count, dtype=torch.uint8)
@@ -82,6 +89,7 @@ def labelled(scores: Tensor, target: int, threshold: float | None) -> Callable[[
     best, undecided = scores.amax(dim=0), torch.ones_like(labels)
     for plane in scores[:-1]:  # on a CPU, argmax over the first axis takes twenty times as long
         labels.add_(undecided.mul_((plane < best).view(torch.uint8)))
+    labels.masked_fill_(best <= 0, IGNORE)
     download = Download(packed)
 
     def wait() -> Labelled:

@@ -11,7 +11,7 @@ from histobench.api import UserError
 def fill(network: nn.Module, path: Path) -> None:
     """Nothing in the file is executed. The weights may lie under a wrapper's prefix, such as `module.` or `model.`."""
     try:
-        saved = timm.models.load_state_dict(str(path), weights_only=True)
+        saved = timm.models.load_state_dict(str(path), use_ema=False, weights_only=True)
         wanted = network.state_dict()
         first = next(iter(wanted))
         prefix = min((name.removesuffix(first) for name in saved if name.endswith(first)), key=len, default="")

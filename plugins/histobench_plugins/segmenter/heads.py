@@ -88,7 +88,7 @@ class DistanceHead(BorderHead):
 def head_for(setup: Setup, options: Options) -> RegionHead | BorderHead:
     if setup.task == "regions":
         return RegionHead(setup)
-    return (DistanceHead if options.split_by == "distance" else BorderHead)(options.mpp)
+    return (BorderHead if options.split_by == "border" else DistanceHead)(options.mpp)
 
 
 def _beside(logits: "Tensor", array: np.ndarray) -> "Tensor":

@@ -31,8 +31,8 @@ class Options(Normalising):
     """At 0 crops are drawn by area, and at 1 around every class as often."""
     validations: Count = 3
     """How often val is scored while training. The best of those models is kept."""
-    split_by: Literal["distance", "border"] = "distance"
-    """How nuclei that touch are kept apart."""
+    split_by: Literal["distance", "border"] | None = None
+    """How nuclei that touch are kept apart: by default, by distance."""
     mixed_precision: bool = True
     deterministic: bool = True
     """False lets a GPU take its fastest kernels, with which a seed no longer gives the same model twice."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from histobench.api import Count, Lab, Report, Result, Settings, Study, UserError, paired_interval
+from histobench.api import Count, Lab, Report, Result, Settings, Study, UserError, repeated_interval
 from histobench_plugins.studies.methods import each_method, usual_method
 from histobench_plugins.studies.plots import COLOURS, panels, png
 from histobench_plugins.studies.wording import reasons
@@ -25,6 +25,7 @@ class LearningCurve(Study):
     """Each has another seed, and draws other patients: 3, or 1 at budget=smoke."""
 
     sweeps = ("method",)
+    refuses = ("from_run", "method=ensemble")
 
     def defaults(self, budget: str) -> Settings:
         return usual_method(budget)
@@ -61,8 +62,8 @@ def _finding(name: str, curve: Curve) -> str:
     if failure := reasons([*curve[fewer], *curve[most]]):
         return f"{name}: {failure['reason']}"
     before, after = (np.mean([result.score for result in curve[count]]) for count in (fewer, most))
-    low, high = paired_interval(*([case for each in curve[count] for case in each.cases] for count in (most, fewer)))
-    interval = f" (95% interval over the scored patients: {low:+.3f} to {high:+.3f})" * bool(np.isfinite(low))
+    low, high = repeated_interval(*([each.cases for each in curve[count]] for count in (most, fewer)))
+    interval = f" (95% interval over patients and repeats: {low:+.3f} to {high:+.3f})" * bool(np.isfinite(low))
     scores = f"{before:.3f} with {fewer} training patients and {after:.3f} with {most}"
     return f"{name} scores {scores}, a change of {after - before:+.3f}{interval}."
 

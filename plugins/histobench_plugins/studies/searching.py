@@ -35,7 +35,13 @@ class Search(Study):
     usual_trials: ClassVar[int]
     sweeps = None
     # Folds rank by the cases that it would choose on.
-    refuses = ("from_run", "split=kfold", "split=site_folds", "split=patches", "hydra/launcher")
+    refuses: ClassVar[tuple[str, ...]] = (
+        "from_run",
+        "split=kfold",
+        "split=site_folds",
+        "split=patches",
+        "hydra/launcher",
+    )
 
     def check(self, lab: Lab) -> None:
         if {"seed", "dataset", "split"} & {key.split(".")[0] for key in lab.swept}:

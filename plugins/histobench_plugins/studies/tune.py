@@ -17,6 +17,7 @@ class Tune(Search):
     """Optuna's TPE on val, over the ranges that each method declares. The first trial has the method's defaults."""
 
     usual_trials = 20
+    refuses = (*Search.refuses, "method=ensemble")
 
     def defaults(self, budget: str) -> Settings:
         return usual_method(budget)
@@ -47,15 +48,19 @@ class Tune(Search):
 
 
 def _space(lab: Lab, name: str, fixed: Settings) -> Space:
-    """An option that the user sets is left alone, and one that the user sweeps takes the user's range."""
+    """An option that the user sets is left alone, as is one that a preset puts outside its range.
+
+    One that the user sweeps takes the user's range.
+    """
     method, others = lab.method(fixed), tuple(key for key in lab.swept if key.startswith("methods."))
-    if method.trained_elsewhere or method.members_option:
+    if method.trained_elsewhere:
         raise UserError(f"'{name}' is not trained here, so there is nothing to tune.")
     taken = {*lab.given, *lab.swept}
     space = {
         f"method.{option}": values
         for option, values in method.ranges.items()
         if taken.isdisjoint([f"method.{option}", f"methods.{name}.{option}"])
+        and _holds(values, getattr(method, option))
     }
     space |= {
         key: values

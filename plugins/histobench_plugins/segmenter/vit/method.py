@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from histobench.api import Count, Device, Fraction, Positive, Setup
+from pydantic import Field
+
+from histobench.api import Count, Device, Fraction, Interval, Positive, Setup
 from histobench_plugins.encoders.options import OnTransformer
 from histobench_plugins.encoders.presets import PRESETS
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, budgets
@@ -14,7 +16,9 @@ from histobench_plugins.segmenter.pretrained import EncoderDecoder
 if TYPE_CHECKING:
     from torch import nn
 
-DINOV2_DEPTH = 4
+DINOV2_DEPTH, DINOV2_DEPTH_WITH_LORA = 4, 8
+LORA_LR_FACTOR = 25
+"""Adapters start from nothing, so they learn this much faster than published weights would."""
 
 
 @dataclass
@@ -25,8 +29,12 @@ class Vit(OnTransformer, EncoderDecoder):
     window_px: Count = 168
     batch: Count = 8
     encoder_lr_share: Fraction = 0.02
+    lora_rank: Annotated[int, Field(ge=0)] = 8
+    """A pretrained encoder learns through adapters of this rank. At 0, its own weights learn."""
 
-    steps = budgets(cpu=1200)
+    earlier_defaults = {**EncoderDecoder.earlier_defaults, "lora_rank": 0}
+    ranges = {**EncoderDecoder.ranges, "encoder_lr_share": Interval(0.002, 0.1, log=True)}
+    steps = budgets(cpu=700)
     presets = {name: options | {"encoder_lr_share": 0} for name, options in PRESETS.items()} | {
         "paper": {"window_px": 504, "depth": "all"},
         "nuclei": {"window_px": 112},
@@ -41,10 +49,17 @@ class Vit(OnTransformer, EncoderDecoder):
         return super().start(setup)
 
     def build(self, classes: int, fetch: bool) -> "nn.Module":
+        from histobench_plugins.encoders.lora import add_adapters
         from histobench_plugins.segmenter.vit.network import VitSegmenter
 
-        normalisation = self.normalisation
-        return VitSegmenter(self.new_encoder(self.window_px, DINOV2_DEPTH, fetch), classes, normalisation)
+        normalisation, adapted = self.normalisation, self.lora_rank and self.pretrained and self.encoder_lr_share
+        encoder = self.new_encoder(self.window_px, DINOV2_DEPTH_WITH_LORA if adapted else DINOV2_DEPTH, fetch)
+        if adapted:
+            add_adapters(encoder, self.lora_rank)
+        return VitSegmenter(encoder, classes, normalisation)
+
+    def lr_of(self, parameter: str) -> float:
+        return super().lr_of(parameter) * (LORA_LR_FACTOR if ".lora." in parameter else 1)
 
     def usual_windows(self) -> tuple[int, int]:
         """Whole patches, so that no token is spent on padding."""
