@@ -22,14 +22,22 @@ SAMPLE: dict[Split, list[str]] = {
     "val": [f"TC_S01_P{number:06}" for number in (5, 15, 39, 60, 113, 145)],
     "test": ["100B", "114S", "133S", "134B", "154B", "181S", "198B", "201B", "225B", "231S", "240S", "242B"],
 }
+TCGA_SAMPLE = """
+    A1-A0SP A2-A04P A2-A04Q A2-A04T A2-A0CM A2-A0D0 A2-A0D2 A2-A0ST A2-A0SX A2-A0T0 A2-A0T2 A2-A0YE A2-A0YM A2-A1G6
+    A2-A3XS A2-A3XT A2-A3XU A2-A3XX A2-A3XY A7-A0CE A7-A0DA A7-A26I A7-A4SD A7-A4SE A7-A6VV A7-A6VW A7-A6VY AC-A2BK
+    AC-A6IW AN-A0AL AN-A0AR AN-A0AT AN-A0G0 AN-A0XU AO-A0J2 AO-A0J4 AO-A0J6 AO-A124 AO-A129 AO-A12F AO-A1KR AQ-A04J
+    AQ-A54N AR-A0TS AR-A0TU AR-A0U1 AR-A0U4 AR-A1AQ AR-A1AR AR-A1AY AR-A256 BH-A0AV BH-A0B3 BH-A0B9 BH-A0BG BH-A0BL
+    BH-A0BW BH-A0E0 BH-A0E6 BH-A0WA BH-A18G BH-A18V BH-A1EW BH-A1F6 C8-A12V C8-A131 C8-A1HJ C8-A26Y C8-A27B D8-A13Z
+    D8-A142 D8-A143 D8-A147 D8-A1JF D8-A1JG D8-A1JL D8-A1XK D8-A1XQ D8-A27F D8-A27H D8-A27M GI-A2C9
+"""
 
 
 @dataclass
 class Tiger(Archived):
-    """Jules Bordet's patients are the test split. The preset `sample` keeps the 38 patients of our own results."""
+    """Jules Bordet's patients are the test split. The presets `sample` and `tcga` are our leaderboards' cohorts."""
 
     url: str = "https://zenodo.org/records/6014422/files/roi-level-annotations.zip"
-    preset: Literal["full", "sample"] = "full"
+    preset: Literal["full", "sample", "tcga"] = "full"
 
     name = "tiger"
     checksum = "md5:51d65ecc2837a98ff5ceee17fdedd7bd"
@@ -41,11 +49,12 @@ class Tiger(Archived):
             for image in visible(root, "images/*")
             if image.suffix in (".png", ".jpg")
         ]
-        # TCGA's crops in tissue-cells are tiny, and cut from its regions in tissue-bcss.
+        # TCGA's crops in tissue-cells are tiny, and cut from its regions in tissue-bcss. A cohort has one or the other.
+        left_out = "tissue-bcss" if self.preset == "tcga" else "tissue-cells"
         found = [
-            (image, each[0], each.lastgroup or "")
+            (image, each[0], each[0].split("-")[1] if self.preset == "tcga" and each["TCGA"] else each.lastgroup or "")
             for image, each in named
-            if each and not (each["TCGA"] and image.parts[-3] == "tissue-cells")
+            if each and not (each["TCGA"] and image.parts[-3] == left_out)
         ]
         splits = self._splits({patient: site for _, patient, site in found})
         cases = (
@@ -66,13 +75,14 @@ class Tiger(Archived):
             for image, each in named
             if not each
         )
-        return Cohort(
-            "tiger-sample" if self.preset == "sample" else self.name, "regions", CLASSES, tuple(cases), problems
-        )
+        name = self.name if self.preset == "full" else f"{self.name}-{self.preset}"
+        return Cohort(name, "regions", CLASSES, tuple(cases), problems)
 
     def _splits(self, sites: dict[str, str]) -> dict[str, Split]:
         if self.preset == "sample":
             return {patient: split for split, patients in SAMPLE.items() for patient in patients}
+        if self.preset == "tcga":
+            return {f"TCGA-{patient}": "test" for patient in TCGA_SAMPLE.split()}
         others = sorted(patient for patient, site in sites.items() if site != "JB")
         return {
             **dict.fromkeys(sites, "test"),
