@@ -15,14 +15,18 @@ from histobench.settings import jobs_of, read_arguments
 from scenes import ROOT, edit, environment, load, run_on, write_dataset, write_pyramid
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("leaderboards/**/README.md")])
-NOT_RUN = re.compile(r"slurm|dataset=(tiger|tnbc|bcss)|method=mine")
-"""These need a cluster or a download. test_outside_plugins.py installs and runs `mine`."""
+NOT_RUN = re.compile(r"slurm|dataset=(tiger|tnbc|bcss|monuseg)|method=mine|=mine\.")
+"""These need a cluster, a download or the user's own model. Other tests make and run each `mine`."""
 SMALLER = {
     "method=tile_cnn (name=baseline)": r"method=faulty \1",  # a second toy, for the guide to compare
-    r"method=(constant,)?(vit|tile_cnn|blob|unet|,)+": r"method=\1darkness",  # the contract suite runs the real ones
+    r" method.preset=\S+": "",
+    r"method=(vit,probe) (.*)": r"method=darkness,faulty \2",
+    r"of=\[vit,probe\]": "of=[darkness,faulty]",
+    r"method=(constant,)?(vit|probe|tile_cnn|blob|unet|,)+": r"method=\1darkness",  # the contract suite runs the real ones
     r"seed=0,1[\d,]*": "seed=0,1",
     r" study.trials=\d+": "",
-    r"^histobench study .*": r"\g<0> study.trials=1",
+    r"^histobench study (augment-search|tune).*": r"\g<0> study.trials=1",
+    r"^histobench study learning-curve.*": r"\g<0> study.repeats=1 'study.patients=[1,2]'",
     r"^histobench (run|study) (?!.*from_run).*": r"\g<0> budget=smoke pretrained=false",
     r"^histobench (run|study) (?!.*dataset=).*": r"\g<0> dataset.patients=5 dataset.size_px=256",
 }
@@ -62,7 +66,7 @@ def test_a_pages_commands_work(page, stand_ins, tmp_path, monkeypatch):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     for line in commands(page):
         _, name, *words = shlex.split(line)
-        if name == "run" and not re.search("method=mine|from_run", line):  # as typed, before it is made smaller
+        if name == "run" and not re.search(r"mine|from_run|ensemble", line):  # as typed, before it is made smaller
             jobs_of(read_arguments([word for word in words if word != "-m"], "-m" in words).combinations())
         if name == "init":
             for drafted in "manifest.csv", "dataset.yaml":
