@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from scenes import SHARED, write_dataset
+from scenes import SHARED, program, write_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -15,6 +15,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core of its own
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["HISTOBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+        yield playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"), args=quiet)
 
 
 @pytest.fixture

@@ -1,14 +1,18 @@
 """Small data sets, and the command line, for tests."""
 
+import contextlib
 import csv
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tifffile
 from hypothesis import strategies as st
 from PIL import Image
@@ -133,6 +137,21 @@ def run_on(data, *arguments, succeeds=True, env=None):
     assert (done.returncode == 0) == succeeds, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+@contextlib.contextmanager
+def viewing(out, *arguments, env=None):
+    """The process of `histobench view`, and the address that it prints."""
+    line = command("view", out, *(arguments or ["--no-browser"]))
+    with subprocess.Popen(line, env=env or environment(), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, re.search(r"http://\S+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+
+
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"needs {names[0]}")
 
 
 def install(folder, distribution, entry_points, **modules):

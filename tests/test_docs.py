@@ -22,7 +22,7 @@ SMALLER = {
     r" method.preset=\S+": "",
     r"method=(vit,probe) (.*)": r"method=darkness,faulty \2",
     r"of=\[vit,probe\]": "of=[darkness,faulty]",
-    r"method=(constant,)?(vit|probe|tile_cnn|blob|unet|,)+": r"method=\1darkness",  # the contract suite runs the real ones
+    r"method=(constant,)?(vit|probe|tile_cnn|blob|unet|,)+": r"method=\1darkness",  # the contract runs the real ones
     r"seed=0,1[\d,]*": "seed=0,1",
     r" study.trials=\d+": "",
     r"^histobench study (augment-search|tune).*": r"\g<0> study.trials=1",

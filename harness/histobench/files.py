@@ -1,19 +1,19 @@
 """Whole-or-nothing writes, digests, and the user's cache."""
 
+import contextlib
 import hashlib
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
 
-@contextmanager
+@contextlib.contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or a folder. It becomes `path` only when the block has finished."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -28,10 +28,23 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(draft)
 
 
-def clear_drafts(folder: Path) -> None:
-    """Remove what killed writers left in a folder that nobody else is writing to."""
-    for draft in [*folder.glob(".draft-*"), *folder.glob("*/.draft-*")]:
-        _remove(draft)
+def clear_drafts(folder: Path, names: Collection[str] = ()) -> None:
+    """Remove what killed writers left of the named files, or of all. Nobody else may be writing those."""
+    for draft in [*folder.glob(".draft-*"), *([] if names else folder.glob("*/.draft-*"))]:
+        if not names or draft.name.split("-", 2)[-1] in names:
+            _remove(draft)
+
+
+def trim_folder(folder: Path, size: float) -> None:
+    """Delete the files of a cache that were used longest ago, until the others fit in `size` bytes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {}
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):  # another job is trimming too
+            files[path] = path.stat()
+    for path in sorted(files, key=lambda path: files[path].st_mtime_ns, reverse=True):
+        if (size := size - files[path].st_size) < 0:
+            path.unlink(missing_ok=True)
 
 
 def _remove(path: Path) -> None:

@@ -2,35 +2,30 @@
 
 import csv
 import itertools
+import re
 import shlex
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
+from skimage.color import deltaE_cie76, rgb2lab
 
+from histobench.api import Classes, Report
 from histobench.board.publish import export_results, write_results
+from histobench.inspection.pictures import OPACITY
 from histobench.literals import literal
+from histobench.store import palette_of
+from histobench.studies.report import write_report
 from made_up import case, store
-from scenes import ROOT, board_of, edit, histobench, run_on, write_dataset
+from scenes import ROOT, board_of, call, edit, histobench, program, run_on, write_dataset
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", r"x|y\input{z} $&#^~ [1](b) *c*", "Zoë Łódź 乳腺"]
 PRIVATE = "Smith", "secret folder", "images/3", "base64", "no luck"
-
-
-def program(*names):
-    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"needs {names[0]}")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        quiet = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        yield playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"), args=quiet)
 
 
 @pytest.fixture
@@ -104,8 +99,8 @@ def test_no_label_of_a_crowded_plot_covers_another(visit, tmp_path):
     write_results(shutil.copytree(ROOT / "leaderboards/tiger", tmp_path / "board"))
     labels = visit(tmp_path / "board").locator(".plot a text")
     boxes = labels.evaluate_all("all => all.map(each => each.getBBox()).map(b => [b.x, b.y, b.width])")
-    assert all(labels.all_text_contents()) and len(boxes) > 10
-    for (x, y, width), (other_x, other_y, other_width) in itertools.combinations(boxes, 2):
+    assert labels.last.text_content().startswith("1. ") and len(boxes) > 10
+    for (x, y, width), (other_x, other_y, other_width) in itertools.combinations([box for box in boxes if box[2]], 2):
         assert abs(y - other_y) >= 13 or x + width <= other_x or other_x + other_width <= x
 
 
@@ -116,6 +111,91 @@ def test_a_narrow_window_shows_the_scores_and_does_not_scroll_sideways(visit, re
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
     score = page.locator("td.score").first.bounding_box()
     assert score["x"] + score["width"] <= 375
+
+
+def test_on_a_phone_the_names_stay_beside_whatever_is_scrolled_to(visit, real):
+    page = visit(real, width=390)
+    page.locator(".scroll").first.evaluate("box => box.scrollLeft = box.scrollWidth")
+    name, last = (
+        page.locator(f".board tbody tr:first-child td{each}").bounding_box() for each in (".name", ":last-child")
+    )
+    assert 0 <= name["x"] < name["x"] + name["width"] <= last["x"] < last["x"] + last["width"] <= 390
+
+
+@pytest.mark.parametrize("way", ["landscape", "portrait"])
+def test_every_column_is_printed_on_a4(visit, tmp_path, way):
+    write_results(out := shutil.copytree(ROOT / "leaderboards/tiger", tmp_path / "board"))
+    page = visit(out)
+    page.add_style_tag(content=f"@page {{ size: A4 {way}; }}")
+    cells = page.locator(".board :is(th, tbody tr:first-child td)").all_inner_texts()
+    page.pdf(path=tmp_path / "board.pdf", prefer_css_page_size=True)
+    printed = subprocess.check_output([program("pdftotext"), tmp_path / "board.pdf", "-"], text=True)
+    assert len(cells) >= 2 * 14 and not [word for cell in cells for word in cell.split() if word not in printed]
+
+
+def test_the_page_is_dark_on_a_dark_screen_and_light_on_paper(visit, real):
+    page, paper = visit(real), "getComputedStyle(document.body).backgroundColor"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(paper) == "rgb(20, 24, 31)"
+    page.emulate_media(color_scheme="dark", media="print")
+    assert page.evaluate(paper) == "rgb(255, 255, 255)"
+
+
+def test_back_from_a_study_finds_the_filter_and_the_order_again(visit, real, tmp_path):
+    out = shutil.copytree(real, tmp_path / "runs")
+    write_report(
+        out / "studies/tune", Report("Tuning", [], {"Trials": [{"val_score": 0.5, "fit_s": 2, "method.lr": 1}]})
+    )
+    write_results(out)
+    page = visit(out)
+    page.fill("input", "cpu")
+    page.click("th.score")
+    page.click("text=Study: tune")
+    assert page.locator("th").all_inner_texts() == ["Val score", "Fit (seconds)", "method.lr"]
+    page.go_back()
+    assert shown(page) == ["constant", "darkness"] and page.input_value("input") == "cpu"
+
+
+def test_a_picture_is_enlarged_and_every_column_is_explained(visit, real):
+    page = visit(real)
+    assert page.locator("dt").all_text_contents() == page.locator(".board th").all_text_contents()
+    assert len(set(page.locator("dd").all_text_contents())) == page.locator("dt").count()
+    page.click(".board a:text('darkness')")
+    small = page.locator("details[open] img").first
+    small.click()
+    assert page.locator("dialog img").first.bounding_box()["width"] > 1.5 * small.bounding_box()["width"]
+
+
+def test_the_page_tells_of_a_damaged_run(real, tmp_path):
+    out = shutil.copytree(real, tmp_path / "runs")
+    (damaged := next(out.glob("constant*/record.json"))).write_text("{")
+    page = write_results(out)[1].read_text()
+    assert "1 run could not be read" in page and damaged.parent.name in page
+    page = write_results(out, anonymous=True)[1].read_text()
+    assert "1 run could not be read" in page and str(tmp_path) not in page
+
+
+def test_two_boards_of_one_data_set_have_titles_of_their_own_with_dates(data):
+    edit(data / "manifest.csv", "A,1.0,test", "A,1.0,train")
+    for k in 2, 3:
+        run_on(data, "method=constant", "split=kfold", f"split.k={k}")
+    titles = [summary.title for summary in write_results(data.parent / "runs")[0].summaries]
+    assert sorted(re.search(r"split.k=(\d), \d+ \w+ \d{4}", title)[1] for title in titles) == ["2", "3"]
+
+
+def test_a_check_that_fails_takes_back_the_page_that_found_no_problems(data):
+    arguments = "check", "dataset=folder", f"dataset.root={data}", f"out={data.parent}"
+    page = data.parent / "check/index.html"
+    assert call(*arguments) == 0 and "no problems" in page.read_text()
+    edit(data / "dataset.yaml", "target: tumour", "target: tumor")
+    assert call(*arguments) == 1 and "no problems" not in page.read_text() and "tumor" in page.read_text()
+
+
+def test_each_class_shows_on_fat_and_on_eosin():
+    colours = palette_of(Classes.of({str(code): [code] for code in range(8)}, "0"))[:8]
+    for tissue in (245, 243, 245), (225, 160, 200):
+        tinted = OPACITY * colours + (1 - OPACITY) * np.array(tissue)
+        assert deltaE_cie76(rgb2lab(tinted / 255), rgb2lab(np.array(tissue) / 255)).min() > 12
 
 
 def test_no_images_leaves_out_pixels_names_and_paths_and_changes_no_number(real, tmp_path):

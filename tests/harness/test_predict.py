@@ -1,7 +1,10 @@
 """Whole slides with sparse annotations: trained on, scored and predicted."""
 
 import json
+import os
 import shutil
+import signal
+import subprocess
 
 import numpy as np
 import openslide
@@ -14,6 +17,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from histobench.api import IGNORE, Box, Geometry, Method, OpenCase, Size, Slide, open_annotation, read_folder
+from histobench.cohort import Partners
 from histobench.inference.stream import predict_slide, stream
 from histobench.labels import Piece, Prediction, outlines, writing
 from histobench.slides import Header
@@ -22,8 +26,10 @@ from scenes import (
     DESCRIPTION,
     SETUP,
     call,
+    command,
     counts_of,
     edit,
+    environment,
     feature,
     histobench,
     records_of,
@@ -31,6 +37,7 @@ from scenes import (
     save,
     square,
     table_of,
+    wait_for,
     whole,
     write_json,
     write_pyramid,
@@ -182,3 +189,39 @@ def test_a_failure_or_a_new_prediction_loses_no_earlier_result_or_edit(trained, 
     outlines.write_text(edited := outlines.read_text() + " ")
     assert histobench(*arguments, "--mpp", 2).returncode == 0
     assert outlines.read_text() == edited and len(list(tmp_path.glob("out/a*.geojson"))) == 2
+
+
+def test_two_jobs_write_the_same_files_as_one_and_finish_them_after_a_kill(trained, tmp_path):
+    data, run = trained
+    for number in range(8):  # each folder has a slide of each name
+        (tmp_path / f"slides{number // 4}").mkdir(exist_ok=True)
+        shutil.copy(data / f"{number % 3}.tif", tmp_path / f"slides{number // 4}/{number % 4}.tif")
+    arguments = ["predict", run, *sorted(tmp_path.glob("slides*/*")), "--probabilities", "--out"]
+    assert histobench(*arguments, tmp_path / "one").returncode == 0
+    arguments += [tmp_path / "two", "--launcher", "joblib", "--jobs", 2]
+    with subprocess.Popen(command(*arguments), env=environment(), process_group=0, stderr=subprocess.DEVNULL) as killed:
+        wait_for(lambda: list(tmp_path.glob("two/[!.]*.mask.tif")) and list(tmp_path.glob("two/.draft-*")))
+        os.killpg(killed.pid, signal.SIGKILL)
+    assert len(list(tmp_path.glob("two/[!.]*.mask.tif"))) < 8
+    assert histobench(*arguments).returncode == 0
+    one, two = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).glob("*.*") if path.suffix not in ("", ".csv")}
+        for name in ("one", "two")
+    )
+    assert len(one) == 8 * 4 and one == two
+    one, two = ([row | {"seconds": 0} for row in table_of(tmp_path / name / "summary.csv")] for name in ("one", "two"))
+    assert len(one) == 8 and one == two
+
+
+def test_probabilities_are_the_scores_and_never_outlive_their_prediction(trained, tmp_path):
+    data, run = trained
+    slide = shutil.copy(data / "2.tif", tmp_path)
+    arguments, maps = ("predict", run, slide, "--out", tmp_path / "maps"), tmp_path / "maps"
+    assert histobench(*arguments).returncode == 0 and histobench(*arguments, "--probabilities").returncode == 0
+    level = json.loads((run / "model/level.json").read_text())
+    expected = 255 / (1 + np.exp((tifffile.imread(slide).mean(axis=2) - level) / 20))
+    assert np.abs(tifffile.imread(maps / "2.probabilities.tif") - expected)[50:-50, 50:850].max() <= 0.51
+    assert [path.name for path in Partners(maps).of(data / "2.tif")] == ["2.geojson"]
+    assert "already done" in histobench(*arguments).stderr
+    shutil.copy(data / "1.tif", slide)
+    assert histobench(*arguments).returncode == 0 and not (maps / "2.probabilities.tif").exists()

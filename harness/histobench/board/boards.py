@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from histobench.entries import Entry, by_table, make_entries
+from histobench.literals import literal
 from histobench.statistics import MIN_PATIENTS, Differences, Resampled, all_pairs, resample
 from histobench.store import Evaluation, Record, Run
 
@@ -34,6 +35,21 @@ class Board:
     def rule(self) -> str:
         """How the cases were split."""
         return self.scored.data.split["name"]
+
+    @property
+    def label(self) -> str:
+        """What tells it from another board of its data set."""
+        scored, split = self.scored, self.scored.data.split
+        cases = "out of fold" if scored.out_of_fold else scored.split
+        keys = [f"split={self.rule}"] * (self.rule != "manifest")
+        keys += [f"split.{key}={literal(split[key])}" for key in ("k", "test", "seed") if split.get(key)]
+        words = [cases, f"{self.patients} patient{'s' * (self.patients != 1)}", " ".join(keys), self.days]
+        return f"{scored.data.name}: {', '.join(filter(None, words))}" + " (out of date)" * bool(self.outdated)
+
+    @property
+    def days(self) -> str:
+        moments = [seed.scored.started for entry in self.entries for seed in entry.seeds]
+        return " to ".join(dict.fromkeys([day(min(moments)), day(max(moments))]))
 
     @property
     def ranked(self) -> list[Entry]:

@@ -10,7 +10,7 @@ import numpy as np
 from histobench.api import Plot
 from histobench.board.rows import Row
 
-CURVE_POINTS = 80
+CURVE_POINTS, NAME_LETTERS = 80, 22
 DOT, LETTER, LINE = 1.2, 1.4, 4.2
 """A dot's radius, a letter's width and a line's height."""
 
@@ -39,6 +39,8 @@ class Point:
     label: str = ""
     side: int = 1
     """Of the label: 1 for right, and -1 for left."""
+    lift: float = 0
+    """How far the label stands above the dot."""
 
     @property
     def label_span(self) -> tuple[float, float]:
@@ -48,8 +50,11 @@ class Point:
     def covers(self, other: "Point") -> bool:
         """Whether this label lies on the other's dot or label."""
         left, right = self.label_span
-        spans = [(other.x - DOT, other.x + DOT)] + [other.label_span] * bool(other.label)
-        return abs(self.y - other.y) < LINE and any(left < end and start < right for start, end in spans)
+        marks = [
+            (other.y, other.x - DOT, other.x + DOT),
+            *[(other.y - other.lift, *other.label_span)] * bool(other.label),
+        ]
+        return any(abs(self.y - self.lift - y) < LINE and left < end and start < right for y, start, end in marks)
 
 
 @dataclass(frozen=True)
@@ -82,12 +87,18 @@ def score_against_time(rows: Sequence[Row]) -> Scatter:
     powers = [math.log10(max(row["s_per_mm2"], 1e-6)) for row in rows]
     x, y = Axis(math.floor(min(powers) - 0.05), math.ceil(max(powers) + 0.05)), score_axis(rows)
     points = [Point(index, x.at(powers[index]), 100 - y.at(row["score"])) for index, row in enumerate(rows)]
-    for label in "{rank}", "{rank}. {method}":
-        for index, row in enumerate(rows):
-            points[index] = _labelled(points[index], label.format_map(row), points)
+    names = [f"{row['rank']}. {shortened(row['name'])}" for row in rows]
+    points[0] = replace(points[0], label=names[0], side=1 if points[0].x < 50 else -1, lift=LINE)  # none is above it
+    for labels in [str(row["rank"]) for row in rows], names:
+        for index in range(1, len(rows)):
+            points[index] = _labelled(points[index], labels[index], points)
     x_ticks = [(x.at(power), f"{10.0**power:g}") for power in range(int(x.low), int(x.high) + 1)]
     tenths = range(round(10 * y.low), round(10 * y.high) + 1)
     return Scatter(points, x_ticks, [(100 - y.at(tenth / 10), f"{tenth / 10:.1f}") for tenth in tenths])
+
+
+def shortened(name: str) -> str:
+    return name if len(name) <= NAME_LETTERS else name[: NAME_LETTERS - 1] + "…"
 
 
 def curve(name: str, seeds: Sequence[Sequence[tuple[int, float]]]) -> Curve:

@@ -1,13 +1,17 @@
 """index.html: one file that needs nothing else."""
 
 import base64
+import contextlib
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
+from PIL import Image
 
+from histobench.api import Classes
 from histobench.board import charts
 from histobench.board.commands import repeat_command
 from histobench.board.metrics import plots_of, under_shifts
@@ -16,9 +20,11 @@ from histobench.board.summary import Summary
 from histobench.board.table import number
 from histobench.entries import Entry
 from histobench.literals import literal
-from histobench.store import CaseScore, class_colours
+from histobench.store import CaseScore, Data, class_colours, palette_of
+from histobench.tasks import TASKS
 
 MATRIX_ENTRIES = 12
+CAPTIONS = {"best": "Among the best", "worst": "Among the worst", "false alarm": "The largest false alarm"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,8 @@ class Example:
     sources: list[str]
 
 
-def board_page(results: Results, images: bool) -> str:
+def board_page(results: Results, folder: Path, images: bool) -> str:
+    """Without `images`, it names no path either."""
     pages = templates()
     pages.filters |= {"number": number}
     pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
@@ -38,6 +45,8 @@ def board_page(results: Results, images: bool) -> str:
         summaries=results.summaries,
         tables=results.further_tables(with_mix=True),
         images=images,
+        problems=results.problems,
+        studies=sorted(path.parent.name for path in folder.glob("studies/*/report.html")) if images else [],
         matrix_entries=MATRIX_ENTRIES,
     )
 
@@ -59,6 +68,7 @@ def _details(entry: Entry, summary: Summary, images: bool) -> dict[str, Any]:
         "curves": [charts.curve(name, [fit.curves[name] for fit in fits if name in fit.curves]) for name in names],
         "colours": dict(zip(data.classes, class_colours(data.classes, data.target), strict=True)),
         "complete": complete,
+        "score_name": TASKS[data.task].score_name,
     }
     if complete:
         confusion = sum(np.sum([case.confusion for case in seed.scored.cases], axis=0) for seed in entry.seeds)
@@ -104,10 +114,17 @@ def _examples(entry: Entry) -> list[Example]:
     for index, kind in entry.scored.pictures.items():
         files = entry.seeds[0].run.picture(entry.scored, index)
         if all(map(Path.is_file, files)):
-            examples.append(Example(kind, entry.scored.cases[index], [_data_address(file) for file in files]))
+            sources = [_data_address(file, entry.scored.data) for file in files]
+            examples.append(Example(CAPTIONS.get(kind, kind), entry.scored.cases[index], sources))
     return examples
 
 
-def _data_address(file: Path) -> str:
+def _data_address(file: Path, data: Data) -> str:
+    """A mask gets today's colours, which the legend shows."""
+    content = io.BytesIO(file.read_bytes())
+    if file.suffix == ".png":
+        with contextlib.suppress(OSError, ValueError), Image.open(file) as mask:  # a damaged picture stays so
+            mask.putpalette(palette_of(Classes(tuple(data.classes), data.target, {})).tobytes())
+            mask.save(content := io.BytesIO(), "PNG")
     kind = "jpeg" if file.suffix == ".jpg" else "png"
-    return f"data:image/{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"

@@ -65,4 +65,4 @@ def _write(results: Results, files: OwnFiles, images: bool) -> Path:
         files.remove(name)
     for name, text in contents.items():
         files.write(name, text)
-    return files.write("index.html", board_page(results, images))
+    return files.write("index.html", board_page(results, files.folder, images))

@@ -1,7 +1,8 @@
 """All that the runs under one folder show."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -70,6 +71,8 @@ def read_results(out: Path, view: View | None = None, anonymous: bool = False) -
     if anonymous:
         boards = make_boards({run: anonymise(record) for run, record in records.items()})
     summaries = [Summary(board, selection) for board in boards]
+    titles = Counter(summary.title for summary in summaries)
+    summaries = [replace(summary, has_namesake=titles[summary.title] > 1) for summary in summaries]
     if view.columns:
         known = {*columns_of(row for each in summaries for row in each.rows), *(each.key for each in COLUMNS)}
         for column in (column for column in view.columns if column not in known):

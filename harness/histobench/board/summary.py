@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from histobench.board.boards import Board, day
+from histobench.board.glossary import MEANINGS, OF_A_SITE
 from histobench.board.metrics import Metrics, metrics_of
 from histobench.board.rows import Row, make_rows, replaced_row
 from histobench.board.table import Table, number, with_interval
@@ -24,6 +25,10 @@ class Column:
     text: Callable[[Row], str]
     numeric: bool = True
     detail: bool = False
+
+    @property
+    def meaning(self) -> str:
+        return MEANINGS.get(self.key, OF_A_SITE)
 
 
 def score_name(data: Data) -> str:
@@ -107,6 +112,8 @@ COLUMNS = (
 class Summary:
     board: Board
     selection: Selection
+    has_namesake: bool = False
+    """Whether another board would have the same title."""
 
     @property
     def baseline(self) -> Entry | None:
@@ -169,6 +176,7 @@ class Summary:
         where = f" at {', '.join(self.sites)}" if patients and board.rule == "site" else ""
         cases = "out-of-fold" if board.scored.out_of_fold else board.scored.split
         title = f"{self.data.name}: {score_name(self.data)}, pooled over the {cases} cases{who}{where}"
+        title += f" ({board.label.removeprefix(f'{self.data.name}: ')})" * (self.has_namesake and not board.outdated)
         return title + " (out of date)" * bool(board.outdated)
 
     @property

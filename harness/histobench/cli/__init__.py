@@ -76,6 +76,15 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--mpp", type=float, help="µm per pixel; it overrides the files' headers")
     predict.add_argument("--colours", choices=["viridis", "grey", "jet"], default="viridis", help="of the heat map")
     predict.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    predict.add_argument("--probabilities", action="store_true", help="also write the target's score at each pixel")
+    predict.add_argument("--launcher", metavar="NAME", help="spread the slides over joblib, slurm_cpu or slurm_gpu")
+    predict.add_argument("--jobs", type=_within(1, 10_000), metavar="N", help="how many jobs share the slides")
+    view = add("view", "look at any case in a browser: the truth, and each entry's predictions and errors")
+    view.add_argument(
+        "out", nargs="?", type=Path, default=Path("runs"), metavar="OUT", help="runs, or a folder that predict wrote"
+    )
+    view.add_argument("--port", type=_within(0, 65_535), default=0, metavar="N", help="default: any that is free")
+    view.add_argument("--no-browser", action="store_true", help="only print the address")
     actions = add("plugins", "see, scaffold and check plugins").add_subparsers(dest="action", required=True)
     actions.add_parser("list", help="list the installed plugins")
     new = actions.add_parser("new", help="write a working plugin, as an installable package in ./NAME")
@@ -110,6 +119,15 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
     _add_runs(add("runs", "see, name and delete what is stored"))
     return parser
+
+
+def _within(low: int, high: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"give a number from {low} to {high}")
+        return int(text)
+
+    return number
 
 
 def _listed(text: str) -> list[str]:

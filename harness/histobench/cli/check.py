@@ -2,18 +2,26 @@
 
 import sys
 
-from histobench.inspection.page import describe, write_page
+from histobench.errors import UserError
+from histobench.inspection.page import describe, withdraw_page, write_page
 from histobench.planning.data import examined, load_cohort, notes_of
 from histobench.progress import tell_notes
 from histobench.settings import jobs_of, read_arguments
 
 
 def main(arguments: list[str]) -> int:
-    job = jobs_of([read_arguments(arguments, multirun=False).fixed])[0]
-    cohort = load_cohort(job)
-    only_test = {case.split for case in cohort.cases} == {"test"}
-    facts, problems = examined(job, cohort, for_training=not only_test)
-    page = write_page(job.out / "check", job, cohort, facts, problems)
+    settings = read_arguments(arguments, multirun=False).fixed
+    folder = jobs_of([{key: settings[key] for key in settings.keys() & {"out"}}])[0].out / "check"
+    withdraw_page(folder, "It was stopped, or is still running.")
+    try:
+        job = jobs_of([settings])[0]
+        cohort = load_cohort(job)
+        only_test = {case.split for case in cohort.cases} == {"test"}
+        facts, problems = examined(job, cohort, for_training=not only_test)
+        page = write_page(folder, job, cohort, facts, problems)
+    except (UserError, OSError) as error:
+        withdraw_page(folder, str(error))
+        raise
     for row in describe(cohort, facts):
         if row["cases"]:
             shares = ", ".join(f"{name} {share:.0%}" for name, share in row["shares"].items())

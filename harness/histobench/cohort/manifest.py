@@ -75,6 +75,17 @@ def read_column(path: Path, column: str) -> dict[str, str]:
             else f"no column '{column}'. {suggestion(title, header)}"
         )
         raise UserError(f"{path} has {problem}")
+    return _column(header, rows, title)
+
+
+def read_own_columns(path: Path) -> dict[str, dict[str, str]]:
+    """As `read_column`, for each column that the user has added."""
+    header, rows = _read(path)
+    own = [title for title in header if title and title not in REQUIRED + OPTIONAL and header.count(title) == 1]
+    return {title: _column(header, rows, title) for title in own}
+
+
+def _column(header: list[str], rows: Rows, title: str) -> dict[str, str]:
     values, spellings = {}, dict[str, str]()
     for row in (dict(zip(header, cells, strict=False)) for _, cells in rows):
         value = unicodedata.normalize("NFC", re.sub(r"^'(?=[-=+@])", "", row.get(title, "")))  # as `as_csv` guards it

@@ -6,7 +6,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -27,46 +28,56 @@ GRACE_S = 25
 """For a last checkpoint. Slurm kills a job 30 s after SIGTERM, unless it is set otherwise."""
 
 
+@dataclass(frozen=True)
+class Worker:
+    process: subprocess.Popen[bytes]
+    connection: Connection
+    claim: Claim
+
+    def run(self, work: Callable[..., None]) -> Iterator[object]:
+        """What `work(send)` sends. If it raises, or the process ends, the last is `Failed`."""
+        with contextlib.suppress(EOFError, ConnectionError):
+            self.connection.send(work)
+            while True:
+                if self.connection.poll(1):
+                    if (event := self.connection.recv()) is None:
+                        return
+                    yield event
+                elif self.process.poll() is not None:  # its own children may still hold the pipe open
+                    break
+        if self.process.wait() == -signal.SIGTERM:
+            raise Terminated
+        yield Failed(_ending(self.process.returncode))
+
+
 def run_isolated(work: Callable[..., None], plan: Plan, log_path: Path) -> Generator[object, None, None]:
-    """What `work(plan, claim, send)` sends. The last is always `Failed`, with how it ended: stop once you have all."""
+    """What `work(plan, claim, send)` sends, from a worker of its own."""
+    with new_worker(plan.setup.device != "cpu", plan.job.threads, log_path) as worker:
+        yield from worker.run(partial(work, plan, claim=worker.claim))
+
+
+@contextlib.contextmanager
+def new_worker(uses_gpu: bool, threads: int | None, log_path: Path) -> Iterator[Worker]:
     ours, theirs = Pipe()
     # -P keeps the working folder off the import path, where a `datasets` folder would shadow libraries.
-    command = [
-        sys.executable,
-        "-P",
-        "-u",
-        "-X",
-        "faulthandler",
-        "-m",
-        "histobench.execution.worker",
-        str(theirs.fileno()),
-    ]
+    python = [sys.executable, "-P", "-u", "-X", "faulthandler"]
     with (
         ours,
         log_path.open("ab") as log,
-        claim(cores(), () if plan.setup.device == "cpu" else gpus()) as claimed,
+        claim(cores(), gpus() if uses_gpu else ()) as claimed,
         subprocess.Popen(
-            command,
+            [*python, "-m", "histobench.execution.worker", str(theirs.fileno())],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             pass_fds=[theirs.fileno()],
-            env=_environment(plan, claimed),
+            env=_environment(str(threads or len(claimed.cores)), claimed),
             process_group=0,
         ) as process,
     ):
         theirs.close()
         try:
-            with contextlib.suppress(EOFError, ConnectionError):
-                ours.send(partial(work, plan, claim=claimed))
-                while True:
-                    if ours.poll(1):
-                        yield ours.recv()
-                    elif process.poll() is not None:  # its own children may still hold the pipe open
-                        break
-            if process.wait() == -signal.SIGTERM:
-                raise Terminated
-            yield Failed(_ending(process.returncode))
+            yield Worker(process, ours, claimed)
         finally:
             _stop(process, ours)
 
@@ -86,8 +97,7 @@ def _stop(process: subprocess.Popen[bytes], events: Connection) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def _environment(plan: Plan, claim: Claim) -> dict[str, str]:
-    threads = str(plan.job.threads or len(claim.cores))
+def _environment(threads: str, claim: Claim) -> dict[str, str]:
     own = {f"{library}_NUM_THREADS": threads for library in THREAD_LIMITS}
     own |= {"TF_NUM_INTRAOP_THREADS": threads, "OPENCV_FOR_THREADS_NUM": threads}
     if claim.gpu is None or len(gpus()) > 1:

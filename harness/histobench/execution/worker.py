@@ -30,14 +30,15 @@ def main() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     parent = Connection(int(sys.argv[1]))
     os.set_inheritable(parent.fileno(), False)
-    work = parent.recv()
     try:
-        work(send=parent.send)
+        while True:
+            parent.recv()(send=parent.send)
+            parent.send(None)  # that piece of work is done
     except BaseException as error:
         with contextlib.suppress(OSError):  # the reason may be that the log's disk is full
             traceback.print_exc()
         parent.send(Failed(_reason(error)))
-    os._exit(0)  # a plugin's threads must not keep a finished job alive
+    os._exit(0)  # a plugin's threads must not keep a failed job alive
 
 
 def train_and_score(plan: Plan, wanted: list[Evaluation], claim: Claim, send: Send) -> None:

@@ -17,11 +17,16 @@ Show = Callable[[int, int], None]
 
 
 def predict_slide(
-    method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None = None
+    method: Method,
+    slide: Slide,
+    setup: Setup,
+    block_px: int,
+    labelled: Annotation | None = None,
+    show: Show = lambda done, total: None,
 ) -> Prediction:
     """With `labelled`, only as far as scoring against that needs."""
     prediction = empty_prediction(method, slide, setup)
-    stream(method, slide, setup, block_px, prediction.add, labelled)
+    stream(method, slide, setup, block_px, prediction.add, labelled, show)
     return prediction
 
 

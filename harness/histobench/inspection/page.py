@@ -3,6 +3,7 @@
 import dataclasses
 import io
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from histobench.api import IGNORE, Box, Size
+from histobench.board.boards import day
 from histobench.board.page import templates
 from histobench.cohort import CaseFacts, Cohort, Facts, OpenCase
 from histobench.errors import UserError
@@ -57,9 +59,19 @@ def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: l
                 problems.append(str(error))
     sheet = _draw_sheet(files, job, cohort, [fact for fact in drawn.values() if fact.case.split == "train"])
     colours = dict(zip(cohort.classes.names, class_colours(cohort.classes.names, cohort.classes.target), strict=True))
-    page = templates().get_template("check.html")
-    shown = {"problems": problems, "drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
-    return files.write("index.html", page.render(cohort=cohort, splits=describe(cohort, facts), **shown))
+    shown = {"drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
+    return files.write("index.html", _page(cohort.name, problems, splits=describe(cohort, facts), **shown))
+
+
+def withdraw_page(folder: Path, reason: str) -> None:
+    """An earlier check's page must not go on saying that all is well."""
+    if (folder / "index.html").exists():
+        own_files(folder).write("index.html", _page("The check did not finish", [reason]))
+
+
+def _page(name: str, problems: list[str], **shown: Any) -> str:
+    moment = f"{day(now := datetime.now())} at {now:%H:%M}"
+    return templates().get_template("check.html").render(name=name, problems=problems, moment=moment, **shown)
 
 
 def _glass_note(case: OpenCase) -> list[str]:

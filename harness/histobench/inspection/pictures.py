@@ -9,7 +9,7 @@ from PIL import Image
 from histobench.api import IGNORE, Augmentation, OpenCase
 from histobench.store import palette_of
 
-OVERLAY_PX = 320
+OVERLAY_PX = 640
 SAMPLE_PX, SAMPLES, DRAWS, GAP_PX = 256, 3, 5, 6
 OPACITY = 0.35
 
@@ -18,8 +18,7 @@ def overlay(case: OpenCase) -> Image.Image:
     """Each class is tinted and outlined, and what is ignored is left plain."""
     rgb, labels = case.read(*case.view(OVERLAY_PX))
     colours = palette_of(case.annotation.classes)[labels]
-    edges = labels != cv2.erode(labels, np.ones((3, 3), np.uint8))
-    edges |= labels != cv2.dilate(labels, np.ones((3, 3), np.uint8))
+    edges = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
     tinted = np.where(edges[..., None], colours, cv2.addWeighted(colours, OPACITY, rgb, 1 - OPACITY, 0))
     return Image.fromarray(np.where(labels[..., None] == IGNORE, rgb, tinted))
 

@@ -45,7 +45,7 @@ def components(values: np.ndarray) -> np.ndarray:
 class Overlaps:
     """The nuclei of one case: their areas in pixels, and for each pair that meets, its two indices and shared area.
 
-    `predicted_ids` are the numbers that the predicted nuclei had in the blocks.
+    `predicted_ids` and `true_ids` are the numbers that the nuclei had in the blocks.
     """
 
     true_px: np.ndarray
@@ -54,6 +54,7 @@ class Overlaps:
     predicted: np.ndarray
     shared_px: np.ndarray
     predicted_ids: np.ndarray
+    true_ids: np.ndarray
 
     @classmethod
     def of(cls, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Self:
@@ -72,11 +73,11 @@ class Overlaps:
         mostly_ignored = 2 * np.bincount(owner, px * (true < 0)) > np.bincount(owner, px)
         predicted = predicted * ~mostly_ignored[owner]
         px, true, predicted = px[true >= 0], true[true >= 0], predicted[true >= 0]
-        ids = np.union1d(predicted, [0])
-        true, predicted = np.union1d(true, [0]).searchsorted(true), ids.searchsorted(predicted)
+        ids, true_ids = np.union1d(predicted, [0]), np.union1d(true, [0])
+        true, predicted = true_ids.searchsorted(true), ids.searchsorted(predicted)
         both = (true > 0) & (predicted > 0)
         true_px, predicted_px = np.bincount(true, px)[1:], np.bincount(predicted, px)[1:]
-        return cls(true_px, predicted_px, true[both] - 1, predicted[both] - 1, px[both], ids[1:])
+        return cls(true_px, predicted_px, true[both] - 1, predicted[both] - 1, px[both], ids[1:], true_ids[1:])
 
     @cached_property
     def union_px(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A prediction as polygons. They follow the edges of the slide's own pixels, so they read back as the same mask."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,22 @@ def regions(prediction: Prediction, size: Size) -> Iterator[tuple[int, Any]]:
     (rows, ys), (columns, xs) = (
         np.unique(each, return_index=True) for each in prediction.cells(Box(0, 0, *size), size)
     )
-    xs, ys = np.append(xs, size.width), np.append(ys, size.height)
+    return patches(
+        lambda block: (
+            prediction.labels_at(rows[block.slices[0]], columns[block.slices[1]]) + np.uint8(1)
+        ),  # IGNORE is 0
+        np.append(xs, size.width),
+        np.append(ys, size.height),
+    )
+
+
+def patches(read: Callable[[Box], np.ndarray], xs: np.ndarray, ys: np.ndarray) -> Iterator[tuple[int, Any]]:
+    """The value less 1, and the polygon, of each patch that is not 0. `xs` and `ys` are the edges of the cells."""
     crossing: dict[int, list[Any]] = {}
-    for block in Box(0, 0, len(columns), len(rows)).tiles(BLOCK_CELLS):
-        labels = prediction.labels_at(rows[block.slices[0]], columns[block.slices[1]])
+    for block in Box(0, 0, len(xs) - 1, len(ys) - 1).tiles(BLOCK_CELLS):
         frame = np.array([xs[block.x], ys[block.y], xs[block.x + block.width], ys[block.y + block.height]])
-        inner = frame != (0, 0, *size)
-        values, polygons = _polygons(labels + np.uint8(1), xs[block.x :], ys[block.y :])  # IGNORE becomes 0
+        inner = frame != (0, 0, xs[-1], ys[-1])
+        values, polygons = _polygons(read(block), xs[block.x :], ys[block.y :])
         crosses = (inner & (frame == shapely.bounds(polygons))).any(axis=1)
         yield from zip((values[~crosses] - 1).tolist(), polygons[~crosses], strict=True)
         for value, polygon in zip(values[crosses].tolist(), polygons[crosses], strict=True):
@@ -78,9 +87,9 @@ def _polygons(values: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> tuple[np.nd
 
     if not values.any():
         return np.zeros(0, int), np.zeros(0, object)
-    corners, rings, patches = trace(np.pad(components(values), 1))
+    corners, rings, owners = trace(np.pad(components(values), 1))
     outlines = shapely.linearrings(xs[corners[:, 0]], ys[corners[:, 1]], indices=rings)
-    order = np.argsort(patches, kind="stable")
-    shells = order[np.flatnonzero(np.diff(patches[order], prepend=0))]
+    order = np.argsort(owners, kind="stable")
+    shells = order[np.flatnonzero(np.diff(owners[order], prepend=0))]
     columns, rows = corners[rings.searchsorted(shells, "right") - 1].T  # a shell ends at its patch's first pixel
-    return values[rows, columns].astype(int), shapely.polygons(outlines[order], indices=patches[order] - 1)
+    return values[rows, columns].astype(int), shapely.polygons(outlines[order], indices=owners[order] - 1)

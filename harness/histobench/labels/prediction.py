@@ -100,6 +100,10 @@ class Prediction:
         """An elementwise `function` is applied to the cells, which are often far fewer than the pixels."""
         return self._spread(lambda rows, columns: function(self._scores.at(rows, columns)), box, grid)
 
+    def score_bytes(self, box: Box, grid: Size) -> np.ndarray:
+        """The scores from 0 to 255."""
+        return self.scores(box, grid, lambda scores: np.rint(255 * scores).astype(np.uint8))
+
     def _spread(self, read: Callable[[np.ndarray, np.ndarray], np.ndarray], box: Box, grid: Size) -> np.ndarray:
         (rows, down), (columns, across) = (np.unique(each, return_inverse=True) for each in self.cells(box, grid))
         return pick(read(rows, columns), down, across)

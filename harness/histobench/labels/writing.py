@@ -3,20 +3,16 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
 import shapely
-import tifffile
 
 from histobench.labels.codes import LEGEND
+from histobench.labels.maps import write_map
 from histobench.labels.prediction import Prediction
-from histobench.slides import Box, Size
-
-TILE_PX, STRIP_TILES, SHRINK = 512, 16, 4
+from histobench.slides import Size
 
 Colour = Sequence[int]
 AddFeature = Callable[[Any, str, str, Colour, Mapping[str, float]], None]
@@ -26,26 +22,13 @@ def write_mask(path: Path, prediction: Prediction, size: Size, mpp: float, class
     """A pyramid on the slide's own grid. A value is its class's place in `classes`, from 1; 0 is no class."""
     palette = np.full((256, 3), 255, np.uint16)
     palette[1 : len(classes) + 1] = list(classes.values())
-    grids = [size]
-    while max(grids[-1]) > TILE_PX:
-        grids.append(Size(*(-(-side // SHRINK) for side in grids[-1])))
-    with tifffile.TiffWriter(path, bigtiff=size.width * size.height >= 2**32) as tiff:
-        for grid in grids:
-            per_cm = 1e4 / mpp * grid.width / size.width
-            tiff.write(
-                _tiles(prediction, grid),
-                shape=grid[::-1],
-                dtype=np.uint8,
-                tile=(TILE_PX, TILE_PX),
-                compression="zlib",
-                photometric="palette",
-                colormap=257 * palette.T,
-                resolution=(per_cm, per_cm),
-                resolutionunit="CENTIMETER",
-                subfiletype=int(grid != size),
-                description=json.dumps({LEGEND: list(classes)}),
-                metadata=None,
-            )
+    tags = {"photometric": "palette", "colormap": 257 * palette.T, "description": json.dumps({LEGEND: list(classes)})}
+    write_map(path, lambda box, grid: prediction.labels(box, grid) + np.uint8(1), size, mpp, **tags)
+
+
+def write_probabilities(path: Path, prediction: Prediction, size: Size, mpp: float) -> None:
+    """As the mask, with the target's score from 0 to 255."""
+    write_map(path, prediction.score_bytes, size, mpp)
 
 
 @contextmanager
@@ -70,22 +53,3 @@ def geojson(path: Path, origin: tuple[int, int]) -> Iterator[AddFeature]:
         file.write('{"type":"FeatureCollection","features":[')
         yield add
         file.write("\n]}\n")
-
-
-def _tiles(prediction: Prediction, grid: Size) -> Iterator[bytes]:
-    for y in range(0, grid.height, TILE_PX):
-        for x in range(0, grid.width, STRIP_TILES * TILE_PX):
-            strip = prediction.labels(Box(x, y, STRIP_TILES * TILE_PX, TILE_PX).clipped(Box(0, 0, *grid)), grid)
-            for left in range(0, strip.shape[1], TILE_PX):
-                tile, part = np.zeros((TILE_PX, TILE_PX), np.uint8), strip[:, left : left + TILE_PX]
-                np.add(part, 1, out=tile[: part.shape[0], : part.shape[1]])
-                yield (
-                    _plain(int(tile[0, 0]))
-                    if tile.min() == tile.max()
-                    else bytes(imagecodecs.deflate_encode(tile.tobytes(), level=1))
-                )
-
-
-@cache
-def _plain(value: int) -> bytes:
-    return bytes(imagecodecs.deflate_encode(bytes([value]) * TILE_PX**2))

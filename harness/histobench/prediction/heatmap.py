@@ -7,6 +7,7 @@ import numpy as np
 from histobench.api import Box, Size, Slide
 from histobench.labels import Piece
 from histobench.labels.annotation import span
+from histobench.prediction.scale_bar import add_scale_bar
 from histobench.slides import nearest
 
 SIDE_PX = 1400
@@ -48,6 +49,7 @@ class Heatmap:
             interpolation="nearest",
         )
         axes.set_axis_off()
+        add_scale_bar(axes, self._size.width, self._mpp)
         axes.set_title(title, parse_math=False)
         bar = figure.colorbar(shown, aspect=30, pad=0.02)
         bar.set_label(f"Score for {target}" + (f" (threshold {threshold:g})" if threshold else ""), parse_math=False)

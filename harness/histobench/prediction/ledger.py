@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,25 @@ from filelock import FileLock
 
 from histobench.files import digest, write_text
 from histobench.labels import annotation_stem
-from histobench.prediction.outputs import ENDINGS
+from histobench.prediction.outputs import ENDINGS, PROBABILITIES
 from histobench.spreadsheets import as_csv
 from histobench.store import own_files
 
+NOTES = ".slides"
 FIRST, LAST = ("slide", "name", "status", "mpp", "tissue_mm2"), ("seconds", "reason", "model")
+
+
+def notes_in(folder: Path) -> list[dict[str, Any]]:
+    """For each slide that has been tried: its `source`, the digest of its `model`, and its `row` of summary.csv."""
+    notes = (json.loads(path.read_bytes()) for path in sorted((folder / NOTES).glob("[!.]*.json")))
+    return [note for note in notes if "row" in note]
 
 
 class Ledger:
     """Several commands, and several models, can share a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self._notes = folder / ".slides"
+        self._notes = folder / NOTES
         self._notes.mkdir(parents=True, exist_ok=True)
         self._lock_file = FileLock(self._notes / "turn.lock")
         self.files = own_files(folder)
@@ -32,25 +40,34 @@ class Ledger:
         with self._lock_file:
             for name in names:
                 note = self._read(name) or owner
-                if owner.items() <= note.items() and all(self.files.is_free(name + ending) for ending in ENDINGS):
+                is_free = all(self.files.is_free(name + ending) for ending in (*ENDINGS, PROBABILITIES))
+                if owner.items() <= note.items() and is_free:
                     break
             if not self._note(name).exists():
                 write_text(self._note(name), json.dumps(note))
         return name
 
-    def is_finished(self, name: str, identity: str) -> bool:
-        paths = [self.files.folder / f"{name}{ending}" for ending in ENDINGS]
+    def lock(self, name: str) -> FileLock:
+        """Whoever predicts the slide holds it."""
+        return FileLock(self._notes / f"{name}.busy")
+
+    def is_finished(self, name: str, identity: str, endings: Sequence[str]) -> bool:
+        paths = [self.files.folder / f"{name}{ending}" for ending in endings]
         return self._read(name).get("identity") == identity and all(path.exists() for path in paths)
 
-    def enter(self, name: str, identity: str, row: dict[str, Any]) -> None:
+    def tried(self, name: str, attempt: str) -> dict[str, Any] | None:
+        """The slide's row, if this attempt has made one."""
+        note = self._read(name)
+        return note["row"] if note.get("attempt") == attempt else None
+
+    def enter(self, name: str, identity: str, attempt: str, row: dict[str, Any]) -> None:
         """A failure leaves an earlier prediction's files as they are."""
-        done = {"identity": None if row["status"] == "failed" else identity, "row": row}
+        done = {"identity": None if row["status"] == "failed" else identity, "attempt": attempt, "row": row}
         write_text(self._note(name), json.dumps(self._read(name) | done))
 
     def write_summary(self) -> Path:
         with self._lock_file:
-            notes = (self._read(path.stem) for path in sorted(self._notes.glob("[!.]*.json")))
-            rows = [note["row"] for note in notes if "row" in note]
+            rows = [note["row"] for note in notes_in(self.files.folder)]
             columns = [*dict.fromkeys([*FIRST, *(key for row in rows for key in row if key not in LAST)]), *LAST]
             return self.files.write("summary.csv", as_csv(columns, ([row.get(key) for key in columns] for row in rows)))
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from histobench import discovery
 from histobench.api import Classes, Method, Setup, UserError
 from histobench.files import content_digest, digest
-from histobench.inference.loading import Loaded, load, started, trained_model
+from histobench.inference.loading import Loaded, load, started, stored_options, trained_model
 from histobench.machine.hardware import gpus, require_gpu
 from histobench.memory import reuse_freed_memory
 from histobench.progress import tell_notes
@@ -20,29 +20,40 @@ def method_of(run: str) -> type[Method]:
     return _untrained(run) or discovery.find("method", trained_model(Run(Path(run))).recipe.method.name).load()
 
 
-def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "cpu", "cuda"]) -> tuple[Loaded, str]:
-    """With a digest of all that could change a prediction."""
+def model_digest(name: str, options: Mapping[str, Any]) -> str:
+    """Of all that could change a prediction."""
+    cls, run = method_of(name), Run(Path(name))
+    if _untrained(name):
+        own, weights = _for_nuclei(cls, options), {}
+    else:
+        own, weights = stored_options(run, model := trained_model(run), options), run.holder(model).checksums()
+    method = discovery.build(cls, own, "method")
+    paths = {
+        key: content_digest(path)
+        for key in discovery.path_options(cls)
+        if (path := getattr(method, key)) and path.exists()
+    }
+    return digest([weights, discovery.settings(method) | paths, discovery.code_digest(cls)])
+
+
+def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "cpu", "cuda"]) -> Loaded:
     if device == "cuda":
         require_gpu()
     reuse_freed_memory()
     cls, run = method_of(name), Run(Path(name))
     device = device if device != "cpu" and cls.uses_gpu and gpus() else "cpu"
     if _untrained(name):
-        setup, weights = Setup("nuclei", NUCLEI, device, training=False), {}
-        loaded = started(cls, {**cls.all_presets().get("nuclei", {}), **options}, setup, run)
+        loaded = started(cls, _for_nuclei(cls, options), Setup("nuclei", NUCLEI, device, training=False), run)
     else:
         model = trained_model(run)
-        setup = Setup(
-            model.data.task, Classes(tuple(model.data.classes), model.data.target, {}), device, training=False
-        )
-        loaded, weights = load(run, model, options, setup), run.holder(model).checksums()
+        classes = Classes(tuple(model.data.classes), model.data.target, {})
+        loaded = load(run, model, options, Setup(model.data.task, classes, device, training=False))
     tell_notes(loaded.notes, "")
-    paths = {
-        key: content_digest(path)
-        for key in discovery.path_options(cls)
-        if (path := getattr(loaded.method, key)) and path.exists()
-    }
-    return loaded, digest([weights, discovery.settings(loaded.method) | paths, discovery.code_digest(cls)])
+    return loaded
+
+
+def _for_nuclei(cls: type[Method], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {**cls.all_presets().get("nuclei", {}), **options}
 
 
 def _untrained(name: str) -> type[Method] | None:

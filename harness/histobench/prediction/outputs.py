@@ -1,4 +1,4 @@
-"""One slide, from its pixels to its three files."""
+"""One slide, from its pixels to its files."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,20 +11,27 @@ from histobench.inference.loading import Loaded
 from histobench.inference.stream import empty_prediction, stream
 from histobench.labels import Piece
 from histobench.labels.outlines import nucleus_outlines
-from histobench.labels.writing import geojson, write_mask
+from histobench.labels.writing import geojson, write_mask, write_probabilities
 from histobench.ownership import OwnFiles
 from histobench.prediction.heatmap import Heatmap
 from histobench.store import palette_of
 from histobench.tasks import TASKS
 from histobench.tasks.rules import area_column
 
-ENDINGS = (".mask.tif", ".geojson", ".heatmap.png")
+MASK, PROBABILITIES = ".mask.tif", ".probabilities.tif"
+ENDINGS = (MASK, ".geojson", ".heatmap.png")
 BLOCK_PX = 2048
 OTHER_NUCLEUS = (86, 180, 233)
 
 
 def write_outputs(
-    model: Loaded, slide: Slide, files: OwnFiles, name: str, colours: str, show: Callable[[str, int, int], None]
+    model: Loaded,
+    slide: Slide,
+    files: OwnFiles,
+    name: str,
+    colours: str,
+    show: Callable[[str, int, int], None],
+    probabilities: bool = False,
 ) -> dict[str, Any]:
     """Returns the slide's areas and counts, as columns of summary.csv."""
     method, setup, classes, rules = model.method, model.setup, model.setup.classes, TASKS[model.setup.task]
@@ -50,7 +57,9 @@ def write_outputs(
                     add_nuclei(piece, piece.nuclei)
                 if not piece.nuclei or rules.finds_nuclei:
                     heatmap.add(piece)
-                    prediction.add(Piece(piece.box, piece.cell_px, piece.labels, None))
+                    prediction.add(
+                        Piece(piece.box, piece.cell_px, piece.labels, piece.scores if probabilities else None)
+                    )
 
             stream(method, slide, setup, BLOCK_PX, take, show=partial(show, "predicting"), for_files=True)
             show("writing", 0, len(ENDINGS))
@@ -60,6 +69,10 @@ def write_outputs(
                 columns[area_column(classes.names[label])] += area.area * pixel_mm2
         show("writing", 1, len(ENDINGS))
         write_mask(mask, prediction, slide.size, slide.mpp, palette)
+        files.remove(name + PROBABILITIES)  # it would be of an earlier prediction
+        if probabilities:
+            draft = drafts.enter_context(files.writing(name + PROBABILITIES))
+            write_probabilities(draft, prediction, slide.size, slide.mpp)
         show("writing", 2, len(ENDINGS))
         heatmap.save(
             picture, slide.path.name, classes.target, None if rules.finds_nuclei else method.threshold, colours

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from histobench.api import Method, Metric, MissingCase, OpenCase, UserError
+from histobench.api import Method, Metric, MissingCase, OpenCase, Setup, UserError
 from histobench.events import Progressed, Send
 from histobench.files import atomic
 from histobench.inference.loading import keep_fingerprint, load
-from histobench.inference.stream import predict_slide, warm_up
+from histobench.inference.stream import Show, predict_slide, warm_up
 from histobench.labels import Prediction
 from histobench.machine.clock import Clock
 from histobench.machine.sharing import Claim
@@ -45,7 +45,7 @@ def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send
         area_mm2 = _prepared(case, method)
         try:
             with clock.timing() as predicting:
-                prediction = _predict(plan, method, case, case.slide)
+                prediction = predict_case(method, plan.setup, case, case.slide, plan.job.block_px)
         except MissingCase as error:
             missing.append(str(error))
             continue
@@ -82,9 +82,12 @@ def _prepared(case: OpenCase, method: Method) -> float:
     return case.slide.area_mm2 * labelled
 
 
-def _predict(plan: Plan, method: Method, case: OpenCase, slide: Slide) -> Prediction:
-    prediction = predict_slide(method, slide, plan.setup, plan.job.block_px, case.annotation)
-    prediction.relabel(label_table(plan.setup.classes, plan.classes))
+def predict_case(
+    method: Method, setup: Setup, case: OpenCase, slide: Slide, block_px: int, show: Show = lambda done, total: None
+) -> Prediction:
+    """The prediction that is scored, in the data set's classes. `slide` is the case's own, or a shifted one."""
+    prediction = predict_slide(method, slide, setup, block_px, case.annotation, show)
+    prediction.relabel(label_table(setup.classes, case.annotation.classes))
     return prediction
 
 
@@ -93,7 +96,8 @@ def _shifted(plan: Plan, method: Method, cases: Sequence[OpenCase], send: Send) 
     for done, case in enumerate(cases):
         send(Progressed("scoring under shifts", done, len(cases)))
         for name, shift in SHIFTS.items():
-            tally = counting.tally(case, _predict(plan, method, case, case.slide.shifted(shift)), {})
+            prediction = predict_case(method, plan.setup, case, case.slide.shifted(shift), plan.job.block_px)
+            tally = counting.tally(case, prediction, {})
             shifted[name].numerator.append(tally.numerator)
             shifted[name].denominator.append(tally.denominator)
         case.forget()

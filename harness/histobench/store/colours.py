@@ -9,8 +9,8 @@ from PIL import ImageColor
 from histobench.api import Classes
 
 TARGET = "#d55e00"
-OTHERS = ("#56b4e9", "#f0e442", "#0b3c6e", "#bbbbbb", "#009e73", "#cc79a7", "#000000")
-"""After Okabe and Ito, so that readers with any kind of colour vision tell them apart."""
+OTHERS = ("#56b4e9", "#f0e442", "#0b3c6e", "#009e73", "#000000", "#7f7f00", "#1f1fff")
+"""Mostly Okabe and Ito's, for any kind of colour vision. None is pale grey or pink, which H&E would hide."""
 
 
 def class_colours(names: Sequence[str], target: str) -> list[str]:

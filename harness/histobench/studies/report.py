@@ -10,6 +10,17 @@ from histobench.board.page import templates
 from histobench.spreadsheets import as_csv
 from histobench.store import own_files
 
+HEADINGS = {
+    "s_per_mm2": "Seconds per mm²",
+    "std": "Standard deviation",
+    "p": "p",
+    "p_holm": "p, corrected (Holm)",
+    "low": "95% interval from",
+    "high": "95% interval to",
+}
+WORDS = {"f1": "F1", "iou": "IoU", "auroc": "AUROC", "aji": "AJI", "pq": "PQ", "dice": "Dice"}
+UNITS = {"s": "seconds", "px": "pixels", "um": "µm", "mm2": "mm²", "mb": "MB"}
+
 
 def write_report(folder: Path, report: Report) -> Path:
     """The first table is report.csv, and any other is named by its number. Returns the page."""
@@ -21,8 +32,19 @@ def write_report(folder: Path, report: Report) -> Path:
         name = f"report-{index + 1}.csv" if index else "report.csv"
         files.write(name, as_csv(columns, ([row.get(column) for column in columns] for row in rows)))
     pictures = {title: base64.b64encode(png).decode() for title, png in report.pictures.items()}
-    page = templates().get_template("report.html").render(report=report, tables=tables, pictures=pictures, cell=cell)
-    return files.write("report.html", page)
+    page = templates().get_template("report.html")
+    return files.write(
+        "report.html", page.render(report=report, tables=tables, pictures=pictures, cell=cell, heading=heading)
+    )
+
+
+def heading(column: str) -> str:
+    """A column's name in words. A key that can be typed, such as `method.lr`, stays as it is."""
+    if "." in column or column in HEADINGS:
+        return HEADINGS.get(column, column)
+    words = [WORDS.get(word, word) for word in column.split("_")]
+    text = " ".join(words[:-1]) + f" ({UNITS[words[-1]]})" if words[1:] and words[-1] in UNITS else " ".join(words)
+    return text[:1].upper() + text[1:]
 
 
 def cell(value: Any) -> str:

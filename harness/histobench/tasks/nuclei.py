@@ -20,7 +20,7 @@ from histobench.api import (
 )
 from histobench.labels import Piece, Prediction
 from histobench.labels.nuclei import components
-from histobench.tasks.rules import Counts, TaskRules, Terms, area_column, comparisons
+from histobench.tasks.rules import Counts, Errors, TaskRules, Terms, area_column, comparisons
 
 
 class NucleusRules(TaskRules):
@@ -45,6 +45,23 @@ class NucleusRules(TaskRules):
         overlaps = overlaps_of(case, prediction)
         own = {name: each for name, each in metrics.items() if isinstance(each, NucleusMetric)}
         return *overlaps.pq_terms, {name: np.asarray(each.count_nuclei(overlaps)) for name, each in own.items()}
+
+    def errors(self, case: OpenCase, prediction: Prediction, confusion: np.ndarray) -> Errors:
+        overlaps = overlaps_of(case, prediction)
+        matched = overlaps.predicted_ids[overlaps.predicted[overlaps.matched]]
+        missed = np.delete(overlaps.true_ids, overlaps.true[overlaps.matched])
+        spurious = np.setdiff1d(overlaps.predicted_ids, matched)
+
+        def read(box: Box, grid: Size) -> list[np.ndarray]:
+            scored = case.annotation.read(box, grid) != IGNORE
+            true, predicted = case.annotation.nuclei(box, grid) * scored, prediction.nuclei(box, grid) * scored
+            kinds = (predicted, matched), (true, missed), (predicted, spurious)
+            return [np.isin(ids, chosen) * (ids % IGNORE + 1) for ids, chosen in kinds]
+
+        return read, [len(matched), len(missed), len(spurious)]
+
+    def error_names(self, target: str) -> tuple[str, str, str]:
+        return "matched", "missed", "spurious"
 
     def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:
         return []

@@ -8,7 +8,7 @@ import numpy as np
 from histobench.api import IGNORE, Box, Classes, Labelled, Method, Metric, Nuclei, OpenCase, Size, dice_terms
 from histobench.labels import Piece, Prediction
 from histobench.labels.outlines import regions
-from histobench.tasks.rules import Counts, TaskRules, Terms, area_column
+from histobench.tasks.rules import Counts, Errors, TaskRules, Terms, area_column
 
 
 class RegionRules(TaskRules):
@@ -29,6 +29,20 @@ class RegionRules(TaskRules):
     ) -> Terms:
         target = case.annotation.classes.target_index
         return *dice_terms(confusion[target, target], confusion[target].sum(), confusion[:, target].sum()), {}
+
+    def errors(self, case: OpenCase, prediction: Prediction, confusion: np.ndarray) -> Errors:
+        target = case.annotation.classes.target_index
+
+        def read(box: Box, grid: Size) -> list[np.ndarray]:
+            truth = case.annotation.read(box, grid)
+            true, called = truth == target, (prediction.labels(box, grid) == target) & (truth != IGNORE)
+            return [true & called, true & ~called, called & ~true]
+
+        found = int(confusion[target, target])
+        return read, [found, int(confusion[target].sum()) - found, int(confusion[:, target].sum()) - found]
+
+    def error_names(self, target: str) -> tuple[str, str, str]:
+        return f"{target} found", f"{target} missed", f"false {target}"
 
     def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:
         return regions(prediction, size)

@@ -11,6 +11,8 @@ from histobench.labels import Piece, Prediction
 
 Counts = Callable[[Box, int], np.ndarray]
 """From a box of cells and their side in pixels, to whether each lies on the slide's tissue."""
+Errors = tuple[Callable[[Box, Size], list[np.ndarray]], list[int]]
+"""Of what was found, missed and falsely found: three maps of any box of any grid, and the amount of each."""
 Terms = tuple[float, float, dict[str, np.ndarray]]
 
 
@@ -34,6 +36,14 @@ class TaskRules(ABC):
         self, case: OpenCase, prediction: Prediction, confusion: np.ndarray, metrics: Mapping[str, Metric]
     ) -> Terms:
         """The numerator and denominator of the score that ranks, and the statistics that need the whole case."""
+
+    @abstractmethod
+    def errors(self, case: OpenCase, prediction: Prediction, confusion: np.ndarray) -> Errors:
+        """A map is 0 outside its objects, and objects that touch have unlike values. Amounts count pixels or nuclei."""
+
+    @abstractmethod
+    def error_names(self, target: str) -> tuple[str, str, str]:
+        """What the three maps of `errors` show."""
 
     @abstractmethod
     def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:

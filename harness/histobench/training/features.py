@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from histobench.files import cache_folder, digest
+from histobench.files import cache_folder, digest, trim_folder
 
 ROOM_SHARE = 0.02
 """A job clears this share of the limit at a time, so that it need not list the cache for each file that it adds."""
@@ -54,16 +54,6 @@ class FeatureCache:
             return
         if size > self._room:
             self._room = max(size, ROOM_SHARE * self._limit)
-            self._trim(self._limit - self._room)
+            trim_folder(self._folder, self._limit - self._room)
         self._room -= size
         np.savez(path, features=features, seconds=seconds)
-
-    def _trim(self, size: float) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        files = {}
-        for path in self._folder.glob("*.npz"):
-            with contextlib.suppress(FileNotFoundError):  # another job is trimming too
-                files[path] = path.stat()
-        for path in sorted(files, key=lambda path: files[path].st_mtime_ns, reverse=True):
-            if (size := size - files[path].st_size) < 0:
-                path.unlink(missing_ok=True)

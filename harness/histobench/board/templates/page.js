@@ -2,24 +2,34 @@ function order(a, b) {
   return isNaN(a) || isNaN(b) ? a.localeCompare(b) : a - b;
 }
 
+// Each board's filter and order are kept in the browser's history, so that Back and a reload find them.
+const choices = history.state ?? {};
+
 for (const section of document.querySelectorAll("section:has(.board)")) {
   const table = section.querySelector("table.board");
+  const input = section.querySelector("input");
   const rows = [...table.tBodies[0].rows];
   const headers = [...table.tHead.rows[0].cells];
+  const own = (choices[section.id] ??= { filter: "", column: null, sign: 1 });
 
-  section.querySelector("input").addEventListener("input", (event) => {
-    const words = event.target.value.toLowerCase().split(/\s+/);
+  function show(changes) {
+    Object.assign(own, changes);
+    history.replaceState(choices, "");
+    input.value = own.filter;
+    const words = own.filter.toLowerCase().split(/\s+/);
     for (const row of rows) row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));
-  });
-
-  headers.forEach((header, column) => header.addEventListener("click", () => {
-    const sign = header.ariaSort === "ascending" ? -1 : 1;
+    if (!headers[own.column]) return;
     for (const other of headers) other.ariaSort = null;
-    header.ariaSort = sign > 0 ? "ascending" : "descending";
-    const value = (row) => row.cells[column].dataset.value;
-    const filled = rows.filter(value).sort((a, b) => sign * order(value(a), value(b)));
+    headers[own.column].ariaSort = own.sign > 0 ? "ascending" : "descending";
+    const value = (row) => row.cells[own.column].dataset.value;
+    const filled = rows.filter(value).sort((a, b) => own.sign * order(value(a), value(b)));
     table.tBodies[0].append(...filled, ...rows.filter((row) => !value(row)));
-  }));
+  }
+
+  input.addEventListener("input", () => show({ filter: input.value }));
+  headers.forEach((header, column) =>
+    header.addEventListener("click", () => show({ column, sign: own.column === column ? -own.sign : 1 })));
+  for (const event of ["pageshow", "hashchange"]) addEventListener(event, () => show({}));
 }
 
 function reveal(hash) {

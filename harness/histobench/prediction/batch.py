@@ -1,0 +1,106 @@
+"""The slides of one `predict` command. Each of its jobs takes the next slide that no other has taken."""
+
+import contextlib
+import os
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import Timeout
+
+from histobench.api import Slide, UserError, annotation_stem
+from histobench.files import clear_drafts, content_digest, digest
+from histobench.inference.loading import Loaded
+from histobench.prediction.ledger import Ledger
+from histobench.prediction.model import load_model, model_digest
+from histobench.prediction.outputs import ENDINGS, PROBABILITIES, write_outputs
+from histobench.progress import Bar, tell
+from histobench.slides import checked_mpp, contradict, read_header
+
+
+@dataclass
+class Batch:
+    """`title` names the model in summary.csv."""
+
+    run: str
+    options: Mapping[str, Any]
+    title: str
+    slides: Sequence[Path]
+    out: Path
+    mpp: float | None
+    colours: str
+    probabilities: bool
+    device: Literal["auto", "cpu", "cuda"]
+    attempt: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def __post_init__(self) -> None:
+        """Names are given here, in order, so that they do not depend on which job comes first."""
+        self._model_digest = model_digest(self.run, self.options)
+        ledger = Ledger(self.out)
+        self._names = {path: ledger.name_for(path, self._model_digest) for path in self.slides}
+
+    def work(self, waiting: bool) -> None:
+        """Without `waiting`, a slide that another job holds is left to it."""
+        ledger = Ledger(self.out)
+        for number, (path, name) in enumerate(self._names.items(), 1):
+            with contextlib.suppress(Timeout), ledger.lock(name).acquire(blocking=waiting):
+                if not ledger.tried(name, self.attempt) and not self._is_finished(ledger, path):
+                    self._enter(ledger, path, f"{path.name} ({number}/{len(self.slides)})")
+
+    def failures(self) -> list[str]:
+        """Once the jobs have ended: why each slide that has no files failed."""
+        ledger, reasons = Ledger(self.out), []
+        for number, (path, name) in enumerate(self._names.items(), 1):
+            with ledger.lock(name):  # a job of a command that was killed may still be at it
+                if row := ledger.tried(name, self.attempt):
+                    reasons += [row["reason"]] * (row["status"] == "failed")
+                elif self._is_finished(ledger, path):
+                    tell(f"{path.name} ({number}/{len(self.slides)}): already done")
+                else:
+                    reasons.append(f"The job for {path} was lost. The same command carries on.")
+        return reasons
+
+    @cached_property
+    def _model(self) -> Loaded:
+        return load_model(self.run, self.options, self.device)
+
+    def _identity(self, slide: Path) -> str:
+        """A MIRAX slide keeps its pixels in a folder of its name. A file that cannot be read fails later, by name."""
+        parts = [slide, slide.with_suffix("")] if slide.suffix.lower() == ".mrxs" else [slide] * slide.is_file()
+        contents = [content_digest(part) for part in parts if os.access(part, os.R_OK)]
+        return digest([self._model_digest, self.mpp, self.colours, contents])
+
+    def _is_finished(self, ledger: Ledger, path: Path) -> bool:
+        endings = [*ENDINGS, *[PROBABILITIES] * self.probabilities]
+        return ledger.is_finished(self._names[path], self._identity(path), endings)
+
+    def _enter(self, ledger: Ledger, path: Path, title: str) -> None:
+        name, identity = self._names[path], self._identity(path)
+        clear_drafts(self.out, [name + ending for ending in (*ENDINGS, PROBABILITIES)])
+        row = {"slide": str(path), "name": name, "model": self.title} | self._predict(ledger, path, title)
+        ledger.enter(name, identity, self.attempt, row)
+        done = f"done in {row['seconds']:.1f} s" + f", as {name}" * (name != annotation_stem(path))
+        tell(f"{title}: {row['status']}. {row['reason']}" if row["reason"] else f"{title}: {done}")
+
+    def _predict(self, ledger: Ledger, path: Path, title: str) -> dict[str, Any]:
+        model, began = self._model, time.perf_counter()
+        try:
+            if not path.is_file():
+                raise UserError(f"There is no file {path}.")
+            stated = read_header(path).mpp
+            slide = Slide(path, checked_mpp(path, stated if self.mpp is None else self.mpp, "with --mpp"))
+            if contradict(stated, self.mpp):
+                tell(f"note: {path} states {stated} µm/px, but --mpp {self.mpp} is used.")
+            with Bar(title) as bar:
+                name = self._names[path]
+                row = write_outputs(model, slide, ledger.files, name, self.colours, bar.show, self.probabilities)
+            status, reason = ("done", "") if row["tissue_mm2"] else ("blank", "It holds only glass.")
+            row = {"mpp": slide.mpp, **row, "status": status, "reason": reason}
+        except Exception as error:  # one slide must not stop the others
+            reason = str(error) if isinstance(error, UserError) else f"{path}: {type(error).__name__}: {error}"
+            row = {"status": "failed", "reason": reason}
+        return row | {"seconds": time.perf_counter() - began}

@@ -1,0 +1,103 @@
+"""What the viewer shows, wherever it comes from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from histobench.api import Box, Slide
+from histobench.labels.maps import Map
+
+Kind = Literal["truth", "prediction", "probability", "errors"]
+Urgency = Literal["now", "later"]
+
+
+class NotReady(Exception):
+    """The overlay is being made. Ask again."""
+
+    def __init__(self, activity: str, done: int = 0, total: int = 0) -> None:
+        self.progress = {"activity": activity, "done": done, "total": total}
+
+
+class Key(NamedTuple):
+    """A line of a legend."""
+
+    name: str
+    colour: str
+    amount: str = ""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A channel of a map. Its values from 1 take `colours` in turn; 0, and a colour of None, are clear.
+
+    Without colours, the values are scores from 0 to 255.
+    """
+
+    channel: int
+    colours: Sequence[str | None] = ()
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """`labelled` is the part of the map that has labels."""
+
+    map: Map
+    layers: Sequence[Layer]
+    legend: Sequence[Key]
+    note: str = ""
+    labelled: Box | None = None
+
+
+@dataclass(eq=False)
+class ShownCase(ABC):
+    """`columns` are what the list can be filtered by. `results` has, for each entry's id, the list's two measures."""
+
+    id: str
+    name: str
+    patient: str
+    columns: dict[str, str]
+    results: dict[str, tuple[float | None, float | None]]
+
+    @abstractmethod
+    def slide(self) -> Slide: ...
+
+    @abstractmethod
+    def overlay(self, kind: Kind, entry: str, urgency: Urgency = "now") -> Overlay:
+        """Raises NotReady until it has been made."""
+
+    @property
+    def has_nuclei(self) -> bool:
+        """Whether its errors are nuclei, and not regions."""
+        return False
+
+
+@dataclass(frozen=True)
+class CaseList:
+    """The cases of one board. `entries` gives the name for each id, best first, and `measures` titles the results."""
+
+    id: str
+    title: str
+    caveat: str
+    target: str
+    entries: dict[str, str]
+    kinds: Sequence[Kind]
+    measures: tuple[str, str]
+    cases: Sequence[ShownCase]
+
+
+@lru_cache(maxsize=2)
+def open_slide(path: Path, mpp: float) -> Slide:
+    """A slide keeps its decoded pixels, so only the last ones stay open."""
+    return Slide(path, mpp)
+
+
+def open_map(path: Path) -> Map:
+    return _open_map(path, path.stat().st_ino)
+
+
+@lru_cache(maxsize=16)
+def _open_map(path: Path, inode: int) -> Map:
+    return Map(path)

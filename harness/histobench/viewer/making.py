@@ -1,0 +1,119 @@
+"""In a worker's process: a case's truth, or a model's prediction and errors, as a map in the cache."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cachetools
+import numpy as np
+from pydantic import BaseModel
+
+from histobench.api import IGNORE, Box, Classes, OpenCase, Setup, Size, Task
+from histobench.cohort import Case
+from histobench.events import Progressed, Send
+from histobench.files import atomic
+from histobench.inference.loading import Loaded, load
+from histobench.labels.maps import Read, write_map
+from histobench.planning.transfer import model_classes
+from histobench.scoring.counting import tally
+from histobench.scoring.evaluating import predict_case
+from histobench.store import Choice, DeviceKind, Run
+from histobench.tasks import TASKS
+
+BLOCK_PX = 2048
+LABELS, SCORES, FOUND, MISSED, FALSE = CHANNELS = range(5)
+
+
+class Counts(BaseModel):
+    """A map's description: what it holds, counted as in a record."""
+
+    labelled: Box
+    confusion: list[list[int]] = []
+    numerator: float = 0
+    denominator: float = 0
+    amounts: list[int] = []
+
+
+@dataclass(frozen=True)
+class Subject:
+    case: Case
+    classes: Classes
+    mpp: float
+    task: Task
+
+    def open(self) -> OpenCase:
+        return OpenCase(self.case, self.classes, self.mpp, self.task)
+
+
+def make_truth(subject: Subject, path: Path, send: Send) -> None:
+    case = subject.open()
+
+    def read(box: Box, grid: Size) -> np.ndarray:
+        return _marks(case, case.annotation.read, case.annotation.nuclei, box, grid)[..., None]
+
+    _write(path, case, read, 1, Counts(labelled=_labelled(case)), send)
+
+
+def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKind, path: Path, send: Send) -> None:
+    send(Progressed("loading the model", 0, 0))
+    case, model = subject.open(), _loaded(run, method, device, subject)
+    prediction = predict_case(
+        model.method, model.setup, case, case.slide, BLOCK_PX, lambda *place: send(Progressed("predicting", *place))
+    )
+    send(Progressed("counting", 0, 0))
+    counted = tally(case, prediction, {})
+    errors, amounts = TASKS[case.task].errors(case, prediction, counted.confusion)
+
+    def read(box: Box, grid: Size) -> np.ndarray:
+        predicted = [_marks(case, prediction.labels, prediction.nuclei, box, grid), prediction.score_bytes(box, grid)]
+        is_scored = case.annotation.read(box, grid) != IGNORE
+        return np.stack([each.astype(np.uint8) * is_scored for each in (*predicted, *errors(box, grid))], axis=2)
+
+    counts = Counts(
+        labelled=_labelled(case),
+        confusion=counted.confusion.tolist(),
+        numerator=counted.numerator,
+        denominator=counted.denominator,
+        amounts=amounts,
+    )
+    _write(path, case, read, len(CHANNELS), counts, send)
+
+
+@cachetools.cached({}, key=lambda run, method, device, subject: repr([run, method, device, subject.classes.names]))
+def _loaded(run: Run, method: Choice, device: DeviceKind, subject: Subject) -> Loaded:
+    model = run.read().model
+    setup = Setup(subject.task, model_classes(model, subject.classes), device, training=False)
+    return load(run, model, method.options, setup)
+
+
+def _marks(case: OpenCase, labels: Read, nuclei: Read, box: Box, grid: Size) -> np.ndarray:
+    """Each region's class from 1, or a mark that tells each nucleus from its neighbours."""
+    if not TASKS[case.task].finds_nuclei:
+        return labels(box, grid) + np.uint8(1)
+    ids = nuclei(box, grid)
+    return ((ids % IGNORE + 1) * (ids > 0)).astype(np.uint8)
+
+
+def _labelled(case: OpenCase) -> Box:
+    return Box.around(case.annotation.boxes or [Box(0, 0, *case.annotation.size)])
+
+
+def _write(path: Path, case: OpenCase, read: Read, channels: int, counts: Counts, send: Send) -> None:
+    """On the annotation's grid, which is the one that is scored. Only the parts with labels are read."""
+    size, boxes = case.annotation.size, _boxes_on(case)
+
+    def sparsely(box: Box, grid: Size) -> np.ndarray:
+        if grid == size and not box.x:
+            send(Progressed("drawing", box.y, size.height))
+        values = np.zeros((box.height, box.width, channels), np.uint8)
+        if parts := [part for each in boxes(grid) if (part := each.clipped(box)).area]:
+            values[Box.around(parts).within(box).slices] = read(Box.around(parts), grid)
+        return values if channels > 1 else values[..., 0]
+
+    with atomic(path) as draft:
+        mpp = case.slide.mpp * case.slide.size.width / size.width
+        write_map(draft, sparsely, size, mpp, description=counts.model_dump_json())
+
+
+def _boxes_on(case: OpenCase) -> Callable[[Size], list[Box]]:
+    return cachetools.cached({})(lambda grid: [box.scaled(case.annotation.size, grid) for box in case.annotation.boxes])

@@ -1,0 +1,89 @@
+"""The slides of a folder that `predict` wrote."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from histobench.api import Slide, UserError
+from histobench.files import digest
+from histobench.labels.codes import LEGEND
+from histobench.labels.maps import Map
+from histobench.prediction.ledger import notes_in
+from histobench.prediction.outputs import MASK, PROBABILITIES
+from histobench.store.colours import TARGET
+from histobench.tasks.rules import area_column
+from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCase, Urgency, open_map, open_slide
+
+
+@dataclass(eq=False)
+class PredictedSlide(ShownCase):
+    folder: Path
+    path: Path
+    rows: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Each model's row of summary.csv."""
+
+    def slide(self) -> Slide:
+        row = next(iter(self.rows.values()))
+        if not self.path.is_file():
+            raise UserError(f"The slide {self.path} is no longer there. Put it back, or link to it from there.")
+        slide = open_slide(self.path, row["mpp"])
+        if slide.size != _map(self.folder, row, MASK).size:
+            raise UserError(f"{self.path} has changed since it was predicted. Repeat `histobench predict`.")
+        return slide
+
+    def overlay(self, kind: Kind, entry: str, urgency: Urgency = "now") -> Overlay:
+        if not (row := self.rows.get(entry)):
+            raise UserError("This model has not predicted this slide.")
+        if kind == "probability":
+            return Overlay(_map(self.folder, row, PROBABILITIES), [Layer(0)], [])
+        colours, target = _classes(mask := _map(self.folder, row, MASK))
+        finds_nuclei = "nuclei" in row and f"{target}_nuclei" not in row
+        drawn = [name for name in colours if area_column(name) in row and (name == target or not finds_nuclei)]
+        legend = [Key(name, colours[name], f"{row[area_column(name)]:.3g} mm²") for name in drawn]
+        return Overlay(mask, [Layer(0, [colours[name] if name in drawn else None for name in colours])], legend)
+
+
+def predicted_lists(folder: Path) -> list[CaseList]:
+    """One for each target."""
+    notes = [
+        note for note in notes_in(folder) if (folder / (note["row"]["name"] + MASK)).is_file() and note["identity"]
+    ]
+    if not notes:
+        raise UserError(f"`histobench predict` has finished no slide in {folder}.")
+    one_each = {note["model"]: note["row"] for note in notes}
+    targets = {model: _classes(_map(folder, row, MASK))[1] for model, row in one_each.items()}
+    titles = Counter(row["model"] for row in one_each.values())
+    names = {model: row["model"] + f" ({model[:4]})" * (titles[row["model"]] > 1) for model, row in one_each.items()}
+    return [
+        _case_list(folder, target, {model: names[model] for model in names if targets[model] == target}, notes)
+        for target in dict.fromkeys(targets.values())
+    ]
+
+
+def _case_list(folder: Path, target: str, entries: dict[str, str], notes: list[dict[str, Any]]) -> CaseList:
+    slides: dict[str, PredictedSlide] = {}
+    for note in (note for note in notes if note["model"] in entries):
+        path, row = Path(note["source"]), note["row"]
+        new = PredictedSlide(digest([target, note["source"]])[:10], path.name, "", {}, {}, folder, path)
+        slide, area_mm2 = slides.setdefault(new.id, new), row.get(area_column(target), 0)
+        slide.rows[note["model"]] = row
+        slide.results[note["model"]] = area_mm2 / row["tissue_mm2"] if row["tissue_mm2"] else None, area_mm2
+    kinds: list[Kind] = ["prediction", "probability"]
+    title, measures = f"{folder.resolve().name}: {target}", ("Share of tissue", f"{target.capitalize()}, mm²")
+    return CaseList(digest(target)[:8], title, "", target, entries, kinds, measures, [*slides.values()])
+
+
+def _map(folder: Path, row: dict[str, Any], ending: str) -> Map:
+    if not (path := folder / (Path(row["name"]).name + ending)).is_file():
+        flag = " with --probabilities" * (ending == PROBABILITIES)
+        raise UserError(f"There is no {path.name}. Repeat `histobench predict`{flag}.")
+    return open_map(path)
+
+
+def _classes(mask: Map) -> tuple[dict[str, str], str]:
+    """Each class's colour, and the target, which has a colour of its own."""
+    names, palette = json.loads(mask.tiff.first.description)[LEGEND], mask.tiff.first.colormap.T >> 8
+    colours = {name: "#{:02x}{:02x}{:02x}".format(*colour) for name, colour in zip(names, palette[1:], strict=False)}
+    return colours, next(name for name in colours if colours[name] == TARGET)

@@ -1,0 +1,90 @@
+"""What the viewer saves: its panels as a figure, and a case's errors for QuPath."""
+
+import io
+import math
+import tempfile
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ImageColor
+
+from histobench.api import Box, Slide, UserError
+from histobench.labels.outlines import patches
+from histobench.labels.writing import geojson
+from histobench.prediction.scale_bar import add_scale_bar
+from histobench.viewer.cases import Overlay
+from histobench.viewer.drawing import painted
+
+PANEL_PX, PANEL_IN, DPI = 1200, 4, 300
+
+Panel = tuple[str, Overlay | None]
+
+
+def figure(
+    slide: Slide, box: Box, panels: Sequence[Panel], opacity: float, outline: bool, caption: str, kind: str
+) -> bytes:
+    """`box` counts the slide's own pixels. No case or patient is named."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    from histobench.board.figures import STYLE
+
+    if not (box := box.clipped(Box(0, 0, *slide.size))).area:
+        raise UserError("No part of the slide is in view.")
+    mpp = slide.mpp * max(box.width, box.height) / PANEL_PX
+    tissue_mpp = max(mpp, slide.mpp)  # overlays are drawn finer than that, so that their outlines stay thin
+    rgb = slide.read(box.scaled(slide.size, slide.size_at(tissue_mpp)), tissue_mpp)
+    extent, grid = (0, box.width, box.height, 0), slide.size_at(mpp)
+    across = len(panels) if len(panels) < 4 else math.ceil(len(panels) / 2)
+    down, height_in = math.ceil(len(panels) / across), PANEL_IN * min(1.5, box.height / box.width) + 0.9
+    with rc_context(STYLE):
+        drawn = Figure((PANEL_IN * across, height_in * down), DPI, layout="constrained")
+        for number, (title, overlay) in enumerate(panels, 1):
+            axes = drawn.add_subplot(down, across, number)
+            axes.imshow(rgb, extent=extent, interpolation="none")
+            if overlay:
+                rgba = painted(overlay, box.scaled(slide.size, grid), grid, outline).copy()
+                rgba[..., 3] = rgba[..., 3] * opacity
+                axes.imshow(rgba, extent=extent, interpolation="none")
+                _add_legend(axes, overlay)
+            add_scale_bar(axes, box.width, slide.mpp)
+            axes.set_title(textwrap.fill(title, 45))
+            axes.set_axis_off()
+        if caption:
+            drawn.suptitle(textwrap.fill(caption, 55 * across), size=9)
+        drawn.savefig(file := io.BytesIO(), format=kind, bbox_inches="tight")
+    return file.getvalue()
+
+
+def errors_geojson(slide: Slide, errors: Overlay, are_nuclei: bool) -> bytes:
+    """What was missed or falsely found, along the edges of the pixels that were scored."""
+    size = errors.map.size
+    xs, ys = (np.arange(count + 1) * side / count for count, side in zip(size, slide.size, strict=True))
+    labelled = errors.labelled or Box(0, 0, *size)
+    with tempfile.TemporaryDirectory() as folder:
+        with geojson(path := Path(folder, "errors"), slide.header.origin) as add:
+            for layer, key in list(zip(errors.layers, errors.legend, strict=True))[1:]:
+
+                def read(box: Box, channel: int = layer.channel) -> np.ndarray:
+                    return errors.map.read(box, size)[..., channel] if box.clipped(labelled).area else np.zeros((1, 1))
+
+                for _, area in patches(read, xs, ys):
+                    add(area, "detection" if are_nuclei else "annotation", key.name, ImageColor.getrgb(key.colour), {})
+        return path.read_bytes()
+
+
+def _add_legend(axes: Any, overlay: Overlay) -> None:
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.patches import Patch
+
+    if overlay.legend:
+        marks = [Patch(color=key.colour) for key in overlay.legend]
+        names = [key.name for key in overlay.legend]
+        style = {"ncols": 3, "frameon": False, "fontsize": 8, "handlelength": 1, "columnspacing": 1, "borderpad": 0}
+        axes.legend(marks, names, loc="upper left", bbox_to_anchor=(0, 0), **style)
+    else:
+        bar = axes.inset_axes((0, -0.06, 0.5, 0.03))
+        axes.figure.colorbar(ScalarMappable(cmap="viridis"), bar, orientation="horizontal").ax.tick_params(labelsize=8)

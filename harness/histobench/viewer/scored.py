@@ -1,0 +1,190 @@
+"""The cases that runs were scored on. Their predictions are made again as they were then, and checked."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from histobench.api import Slide, UserError
+from histobench.board.boards import Board, make_boards
+from histobench.cohort import CaseFacts, Cohort, with_one_spelling
+from histobench.cohort.facts import facts_of
+from histobench.cohort.manifest import read_own_columns
+from histobench.entries import Seed
+from histobench.files import digest
+from histobench.machine.hardware import gpus
+from histobench.planning.choices import create
+from histobench.progress import tell_notes
+from histobench.store import CaseScore, Data, DeviceKind, Evaluation, Run, class_colours, read_runs, runs_in
+from histobench.tasks import TASKS
+from histobench.viewer import making
+from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCase, Urgency, open_map, open_slide
+from histobench.viewer.orders import Maker, Orders
+
+ERROR_COLOURS = {making.FOUND: "#009e73", making.MISSED: "#f0e442", making.FALSE: "#56b4e9"}
+"""Of Okabe and Ito's colours, those that also stand out on pink and purple."""
+MAP_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    """One model on one case."""
+
+    run: Run
+    scored: Evaluation
+    case: CaseScore
+
+    @cached_property
+    def holder(self) -> Run:
+        """Under folds, the run of the fold that left the case out."""
+        folds = (run for run in runs_in(self.run.folds) if run.read().model.data.split["fold"] == self.case.fold)
+        if not (run := next(folds, None) if self.case.fold else self.run):
+            raise UserError(f"Fold {self.case.fold} is missing from {self.run.folds}. Repeat the command that made it.")
+        return run
+
+
+@dataclass(frozen=True)
+class Source:
+    """A board's data set. It is loaded when a case is first opened."""
+
+    data: Data
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        try:
+            return with_one_spelling(create("dataset", self.data.source).load())
+        except UserError as error:
+            raise UserError(
+                f"{error} If {self.data.name} has moved, repeat a `histobench run` command with its new place; nothing "
+                "is trained again."
+            ) from error
+
+
+@dataclass(eq=False)
+class ScoredCase(ShownCase):
+    source: Source
+    orders: Orders
+    by_entry: dict[str, Result] = field(default_factory=dict)
+
+    @property
+    def has_nuclei(self) -> bool:
+        return TASKS[self.source.data.task].finds_nuclei
+
+    def slide(self) -> Slide:
+        return open_slide(self._facts.case.image, self._facts.mpp)
+
+    def overlay(self, kind: Kind, entry: str, urgency: Urgency = "now") -> Overlay:
+        facts, data = self._facts, self.source.data
+        subject = making.Subject(facts.case, self.source.cohort.classes, facts.mpp, data.task)
+        if kind == "truth":
+            key, maker, work = [facts.digest], Maker("truth"), partial(making.make_truth, subject)
+        elif result := self.by_entry.get(entry):
+            scored = result.scored
+            device: DeviceKind = scored.device if gpus() else "cpu"
+            key = [facts.digest, result.holder.folder.name, scored.weights, digest(scored.method.identity), device]
+            maker = Maker(
+                str(result.holder.folder), device == "cuda", scored.cost.hardware.cores if scored.cost else None
+            )
+            work = partial(making.make_prediction, subject, result.holder, scored.method, device)
+        else:
+            raise UserError("This entry was not scored on this case.")
+        key += [str(MAP_FORMAT), data.task, data.target, *data.classes]
+        made = open_map(self.orders.file(key, maker, lambda path: partial(work, path), urgency))
+        counts = making.Counts.model_validate_json(made.tiff.first.description)
+        if kind == "truth":
+            return Overlay(made, *self._classes(data.classes), labelled=counts.labelled)
+        assert result
+        if kind == "prediction":
+            shown = self._classes(result.scored.predicted or data.classes)
+        else:
+            shown = ([Layer(making.SCORES)], []) if kind == "probability" else self._errors(counts)
+        return Overlay(made, *shown, _discrepancy(counts, result.case), counts.labelled)
+
+    @cached_property
+    def _facts(self) -> CaseFacts:
+        cohort, recorded = self.source.cohort, next(iter(self.by_entry.values())).case
+        if not (case := next((each for each in cohort.cases if each.name == self.name), None)):
+            raise UserError(f"{cohort.name} no longer lists {self.name}.")
+        facts, classes = facts_of(case, cohort), (list(cohort.classes.names), cohort.classes.target)
+        is_same = classes == (self.source.data.classes, self.source.data.target)
+        if not is_same or (facts.image_digest, [*facts.class_px]) != (recorded.image, [*map(sum, recorded.confusion)]):
+            raise UserError(f"{self.name} or its labels have changed since it was scored. Repeat the run's command.")
+        return facts
+
+    def _classes(self, listed: list[str]) -> tuple[list[Layer], list[Key]]:
+        data = self.source.data
+        colours = dict(zip(data.classes, class_colours(data.classes, data.target), strict=True))
+        drawn = [data.target] if self.has_nuclei else data.classes
+        legend = [Key(name, colours[name]) for name in drawn if name in listed]
+        return [Layer(making.LABELS, [colours[name] for name in drawn])], legend
+
+    def _errors(self, counts: making.Counts) -> tuple[list[Layer], list[Key]]:
+        data, facts = self.source.data, self._facts
+        pixel_mm2 = sum(facts.class_mm2) / max(1, sum(facts.class_px))
+        amounts = [f"{each:,}" if self.has_nuclei else f"{each * pixel_mm2:.3g} mm²" for each in counts.amounts]
+        legend = list(map(Key, TASKS[data.task].error_names(data.target), ERROR_COLOURS.values(), amounts))
+        return [Layer(channel, [colour]) for channel, colour in ERROR_COLOURS.items()], legend
+
+
+def scored_lists(out: Path) -> list[CaseList]:
+    records, problems = read_runs(out)
+    tell_notes(problems, "told by `histobench board`")
+    orders, boards = Orders(), [board for board in make_boards(records) if board.rule != "patches"]
+    boards.sort(key=lambda board: (bool(board.outdated), board.scored.split != "test"))
+    if not (lists := [own for board in boards if (own := _case_list(board, orders))]):
+        raise UserError(f"{out} holds no finished run with its model. An export has the scores alone.")
+    return lists
+
+
+def _case_list(board: Board, orders: Orders) -> CaseList | None:
+    if not (seeds := dict(_seeds(board))):
+        return None
+    data = max((seed.scored for seed in seeds.values()), key=lambda scored: scored.asked).data
+    columns = read_own_columns(Path(data.manifest)) if Path(data.manifest).is_file() else {}
+    source, cases, entries = Source(data), dict[tuple[str, str], ScoredCase](), {}
+    for name, seed in seeds.items():
+        entries[entry := digest([seed.model.id, seed.scored.method.options])[:8]] = name
+        val = seed.val[-1:] if seed.scored.split == "test" and not seed.model.pooled else []
+        for scored in seed.scored, *val:
+            split = "out of fold" if scored.out_of_fold else scored.split
+            for case in scored.cases:
+                if (split, case.name) not in cases:
+                    own = {"split": split, "site": case.site}
+                    own |= {title: values.get(case.name, "") for title, values in columns.items()}
+                    address = digest([board.id, split, case.name])[:10]
+                    cases[split, case.name] = ScoredCase(address, case.name, case.patient, own, {}, source, orders)
+                cases[split, case.name].by_entry[entry] = Result(seed.run, scored, case)
+                cases[split, case.name].results[entry] = _measures(case, data.classes.index(data.target))
+    kinds: list[Kind] = ["truth", "errors", "prediction", "probability"]
+    measures = TASKS[data.task].score_name, "Error, mm²"
+    return CaseList(board.id, board.label, data.caveat, data.target, entries, kinds, measures, [*cases.values()])
+
+
+def _seeds(board: Board) -> Iterator[tuple[str, Seed]]:
+    """Those that have a model to predict with, by name. The folds' own val cases overlap, and are not listed."""
+    for entry in board.entries:
+        for seed in entry.seeds if entry.is_complete and entry.model.pooled <= entry.scored.out_of_fold else []:
+            if (seed.run.folds if seed.model.pooled else seed.run.holder(seed.model).model).is_dir():
+                yield entry.name + f", seed {seed.model.seed}" * (len(entry.seeds) > 1), seed
+
+
+def _measures(case: CaseScore, target: int) -> tuple[float | None, float]:
+    """The case's score, if it has the target, and the area that was missed or falsely found."""
+    if not case.target_mm2:
+        return None, case.false_positive_mm2
+    missed_mm2 = case.target_mm2 * (1 - case.confusion[target][target] / sum(case.confusion[target]))
+    return case.numerator / case.denominator, missed_mm2 + case.false_positive_mm2
+
+
+def _discrepancy(counts: making.Counts, case: CaseScore) -> str:
+    if counts.confusion == case.confusion and math.isclose(counts.numerator, case.numerator):
+        return ""
+    moved_px = np.abs(np.subtract(counts.confusion, case.confusion)).sum() // 2
+    now, then = (each.numerator / (each.denominator or 1) for each in (counts, case))
+    return (
+        f"Predicted again, it scores {now:.4f} where its record has {then:.4f}, and {moved_px:,} pixels count "
+        "otherwise. Other hardware or library versions can cause small differences."
+    )
