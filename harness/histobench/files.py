@@ -68,11 +68,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HISTOBENCH_CACHE") or platformdirs.user_cache_dir("histobench"))
 
 
+def file_key(path: Path, question: Any = None) -> str:
+    """It changes when the file does."""
+    stat = path.stat()
+    return digest([question, str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+
+
 def cached(path: Path, question: Any, answer: Callable[[], Any]) -> Any:
     """The JSON-like `answer()` to a costly question about a file, kept in the cache until the file changes."""
-    stat = path.stat()
-    key = digest([question, str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
-    note = cache_folder() / "facts" / f"{key}.json"
+    note = cache_folder() / "facts" / f"{file_key(path, question)}.json"
     if not note.exists():
         write_text(note, json.dumps(answer()))
     return json.loads(note.read_bytes())

@@ -6,14 +6,23 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def reuse_freed_memory() -> None:
     """glibc hands large buffers back at once, and faulting them in again took a third of a training step."""
+    for setting in M_TRIM_THRESHOLD, M_MMAP_THRESHOLD:
+        _set_malloc(setting, 2**30)
+
+
+def share_freed_memory() -> None:
+    """glibc gives each thread a heap of its own, and a cache that they fill in turn would come to fill each."""
+    _set_malloc(M_ARENA_MAX, 1)
+
+
+def _set_malloc(setting: int, value: int) -> None:
     if platform.libc_ver()[0] == "glibc":
-        for setting in M_TRIM_THRESHOLD, M_MMAP_THRESHOLD:
-            ctypes.CDLL(None).mallopt(setting, 2**30)
+        ctypes.CDLL(None).mallopt(setting, value)
 
 
 @contextmanager

@@ -35,6 +35,10 @@ def tiles_at(zoom, slide):
     return [math.ceil(slide[side] * 2**zoom / 256) for side in ("width", "height")]
 
 
+def peak_mb(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+
+
 def measured(out):
     """From the command to the first tile of the whole slide's picture, and to its last; then tiles at random."""
     began = time.perf_counter()
@@ -54,13 +58,16 @@ def measured(out):
             np.random.default_rng(0),
             {f"{case}/tissue": [], errors: []},
         )
-        for zoom in rng.integers(farthest, 1, 300):
+        for zoom in rng.integers(farthest, 1, 300).tolist():
             x, y = rng.integers(tiles_at(zoom, slide))
             for layer, own in times.items():
                 asked = time.perf_counter()
                 requests.get(f"{layer}/{zoom}/{x}/{y}").raise_for_status()
                 own.append(1000 * (time.perf_counter() - asked))
-        peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+        workers = [
+            pid for each in Path(f"/proc/{process.pid}/task").glob("*/children") for pid in each.read_text().split()
+        ]
+        server_mb, worker_mb = peak_mb(process.pid), max(map(peak_mb, workers))
     tissue_ms, overlay_ms = map(statistics.median, times.values())
     return {
         "first tile, s": min(arrivals),
@@ -68,7 +75,8 @@ def measured(out):
         "errors made, s": overlay_s,
         "median tile of tissue, ms": tissue_ms,
         "median tile of errors, ms": overlay_ms,
-        "peak, MB": int(peak_kb) / 1000,
+        "peak of the server, MB": server_mb,
+        "peak of a worker, MB": worker_mb,
     }
 
 

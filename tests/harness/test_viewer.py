@@ -14,9 +14,11 @@ import shapely
 from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
-from histobench.api import Box, Size
+from histobench import slides
+from histobench.api import Box, Size, Slide
 from histobench.labels.maps import Map, write_map
 from histobench.slides import nearest
+from histobench.viewer.cases import tissue_of
 from histobench.viewer.scored import ERROR_COLOURS
 from scenes import (
     call,
@@ -31,6 +33,7 @@ from scenes import (
     viewing,
     wait_for,
     write_dataset,
+    write_pyramid,
 )
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -297,3 +300,16 @@ def test_a_map_reads_back_on_each_of_its_levels_and_on_a_finer_grid(tmp_path, gr
     write_map(tmp_path / "map.tif", read, size, 1)
     box = Box(3, 5, grid.width - 3, grid.height - 9)
     assert np.array_equal(Map(tmp_path / "map.tif").read(box, grid), read(box, grid))
+
+
+def test_a_slide_without_a_coarse_level_is_shown_alike_from_its_overview(tmp_path, monkeypatch):
+    for module, limit in (slides.slide, "WHOLE_PIXELS"), (slides.overviews, "COARSE_PIXELS"):
+        monkeypatch.setattr(module, limit, 1000)
+    monkeypatch.setattr(slides.overviews, "SIDE_PX", 300)
+    rgb = np.asarray(
+        Image.fromarray(np.random.default_rng(0).integers(0, 256, (5, 8, 3), np.uint8)).resize((1000, 700))
+    )
+    slide, box = Slide(write_pyramid(tmp_path / "slide.tif", rgb, shrinks=[1]), 1), Box(20, 10, 200, 150)
+    assert slides.overview_of(slide).size == (300, 210)
+    assert 0 < np.abs(tissue_of(slide, box, 4).astype(int) - slide.read(box, 4)).mean() < 2
+    assert np.array_equal(tissue_of(slide, box, 2), slide.read(box, 2))

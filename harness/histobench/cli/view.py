@@ -11,6 +11,7 @@ from typing import Any
 from waitress.server import create_server
 
 from histobench.errors import UserError
+from histobench.memory import share_freed_memory
 from histobench.prediction.ledger import NOTES
 from histobench.store import runs_in
 from histobench.viewer.predicted import predicted_lists
@@ -21,6 +22,7 @@ HOST = "127.0.0.1"
 
 
 def main(out: Path, port: int, no_browser: bool) -> int:
+    share_freed_memory()
     is_predicted = (out / NOTES).is_dir()
     lists = scored_lists(out) if runs_in(out) or not is_predicted else []
     lists += predicted_lists(out) if is_predicted else []

@@ -14,6 +14,7 @@ from histobench.labels.outlines import nucleus_outlines
 from histobench.labels.writing import geojson, write_mask, write_probabilities
 from histobench.ownership import OwnFiles
 from histobench.prediction.heatmap import Heatmap
+from histobench.slides import overview_of
 from histobench.store import palette_of
 from histobench.tasks import TASKS
 from histobench.tasks.rules import area_column
@@ -77,4 +78,5 @@ def write_outputs(
         heatmap.save(
             picture, slide.path.name, classes.target, None if rules.finds_nuclei else method.threshold, colours
         )
+    overview_of(slide)  # so that the viewer opens it at once
     return {"tissue_mm2": float(slide.tissue.mean()) * slide.area_mm2, **columns}

@@ -3,6 +3,7 @@
 from histobench.slides.boxes import Box, Size, nearest, pick, read_mirrored, read_padded
 from histobench.slides.headers import Header, checked_mpp, contradict, is_valid_mpp, read_header
 from histobench.slides.images import open_image, sixteen_bits
+from histobench.slides.overviews import overview_of
 from histobench.slides.pixel_cache import PixelCache
 from histobench.slides.scanners import read_rgb
 from histobench.slides.shifts import SHIFTS

@@ -45,6 +45,12 @@ def _tile(pyramid: Pyramid, level: int, row: int, column: int) -> np.ndarray:
         return pyramid.tile(level, row, column)
 
 
+def trim_tiles(size_bytes: int) -> None:
+    with TILES_LOCK:
+        while TILES.currsize > size_bytes:
+            TILES.popitem()
+
+
 @contextmanager
 def blamed_on(path: Path) -> Iterator[None]:
     try:

@@ -5,13 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from histobench.api import Box, Slide
 from histobench.labels.maps import Map
+from histobench.slides import overview_of
+from histobench.slides.pyramid import trim_tiles
 
 Kind = Literal["truth", "prediction", "probability", "errors"]
 Urgency = Literal["now", "later"]
+TILE_BYTES = 2**26
+"""The viewer keeps the tiles of a few screens, and not the many that prediction does."""
+_OVERVIEW_LOCK, _overview = Lock(), lru_cache(maxsize=2)(overview_of)
 
 
 class NotReady(Exception):
@@ -92,6 +100,14 @@ class CaseList:
 def open_slide(path: Path, mpp: float) -> Slide:
     """A slide keeps its decoded pixels, so only the last ones stay open."""
     return Slide(path, mpp)
+
+
+def tissue_of(slide: Slide, box: Box, mpp: float) -> np.ndarray:
+    """As `Slide.read`, but from the slide's overview where that is fine enough."""
+    trim_tiles(TILE_BYTES)
+    with _OVERVIEW_LOCK:  # the first tiles are asked for together
+        overview = _overview(slide)
+    return (overview if overview and overview.mpp <= mpp else slide).read(box, mpp)
 
 
 def open_map(path: Path) -> Map:

@@ -15,7 +15,7 @@ from histobench.api import Box, Slide, UserError
 from histobench.labels.outlines import patches
 from histobench.labels.writing import geojson
 from histobench.prediction.scale_bar import add_scale_bar
-from histobench.viewer.cases import Overlay
+from histobench.viewer.cases import Overlay, tissue_of
 from histobench.viewer.drawing import painted
 
 PANEL_PX, PANEL_IN, DPI = 1200, 4, 300
@@ -36,7 +36,7 @@ def figure(
         raise UserError("No part of the slide is in view.")
     mpp = slide.mpp * max(box.width, box.height) / PANEL_PX
     tissue_mpp = max(mpp, slide.mpp)  # overlays are drawn finer than that, so that their outlines stay thin
-    rgb = slide.read(box.scaled(slide.size, slide.size_at(tissue_mpp)), tissue_mpp)
+    rgb = tissue_of(slide, box.scaled(slide.size, slide.size_at(tissue_mpp)), tissue_mpp)
     extent, grid = (0, box.width, box.height, 0), slide.size_at(mpp)
     across = len(panels) if len(panels) < 4 else math.ceil(len(panels) / 2)
     down, height_in = math.ceil(len(panels) / across), PANEL_IN * min(1.5, box.height / box.width) + 0.9

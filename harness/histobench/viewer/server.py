@@ -19,7 +19,7 @@ from xstatic.pkg import leaflet
 
 from histobench.api import Box, Slide, UserError
 from histobench.viewer import saving
-from histobench.viewer.cases import CaseList, Kind, NotReady, ShownCase
+from histobench.viewer.cases import CaseList, Kind, NotReady, ShownCase, tissue_of
 from histobench.viewer.drawing import disagreement_mm2, painted
 
 TILE_PX, ZOOMS = 256, range(-20, 5)
@@ -110,7 +110,7 @@ def _pages(lists: Sequence[CaseList]) -> flask.Blueprint:
     @pages.get(f"/cases/<case>/tissue/{TILE}")
     def tissue(case: ShownCase, zoom: int, column: int, row: int) -> Response:
         slide = case.slide()
-        rgb = slide.read(*_tile(slide, zoom if zoom <= 0 else flask.abort(404), column, row))
+        rgb = tissue_of(slide, *_tile(slide, zoom if zoom <= 0 else flask.abort(404), column, row))
         return _picture("jpeg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), cv2.IMWRITE_JPEG_QUALITY, 92)
 
     @pages.get(f"/cases/<case>/<{KINDS}:kind>/<entry>")

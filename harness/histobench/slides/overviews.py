@@ -1,0 +1,32 @@
+"""A small picture of a whole slide whose file holds none, kept in the user's cache for the viewer."""
+
+import contextlib
+import math
+from pathlib import Path
+
+from PIL import Image
+
+from histobench.files import atomic, cache_folder, file_key, trim_folder
+from histobench.slides.boxes import Box
+from histobench.slides.scanners import open_pyramid
+from histobench.slides.slide import Slide
+
+SIDE_PX, COARSE_PIXELS, CACHE_BYTES = 4096, 16_000_000, 1e9
+
+
+def overview_of(slide: Slide) -> Slide | None:
+    """None if the file has a coarse level of its own, as scanners' files do. Making one reads the whole slide."""
+    pyramid = open_pyramid(slide.path) if slide.is_large else None
+    if not pyramid or math.prod(pyramid.sizes[-1]) <= COARSE_PIXELS:
+        return None
+    path, mpp = cache_folder() / "overviews" / f"{file_key(slide.path)}.jpg", slide.thumbnail_mpp(SIDE_PX)
+    with contextlib.suppress(OSError):  # a full or read-only disk
+        _keep(slide, mpp, path)
+    return Slide(path, mpp) if path.exists() else None
+
+
+def _keep(slide: Slide, mpp: float, path: Path) -> None:
+    if not path.exists():
+        trim_folder(path.parent, CACHE_BYTES)
+        with atomic(path) as draft:
+            Image.fromarray(slide.read(Box(0, 0, *slide.size_at(mpp)), mpp)).save(draft, "JPEG", quality=90)
