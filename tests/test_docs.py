@@ -15,8 +15,8 @@ from histobench.settings import jobs_of, read_arguments
 from scenes import ROOT, edit, environment, load, run_on, write_dataset, write_pyramid
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("leaderboards/**/README.md")])
-NOT_RUN = re.compile(r"slurm|dataset=(tiger|tnbc|bcss|monuseg)|method=mine|=mine\.")
-"""These need a cluster, a download or the user's own model. Other tests make and run each `mine`."""
+NOT_RUN = re.compile(r"histobench view|slurm|dataset=(tiger|tnbc|bcss|monuseg)|method=mine|=mine\.")
+"""These need a browser, a cluster, a download or the user's own model. Other tests run the viewer and `mine`."""
 SMALLER = {
     "method=tile_cnn (name=baseline)": r"method=faulty \1",  # a second toy, for the guide to compare
     r" method.preset=\S+": "",
