@@ -22,9 +22,10 @@ benchmark: .venv/installed
 gpu-check: .venv/installed
 	$(BIN)/python tests/gpu_check.py --device $(DEVICE)
 
-# KEYS go to every sweep, as in `make leaderboard-tiger KEYS=dataset.root=my-copy`.
+# KEYS go to every sweep, as in `make leaderboard-tiger KEYS=dataset.root=my-copy`, and SECOND_KEYS to the second cohort.
 leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
 	while read -r sweep; do $(BIN)/histobench run -m $$sweep out=runs/$@ $(KEYS) || exit; done < $<
+	[ ! -e $(<D)/second-cohort.txt ] || $(BIN)/histobench run $$(cat $(<D)/second-cohort.txt) from_run=runs/$@ out=runs/$@ $(SECOND_KEYS)
 	cd leaderboards/$* && rm -rf *-seed*/ *.csv *.pdf *.png board.* methods.md index.html
 	$(BIN)/histobench board runs/$@ --export leaderboards/$*
 

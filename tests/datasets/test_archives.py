@@ -1,4 +1,4 @@
-"""TIGER and TNBC, from a server on loopback and from local copies."""
+"""TIGER, TNBC and MoNuSeg, from a server on loopback and from local copies."""
 
 import dataclasses
 import hashlib
@@ -9,18 +9,20 @@ import zipfile
 import numpy as np
 import pytest
 
-from histobench.api import UserError, read_folder
+from histobench.api import Box, OpenCase, UserError, read_folder
 from histobench.contract import assert_contract
+from histobench_datasets.monuseg import Monuseg
 from histobench_datasets.tiger import Tiger
 from histobench_datasets.tnbc import Tnbc
-from scenes import save
+from scenes import save, square
 
 
 def publish(server, monkeypatch, cls, files):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        for name, pixels in files.items():
-            archive.writestr(name, save(io.BytesIO(), pixels.astype(np.uint8), format="PNG").getvalue())
+        for name, held in files.items():
+            is_text = isinstance(held, str)
+            archive.writestr(name, held if is_text else save(io.BytesIO(), np.uint8(held), format="PNG").getvalue())
     server.files["/a.zip"] = content.getvalue()
     monkeypatch.setattr(cls, "checksum", f"md5:{hashlib.md5(content.getvalue()).hexdigest()}")
     return cls(url=f"{server.url}/a.zip")
@@ -114,3 +116,34 @@ def test_a_bare_copy_of_tnbc_gives_the_manifests_cases_and_is_left_as_it_lies(sh
 def test_tigers_sample_preset_gives_the_cases_of_our_results(shared):
     found, expected = Tiger(shared / "tiger", preset="sample").load(), read_folder(shared / "tiger")
     assert set(found.cases) == set(expected.cases) and (found.name, found.classes) == (expected.name, expected.classes)
+
+
+def test_tigers_tcga_preset_takes_the_crops_and_not_the_regions(server, monkeypatch):
+    stems = ["bcss/{}/TCGA-A1-A0SP-01Z_[1, 2]", "cells/{}/TCGA-A1-A0SP-01Z_[3]", "cells/{}/100B_[1]"]
+    files = {f"roi/tissue-{stem.format(part)}.png": 1 + np.eye(32) for stem in stems for part in ("images", "masks")}
+    (case,) = dataclasses.replace(publish(server, monkeypatch, Tiger, files), preset="tcga").load().cases
+    assert (case.image.stem, case.patient, case.site, case.split) == (
+        "TCGA-A1-A0SP-01Z_[3]",
+        "TCGA-A1-A0SP",
+        "A1",
+        "test",
+    )
+
+
+@pytest.mark.parametrize("name", ["tiger-tcga", "monuseg"])
+def test_the_second_cohorts_have_the_cases_of_our_results(shared, name):
+    found = (Monuseg(shared / name) if name == "monuseg" else Tiger(shared / name, preset="tcga")).load()
+    expected = read_folder(shared / name)
+    assert set(found.cases) == {dataclasses.replace(case, split="test") for case in expected.cases}
+    assert found.classes == expected.classes
+
+
+def test_monuseg_is_downloaded_with_its_outlines(server, monkeypatch):
+    corners = "".join(f'<Vertex X="{x}" Y="{y}"/>' for x, y in square(4, 4, 10))
+    xml = f'<Annotations><Annotation Id="1" Name=""><Regions><Region Type="0"><Vertices>{corners}</Vertices></Region>'
+    stem = "MoNuSegTestData/TCGA-2Z-A9J9-01A-01-TS1"
+    files = {f"{stem}.tif": noise(0), f"{stem}.xml": xml + "</Regions></Annotation></Annotations>"}
+    cohort = publish(server, monkeypatch, Monuseg, files).load()
+    (case,) = cohort.cases
+    labels = OpenCase(case, cohort.classes, case.mpp, cohort.task).labels(Box(0, 0, 32, 32), case.mpp)
+    assert (case.patient, case.split, np.bincount(labels.ravel()).tolist()) == ("TCGA-2Z-A9J9", "test", [924, 100])
