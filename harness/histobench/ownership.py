@@ -43,7 +43,7 @@ class OwnFiles:
         numbered = (str(Path(name).with_stem(f"{path.stem}-{number}")) for number in itertools.count(2))
         free = next(each for each in itertools.chain([name], numbered) if self.is_free(each))
         if free != name and not (self.folder / free).exists():
-            tell(f"{path} is not as histobench wrote it, so it is kept. histobench writes {free} in its place.")
+            tell(f"{path} was edited, or is not histobench's file, so it is kept. histobench writes {free} instead.")
         with self.writing(free) as draft:
             draft.write_bytes(data)
         return self.folder / free

@@ -60,64 +60,87 @@ def _parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, usage=usage, epilog=epilog, formatter_class=raw
         )
 
-    add("demo", "rank the three method families on generated tissue, offline", "histobench demo [KEY=VALUE ...]", KEYS)
-    run = add("run", "train, score, time and record; with -m, a sweep", "histobench run [-m] [KEY=VALUE ...]", KEYS)
+    add("demo", "try three methods on generated tissue, with no download", "histobench demo [KEY=VALUE ...]", KEYS)
+    run = add("run", "train and score a method; with -m, several of them", "histobench run [-m] [KEY=VALUE ...]", KEYS)
     run.add_argument("-m", "--multirun", action="store_true", help="run every combination of comma-separated values")
     run.add_argument("-c", "--cfg", choices=["job", "hydra"], help="print the configuration, and run nothing")
     _add_own_data(add)
     study = add(
-        "study", "run a protocol of many jobs, and write its report", "histobench study NAME [KEY=VALUE ...]", KEYS
+        "study", "run an experiment of many jobs, and write its report", "histobench study NAME [KEY=VALUE ...]", KEYS
     )
     study.add_argument("name", metavar="NAME", help="`histobench plugins list` names the studies")
     predict = add("predict", "apply a trained run to images or slides")
-    predict.add_argument("run", metavar="RUN", help="a run's folder; or a method that finds nuclei without training")
-    predict.add_argument("images", nargs="+", metavar="IMAGE", help="and any options, such as method.step_px=16")
-    predict.add_argument("--out", type=Path, required=True, metavar="DIR")
+    predict.add_argument("run", metavar="RUN", help="a run's folder, or a method that finds nuclei without training")
+    predict.add_argument(
+        "images", nargs="+", metavar="IMAGE", help="the images or slides, then any options, such as method.step_px=16"
+    )
+    predict.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
     predict.add_argument("--mpp", type=float, help="µm per pixel; it overrides the files' headers")
-    predict.add_argument("--colours", choices=["viridis", "grey", "jet"], default="viridis", help="of the heat map")
+    predict.add_argument(
+        "--colours", choices=["viridis", "grey", "jet"], default="viridis", help="the heat map's colours"
+    )
     predict.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     predict.add_argument("--probabilities", action="store_true", help="also write the target's score at each pixel")
-    predict.add_argument("--launcher", metavar="NAME", help="spread the slides over joblib, slurm_cpu or slurm_gpu")
+    predict.add_argument(
+        "--launcher", metavar="NAME", help="predict several slides at once, with joblib, slurm_cpu or slurm_gpu"
+    )
     predict.add_argument("--jobs", type=_within(1, 10_000), metavar="N", help="how many jobs share the slides")
     view = add("view", "look at any case in a browser: the truth, and each entry's predictions and errors")
     view.add_argument(
-        "out", nargs="?", type=Path, default=Path("runs"), metavar="OUT", help="runs, or a folder that predict wrote"
+        "out",
+        nargs="?",
+        type=Path,
+        default=Path("runs"),
+        metavar="OUT",
+        help="a folder of runs, or one that predict wrote (default: runs)",
     )
-    view.add_argument("--port", type=_within(0, 65_535), default=0, metavar="N", help="default: any that is free")
+    view.add_argument(
+        "--port", type=_within(0, 65_535), default=0, metavar="N", help="the port to listen on (default: any free one)"
+    )
     view.add_argument("--no-browser", action="store_true", help="only print the address")
-    actions = add("plugins", "see, scaffold and check plugins").add_subparsers(dest="action", required=True)
+    actions = add("plugins", "list, create and test plugins").add_subparsers(dest="action", required=True)
     actions.add_parser("list", help="list the installed plugins")
     new = actions.add_parser("new", help="write a working plugin, as an installable package in ./NAME")
     new.add_argument("kind", choices=["method", "dataset", "augmentation", "metric"])
     new.add_argument("name", metavar="NAME")
-    test = actions.add_parser("test", help="put an installed plugin through the contract suite")
+    test = actions.add_parser("test", help="check that an installed plugin behaves as histobench requires")
     test.add_argument("name", metavar="NAME")
     test.add_argument("settings", nargs="*", metavar="OPTION=VALUE")
     board = add("board", "print the leaderboard, and write it as a page, CSV, Markdown and LaTeX")
-    board.add_argument("out", nargs="?", type=Path, default=Path("runs"), metavar="OUT", help="default: runs")
     board.add_argument(
-        "--no-images", action="store_true", help="leave out pixels, patients' names and paths, for sharing"
+        "out", nargs="?", type=Path, default=Path("runs"), metavar="OUT", help="the folder of runs (default: runs)"
+    )
+    board.add_argument(
+        "--no-images", action="store_true", help="leave out pictures of tissue, patients' names and paths, for sharing"
     )
     board.add_argument(
         "--export",
         type=Path,
         metavar="DIR",
-        help="as --no-images, but into DIR, with figures, methods.md and the records",
+        help="write a copy for sharing into DIR: the board as with --no-images, figures, methods.md and the records",
     )
     board.add_argument("--baseline", metavar="ENTRY", help="also compare every entry with this one")
-    board.add_argument("--by", metavar="COLUMN", help="also score each value of this column of the manifest")
-    board.add_argument("--rows", type=_listed, default=(), metavar="A,B", help="the entries that the table shows")
-    board.add_argument("--columns", type=_listed, default=(), metavar="X,Y", help="its columns, named as in board.csv")
+    board.add_argument("--by", metavar="COLUMN", help="also score the subgroups in this column of manifest.csv")
+    board.add_argument(
+        "--rows", type=_listed, default=(), metavar="A,B", help="show only these entries (rows of the board)"
+    )
+    board.add_argument(
+        "--columns", type=_listed, default=(), metavar="X,Y", help="show these columns, named as in board.csv"
+    )
     board.add_argument("--wandb", action="store_true", help="publish the runs and the board to $WANDB_PROJECT")
     board.add_argument("--wandb-view", action="store_true", help="as --wandb, and also save a view of the project")
-    compare = add("compare", "one planned comparison: is A better than B, and how many patients would settle it?")
+    compare = add("compare", "test whether entry A is better than B, and estimate how many patients would settle it")
     for name in "ab":
         compare.add_argument(name, metavar=name.upper(), help="an entry's name, its method, or one of its runs")
-    compare.add_argument("--out", type=Path, default=Path("runs"), help="default: runs")
-    compare.add_argument("--margin", type=float, metavar="M", help="the largest difference that would not matter")
-    compare.add_argument("--by", metavar="COLUMN", help="also compare for each value of this column of the manifest")
+    compare.add_argument("--out", type=Path, default=Path("runs"), help="the folder of runs (default: runs)")
+    compare.add_argument(
+        "--margin", type=float, metavar="M", help="the largest difference in score that would not matter, such as 0.02"
+    )
+    compare.add_argument(
+        "--by", metavar="COLUMN", help="also compare within the subgroups in this column of manifest.csv"
+    )
     compare.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
-    _add_runs(add("runs", "see, name and delete what is stored"))
+    _add_runs(add("runs", "list, rename and delete stored results"))
     return parser
 
 
@@ -145,11 +168,11 @@ def _add_runs(runs: argparse.ArgumentParser) -> None:
     ]:
         action = actions.add_parser(name, help=summary, description=summary)
         for argument in arguments:
-            meaning = "its name, its method, or one of its runs" if argument == "entry" else None
+            meaning = "a row of the board: its name, its method, or one of its runs" if argument == "entry" else None
             action.add_argument(argument, metavar=argument.upper(), help=meaning)
-        action.add_argument("--out", type=Path, default=Path("runs"), help="default: runs")
+        action.add_argument("--out", type=Path, default=Path("runs"), help="the folder of runs (default: runs)")
         if name in ("drop", "prune"):
-            action.add_argument("--yes", action="store_true", help="do not ask")
+            action.add_argument("--yes", action="store_true", help="delete without asking")
 
 
 def _add_own_data(add: Callable[..., argparse.ArgumentParser]) -> None:
@@ -162,15 +185,21 @@ def _add_own_data(add: Callable[..., argparse.ArgumentParser]) -> None:
         action="append",
         default=[],
         metavar="NAME=CODE,...",
-        help="once for each class, the target first",
+        help="a class and its codes in your annotations; give it once for each class, the target first",
     )
-    init.add_argument("--ignore", default="", metavar="CODE,...", help="codes that count nowhere")
+    init.add_argument("--ignore", default="", metavar="CODE,...", help="codes to leave out of training and scoring")
     init.add_argument("--task", choices=["regions", "nuclei"], default="regions")
     init.add_argument(
         "--patient",
         metavar="PATTERN|folder|file",
-        help="what tells the patient: the first group of a regular expression, the image's folder, or the image itself",
+        help="how to tell each image's patient: by the first group of a regular expression, by the image's folder, "
+        "or with one patient for each file",
     )
     init.add_argument("--sheet", type=Path, metavar="FILE", help="your own CSV or Excel table of files or patients")
     init.add_argument("--site", metavar="PATTERN", help="a regular expression whose first group is the site")
-    add("check", "list every problem of a data set, and draw its overlays", "histobench check [KEY=VALUE ...]", KEYS)
+    add(
+        "check",
+        "list a data set's problems, and draw its annotations over its images",
+        "histobench check [KEY=VALUE ...]",
+        KEYS,
+    )

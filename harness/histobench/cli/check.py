@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> int:
             print(f"{row['split']}: {cases} at {row['mpp']} µm/px; {shares}")
     tell_notes(notes_of(facts), "on the page", print)
     if only_test:
-        print("All its cases are test cases. It serves from_run= and the methods that need no training.")
+        print("All its cases are test cases. Score it with from_run=, or with a method that needs no training.")
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
     print(f"{len(problems) or 'No'} problem{'s' * (len(problems) != 1)} in {cohort.name}.")

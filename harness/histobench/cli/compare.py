@@ -19,7 +19,9 @@ from histobench.store import read_runs
 
 def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_json: bool) -> int:
     if margin is not None and not 0 < margin < 1:
-        raise UserError("--margin is the largest difference in score that would not matter, such as 0.02.")
+        raise UserError(
+            "--margin must be between 0 and 1. Give the largest difference that would not matter, such as 0.02."
+        )
     records, problems = read_runs(out)
     raise_problems(problems)
     shared = shared_boards(make_boards(records), a, b, out)

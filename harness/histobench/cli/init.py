@@ -26,7 +26,7 @@ def main(
         raise UserError(f"{folder} already has manifest.csv and dataset.yaml. Move one away to draft it anew.")
     for each in classes:
         if not all(each.partition("=")):
-            raise UserError(f"--class {each} is not NAME=CODE,… as in --class tumour=1,3.")
+            raise UserError(f"--class {each} is not NAME=CODE,… Give a name and its codes, as in --class tumour=1,3.")
     listed = {name: _codes(codes) for name, _, codes in (each.partition("=") for each in classes)}
     size = None if mpp is None else checked_mpp(folder, mpp, "with --mpp")
     answers = Answers(task, listed, _codes(ignore), size, patient, site, sheet)

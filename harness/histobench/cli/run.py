@@ -20,6 +20,6 @@ def main(arguments: list[str], multirun: bool, cfg: str | None = None) -> int:
         print(yaml.safe_dump_all([job.as_config() for job in jobs], sort_keys=False, allow_unicode=True), end="")
         return 0
     if launcher and not multirun:
-        raise UserError("Hydra uses a launcher only in a sweep. Add -m.")
+        raise UserError("hydra/launcher= takes effect only in a sweep. Add -m.")
     is_complete = all(receipt and receipt.is_complete for receipt in run_sweep(jobs, launcher))
     return max([int(not is_complete), *map(board.main, dict.fromkeys(job.out for job in jobs))])

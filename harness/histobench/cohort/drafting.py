@@ -57,7 +57,7 @@ def draft(root: Path, answers: Answers, with_manifest: bool) -> Draft:
     left_out = _on_left_out(root, set(left) - set(pairs.values()), answers.sheet)
     if not pairs:
         advice = "Name them as images/a.png with masks/a.png, a.png with a_mask.png, or a.svs with a.geojson."
-        raise UserError("\n".join([*left_out, f"No image in {root} has an annotation of its name. {advice}"]))
+        raise UserError("\n".join([*left_out, f"No image in {root} has an annotation with a matching name. {advice}"]))
     files, remarks = {}, [*left_out, f"Paired {len(pairs)} images with their annotations."]
     if with_manifest:
         files["manifest.csv"], on_patients = listed(root, pairs, answers.patient, answers.site, answers.sheet)
@@ -86,7 +86,7 @@ def _is_mask(path: Path, is_named_so: bool) -> bool:
 def _on_left_out(root: Path, files: set[Path], sheet: Path | None) -> list[str]:
     used = {path.resolve() for path in (root / "manifest.csv", root / "dataset.yaml", sheet) if path}
     lines = [why_unread(root / path) or str(path) for path in sorted(files) if (root / path).resolve() not in used]
-    title = f"These files are left out, as they have no partner or several ({len(lines)}):"
+    title = f"These files are left out, as they match no image or annotation, or several ({len(lines)}):"
     return ["\n  ".join([title, *lines])] if lines else []
 
 

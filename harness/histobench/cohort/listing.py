@@ -45,7 +45,10 @@ def listed(
     own = [
         {key: cell for key, cell in columns.get(image, {}).items() if not (site and key == "site")} for image in images
     ]
-    remarks = [f"They are of {len({name.casefold() for name in patients.values()})} patients.", *_on_splits(cases)]
+    remarks = [
+        f"These are the images of {len({name.casefold() for name in patients.values()})} patients.",
+        *_on_splits(cases),
+    ]
     remarks += [
         f"WARNING: the images of '{name}' have been given to several patients, which makes the scores too high."
         for name in parted(barcodes, patients) + parted(from_sheet, patients)
@@ -73,7 +76,7 @@ def _from_sheet(path: Path, images: Sequence[Path], patient: str | None) -> tupl
     if not best[2]:
         raise UserError(
             f"No column of {path} names the images, such as {images[0].name}, or their patients. Give it a column of "
-            f"file names and one titled 'patient', or join it by patient. {how_to_state(images)}"
+            f"file names and one titled 'patient', or state the patients with --patient. {how_to_state(images)}"
         )
     return best
 

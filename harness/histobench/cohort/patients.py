@@ -33,7 +33,9 @@ def by_flag(images: Sequence[Path], flag: str) -> Names:
     if flag == "folder":
         folders = _folders(images)
         if any(len(parts) > 1 for parts in folders.values()):
-            raise UserError(f"The images lie in folders within folders. {how_to_state(images)}")
+            raise UserError(
+                f"The images lie in folders within folders, so --patient folder is ambiguous. {how_to_state(images)}"
+            )
         return {image: parts[0] for image, parts in folders.items() if parts} | by_barcode(images)
     return by_pattern(images, flag)
 
@@ -43,7 +45,7 @@ def by_pattern(images: Sequence[Path], text: str) -> Names:
     try:
         pattern = re.compile(text)
     except re.error as error:
-        raise UserError(f"'{text}' is no regular expression: {error}.") from None
+        raise UserError(f"'{text}' is not a valid regular expression: {error}.") from None
     found = {image: pattern.search(image.name) or pattern.search(image.as_posix()) for image in images}
     return {image: name for image, match in found.items() if match and (name := match[min(1, pattern.groups)])}
 

@@ -36,7 +36,9 @@ class Sheet:
         found = found or [title for title in self.titles if PATIENT_TITLE.fullmatch(title)]
         found = [title for title in found if title.casefold() == "patient"] or found
         if len(found) > 1:
-            raise UserError(f"{self.path} has both '{found[0]}' and '{found[1]}'. Name one, as --patient '{found[0]}'.")
+            raise UserError(
+                f"{self.path} has both '{found[0]}' and '{found[1]}'. Name one as the patient: --patient '{found[0]}'."
+            )
         return found[0] if found else None
 
     def by_file(self, images: Sequence[Path]) -> dict[Path, Row]:

@@ -68,7 +68,7 @@ def loads_what_it_saved(subject: Subject) -> None:
     loaded.load(folder, setup)
     require(
         _same(_predict(subject, loaded), subject.kept["prediction"]),
-        "The loaded method predicts otherwise than the trained one. Save and load all that `fit` sets, "
+        "The loaded method predicts differently from the trained one. Save and load all that `fit` sets, "
         "the threshold included.",
     )
 

@@ -54,7 +54,7 @@ def changes(older: Entry, newer: Entry) -> list[str]:
         **{f"a file or model that '{old.name}' is given changed": True for old, new in pairs if old.files != new.files},
         "the training cases or their labels changed": older.model.data.digest != newer.model.data.digest,
         "the scored cases or their labels changed": older.scored.data.digest != newer.scored.data.digest,
-        "histobench draws its training samples otherwise": older.model.sampling_rules != newer.model.sampling_rules,
+        "histobench now draws training samples differently": older.model.sampling_rules != newer.model.sampling_rules,
     }
     told = [change for change, happened in found.items() if happened]
     return told or ["the model was trained again"] * (older.model.family != newer.model.family)

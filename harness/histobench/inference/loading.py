@@ -30,7 +30,7 @@ def trained_model(run: Run) -> Model:
         raise UserError(f"{run.folder} is not a run: it has no record.json. `histobench runs list` names the runs.")
     model = run.read().model
     if model.pooled:
-        raise UserError(f"{run.folder} pools several models. Name one of those in {run.folds}.")
+        raise UserError(f"{run.folder} has a model for each fold. Name one of those in {run.folds}.")
     if damage := run.damage(model):
         raise UserError(f"{run.folder} has no trained model. {damage} Repeat the command that made it.")
     return model

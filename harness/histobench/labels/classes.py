@@ -62,7 +62,7 @@ class Classes:
     ) -> Self:
         """Build from the keys of a dataset.yaml."""
         if unlabelled not in (allowed := ["ignore", *classes]):
-            raise UserError(f"`unlabelled` names no class. {suggestion(unlabelled, allowed)}")
+            raise UserError(f"`unlabelled` in dataset.yaml names no class. {suggestion(unlabelled, allowed)}")
         if target not in classes:
             raise UserError(f"The target '{target}' is not a class. {suggestion(target, classes)}")
         if len(classes) >= IGNORE:

@@ -72,7 +72,7 @@ def blamed_on_drawing(path: Path) -> Iterator[None]:
     except DefusedXmlException:
         raise UserError(f"{path} defines XML entities, which are refused. Save it again from its viewer.") from None
     except RecursionError:
-        raise UserError(f"{path} is nested deeper than any annotation is.") from None
+        raise UserError(f"{path} is nested deeper than any annotation is. Export it again.") from None
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(f"{path} cannot be read ({error}). Export it again.") from error
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, *LIBRARY_ERRORS) as error:
@@ -137,7 +137,9 @@ def _check_size(path: Path, slide: Header, width: int | None, height: int | None
     """These programs show a photograph turned by its EXIF tag, and so draw in other coordinates than its pixels'."""
     name = slide.path.name if slide.path else "its image"
     if slide.orientation > 1:
-        raise UserError(f"{path} was drawn on {name} as its EXIF tag turns it. Save the image turned, without the tag.")
+        raise UserError(
+            f"{path} was drawn on {name} as rotated by its EXIF tag. Save the image rotated, without the tag."
+        )
     if width and height and (width, height) != slide.size:
         raise UserError(
             f"{path} was drawn on an image of {width} × {height} px, but {name} has {slide.size.width} × "

@@ -49,7 +49,7 @@ def _flattened(node: Any) -> Iterator[Shape]:
         for each in node if isinstance(node, list) else node["features"]:
             yield from _flattened(each)
     else:
-        raise ValueError("it holds something that is no feature")
+        raise ValueError("it holds something that is not a GeoJSON feature")
 
 
 def _feature(node: dict[str, Any]) -> Shape | list[Any]:

@@ -47,7 +47,7 @@ class Map:
 
     def __init__(self, path: Path) -> None:
         if not (tiff := open_tiff(path)):
-            raise UserError(f"{path} is not as histobench wrote it.")
+            raise UserError(f"{path} is damaged, or was edited after histobench wrote it.")
         self.tiff, self.size = tiff, tiff.sizes[0]
 
     def read(self, box: Box, grid: Size) -> np.ndarray:

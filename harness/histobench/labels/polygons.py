@@ -49,7 +49,7 @@ class Polygons(Annotation):
     @property
     def notes(self) -> list[str]:
         skipped = ", ".join(f"{why}: {count}" for why, count in sorted(self._skipped.items()))
-        return [f"Objects that were skipped, as {skipped}."] if skipped else []
+        return [f"Some objects were skipped ({skipped})."] if skipped else []
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if self._tissue is None:

@@ -23,7 +23,7 @@ def serves(kind: str, choice: Choice, task: Task) -> bool:
 
 def chosen(kind: str, node: Any, key: str) -> Choice:
     if not isinstance(node, dict) or PLUGIN_KEY not in node:
-        raise UserError(f"{key} is not among the selected {kind}s.")
+        raise UserError(f"{key} is not among the selected {kind}s. Select it, or leave out its options.")
     plugin = discovery.find(kind, node[PLUGIN_KEY])
     cls = plugin.load()
     built = discovery.build(cls, {name: value for name, value in node.items() if name != PLUGIN_KEY}, key)

@@ -51,7 +51,7 @@ def sources(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: 
     found = [_source(job, name, fold) for name in names]
     for index, each in enumerate(found):
         if any((each.model.id, each.options) == (other.model.id, other.options) for other in found[:index]):
-            raise UserError(f"'{each.name}' is a member twice. Name each entry once.")
+            raise UserError(f"'{each.name}' is listed twice as a member. Name each entry once.")
         if not discovery.find("method", each.model.recipe.method.name).load().reads_pixels:
             raise UserError(f"'{each.name}' cannot be a member, because it has no model that reads slides.")
         if each.model.data.task != cohort.task:

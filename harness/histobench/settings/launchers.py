@@ -51,7 +51,7 @@ class HydraLauncher:
             try:
                 results += launcher.launch([[out, f"+number={number}"] for number in numbers], numbers[0])
             except UncompletedJobError as error:
-                tell(f"A job was lost. The same command carries it on.\n{str(error).splitlines()[0]}")
+                tell(f"A job was lost before it ended. Repeat the command to resume it.\n{str(error).splitlines()[0]}")
         for result in results:
             result.return_value  # noqa: B018  # it raises what the job raised
 

@@ -47,7 +47,9 @@ def decode_image(path: Path) -> np.ndarray:
             colours = deep[:, :: 1 + deep.shape[1] // 512, : 3 if deep.shape[2] > 2 else 1]
             image = Image.fromarray(eight_bits(deep if deep.shape[2] > 1 else deep[..., 0], spare_bits(colours)))
         elif image.mode in ("I", "F"):
-            raise UserError(f"{path} holds 32-bit or signed values, whose white is unknown. Save it as 8-bit RGB.")
+            raise UserError(
+                f"{path} holds 32-bit or signed values, so the value of white is unknown. Save it as 8-bit RGB."
+            )
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -67,7 +67,7 @@ class TiffPyramid(Pyramid):
         if values is None:
             return np.full((*self.tile_sizes[level][::-1], 3), 255, np.uint8)
         if values.dtype not in (np.uint8, np.uint16) or values.shape[2] not in CHANNELS.get(photometric, ()):
-            raise UserError(f"{self.path} is no brightfield slide: it must be RGB or grey, of 8 or 16 bits.")
+            raise UserError(f"{self.path} is not a brightfield slide: it must be RGB or grey, of 8 or 16 bits.")
         values = values if values.dtype == np.uint8 else eight_bits(values, self._spare_bits)
         values = ~values if photometric == INVERTED else values
         if photometric == CMYK or (photometric == YCBCR and self.first.compression != JPEG):

@@ -133,4 +133,4 @@ def _check(name: str, study: Study, sweep: Sweep) -> None:
         if setting == "evaluate=test":
             raise UserError("A study never opens a test case. Score what it chose with `histobench run`.")
         if setting.lstrip("+").startswith(study.refuses):
-            raise UserError(f"The study '{name}' cannot go with {setting}.")
+            raise UserError(f"The study '{name}' cannot go with {setting}. Leave that setting out.")
