@@ -21,7 +21,7 @@ sweep: null  # the name that groups jobs in W&B; null: the time of the command
 shifts: false  # metrics=robustness sets it
 from_run: null
 threads: null  # null: every core that the job may use
-workers: null  # threads that make samples; null: none on a CPU, and up to 8 beside a GPU
+workers: null  # processes that make samples; null: none on a CPU, and up to 8 beside a GPU
 trials: null  # the trials of the search that chose these settings
 checkpoint_s: 30
 cache_gb: 20  # bounds the cache of a frozen encoder's features, and changes no result

@@ -110,7 +110,9 @@ def test_a_bare_copy_of_tnbc_gives_the_manifests_cases_and_is_left_as_it_lies(sh
         )
         for case in expected.cases
     ]
-    assert found == dataclasses.replace(expected, cases=tuple(moved)) and sorted(copy.rglob("*")) == before
+    assert (
+        found == dataclasses.replace(expected, cases=tuple(moved), manifest=None) and sorted(copy.rglob("*")) == before
+    )
 
 
 def test_tigers_sample_preset_gives_the_cases_of_our_results(shared):

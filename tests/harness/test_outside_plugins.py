@@ -1,5 +1,6 @@
 """Plugins from other packages, installed with pip and used from outside the checkout."""
 
+import dataclasses
 import os
 import re
 import shutil
@@ -7,9 +8,12 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from pathlib import Path
 
 import pytest
 
+from histobench.api import UserError
+from histobench.cli.options import read_options
 from histobench.discovery import installed
 from scenes import ROOT, board_of, environment, histobench, install, run_on
 
@@ -102,3 +106,15 @@ def test_two_plugins_of_one_name_are_an_error_only_when_selected(data, tmp_path)
     env = environment(install(tmp_path / "site", "rival", "[histobench.methods]\ndarkness = toys:Faulty"))
     run_on(data, "method=constant", env=env)
     assert "rival and toys each offer" in run_on(data, "method=darkness", env=env, succeeds=False).stderr
+
+
+def test_options_outside_hydra_can_be_nested_and_a_list_of_paths_is_refused():
+    nested = dataclasses.make_dataclass(
+        "Nested", [("rate", float, 1), ("arguments", dict, dataclasses.field(default_factory=dict))]
+    )
+    assert read_options(nested, ["method.arguments.x=1", "arguments.y=b", "method.rate=2"]) == {
+        "arguments": {"x": 1, "y": "b"},
+        "rate": 2,
+    }
+    with pytest.raises(UserError, match="several paths"):
+        read_options(dataclasses.make_dataclass("Many", [("files", list[Path])]), [])

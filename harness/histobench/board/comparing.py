@@ -10,8 +10,8 @@ import numpy as np
 
 from histobench.board.boards import Board
 from histobench.board.commands import more_patients
+from histobench.board.selection import named
 from histobench.board.summary import FOLDS_NOTE, TOO_FEW, score_name
-from histobench.board.view import named
 from histobench.entries import Entry
 from histobench.errors import UserError
 from histobench.statistics import MIN_PATIENTS, Pair, compare_pair, pooled_scores

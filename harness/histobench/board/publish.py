@@ -9,7 +9,7 @@ from filelock import FileLock
 from histobench.board.methods_text import methods_text
 from histobench.board.page import board_page
 from histobench.board.results import OPTIONAL_FILES, Results, read_results
-from histobench.board.view import View
+from histobench.board.selection import View
 from histobench.errors import UserError
 from histobench.memory import collector_paused
 from histobench.ownership import OwnFiles

@@ -9,10 +9,10 @@ from pathlib import Path
 from histobench.board import cohorts, csv_files
 from histobench.board.boards import make_boards
 from histobench.board.rows import Row, columns_of
+from histobench.board.selection import View, select
 from histobench.board.subgroups import Groups, groups_by, subgroup_rows, subgroup_table
 from histobench.board.summary import COLUMNS, Summary
 from histobench.board.table import Table, as_latex, as_markdown
-from histobench.board.view import View, select
 from histobench.errors import UserError, suggestion
 from histobench.store import Record, Run, read_runs
 from histobench.store.privacy import anonymise

@@ -8,8 +8,8 @@ from histobench.board.boards import Board, day
 from histobench.board.glossary import MEANINGS, OF_A_SITE
 from histobench.board.metrics import Metrics, metrics_of
 from histobench.board.rows import Row, make_rows, replaced_row
+from histobench.board.selection import Selection, key_of
 from histobench.board.table import Table, number, with_interval
-from histobench.board.view import Selection, key_of
 from histobench.entries import Entry
 from histobench.statistics import MIN_PATIENTS
 from histobench.store import Data

@@ -10,15 +10,17 @@ from histobench.errors import UserError
 
 
 def read_options(cls: type, settings: Iterable[str]) -> dict[str, Any]:
-    """From `OPTION=VALUE` or `prefix.OPTION=VALUE`."""
-    paths, options = discovery.path_options(cls), {}
+    """From `OPTION=VALUE` or `prefix.OPTION=VALUE`. `prefix.OPTION.KEY=VALUE` sets a key of a dictionary."""
+    paths, known, options = discovery.path_options(cls), discovery.defaults(cls), dict[str, Any]()
     for setting in settings:
         key, equals, value = setting.partition("=")
-        key = key.rpartition(".")[2]
+        *parents, key = key.split(".")
+        is_nested = parents and isinstance(known.get(parents[-1]), dict)
+        own = options.setdefault(parents[-1], {**known[parents[-1]]}) if is_nested else options
         if not equals:
             raise UserError(f"'{setting}' is not OPTION=VALUE.")
         try:
-            options[key] = value if key in paths else yaml.safe_load(value)
+            own[key] = value if key in paths else yaml.safe_load(value)
         except yaml.YAMLError:
             raise UserError(f"{setting} cannot be read. Close its brackets and quotes.") from None
     return options

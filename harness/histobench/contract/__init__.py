@@ -27,7 +27,7 @@ class Verdict:
     fault: str | None
 
 
-def verdicts(kind: str, name: str, task: Task | None = None, **options: Any) -> Iterator[Verdict]:
+def verdicts(kind: str, name: str, /, task: Task | None = None, **options: Any) -> Iterator[Verdict]:
     """Put an installed plugin through each check of its kind, on the first task that it serves or on `task`.
 
     Pretrained weights are not fetched unless asked for.
@@ -54,7 +54,7 @@ def verdicts(kind: str, name: str, task: Task | None = None, **options: Any) -> 
                 yield Verdict(title, None)
 
 
-def assert_contract(kind: str, name: str, **options: Any) -> None:
+def assert_contract(kind: str, name: str, /, **options: Any) -> None:
     """For a plugin's own tests: raise AssertionError with every fault."""
     if faults := [f"{each.check}: {each.fault}" for each in verdicts(kind, name, **options) if each.fault]:
         raise AssertionError("\n".join(faults))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,11 @@ def predict_options(cls: type) -> set[str]:
 
 
 def path_options(cls: type) -> set[str]:
-    return {name for name, hint in _hints(cls).items() if Path in (hint, *typing.get_args(hint))}
+    """Each names one file or folder. A collection of paths is refused, because its files would not be tracked."""
+    hints = {name: hint for name, hint in _hints(cls).items() if Path in (hint, *typing.get_args(hint))}
+    for name in (name for name, hint in hints.items() if typing.get_origin(hint) in (list, tuple, set, dict, Sequence)):
+        raise UserError(f"{cls.__name__}.{name} holds several paths. Make it one Path, which can be a folder.")
+    return set(hints)
 
 
 def stored_paths(cls: type) -> set[str]:

@@ -4,8 +4,8 @@ from typing import Any
 
 from histobench.board.results import read_results
 from histobench.board.rows import Row, columns_of
+from histobench.board.selection import View
 from histobench.board.summary import Summary
-from histobench.board.view import View
 from histobench.errors import UserError
 from histobench.files import digest
 from histobench.progress import track

@@ -47,7 +47,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSet:
     """A board's data set. It is loaded when a case is first opened."""
 
     data: Data
@@ -65,7 +65,7 @@ class Source:
 
 @dataclass(eq=False)
 class ScoredCase(ShownCase):
-    source: Source
+    source: DataSet
     orders: Orders
     by_entry: dict[str, Result] = field(default_factory=dict)
 
@@ -144,7 +144,7 @@ def _case_list(board: Board, orders: Orders) -> CaseList | None:
         return None
     data = max((seed.scored for seed in seeds.values()), key=lambda scored: scored.asked).data
     columns = read_own_columns(Path(data.manifest)) if Path(data.manifest).is_file() else {}
-    source, cases, entries = Source(data), dict[tuple[str, str], ScoredCase](), {}
+    source, cases, entries = DataSet(data), dict[tuple[str, str], ScoredCase](), {}
     for name, seed in seeds.items():
         entries[entry := digest([seed.model.id, seed.scored.method.options])[:8]] = name
         val = seed.val[-1:] if seed.scored.split == "test" and not seed.model.pooled else []
