@@ -9,9 +9,8 @@ from histobench.api import Case, Classes, Cohort, Split
 from histobench_datasets.public import Archived, visible
 
 MPP = 0.5
-CLASSES = Classes.of(
-    {"tumour": [1, 3], "stroma": [2], "inflamed": [6], "necrosis": [5], "other": [4, 7]}, "tumour", [0]
-)
+CODES = {"tumour": [1, 3], "stroma": [2], "inflamed": [6], "necrosis": [5], "other": [4, 7]}
+GLANDS_APART = {"other": [7], "glands": [4]}
 PATIENT = re.compile(r"(?P<TCGA>TCGA-\w\w-\w{4})|(?P<RUMC>TC_S01_P\d+)|(?P<JB>\d+[A-Z])")
 VAL_EVERY = 5
 SAMPLE: dict[Split, list[str]] = {
@@ -38,6 +37,8 @@ class Tiger(Archived):
 
     url: str = "https://zenodo.org/records/6014422/files/roi-level-annotations.zip"
     preset: Literal["full", "sample", "tcga"] = "full"
+    glands: bool = False
+    """Whether healthy glands are a class of their own, and not a part of `other`."""
 
     name = "tiger"
     checksum = "md5:51d65ecc2837a98ff5ceee17fdedd7bd"
@@ -76,7 +77,8 @@ class Tiger(Archived):
             if not each
         )
         name = self.name if self.preset == "full" else f"{self.name}-{self.preset}"
-        return Cohort(name, "regions", CLASSES, tuple(cases), problems)
+        classes = Classes.of(CODES | GLANDS_APART if self.glands else CODES, "tumour", [0])
+        return Cohort(name, "regions", classes, tuple(cases), problems)
 
     def _splits(self, sites: dict[str, str]) -> dict[str, Split]:
         if self.preset == "sample":

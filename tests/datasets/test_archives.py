@@ -98,6 +98,8 @@ def test_tiger_splits_by_hospital_and_leaves_out_the_repeated_crops(server, monk
     )
     found = [(case.patient, case.site, case.split) for case in tiger.load().cases]
     assert found == [("TCGA-A1-A0SK", "TCGA", "val"), ("100B", "JB", "test"), ("TC_S01_P000003", "RUMC", "train")]
+    classes = dataclasses.replace(tiger, glands=True).load().classes
+    assert [classes.names[classes.codes[code]] for code in (4, 7)] == ["glands", "other"]
     assert_contract("dataset", "tiger", url=tiger.url)
 
 

@@ -18,6 +18,7 @@ from histobench import slides
 from histobench.api import Box, Size, Slide
 from histobench.labels.maps import Map, write_map
 from histobench.slides import nearest
+from histobench.store import runs_in
 from histobench.viewer.cases import tissue_of
 from histobench.viewer.scored import ERROR_COLOURS
 from scenes import (
@@ -171,12 +172,30 @@ def test_nuclei_are_matched_missed_and_spurious_as_in_the_record(data):
 
 def test_what_is_not_as_it_was_scored_is_refused_or_said_so(data, tmp_path):
     run_on(data, "method=darkness", "budget=smoke")
+    edit(data / "manifest.csv", "p5,B,1.0", "p5,B,0.5")
+    run = runs_in(tmp_path / "runs")[0]
+    scored = run.read().evaluations[-1]
+    next(case for case in scored.cases if case.name == "images/6.png").confusion[0].reverse()
+    run.write(scored)
     save(data / "images/3.png", load(data / "images/3.png")[::-1])
     save(data / "masks/4.png", load(data / "masks/4.png")[:, ::-1])
     with viewing(tmp_path / "runs") as (_, address):
         cases, (entry,) = listed(address)
-        assert "changed since it was scored" in ready(cases["images/3.png"]).json()["error"]
-        assert "where its record has" in ready(f"{cases['images/4.png']}/errors/{entry}").json()["note"]
+        for number in 3, 4, 5:
+            assert "changed since it was scored" in ready(cases[f"images/{number}.png"]).json()["error"]
+        assert "pixels count otherwise" in ready(f"{cases['images/6.png']}/errors/{entry}").json()["note"]
+
+
+def test_another_tools_files_are_shown_as_they_were_scored_and_a_damaged_map_is_made_again(data, tmp_path):
+    theirs = shutil.copytree(data / "masks", tmp_path / "theirs")
+    run_on(data, "method=predictions", f"method.root={theirs}")
+    with viewing(tmp_path / "runs", env=environment(HISTOBENCH_CACHE=str(tmp_path / "cache"))) as (_, address):
+        cases, (entry,) = listed(address)
+        before = whole(f"{cases['images/3.png']}/errors/{entry}", 64, 48)
+        next(tmp_path.glob("cache/views/*.tif")).write_bytes(b"")
+        assert before.any() and np.array_equal(whole(f"{cases['images/3.png']}/errors/{entry}", 64, 48), before)
+        shutil.copy(theirs / "0.png", theirs / "4.png")
+        assert "have changed" in ready(f"{cases['images/4.png']}/errors/{entry}").json()["error"]
 
 
 def test_a_damaged_model_is_told_and_what_was_predicted_before_is_cached(data, tmp_path):
@@ -259,6 +278,7 @@ def test_put_two_entries_side_by_side_sort_by_their_disagreement_and_save_it(vis
     assert [(f"images/{row[0]}", row[2]) for row in rows] == [
         (name, f"{areas[name]:.4f}") for name in sorted(areas, key=areas.get, reverse=True)
     ]
+    expect(page.locator("#name")).to_have_text(max(areas, key=areas.get))
     page.select_option("[name=grade]", "1")
     expect(page.locator("#cases tbody a")).to_have_text(["3.png", "6.png"])
     with page.expect_download() as saved:
@@ -287,6 +307,8 @@ def test_it_opens_a_folder_that_predict_wrote(visit, runs, tmp_path):
         page.click("#add")
         expect(page.locator(".legend").last).to_contain_text("Score for tumour")
         page.close()
+        shutil.copy(runs.parent / "data/images/4.png", slide)
+        assert "has changed" in ready(f"{cases['5.png']}/prediction/{entry}").json()["error"]
 
 
 @pytest.mark.parametrize("grid", [Size(2100, 600), Size(525, 150), Size(132, 38), Size(4200, 1200)])

@@ -192,9 +192,8 @@ class Summary:
         outside = "; ".join(row["name"] for row in self.shown_rows if row["trained_elsewhere"])
         notes = {
             self.data.caveat: self.data.caveat,
-            f"{self.board.outdated} To score its models again, use `histobench run from_run=OUT`.": (
-                self.board.outdated
-            ),
+            f"{self.board.outdated} To score its models again, use `histobench run from_run=OUT` with the data "
+            "set's keys.": (self.board.outdated),
             "LEAKING: with split=patches, the same tissue is trained on and scored. These are not ranked.": (
                 self.board.rule == "patches"
             ),

@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
     for row in describe(cohort, facts):
         if row["cases"]:
             shares = ", ".join(f"{name} {share:.0%}" for name, share in row["shares"].items())
-            cases = f"{row['cases']} cases of {len(row['patients'])} patients"
+            cases = f"{_counted(row['cases'], 'case')} of {_counted(len(row['patients']), 'patient')}"
             print(f"{row['split']}: {cases} at {row['mpp']} µm/px; {shares}")
     tell_notes(notes_of(facts), "on the page", print)
     if only_test:
@@ -35,3 +35,7 @@ def main(arguments: list[str]) -> int:
     print(f"{len(problems) or 'No'} problem{'s' * (len(problems) != 1)} in {cohort.name}.")
     print(f"Wrote {page}")
     return int(bool(problems))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

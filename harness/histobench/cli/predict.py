@@ -2,15 +2,19 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from histobench.api import UserError
 from histobench.cli.options import read_options
 from histobench.execution.slurm import requeued_if_stopped
+from histobench.machine.hardware import require_gpu
 from histobench.prediction.batch import Batch
 from histobench.prediction.ledger import Ledger
 from histobench.prediction.model import method_of
 from histobench.progress import console
+
+if TYPE_CHECKING:
+    from histobench.execution.sweep import Launcher
 
 
 def main(run: str, images: list[str], out: Path, launcher: str | None, jobs: int | None, **flags: Any) -> int:
@@ -19,10 +23,14 @@ def main(run: str, images: list[str], out: Path, launcher: str | None, jobs: int
     if not slides:
         raise UserError("Name at least one image or slide.")
     options, title = read_options(method_of(run), settings), " ".join([Path(run).resolve().name, *settings])
+    spread = _launcher(launcher or "joblib", for_hydra, out) if launcher or jobs or for_hydra else None
+    if flags["device"] == "cuda" and not (spread and spread.is_remote):
+        require_gpu()
     batch = Batch(run, options, title, slides, out, **flags)
     try:
-        if launcher or jobs or for_hydra:
-            _launch(batch, launcher or "joblib", jobs or len(slides), for_hydra)
+        if spread:
+            uses_gpu = batch.device != "cpu" and method_of(run).uses_gpu
+            spread.launch(partial(_job, batch), [uses_gpu] * min(jobs or len(slides), batch.most_jobs))
         else:
             batch.work(waiting=True)
         failures = batch.failures()
@@ -38,15 +46,10 @@ def _sets(argument: str, group: Literal["method", "hydra"]) -> bool:
     return argument.lstrip("+").startswith(f"{group}.") and "=" in argument
 
 
-def _launch(batch: Batch, name: str, jobs: int, settings: list[str]) -> None:
+def _launcher(name: str, settings: list[str], out: Path) -> "Launcher | None":
     from histobench.settings import launcher_of, read_arguments  # Hydra is slow to import
 
-    keys = read_arguments([f"hydra/launcher={name}", *settings], multirun=False).fixed
-    if launcher := launcher_of(keys, batch.out.absolute()):
-        uses_gpu = batch.device != "cpu" and method_of(batch.run).uses_gpu
-        launcher.launch(partial(_job, batch), [uses_gpu] * min(jobs, len(batch.slides)))
-    else:
-        batch.work(waiting=True)
+    return launcher_of(read_arguments([f"hydra/launcher={name}", *settings], multirun=False).fixed, out.absolute())
 
 
 def _job(batch: Batch, number: int) -> None:

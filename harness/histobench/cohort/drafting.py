@@ -107,7 +107,7 @@ def _survey(root: Path, pairs: Mapping[Path, Path]) -> Survey:
 
 def _inventory(found: Survey) -> list[str]:
     lines = [
-        f"{code}: {count:,} pixels or objects, in {found.files[code]} files"
+        f"{code}: {count:,} pixels or objects, in {found.files[code]} file{'s' * (found.files[code] != 1)}"
         for code, count in found.codes.most_common(SHOWN)
     ]
     return lines + [f"and {len(found.codes) - SHOWN} more"] * (len(found.codes) > SHOWN)

@@ -106,7 +106,13 @@ class Planner:
 def case_ref(fact: CaseFacts) -> CaseRef:
     case, looks = fact.case, next(iter(fact.hashes), "")
     return CaseRef(
-        name=case.name, patient=case.patient, site=case.site, image=fact.image_digest, looks=looks, notes=[*fact.notes]
+        name=case.name,
+        patient=case.patient,
+        site=case.site,
+        image=fact.image_digest,
+        looks=looks,
+        labels=fact.label_digest,
+        notes=[*fact.notes],
     )
 
 

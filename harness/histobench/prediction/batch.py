@@ -1,7 +1,6 @@
 """The slides of one `predict` command. Each of its jobs takes the next slide that no other has taken."""
 
 import contextlib
-import os
 import time
 import uuid
 from collections.abc import Mapping, Sequence
@@ -13,11 +12,11 @@ from typing import Any, Literal
 from filelock import Timeout
 
 from histobench.api import Slide, UserError, annotation_stem
-from histobench.files import clear_drafts, content_digest, digest
+from histobench.files import clear_drafts, digest
 from histobench.inference.loading import Loaded
-from histobench.prediction.ledger import Ledger
+from histobench.prediction.ledger import Ledger, content_of
 from histobench.prediction.model import load_model, model_digest
-from histobench.prediction.outputs import ENDINGS, PROBABILITIES, write_outputs
+from histobench.prediction.outputs import ENDINGS, MASK, PROBABILITIES, write_outputs
 from histobench.progress import Bar, tell
 from histobench.slides import checked_mpp, contradict, read_header
 
@@ -42,6 +41,13 @@ class Batch:
         self._model_digest = model_digest(self.run, self.options)
         ledger = Ledger(self.out)
         self._names = {path: ledger.name_for(path, self._model_digest) for path in self.slides}
+
+    @property
+    def most_jobs(self) -> int:
+        """The slides that are left to do. Only those that have files are read to tell."""
+        ledger = Ledger(self.out)
+        made = (path for path, name in self._names.items() if (self.out / (name + MASK)).exists())
+        return len(self.slides) - sum(self._is_finished(ledger, path) for path in made)
 
     def work(self, waiting: bool) -> None:
         """Without `waiting`, a slide that another job holds is left to it."""
@@ -69,10 +75,7 @@ class Batch:
         return load_model(self.run, self.options, self.device)
 
     def _identity(self, slide: Path) -> str:
-        """A MIRAX slide keeps its pixels in a folder of its name. A file that cannot be read fails later, by name."""
-        parts = [slide, slide.with_suffix("")] if slide.suffix.lower() == ".mrxs" else [slide] * slide.is_file()
-        contents = [content_digest(part) for part in parts if os.access(part, os.R_OK)]
-        return digest([self._model_digest, self.mpp, self.colours, contents])
+        return digest([self._model_digest, self.mpp, self.colours, content_of(slide)])
 
     def _is_finished(self, ledger: Ledger, path: Path) -> bool:
         endings = [*ENDINGS, *[PROBABILITIES] * self.probabilities]
@@ -82,7 +85,7 @@ class Batch:
         name, identity = self._names[path], self._identity(path)
         clear_drafts(self.out, [name + ending for ending in (*ENDINGS, PROBABILITIES)])
         row = {"slide": str(path), "name": name, "model": self.title} | self._predict(ledger, path, title)
-        ledger.enter(name, identity, self.attempt, row)
+        ledger.enter(name, identity, self.attempt, content_of(path), row)
         done = f"done in {row['seconds']:.1f} s" + f", as {name}" * (name != annotation_stem(path))
         tell(f"{title}: {row['status']}. {row['reason']}" if row["reason"] else f"{title}: {done}")
 

@@ -2,13 +2,15 @@
 
 import itertools
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from histobench.files import digest, write_text
+from histobench.errors import UserError
+from histobench.files import content_digest, digest, write_text
 from histobench.labels import annotation_stem
 from histobench.prediction.outputs import ENDINGS, PROBABILITIES
 from histobench.spreadsheets import as_csv
@@ -18,10 +20,22 @@ NOTES = ".slides"
 FIRST, LAST = ("slide", "name", "status", "mpp", "tissue_mm2"), ("seconds", "reason", "model")
 
 
+def content_of(slide: Path) -> list[str]:
+    """A MIRAX slide keeps its pixels in a folder of its name. A file that cannot be read fails later, by name."""
+    parts = [slide, slide.with_suffix("")] if slide.suffix.lower() == ".mrxs" else [slide] * slide.is_file()
+    return [content_digest(part) for part in parts if os.access(part, os.R_OK)]
+
+
 def notes_in(folder: Path) -> list[dict[str, Any]]:
-    """For each slide that has been tried: its `source`, the digest of its `model`, and its `row` of summary.csv."""
-    notes = (json.loads(path.read_bytes()) for path in sorted((folder / NOTES).glob("[!.]*.json")))
-    return [note for note in notes if "row" in note]
+    """For each slide that was tried: its `source`, the digests `content` and `model`, and its `row` of summary.csv."""
+    return [note for note in map(_read, sorted((folder / NOTES).glob("[!.]*.json"))) if "row" in note]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError:
+        raise UserError(f"{path} is damaged. Delete it, and predict its slide again.") from None
 
 
 class Ledger:
@@ -60,9 +74,14 @@ class Ledger:
         note = self._read(name)
         return note["row"] if note.get("attempt") == attempt else None
 
-    def enter(self, name: str, identity: str, attempt: str, row: dict[str, Any]) -> None:
+    def enter(self, name: str, identity: str, attempt: str, content: list[str], row: dict[str, Any]) -> None:
         """A failure leaves an earlier prediction's files as they are."""
-        done = {"identity": None if row["status"] == "failed" else identity, "attempt": attempt, "row": row}
+        done = {
+            "identity": None if row["status"] == "failed" else identity,
+            "attempt": attempt,
+            "content": content,
+            "row": row,
+        }
         write_text(self._note(name), json.dumps(self._read(name) | done))
 
     def write_summary(self) -> Path:
@@ -75,4 +94,4 @@ class Ledger:
         return self._notes / f"{name}.json"
 
     def _read(self, name: str) -> dict[str, Any]:
-        return json.loads(self._note(name).read_bytes()) if self._note(name).exists() else {}
+        return _read(self._note(name))

@@ -78,5 +78,5 @@ def write_outputs(
         heatmap.save(
             picture, slide.path.name, classes.target, None if rules.finds_nuclei else method.threshold, colours
         )
-    overview_of(slide)  # so that the viewer opens it at once
+    overview_of(slide, making_room=False)  # so that the viewer opens it at once
     return {"tissue_mm2": float(slide.tissue.mean()) * slide.area_mm2, **columns}

@@ -77,7 +77,7 @@ def _prepared(case: OpenCase, method: Method) -> float:
     """Do what is the same for every method before the clock starts. Returns the area to predict, in mm²."""
     if method.reads_pixels:
         case.slide.tissue  # noqa: B018
-    overview_of(case.slide)  # so that the viewer opens it at once
+        overview_of(case.slide, making_room=False)  # so that the viewer opens it at once
     labelled = sum(box.area for box in case.annotation.boxes) / math.prod(case.annotation.size)
     case.slide.forget()  # so that every case is timed with its decoding
     return case.slide.area_mm2 * labelled

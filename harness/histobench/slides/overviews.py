@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from pathlib import Path
 
 from PIL import Image
 
@@ -14,19 +13,17 @@ from histobench.slides.slide import Slide
 SIDE_PX, COARSE_PIXELS, CACHE_BYTES = 4096, 16_000_000, 1e9
 
 
-def overview_of(slide: Slide) -> Slide | None:
+def overview_of(slide: Slide, making_room: bool = True) -> Slide | None:
     """None if the file has a coarse level of its own, as scanners' files do. Making one reads the whole slide."""
     pyramid = open_pyramid(slide.path) if slide.is_large else None
     if not pyramid or math.prod(pyramid.sizes[-1]) <= COARSE_PIXELS:
         return None
     path, mpp = cache_folder() / "overviews" / f"{file_key(slide.path)}.jpg", slide.thumbnail_mpp(SIDE_PX)
     with contextlib.suppress(OSError):  # a full or read-only disk
-        _keep(slide, mpp, path)
+        if not path.exists() and (
+            making_room or sum(each.stat().st_size for each in path.parent.glob("*")) < CACHE_BYTES
+        ):
+            trim_folder(path.parent, CACHE_BYTES)
+            with atomic(path) as draft:
+                Image.fromarray(slide.read(Box(0, 0, *slide.size_at(mpp)), mpp)).save(draft, "JPEG", quality=90)
     return Slide(path, mpp) if path.exists() else None
-
-
-def _keep(slide: Slide, mpp: float, path: Path) -> None:
-    if not path.exists():
-        trim_folder(path.parent, CACHE_BYTES)
-        with atomic(path) as draft:
-            Image.fromarray(slide.read(Box(0, 0, *slide.size_at(mpp)), mpp)).save(draft, "JPEG", quality=90)

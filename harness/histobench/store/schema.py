@@ -89,6 +89,8 @@ class CaseRef(BaseModel):
     """A digest of the pixels."""
     looks: str = ""
     """Their perceptual hash, by which a copy is known."""
+    labels: str = ""
+    """A digest of the labels, if it was recorded."""
     notes: list[str] = []
     """How its files were read, as `check` tells it."""
 

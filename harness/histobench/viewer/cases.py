@@ -111,9 +111,9 @@ def tissue_of(slide: Slide, box: Box, mpp: float) -> np.ndarray:
 
 
 def open_map(path: Path) -> Map:
-    return _open_map(path, path.stat().st_ino)
+    return _open_map(path, (path.stat().st_ino, path.stat().st_size))
 
 
 @lru_cache(maxsize=16)
-def _open_map(path: Path, inode: int) -> Map:
+def _open_map(path: Path, version: tuple[int, int]) -> Map:
     return Map(path)

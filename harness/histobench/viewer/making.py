@@ -8,10 +8,11 @@ import cachetools
 import numpy as np
 from pydantic import BaseModel
 
-from histobench.api import IGNORE, Box, Classes, OpenCase, Setup, Size, Task
+from histobench import discovery
+from histobench.api import IGNORE, Box, Classes, Method, OpenCase, Setup, Size, Task, UserError
 from histobench.cohort import Case
 from histobench.events import Progressed, Send
-from histobench.files import atomic
+from histobench.files import atomic, content_digest, digest
 from histobench.inference.loading import Loaded, load
 from histobench.labels.maps import Read, write_map
 from histobench.planning.transfer import model_classes
@@ -57,6 +58,7 @@ def make_truth(subject: Subject, path: Path, send: Send) -> None:
 def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKind, path: Path, send: Send) -> None:
     send(Progressed("loading the model", 0, 0))
     case, model = subject.open(), _loaded(run, method, device, subject)
+    _check_files(model.method, run.read().model.recipe.method, method)
     prediction = predict_case(
         model.method, model.setup, case, case.slide, BLOCK_PX, lambda *place: send(Progressed("predicting", *place))
     )
@@ -84,6 +86,16 @@ def _loaded(run: Run, method: Choice, device: DeviceKind, subject: Subject) -> L
     model = run.read().model
     setup = Setup(subject.task, model_classes(model, subject.classes), device, training=False)
     return load(run, model, method.options, setup)
+
+
+def _check_files(method: Method, *parts: Choice) -> None:
+    """Those that the method reads, and that are not kept with its model."""
+    cls, then = type(method), {name: content for part in parts for name, content in part.files.items()}
+    paths = {name: getattr(method, name) for name in discovery.path_options(cls) - discovery.stored_paths(cls)}
+    now = {name: path.exists() and content_digest(path) for name, path in paths.items() if name in then}
+    now |= {"*": digest(list(map(content_digest, method.input_files())))} if "*" in then else {}
+    if not now.items() <= then.items():
+        raise UserError("The files that this entry reads have changed since it was scored. Repeat the run's command.")
 
 
 def _marks(case: OpenCase, labels: Read, nuclei: Read, box: Box, grid: Size) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -13,7 +14,8 @@ from histobench.errors import Terminated, UserError
 from histobench.events import Failed, Progressed
 from histobench.execution.isolation import Worker, new_worker
 from histobench.files import cache_folder, digest, trim_folder
-from histobench.viewer.cases import NotReady, Urgency
+from histobench.labels.maps import Map
+from histobench.viewer.cases import NotReady, Urgency, open_map
 
 CACHE_BYTES, TRIM_EVERY_S = 5e9, 60
 MAX_WORKERS, IDLE_S = 4, 60
@@ -54,13 +56,13 @@ class Orders:
         self._changed = threading.Condition()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def file(self, key: object, maker: Maker, work: Callable[[Path], Callable[..., None]], urgency: Urgency) -> Path:
-        """The cache's file for the key. Until `work(path)` has made it, NotReady is raised."""
+    def map(self, key: object, maker: Maker, work: Callable[[Path], Callable[..., None]], urgency: Urgency) -> Map:
+        """The cache's map for the key. Until `work(path)` has made it, NotReady is raised."""
         path = self._folder / f"{digest(key)}.tif"
         with self._changed:
-            if path.exists():
-                path.touch()
-                return path
+            with contextlib.suppress(OSError, UserError):  # one that is missing or damaged is made
+                os.utime(path)
+                return open_map(path)
             order = self._orders.setdefault(path, _Order(maker, work(path)))
             if order.failure:
                 raise UserError(self._orders.pop(path).failure)
@@ -83,7 +85,7 @@ class Orders:
                     with self._changed:
                         del self._orders[path]
             except (OSError, Terminated) as error:
-                order.failure = f"It could not be made: {error or 'its process was stopped'}."
+                order.failure = f"It could not be made: {error if isinstance(error, OSError) else 'it was stopped'}."
                 self._dismiss(order.maker)
 
     def _next(self) -> tuple[Path, _Order] | None:
@@ -116,7 +118,7 @@ class Orders:
             if len(self._workers) >= MAX_WORKERS:
                 self._dismiss(next(iter(self._workers)))
             stack = contextlib.ExitStack()
-            log = self._folder / "log.txt"
+            (log := self._folder / "log.txt").parent.mkdir(parents=True, exist_ok=True)
             self._workers[maker] = stack.enter_context(new_worker(maker.uses_gpu, maker.threads, log)), stack
         self._workers[maker] = self._workers.pop(maker)  # the last to be used is the last to go
         return self._workers[maker][0]

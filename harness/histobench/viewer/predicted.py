@@ -1,5 +1,6 @@
 """The slides of a folder that `predict` wrote."""
 
+import contextlib
 import json
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from histobench.api import Slide, UserError
 from histobench.files import digest
 from histobench.labels.codes import LEGEND
 from histobench.labels.maps import Map
-from histobench.prediction.ledger import notes_in
+from histobench.prediction.ledger import content_of, notes_in
 from histobench.prediction.outputs import MASK, PROBABILITIES
 from histobench.store.colours import TARGET
 from histobench.tasks.rules import area_column
@@ -21,21 +22,20 @@ from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCa
 class PredictedSlide(ShownCase):
     folder: Path
     path: Path
-    rows: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Each model's row of summary.csv."""
+    notes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By model."""
 
     def slide(self) -> Slide:
-        row = next(iter(self.rows.values()))
         if not self.path.is_file():
             raise UserError(f"The slide {self.path} is no longer there. Put it back, or link to it from there.")
-        slide = open_slide(self.path, row["mpp"])
-        if slide.size != _map(self.folder, row, MASK).size:
-            raise UserError(f"{self.path} has changed since it was predicted. Repeat `histobench predict`.")
-        return slide
+        return open_slide(self.path, next(iter(self.notes.values()))["row"]["mpp"])
 
     def overlay(self, kind: Kind, entry: str, urgency: Urgency = "now") -> Overlay:
-        if not (row := self.rows.get(entry)):
+        if not (note := self.notes.get(entry)):
             raise UserError("This model has not predicted this slide.")
+        row, content = note["row"], content_of(self.path)
+        if note.get("content", content) != content or self.slide().size != _map(self.folder, row, MASK).size:
+            raise UserError(f"{self.path} has changed since it was predicted. Repeat `histobench predict`.")
         if kind == "probability":
             return Overlay(_map(self.folder, row, PROBABILITIES), [Layer(0)], [])
         colours, target = _classes(mask := _map(self.folder, row, MASK))
@@ -50,14 +50,16 @@ def predicted_lists(folder: Path) -> list[CaseList]:
     notes = [
         note for note in notes_in(folder) if (folder / (note["row"]["name"] + MASK)).is_file() and note["identity"]
     ]
-    if not notes:
-        raise UserError(f"`histobench predict` has finished no slide in {folder}.")
-    one_each = {note["model"]: note["row"] for note in notes}
-    targets = {model: _classes(_map(folder, row, MASK))[1] for model, row in one_each.items()}
+    one_each, targets = {note["model"]: note["row"] for note in notes}, dict[str, str]()
+    for note in (note for note in notes if note["model"] not in targets):
+        with contextlib.suppress(UserError):  # an edited mask is told of when its slide is opened
+            targets[note["model"]] = _classes(_map(folder, note["row"], MASK))[1]
+    if not targets:
+        raise UserError(f"{folder} holds no mask as `histobench predict` wrote it.")
     titles = Counter(row["model"] for row in one_each.values())
     names = {model: row["model"] + f" ({model[:4]})" * (titles[row["model"]] > 1) for model, row in one_each.items()}
     return [
-        _case_list(folder, target, {model: names[model] for model in names if targets[model] == target}, notes)
+        _case_list(folder, target, {model: names[model] for model in targets if targets[model] == target}, notes)
         for target in dict.fromkeys(targets.values())
     ]
 
@@ -68,7 +70,7 @@ def _case_list(folder: Path, target: str, entries: dict[str, str], notes: list[d
         path, row = Path(note["source"]), note["row"]
         new = PredictedSlide(digest([target, note["source"]])[:10], path.name, "", {}, {}, folder, path)
         slide, area_mm2 = slides.setdefault(new.id, new), row.get(area_column(target), 0)
-        slide.rows[note["model"]] = row
+        slide.notes[note["model"]] = note
         slide.results[note["model"]] = area_mm2 / row["tissue_mm2"] if row["tissue_mm2"] else None, area_mm2
     kinds: list[Kind] = ["prediction", "probability"]
     title, measures = f"{folder.resolve().name}: {target}", ("Share of tissue", f"{target.capitalize()}, mm²")
@@ -84,6 +86,8 @@ def _map(folder: Path, row: dict[str, Any], ending: str) -> Map:
 
 def _classes(mask: Map) -> tuple[dict[str, str], str]:
     """Each class's colour, and the target, which has a colour of its own."""
+    if LEGEND not in mask.tiff.first.description or mask.tiff.first.colormap is None:
+        raise UserError(f"{mask.tiff.path} is not as histobench wrote it.")
     names, palette = json.loads(mask.tiff.first.description)[LEGEND], mask.tiff.first.colormap.T >> 8
     colours = {name: "#{:02x}{:02x}{:02x}".format(*colour) for name, colour in zip(names, palette[1:], strict=False)}
     return colours, next(name for name in colours if colours[name] == TARGET)

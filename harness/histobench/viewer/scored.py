@@ -21,7 +21,7 @@ from histobench.progress import tell_notes
 from histobench.store import CaseScore, Data, DeviceKind, Evaluation, Run, class_colours, read_runs, runs_in
 from histobench.tasks import TASKS
 from histobench.viewer import making
-from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCase, Urgency, open_map, open_slide
+from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCase, Urgency, open_slide
 from histobench.viewer.orders import Maker, Orders
 
 ERROR_COLOURS = {making.FOUND: "#009e73", making.MISSED: "#f0e442", making.FALSE: "#56b4e9"}
@@ -82,6 +82,8 @@ class ScoredCase(ShownCase):
         if kind == "truth":
             key, maker, work = [facts.digest], Maker("truth"), partial(making.make_truth, subject)
         elif result := self.by_entry.get(entry):
+            if not self._is_as_scored(facts, result.case):
+                raise self._changed()
             scored = result.scored
             device: DeviceKind = scored.device if gpus() else "cpu"
             key = [facts.digest, result.holder.folder.name, scored.weights, digest(scored.method.identity), device]
@@ -92,7 +94,7 @@ class ScoredCase(ShownCase):
         else:
             raise UserError("This entry was not scored on this case.")
         key += [str(MAP_FORMAT), data.task, data.target, *data.classes]
-        made = open_map(self.orders.file(key, maker, lambda path: partial(work, path), urgency))
+        made = self.orders.map(key, maker, lambda path: partial(work, path), urgency)
         counts = making.Counts.model_validate_json(made.tiff.first.description)
         if kind == "truth":
             return Overlay(made, *self._classes(data.classes), labelled=counts.labelled)
@@ -105,14 +107,28 @@ class ScoredCase(ShownCase):
 
     @cached_property
     def _facts(self) -> CaseFacts:
-        cohort, recorded = self.source.cohort, next(iter(self.by_entry.values())).case
+        cohort, data = self.source.cohort, self.source.data
         if not (case := next((each for each in cohort.cases if each.name == self.name), None)):
             raise UserError(f"{cohort.name} no longer lists {self.name}.")
-        facts, classes = facts_of(case, cohort), (list(cohort.classes.names), cohort.classes.target)
-        is_same = classes == (self.source.data.classes, self.source.data.target)
-        if not is_same or (facts.image_digest, [*facts.class_px]) != (recorded.image, [*map(sum, recorded.confusion)]):
-            raise UserError(f"{self.name} or its labels have changed since it was scored. Repeat the run's command.")
+        facts = facts_of(case, cohort)
+        has_same_classes = (list(cohort.classes.names), cohort.classes.target) == (data.classes, data.target)
+        if not (has_same_classes and any(self._is_as_scored(facts, each.case) for each in self.by_entry.values())):
+            raise self._changed()
         return facts
+
+    def _is_as_scored(self, facts: CaseFacts, recorded: CaseScore) -> bool:
+        return (
+            (facts.image_digest, [*facts.class_px]) == (recorded.image, [*map(sum, recorded.confusion)])
+            and recorded.labels in ("", facts.label_digest)
+            and math.isclose(
+                facts.class_mm2[self.source.cohort.classes.target_index], recorded.target_mm2, rel_tol=0.02
+            )
+        )
+
+    def _changed(self) -> UserError:
+        return UserError(
+            f"The image, labels or pixel size of {self.name} changed since it was scored. Repeat the run's command."
+        )
 
     def _classes(self, listed: list[str]) -> tuple[list[Layer], list[Key]]:
         data = self.source.data

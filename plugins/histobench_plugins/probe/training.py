@@ -22,6 +22,7 @@ def train_head(
     """`samples` are each window's tokens and class shares. It ends with the head that scored best on val."""
     head, kind, rng = network.head, network.device.kind, np.random.default_rng(context.seed)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=options.weight_decay, fused=True)
+    scaler = torch.amp.GradScaler(kind, enabled=network.device.precision == "float16")
     losses, validations = (
         loss_weights(options.loss, SEGMENTER_LOSSES),
         validation_steps(context.steps, options.validations),
@@ -37,9 +38,11 @@ def train_head(
         logits = head.train().classify(network.project(tokens))
         loss = weighted_sum(losses, logits, shares, context.classes.target_index)
         optimiser.zero_grad()
-        loss.backward()
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimiser)
         torch.nn.utils.clip_grad_norm_(head.parameters(), 1.0)
-        optimiser.step()
+        scaler.step(optimiser)
+        scaler.update()
         head.eval()
         if step % REPORT_EVERY == 0 or step in validations:  # reading the loss waits for a GPU
             context.report(step, loss=loss.item())

@@ -6,6 +6,7 @@ const MAX_VALUES = 100;
 const FILTER = "only.";
 const disagreements = new Map();
 let asking = null;
+let drawn = "";
 
 const measure = (index) => (view, row) => row.results[view.a]?.[index] ?? null;
 
@@ -38,7 +39,7 @@ export function orders(view) {
 
 export function listed(view, address) {
   const filters = Object.entries(address).filter(([key]) => key.startsWith(FILTER));
-  const words = (address.find ?? "").toLowerCase().split(/\s+/);
+  const words = byId("find").value.toLowerCase().split(/\s+/);
   const { key, sign } = orders(view)[view.sort];
   const place = (row) => (key(view, row) === null ? Infinity : sign * key(view, row));
   const byName = new Intl.Collator(undefined, { numeric: true }).compare;
@@ -68,27 +69,41 @@ function showFilters(view, address) {
     }
   }
   for (const select of box.querySelectorAll("select")) select.value = address[FILTER + select.name] ?? "";
-  byId("find").value = address.find ?? "";
 }
 
-export function showList(view, address) {
-  showFilters(view, address);
+export const awaited = (view) => (view.sort === "disagreement" ? view.rows.filter((row) => !(row.id in knownAreas(view))) : []);
+
+function showRows(view) {
   const [score, area] = view.list.measures;
   const columns = [[score, measure(0)], orders(view)[view.sort].column ?? [area, measure(1)]];
   const text = (value) => (value === null ? "–" : value.toFixed(value && Math.abs(value) < 0.01 ? 4 : 3));
   const header = columns.map(([title]) => element("th", { className: "number" }, title));
   byId("cases").tHead.rows[0].replaceChildren(element("th", {}, "Case"), ...header);
   const rows = view.rows.map((row) => {
-    const link = element("a", { href: addressWith({ case: row.id, at: null }), title: row.name }, row.name.split("/").pop());
+    const link = element("a", { href: "#", title: row.name }, row.name.split("/").pop());
+    link.onfocus = link.onpointerenter = () => (link.href = addressWith({ case: row.id, at: null })); // for a new tab
     const cells = columns.map(([, value]) => element("td", { className: "number" }, text(value(view, row))));
-    const onclick = (event) => event.target === link || link.click();
-    return element("tr", { ariaCurrent: String(row === view.row), onclick }, element("td", {}, link), ...cells);
+    const onclick = (event) => {
+      if (event.ctrlKey || event.metaKey) return;
+      event.preventDefault();
+      go({ case: row.id, at: null });
+    };
+    return element("tr", { onclick }, element("td", {}, link), ...cells);
   });
-  const hasMoved = byId("cases").dataset.current !== view.row?.id;
-  byId("cases").dataset.current = view.row?.id;
   byId("cases").tBodies[0].replaceChildren(...rows);
-  if (hasMoved && innerWidth > 800) rows[view.rows.indexOf(view.row)]?.scrollIntoView({ block: "nearest" });
-  const missing = view.sort === "disagreement" ? view.rows.filter((row) => !(row.id in knownAreas(view))) : [];
+}
+
+export function showList(view, address) {
+  showFilters(view, address);
+  const missing = awaited(view);
+  const body = byId("cases").tBodies[0];
+  const content = [view.list.id, view.a, view.b, view.sort, missing.length, ...view.rows.map((row) => row.id)].join();
+  if (content !== drawn) showRows(view);
+  drawn = content;
+  const [before, current] = [body.querySelector("[aria-current]"), body.rows[view.rows.indexOf(view.row)]];
+  before?.removeAttribute("aria-current");
+  current?.setAttribute("aria-current", "true");
+  if (current !== before && innerWidth > 800) current?.scrollIntoView({ block: "nearest" });
   byId("count").textContent = `${view.rows.length} of ${view.list.cases.length} cases.` +
     (missing.length ? ` Comparing the two entries: ${view.rows.length - missing.length} of ${view.rows.length} are done.` : "");
   fetchAreas(view, missing);

@@ -54,12 +54,13 @@ export async function download(button, path, name, body) {
 export const readAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 export function addressWith(changes) {
-  const entries = Object.entries({ ...readAddress(), ...changes }).filter(([, value]) => value !== null && value !== "");
+  const entries = Object.entries({ ...readAddress(), ...changes }).filter(([, value]) => value != null && value !== "");
   return `#${new URLSearchParams(entries)}`;
 }
 
 // Back returns to each earlier step. A change of position or of style is no step of its own.
 export function go(changes, { isStep = true } = {}) {
+  dispatchEvent(new Event("leaving"));
   history[isStep ? "pushState" : "replaceState"](null, "", addressWith(changes));
   dispatchEvent(new Event("popstate"));
 }

@@ -121,14 +121,21 @@ function moveAll(move) {
   isMoving = false;
 }
 
-let remembering;
+// Browsers limit how often the address may change, so a new position waits a moment.
+let waiting = null;
+
 function remember(map) {
   const { lat, lng } = map.getCenter();
-  const mine = shown;
   shown.at = [Math.round(lng), Math.round(lat), map.getZoom().toFixed(2)].join("_");
-  clearTimeout(remembering); // browsers limit how often the address may change
-  remembering = setTimeout(() => mine === shown && history.replaceState(null, "", addressWith({ at: shown.at })), 150);
+  waiting ??= setTimeout(writePosition, 150);
 }
+
+function writePosition() {
+  if (waiting && shown) history.replaceState(null, "", addressWith({ at: shown.at }));
+  waiting = null;
+}
+
+addEventListener("leaving", writePosition);
 
 export function fit() {
   const box = shown.labelled ?? [0, 0, shown.slide.width, shown.slide.height];

@@ -1,6 +1,6 @@
 // The address says all that is shown. Each control changes the address, and `show` follows it.
 
-import { firstFilters, listed, orders, showList } from "./cases.js";
+import { awaited, firstFilters, listed, orders, showList } from "./cases.js";
 import { addressWith, askJson, byId, download, go, readAddress, setOptions } from "./page.js";
 import { boxInView, clearPanels, fit, hasEntry, opacityOf, overlayPath, panelsText, showPanels, titleOf, zoomBy } from "./panels.js";
 
@@ -13,10 +13,11 @@ function viewOf(address) {
   const list = lists.find((each) => each.id === address.list) ?? lists[0];
   const entries = new Map(list.entries);
   const a = entries.has(address.a) ? address.a : list.entries[0][0];
-  const own = { list, a, b: entries.has(address.b) ? address.b : "", at: address.at };
+  const own = { list, a, b: entries.has(address.b) ? address.b : "" };
   own.sort = Object.hasOwn(orders(own), address.sort ?? "") ? address.sort : list.kinds.includes("truth") ? "lowest" : "area";
   own.rows = listed(own, address);
-  own.row = list.cases.find((row) => row.id === address.case) ?? own.rows[0];
+  own.row = own.rows.find((row) => row.id === address.case) ?? own.rows[0];
+  own.at = !address.case || own.row?.id === address.case ? address.at : undefined;
   const usual = list.kinds.includes("truth") ? "truth.errors" : "tissue.prediction";
   const parse = (text) => text.split(".").map((each) => each.split("-"))
     .filter(([kind]) => kind === "tissue" || list.kinds.includes(kind))
@@ -29,14 +30,14 @@ async function show() {
   const address = readAddress();
   const mine = (view = viewOf(address));
   const { list, row } = view;
-  history.replaceState(null, "", addressWith({ list: list.id, a: view.a, case: row?.id ?? null, panels: panelsText(view.panels) }));
+  const chosen = awaited(view).length ? address.case : row?.id; // while the order is unknown, the first row can change
+  history.replaceState(null, "", addressWith({ list: list.id, a: view.a, case: chosen, at: view.at, panels: panelsText(view.panels) }));
   setOptions(byId("list"), lists.map((each) => [each.id, each.title]), list.id);
   setOptions(byId("a"), list.entries, view.a);
   setOptions(byId("b"), [["", "None"], ...list.entries], view.b);
   setOptions(byId("sort"), Object.entries(orders(view)).map(([key, { title }]) => [key, title]), view.sort);
   showList(view, address);
   const facts = Object.entries({ patient: row?.patient, ...row?.columns }).filter(([, value]) => value);
-  document.title = `${row?.name ?? "No case"}: histobench viewer`;
   byId("name").textContent = row?.name ?? "No case passes these filters.";
   byId("about").textContent = [...facts.map((pair) => pair.join(": ")), list.caveat].filter(Boolean).join(" · ");
   byId("shown").checked = view.isShown;
@@ -98,10 +99,10 @@ const actions = {
 };
 for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
 byId("list").onchange = ({ target }) =>
-  go({ ...firstFilters(lists[target.selectedIndex], readAddress()), list: target.value, case: null, at: null, find: null });
+  go({ ...firstFilters(lists[target.selectedIndex], readAddress()), list: target.value, case: null, at: null });
 byId("a").onchange = byId("b").onchange = ({ target }) => choose(target.id, target.value);
 byId("sort").onchange = ({ target }) => go({ sort: target.value, case: null, at: null });
-byId("find").oninput = ({ target }) => restyle({ find: target.value });
+byId("find").oninput = () => restyle({}); // names stay out of the address, and so out of the browser's history
 byId("opacity").oninput = ({ target }) => restyle({ opacity: target.value });
 
 const keys = { n: actions.next, p: actions.previous, o: actions.shown, l: actions.outline, f: actions.fit, "+": () => zoomBy(1), "=": () => zoomBy(1), "-": () => zoomBy(-1) };
