@@ -1,4 +1,4 @@
-"""The manual's commands, through a shell, on small stand-ins for the folders that they name."""
+"""The manual's commands, through a shell, at budget=smoke on small stand-ins for the folders that they name."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from histobench import api
+from histobench.cli import _parser
 from histobench.settings import jobs_of, read_arguments
 from scenes import ROOT, edit, environment, load, run_on, write_dataset, write_pyramid
 
@@ -18,15 +19,11 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("lead
 NOT_RUN = re.compile(r"histobench view|slurm|dataset=(tiger|tnbc|bcss|monuseg)|method=mine|=mine\.")
 """These need a browser, a cluster, a download or the user's own model. Other tests run the viewer and `mine`."""
 SMALLER = {
-    "method=tile_cnn (name=baseline)": r"method=faulty \1",  # a second toy, for the guide to compare
-    r" method.preset=\S+": "",
-    r"method=(vit,probe) (.*)": r"method=darkness,faulty \2",
-    r"of=\[vit,probe\]": "of=[darkness,faulty]",
-    r"method=(constant,)?(vit|probe|tile_cnn|blob|unet|,)+": r"method=\1darkness",  # the contract runs the real ones
-    r"seed=0,1[\d,]*": "seed=0,1",
+    r" method.preset=\S+": "",  # those weights are gated
+    r"(seed=0|augment=flips),\S+": r"\1",
     r" study.trials=\d+": "",
     r"^histobench study (augment-search|tune).*": r"\g<0> study.trials=1",
-    r"^histobench study learning-curve.*": r"\g<0> study.repeats=1 'study.patients=[1,2]'",
+    r"^histobench study learning-curve.*": r"\g<0> study.repeats=1 'study.patients=[1]'",
     r"^histobench (run|study) (?!.*from_run).*": r"\g<0> budget=smoke pretrained=false",
     r"^histobench (run|study) (?!.*dataset=).*": r"\g<0> dataset.patients=5 dataset.size_px=256",
 }
@@ -78,6 +75,17 @@ def test_a_pages_commands_work(page, stand_ins, tmp_path, monkeypatch):
                 line, shell=True, env=environment(PATH=path, WANDB_MODE="offline"), capture_output=True, text=True
             )
             assert done.returncode == 0, f"{line}\n{done.stderr}"
+
+
+@each(PAGES)
+def test_the_commands_that_are_shown_with_their_output_are_understood(page):
+    blocks = "".join(re.findall(r"```(?:sh)?\n(.*?)```|```.*?```", page.read_text(), re.S)).replace("\\\n", "")
+    for line in re.findall(r"^histobench .*", blocks, re.M):
+        known, rest = _parser().parse_known_args(shlex.split(line)[1:])
+        if known.command in ("run", "check"):
+            assert jobs_of(read_arguments(rest, multirun=True).combinations())
+        else:
+            assert not rest, line
 
 
 def test_the_notebooks_example_works(tmp_path):
