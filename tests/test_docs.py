@@ -8,22 +8,23 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from histobench import api
 from histobench.cli import _parser
 from histobench.settings import jobs_of, read_arguments
-from scenes import ROOT, edit, environment, load, run_on, write_dataset, write_pyramid
+from scenes import ROOT, edit, environment, load, run_on, save, write_dataset, write_pyramid
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("leaderboards/**/README.md")])
-NOT_RUN = re.compile(r"histobench view|slurm|dataset=(tiger|tnbc|bcss|monuseg)|method=mine|=mine\.")
+NOT_RUN = re.compile(r"histobench view|slurm|dataset=(tiger|tnbc|bcss|monuseg)|(method=|test )mine|=mine\.")
 """These need a browser, a cluster, a download or the user's own model. Other tests run the viewer and `mine`."""
 SMALLER = {
     r" method.preset=\S+": "",  # those weights are gated
     r"(seed=0|augment=flips),\S+": r"\1",
     r" study.trials=\d+": "",
     r"^histobench study (augment-search|tune).*": r"\g<0> study.trials=1",
-    r"^histobench study learning-curve.*": r"\g<0> study.repeats=1 'study.patients=[1]'",
+    r"^histobench study learning-curve.*": r"\g<0> study.repeats=1 'study.patients=[1,2]'",
     r"^histobench (run|study) (?!.*from_run).*": r"\g<0> budget=smoke pretrained=false",
     r"^histobench (run|study) (?!.*dataset=).*": r"\g<0> dataset.patients=5 dataset.size_px=256",
 }
@@ -41,6 +42,10 @@ def each(pages):
 def stand_ins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stand-ins")
     data = write_dataset(folder / "my-slides")
+    for image in data.glob("images/*"):  # `blob` needs nuclei outside the tumour too
+        rgb = load(image)
+        rgb[np.ix_(np.arange(48) % 16 > 8, np.arange(64) % 16 > 8)] //= 2
+        save(image, rgb)
     (folder / "cases.csv").write_text("file,patient\n" + "".join(f"{index}.png,p{index}\n" for index in range(8)))
     lines = (data / "manifest.csv").read_text().splitlines()
     (data / "manifest.csv").write_text("".join(f"{line},{n % 2 if n else 'grade'}\n" for n, line in enumerate(lines)))

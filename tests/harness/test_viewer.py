@@ -276,7 +276,7 @@ def test_put_two_entries_side_by_side_sort_by_their_disagreement_and_save_it(vis
     areas = {name: sum(row[-1] for row in case.confusion) / 1e6 for name, case in scored_cases(runs).items()}
     rows = [row.split("\t") for row in page.locator("#cases tbody tr").all_inner_texts()]
     assert [(f"images/{row[0]}", row[2]) for row in rows] == [
-        (name, f"{areas[name]:.4f}") for name in sorted(areas, key=areas.get, reverse=True)
+        (name, f"{areas[name]:#.2g}") for name in sorted(areas, key=areas.get, reverse=True)
     ]
     expect(page.locator("#name")).to_have_text(max(areas, key=areas.get))
     page.select_option("[name=grade]", "1")

@@ -76,7 +76,7 @@ export const awaited = (view) => (view.sort === "disagreement" ? view.rows.filte
 function showRows(view) {
   const [score, area] = view.list.measures;
   const columns = [[score, measure(0)], orders(view)[view.sort].column ?? [area, measure(1)]];
-  const text = (value) => (value === null ? "–" : value.toFixed(value && Math.abs(value) < 0.01 ? 4 : 3));
+  const text = (value) => (value === null ? "–" : value && Math.abs(value) < 0.01 ? value.toPrecision(2) : value.toFixed(3));
   const header = columns.map(([title]) => element("th", { className: "number" }, title));
   byId("cases").tHead.rows[0].replaceChildren(element("th", {}, "Case"), ...header);
   const rows = view.rows.map((row) => {
