@@ -28,6 +28,7 @@ leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
 	[ ! -e $(<D)/second-cohort.txt ] || $(BIN)/histobench run $$(cat $(<D)/second-cohort.txt) from_run=runs/$@ out=runs/$@ $(SECOND_KEYS)
 	cd leaderboards/$* && rm -rf *-seed*/ *.csv *.pdf *.png board.* methods.md index.html
 	$(BIN)/histobench board runs/$@ --export leaderboards/$*
+	rm -rf leaderboards/$*/*/statistics  # they are large, and the tables do not need them
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -9,10 +9,10 @@ from scenes import ROOT
 RELEASE, PARTS = "5bee2b5", ("harness", "plugins", "datasets", "conf")
 
 
-def release_in(folder):
-    """The folders to put on the import path."""
-    archive = subprocess.run(["git", "archive", RELEASE, *PARTS], cwd=ROOT, capture_output=True)
+def release_in(folder, parts=PARTS):
+    """By default, the folders to put on the import path."""
+    archive = subprocess.run(["git", "archive", RELEASE, *parts], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("needs the repository's history")
     subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)
-    return [folder / part for part in PARTS]
+    return [folder / part for part in parts]

@@ -3,12 +3,12 @@
 import json
 import re
 import runpy
-import shutil
 
 import pytest
 
 from histobench.board.results import read_results
 from histobench.settings import jobs_of, read_arguments
+from released import release_in
 from scenes import ROOT, board_of, call, records_of
 
 FOLDER = ROOT / "leaderboards"
@@ -39,17 +39,30 @@ def test_the_sweeps_ask_for_exactly_the_published_runs(board):
 
 
 def _is_asked_for(record, job, sweep):
-    recipe, scored = record.model.recipe, record.evaluations[-1]
+    recipe, own = record.model.recipe, [each for each in record.evaluations if not each.from_run]
+    scored = own[-1]
     stated = [name for name in job.method.options if re.search(rf"\b{name}=", sweep)]
-    made = recipe.method.name, recipe.augment.name, scored.data.source.options.get("preset"), record.model.seed
+    made = recipe.method.name, scored.data.source.options.get("preset"), record.model.seed
     return (
-        made == (job.method.name, job.augment.name, job.dataset.options.get("preset"), job.seed)
+        made == (job.method.name, job.dataset.options.get("preset"), job.seed)
         and all(
             (recipe.method.options | scored.method.options).get(name) == job.method.options[name] for name in stated
         )
+        and record.model.pooled == job.split.has_folds
+        and scored.name == (job.name or "")
         and recipe.steps == (job.budget.steps or recipe.steps)
         and (bool(scored.shifts), scored.cost.hardware.cores) == (job.shifts, job.threads)
     )
+
+
+@PUBLISHED
+def test_every_single_model_is_scored_on_the_second_cohort(board):
+    (job,) = jobs_of([read_arguments((board / "second-cohort.txt").read_text().split(), False).fixed])
+    for record in (each for each in records_of(board) if not each.model.pooled):
+        (second,) = (each for each in record.evaluations if each.from_run)
+        source = second.data.source
+        assert (source.name, source.options.get("preset")) == (job.dataset.name, job.dataset.options.get("preset"))
+        assert second.status == "complete"
 
 
 @PUBLISHED
@@ -58,18 +71,16 @@ def test_a_published_run_is_its_records_alone_and_names_no_path(board):
     assert not any('"/' in path.read_text() for path in board.glob("*/**/record.json"))
 
 
-def test_the_readmes_table_is_a_part_of_the_published_one():
-    def cells(page):
-        lines = [line.strip("| ").split(" | ") for line in page.read_text().splitlines() if line.startswith("| ")]
-        return [dict(zip(lines[0], line, strict=True)) for line in lines[1:] if len(line) == len(lines[0])]
-
-    def plain(row):
-        return {(title, re.sub(r"[`\\†]", "", text).strip()) for title, text in row.items()}
-
-    shown = [plain(row) for row in cells(ROOT / "README.md")]
-    published = [plain(row) for row in cells(FOLDER / "tiger/board.md")]
-    assert len(shown) >= 4 and all(any(row <= whole for whole in published) for row in shown)
-    assert board_of(FOLDER / "tiger")[0]["method"] in dict(shown[0])["Method"]
+def test_the_readmes_scores_are_the_published_ones():
+    published = {
+        (row["name"], f"{float(row['score']):.3f} [{float(row['score_low']):.2f}, {float(row['score_high']):.2f}]")
+        for board in ("tiger", "tnbc")
+        for row in board_of(FOLDER / board)
+        if row["score_low"]
+    }
+    lines = re.findall(r"^\| `([\w-]+)` \|(.*)", (ROOT / "README.md").read_text(), re.M)
+    shown = [(name, score) for name, cells in lines for score in re.findall(r"0\.\d+ \[.*?\]", cells)]
+    assert len(shown) == 2 * len(lines) >= 12 and set(shown) <= published
 
 
 def test_the_bcss_suite_has_every_family_and_its_cost_adds_up():
@@ -79,8 +90,10 @@ def test_the_bcss_suite_has_every_family_and_its_cost_adds_up():
     assert cost["hours"](7200, 0.5, 9, 3.6) == pytest.approx(1 + (10 * 51.5 + 11 * 129.8) / 1000)
 
 
-def test_the_tiger_board_decides(tmp_path, capsys):
-    assert sum(row["versus_leader"] != "worse" for row in board_of(FOLDER / "tiger")) <= 5
-    assert call("compare", "vit", "tile_cnn", "--json", "--out", shutil.copytree(FOLDER / "tiger", tmp_path / "a")) == 0
+def test_the_board_decides_on_the_tiger_records_of_the_first_release(tmp_path, capsys):
+    (out,) = release_in(tmp_path, ["leaderboards/tiger"])
+    (rows,) = (summary.rows for summary in read_results(out).summaries)
+    assert len(rows) == 13 and sum(row["versus_leader"] != "worse" for row in rows) <= 5
+    assert call("compare", "vit (steps=1200)", "tile_cnn (augment=stain)", "--json", "--out", out) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["low"] > 0 and (found["wins"], found["losses"]) == (11, 1)

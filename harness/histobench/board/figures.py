@@ -79,6 +79,7 @@ def _forest(axes: Any, lines: Sequence[Line], filled: Sequence[bool], label: str
         axes.plot(math.nan if value is None else value, place, "o", color=BLUE, mfc=BLUE if is_filled else "white")
     axes.set_yticks(range(len(lines)), [line[0] for line in lines])
     axes.set(xlabel=label, ylim=(len(lines) - 0.5, -0.5))
+    axes.locator_params(axis="x", nbins=6)
     axes.grid(axis="x")
 
 
