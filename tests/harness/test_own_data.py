@@ -151,7 +151,7 @@ def test_check_tells_every_problem_and_note_and_keeps_names_as_text(data, tmp_pa
     assert call("check", "dataset=folder", f"dataset.root={data}", f"out={tmp_path}") == 1
     said, page = capsys.readouterr(), (tmp_path / "check/index.html").read_text()
     assert said.err.count("error: ") == 2 and "placed by its scale" in said.out and "EXIF orientation, 3" in said.out
-    assert "&lt;script&gt;" in page and "<script>" not in page and page.count("overlays/") == 6
+    assert "&lt;script&gt;" in page and page.count("<script>") == 1 and page.count("overlays/") == 6
 
 
 def test_folders_named_after_splits_give_them_even_through_links(bare, tmp_path):
