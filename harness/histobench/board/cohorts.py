@@ -16,9 +16,9 @@ STANDING = ("rank", "score", "score_low", "score_high", "versus_leader", "patien
 MIX_ENTRIES = 5
 MIX_NOTES = (
     "In brackets is the share of the false positives that fall on that class.",
-    "If these rates hold and the classes' shares differ, the score has moved with the case mix. If a rate changes, that "
-    "class looks different to the model: it holds other kinds of tissue, or is stained otherwise. metrics=robustness "
-    "shows how much stain alone can do.",
+    "If these rates hold and the classes' shares differ, the score has moved with the case mix. If a rate changes, "
+    "that class looks different to the model: it holds other kinds of tissue, or is stained otherwise. "
+    "metrics=robustness shows how much stain alone can do.",
 )
 
 

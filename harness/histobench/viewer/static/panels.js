@@ -50,7 +50,9 @@ class Panel {
 
   tiles(path, options) {
     const bounds = boundsOf([0, 0, shown.slide.width, shown.slide.height]);
-    return L.tileLayer(path, { bounds, minZoom: -20, maxZoom: MAX_ZOOM, ...options }).addTo(this.map);
+    // A tile at the slide's edge is smaller than the others. Half a pixel more hides the seams between zoom levels.
+    const resize = ({ tile }) => Object.assign(tile.style, { width: `${tile.naturalWidth + 0.5}px`, height: `${tile.naturalHeight + 0.5}px` });
+    return L.tileLayer(path, { bounds, minZoom: -20, maxZoom: MAX_ZOOM, ...options }).on("tileload", resize).addTo(this.map);
   }
 
   show(view, index) {
