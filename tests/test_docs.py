@@ -22,6 +22,7 @@ NOT_RUN = re.compile(r"histobench view|slurm|dataset=(tiger|tnbc|bcss|monuseg)|(
 SMALLER = {
     r" method.preset=\S+": "",  # those weights are gated
     r"(seed=0|augment=flips),\S+": r"\1",
+    r"method=(probe|vit|constant),tile_cnn\S*": r"method=\1",  # the README's sweep runs every family
     r" study.trials=\d+": "",
     r"^histobench study (augment-search|tune).*": r"\g<0> study.trials=1",
     r"^histobench study learning-curve.*": r"\g<0> study.repeats=1 'study.patients=[1,2]'",
@@ -73,6 +74,8 @@ def test_a_pages_commands_work(page, stand_ins, tmp_path, monkeypatch):
         if name == "init":
             for drafted in "manifest.csv", "dataset.yaml":
                 Path("my-slides", drafted).unlink()
+        if name == "check":  # as `init` drafted it, too few patients would be tested to compare entries
+            shutil.copy(stand_ins / "my-slides/manifest.csv", "my-slides")
         if not NOT_RUN.search(line):
             for pattern, smaller in SMALLER.items():
                 line = re.sub(pattern, smaller, line)

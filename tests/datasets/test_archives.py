@@ -148,6 +148,7 @@ def test_monuseg_is_downloaded_with_its_outlines(server, monkeypatch):
     stem = "MoNuSegTestData/TCGA-2Z-A9J9-01A-01-TS1"
     files = {f"{stem}.tif": noise(0), f"{stem}.xml": xml + "</Regions></Annotation></Annotations>"}
     cohort = publish(server, monkeypatch, Monuseg, files).load()
+    assert_contract("dataset", "monuseg", url=f"{server.url}/a.zip")
     (case,) = cohort.cases
     labels = OpenCase(case, cohort.classes, case.mpp, cohort.task).labels(Box(0, 0, 32, 32), case.mpp)
     assert (case.patient, case.split, np.bincount(labels.ravel()).tolist()) == ("TCGA-2Z-A9J9", "test", [924, 100])

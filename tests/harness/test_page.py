@@ -97,7 +97,7 @@ def test_an_entry_opens_with_its_cases_curves_and_a_command_that_repeats_it(visi
 
 def test_no_label_of_a_crowded_plot_covers_another(visit, tmp_path):
     write_results(shutil.copytree(ROOT / "leaderboards/tiger", tmp_path / "board"))
-    labels = visit(tmp_path / "board").locator(".plot a text")
+    labels = visit(tmp_path / "board").locator("#b1 .plot a text")
     boxes = labels.evaluate_all("all => all.map(each => each.getBBox()).map(b => [b.x, b.y, b.width])")
     assert labels.last.text_content().startswith("1. ") and len(boxes) > 10
     for (x, y, width), (other_x, other_y, other_width) in itertools.combinations([box for box in boxes if box[2]], 2):
@@ -130,7 +130,9 @@ def test_every_column_is_printed_on_a4(visit, tmp_path, way):
     cells = page.locator(".board :is(th, tbody tr:first-child td)").all_inner_texts()
     page.pdf(path=tmp_path / "board.pdf", prefer_css_page_size=True)
     printed = subprocess.check_output([program("pdftotext"), tmp_path / "board.pdf", "-"], text=True)
-    assert len(cells) >= 2 * 14 and not [word for cell in cells for word in cell.split() if word not in printed]
+    assert len(cells) >= 2 * 14 and not [
+        word for cell in cells for word in re.findall(r"[\w.,]+", cell) if word not in printed
+    ]
 
 
 def test_the_page_is_dark_on_a_dark_screen_and_light_on_paper(visit, real):

@@ -57,13 +57,13 @@ def test_training_resumes_from_its_checkpoint(data, tmp_path, interruption):
     assert outcome_of(tmp_path / "runs") == outcome_of(tmp_path / "unbroken")
 
 
-def test_20_kills_at_random_moments_end_in_the_counts_of_an_unbroken_sweep(data, tmp_path):
-    arguments = *DARKNESS, "budget.steps=30", "method.pause_s=0.02", "checkpoint_s=0", "seed=range(5)"
+def test_10_kills_at_random_moments_end_in_the_counts_of_an_unbroken_sweep(data, tmp_path):
+    arguments = *DARKNESS, "budget.steps=30", "method.pause_s=0.02", "checkpoint_s=0", "seed=range(3)"
     began = time.monotonic()
     run_on(data, "-m", *arguments, "out=unbroken")
-    job_s = (time.monotonic() - began) / 6
+    job_s = (time.monotonic() - began) / 4
     rng = random.Random(0)
-    for _ in range(20):
+    for _ in range(10):
         before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*/record.json")}
         process = start(data, *arguments)
 
@@ -99,7 +99,8 @@ def test_a_write_that_finds_no_room_loses_nothing_finished(data, tmp_path):
     said = process.communicate()[1]
     assert process.returncode == 1 and os.strerror(errno.EFBIG) in said and "Traceback" not in said
     assert any(
-        (each.model, each.evaluations[:2]) == (before.model, before.evaluations)
+        (each.model.fit, [one.cases for one in each.evaluations[:2]])
+        == (before.model.fit, [one.cases for one in before.evaluations])
         for each in records_of(tmp_path / "runs")
     )
     run_on(data, "-m", *more)

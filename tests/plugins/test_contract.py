@@ -6,7 +6,7 @@ from histobench.discovery import find, installed
 BUILT_IN = [
     (each.kind, each.name) for each in installed() if each.distribution == "histobench" and each.kind != "study"
 ]
-PUBLIC = ("bcss", "tiger", "tnbc")  # tests/datasets gives these a server
+PUBLIC = ("bcss", "monuseg", "tiger", "tnbc")  # tests/datasets gives these a server
 GIVEN_MODELS = ("ensemble", "onnx")  # their own tests give them some
 SEGMENTERS = ("segformer", "poolformer", "mask2former", "convnext", "fcn", "unet", "smp")
 

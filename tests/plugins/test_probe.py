@@ -27,8 +27,8 @@ def features(number):
 
 
 def test_the_cache_never_changes_a_result_and_encoding_is_timed_apart(data, folder, tmp_path):
-    keys = *TINY, "method.memory_gb=0.00005"
-    assert "trained on a sample of 4 of" in run_on(data, *keys, "out=cold").stderr
+    keys = *TINY, "method.memory_gb=0.00003"
+    assert "trained on a sample of 2 of 4" in run_on(data, *keys, "out=cold").stderr
     files = set(folder.iterdir())
     damaged = min(files)
     damaged.write_bytes(damaged.read_bytes()[:5000])

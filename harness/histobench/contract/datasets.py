@@ -16,7 +16,9 @@ def lists_its_cases(subject: Subject) -> None:
 
 def passes_the_data_checks(subject: Subject) -> None:
     """A case's `image` and `annotation` are Paths, and its `patient` is text."""
-    raise_problems(examine(with_splits(subject.kept["cohort"], 0), SPLITS)[1])
+    cohort = with_splits(subject.kept["cohort"], 0)
+    splits = SPLITS[2:] if len(cohort.of("test")) == len(cohort.cases) else SPLITS  # a second cohort trains nothing
+    raise_problems(examine(cohort, splits)[1])
 
 
 def lists_the_same_again(subject: Subject) -> None:
