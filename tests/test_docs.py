@@ -17,15 +17,17 @@ from histobench.settings import jobs_of, read_arguments
 from scenes import ROOT, edit, environment, load, run_on, save, write_dataset, write_pyramid
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("leaderboards/**/README.md")])
-NOT_RUN = re.compile(r"histobench view|slurm|dataset=(tiger|tnbc|bcss|monuseg)|(method=|test )mine|=mine\.")
-"""These need a browser, a cluster, a download or the user's own model. Other tests run the viewer and `mine`."""
+NOT_RUN = re.compile(
+    r"histobench view|wandb|study (tune|learning-curve)|joblib|"
+    r"slurm|dataset=(tiger|tnbc|bcss|monuseg)|(method=|test )mine|=mine\."
+)
+"""These need a cluster or a download, or are slow and have tests of their own."""
 SMALLER = {
     r" method.preset=\S+": "",  # those weights are gated
     r"(seed=0|augment=flips),\S+": r"\1",
     r"method=(probe|vit|constant),tile_cnn\S*": r"method=\1",  # the README's sweep runs every family
     r" study.trials=\d+": "",
-    r"^histobench study (augment-search|tune).*": r"\g<0> study.trials=1",
-    r"^histobench study learning-curve.*": r"\g<0> study.repeats=1 'study.patients=[1,2]'",
+    r"^histobench study augment-search.*": r"\g<0> study.trials=1",
     r"^histobench (run|study) (?!.*from_run).*": r"\g<0> budget=smoke pretrained=false",
     r"^histobench (run|study) (?!.*dataset=).*": r"\g<0> dataset.patients=5 dataset.size_px=256",
 }
