@@ -18,7 +18,7 @@ from scenes import ROOT, edit, environment, load, run_on, save, write_dataset, w
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("leaderboards/**/README.md")])
 NOT_RUN = re.compile(
-    r"histobench view|wandb|study (tune|learning-curve)|joblib|"
+    r"histobench view|wandb|study (tune|learning-curve)|interval|joblib|vit,probe|method=smp|"
     r"slurm|dataset=(tiger|tnbc|bcss|monuseg)|(method=|test )mine|=mine\."
 )
 """These need a cluster or a download, or are slow and have tests of their own."""
