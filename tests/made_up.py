@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from histobench.store import CaseScore, Choice, Cost, Data, Evaluation, Fit, Hardware, Model, Recipe, Run
+from histobench.store import SCORING_RULES, Request, CaseScore, Choice, Cost, Data, Evaluation, Fit, Hardware, Model, Recipe, Run
 
 
 def case(name, tp, fp, fn, patient=None, site="A"):
@@ -29,16 +29,13 @@ def store(out, method, cases, seed=0, status="complete", data="d", code="c", min
     source = Choice(name="folder", options={"root": more.get("root", data)})
     cohort = Data(digest=data, name=fields["dataset"], source=source, split={"name": "manifest", "seed": 0}, **fields)
     choice, run = Choice(name=method, code=code), Run(out / f"run{len(list(out.glob('run*'))):03}")
-    scored = {
-        "split": "test",
-        "method": choice,
-        "metrics": [],
-        "status": status,
-        "cases": cases,
-        "cost": cost,
-    } | more.get("scored", {})
+    scored = {"split": "test", "method": choice, "metrics": [], "status": status, "cases": cases, "cost": cost}
+    scored |= {"scoring_rules": SCORING_RULES[cohort.task]} | more.get("scored", {})
+    name, trials = scored.pop("name", ""), scored.pop("trials", None)
+    evaluation = Evaluation(id="e", data=cohort, device="cpu", started=started, **scored)
     run.write(
-        Evaluation(id="e", data=cohort, device="cpu", started=started, asked=started, **scored),
+        evaluation,
+        Request(evaluation=evaluation.as_planned(), asked=started, trains=True, name=name, trials=trials),
         Model(
             id=run.folder.name,
             family=method + code,
@@ -47,7 +44,7 @@ def store(out, method, cases, seed=0, status="complete", data="d", code="c", min
             train=[],
             val=[],
             seed=seed,
-            asked=started,
+            started=started,
             device="cpu",
             fit=Fit(cost=cost, curves={"loss": [(1, 0.9), (2, 0.4)]}, threshold=None),
         ),

@@ -17,6 +17,7 @@ import tifffile
 from hypothesis import strategies as st
 from PIL import Image
 
+import in_process
 from histobench.api import Box, Classes, Setup, Slide
 from histobench.cli import main
 from histobench.store import runs_in
@@ -103,8 +104,9 @@ def damaged(draw, content):
 
 
 def call(*arguments):
-    """The command line in this process, which spares a second. Returns the exit code."""
-    return main(list(map(str, arguments)))
+    """The command line, with its output left to pytest. Returns the exit code."""
+    with in_process.workers():
+        return main(list(map(str, arguments)))
 
 
 def table_of(path):
@@ -127,13 +129,16 @@ def environment(*paths, **variables):
     return os.environ | {"PYTHONPATH": path, "CUDA_VISIBLE_DEVICES": ""} | variables
 
 
-def histobench(*arguments, cwd=None, env=None):
-    return subprocess.run(command(*arguments), cwd=cwd, env=env or environment(), capture_output=True, text=True)
+def histobench(*arguments, cwd=None, env=None, real=False):
+    """The command and its workers run in this process, unless `real` processes are asked for."""
+    if real:
+        return subprocess.run(command(*arguments), cwd=cwd, env=env or environment(), capture_output=True, text=True)
+    return in_process.run(list(map(str, arguments)), cwd, env or environment())
 
 
-def run_on(data, *arguments, succeeds=True, env=None):
+def run_on(data, *arguments, succeeds=True, **options):
     """Run on a data set, into `runs` beside it."""
-    done = histobench("run", "dataset=folder", f"dataset.root={data}", *arguments, cwd=data.parent, env=env)
+    done = histobench("run", "dataset=folder", f"dataset.root={data}", *arguments, cwd=data.parent, **options)
     assert (done.returncode == 0) == succeeds, done.stderr
     assert "Traceback" not in done.stderr
     return done

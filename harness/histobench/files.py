@@ -68,6 +68,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HISTOBENCH_CACHE") or platformdirs.user_cache_dir("histobench"))
 
 
+def writable_cache() -> Path | None:
+    with contextlib.suppress(OSError):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+    return cache_folder() if os.access(cache_folder(), os.W_OK) else None
+
+
 def file_key(path: Path, question: Any = None) -> str:
     """It changes when the file does."""
     stat = path.stat()
@@ -77,9 +83,12 @@ def file_key(path: Path, question: Any = None) -> str:
 def cached(path: Path, question: Any, answer: Callable[[], Any]) -> Any:
     """The JSON-like `answer()` to a costly question about a file, kept in the cache until the file changes."""
     note = cache_folder() / "facts" / f"{file_key(path, question)}.json"
-    if not note.exists():
-        write_text(note, json.dumps(answer()))
-    return json.loads(note.read_bytes())
+    with contextlib.suppress(OSError, ValueError):  # it is missing or damaged
+        return json.loads(note.read_bytes())
+    text = json.dumps(answer())
+    with contextlib.suppress(OSError):  # a full or read-only disk
+        write_text(note, text)
+    return json.loads(text)
 
 
 def content_digest(path: Path) -> str:

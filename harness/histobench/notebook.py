@@ -1,6 +1,7 @@
 """The command line's jobs, from Python."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +13,6 @@ from pydantic_core import to_jsonable_python
 from histobench.board.publish import write_results
 from histobench.board.results import read_results
 from histobench.board.rows import columns_of
-from histobench.errors import raise_problems
 from histobench.execution.sweep import run_sweep
 from histobench.settings import jobs_and_launcher, read_arguments
 
@@ -54,8 +54,12 @@ def run(
 
 
 def read_board(out: str | os.PathLike[str] = "runs") -> pd.DataFrame:
-    """The board of the runs in `out`, best first, with the columns of board.csv. Nothing is written."""
+    """The current entries in `out`, best first, with the columns of board.csv. Nothing is written.
+
+    A damaged run has a row with that `status`, and causes a warning.
+    """
     results = read_results(Path(out))
-    raise_problems(results.problems)
-    rows = [row for summary in results.summaries for row in summary.all_rows]
+    for note in results.notes:
+        warnings.warn(note, stacklevel=2)
+    rows = results.rows(with_earlier=False)
     return pd.DataFrame(rows, columns=columns_of(rows)).astype({"rank": "Int64"})

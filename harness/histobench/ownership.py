@@ -1,10 +1,10 @@
 """In a folder that the user writes to as well, histobench replaces only its own files, and only if unedited."""
 
+import contextlib
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from histobench.errors import UserError
@@ -48,7 +48,7 @@ class OwnFiles:
             draft.write_bytes(data)
         return self.folder / free
 
-    @contextmanager
+    @contextlib.contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """As `atomic`, for a name that is free."""
         with atomic(self.folder / name) as draft:
@@ -62,20 +62,39 @@ class OwnFiles:
         if self.is_free(name):
             (self.folder / name).unlink(missing_ok=True)
 
+    def listing(self, names: Iterable[str]) -> str:
+        """The lines of those files that are there, and ours."""
+        present = (name for name in sorted(names) if (self.folder / name).is_file() and self.is_free(name))
+        return "".join(_line(name, file_digest(self.folder / name)) for name in present)
+
+    def trust(self, listing: Path) -> None:
+        """Take the files of another list as ours too."""
+        self._read(listing.read_bytes())
+
     def _enter(self, name: str, file: Path) -> None:
         self._catch_up()
         if (digest := file_digest(file)) not in self._digests.get(name, ()):
             with (self.folder / LIST).open("a", encoding="utf-8") as listing:
-                listing.write(f"\n{json.dumps([name, digest])}\n")
+                listing.write(f"\n{_line(name, digest)}")
 
     def _catch_up(self) -> None:
-        """Other commands add lines too. One that a kill cut off, or that names a file elsewhere, says nothing."""
-        if not (self.folder / LIST).exists():
+        """Other commands add lines too."""
+        if not (self.folder / LIST).is_file():
             return
         with (self.folder / LIST).open("rb") as listing:
             listing.seek(self._read_bytes)
-            lines = listing.read().rpartition(b"\n")[0]
-        self._read_bytes += len(lines)
-        for name, digest in (json.loads(line) for line in lines.splitlines() if line.endswith(b'"]')):
-            if not (Path(name).is_absolute() or ".." in Path(name).parts):
-                self._digests[name].add(digest)
+            lines = listing.read()
+        self._read_bytes += len(lines.rpartition(b"\n")[0])
+        self._read(lines)
+
+    def _read(self, lines: bytes) -> None:
+        """A line that was cut off or edited, or that names a file elsewhere, says nothing."""
+        for line in filter(None, lines.splitlines()):
+            with contextlib.suppress(ValueError, TypeError):
+                name, digest = json.loads(line)
+                if not (Path(name).is_absolute() or ".." in Path(name).parts or "\0" in name):
+                    self._digests[name].add(digest)
+
+
+def _line(name: str, digest: str) -> str:
+    return json.dumps([name, digest]) + "\n"

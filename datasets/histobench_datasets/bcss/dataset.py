@@ -52,9 +52,10 @@ class Bcss(Public):
 
     def listed(self, root: Path) -> Cohort:
         """A file's name is no evidence of its pixel size. That follows from its width, the region's, and the scan's."""
+        title = self.name if self.preset == "default" else f"{self.name}-{self.preset}"
         images = next(filter(None, (_by_stem(root / name) for name in IMAGE_FOLDERS)), {})
         if not images:
-            return Cohort(self.name, "regions", classes_of(self.preset), ())
+            return Cohort(title, "regions", classes_of(self.preset), ())
         masks = _by_stem(root / "masks")
         regions = {region.stem: region for region in tables.read_regions(self._tables(root))}
         meta = self._notes(root, [regions[stem] for stem in images if stem in regions])
@@ -74,7 +75,7 @@ class Bcss(Public):
             )
         if len(images) < len(regions):
             _tell_once(f"{root} holds {len(images)} of BCSS's {len(regions)} regions, so it scores unlike the whole.")
-        return Cohort(self.name, "regions", classes_of(self.preset), tuple(cases), tuple(problems))
+        return Cohort(title, "regions", classes_of(self.preset), tuple(cases), tuple(problems))
 
     def _tables(self, root: Path) -> Path:
         own, cached = root / "meta", cache_folder() / self.name / "meta"

@@ -1,6 +1,7 @@
 """The phantom as a data set folder in the user's cache."""
 
 import hashlib
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
@@ -48,12 +49,17 @@ class Phantom(Dataset):
     def load(self) -> Cohort:
         code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
         root = cache_folder() / f"phantom-{self.task}-{self.patients}-{self.size_px}-{self.seed}-{code.hexdigest()[:8]}"
-        if not root.exists():
+        if not self._is_whole(root):
             with FileLock(f"{root}.lock"):
-                if not root.exists():
+                if not self._is_whole(root):
+                    shutil.rmtree(root, ignore_errors=True)
                     with atomic(root) as folder:
                         self.write(folder)
         return replace(read_folder(root), caveat="The phantom is generated, so these scores say nothing about tissue.")
+
+    def _is_whole(self, root: Path) -> bool:
+        """It has an image and a mask for each patient, and two files that describe them."""
+        return sum(path.stat().st_size > 0 for path in root.rglob("*.*")) >= 2 * self.patients + 2
 
     def write(self, folder: Path) -> None:
         """Generate the data set into a new folder."""

@@ -21,12 +21,14 @@ class Setup:
     """The problem, and the device that was asked for. With "auto", a method takes a GPU if it can use one.
 
     `training` is false where the method will only be loaded, so that it can spare the import of a framework.
+    With `full_precision`, it computes in float32 whatever its options say: its fingerprint is being taken.
     """
 
     task: Task
     classes: Classes
     device: Literal["auto", "cpu", "cuda"]
     training: bool = field(default=True, kw_only=True)
+    full_precision: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)

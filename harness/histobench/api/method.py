@@ -177,7 +177,7 @@ class Method(ABC):
         The margin's scores are dropped.
 
         On the task `nuclei`, return `Nuclei` over the whole block, with a margin wider than any nucleus. From scores,
-        each connected patch of the target is one.
+        each connected patch of the target is one, however many blocks it spans.
         """
 
     def submit(self, block: Block) -> Callable[[], Answer]:

@@ -1,26 +1,39 @@
 """Entries that can be ranked together."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
-from histobench.entries import Entry, by_table, make_entries
+from histobench.entries import Entry, by_table
 from histobench.literals import literal
 from histobench.statistics import MIN_PATIENTS, Differences, Resampled, all_pairs, resample
-from histobench.store import Evaluation, Record, Run
+from histobench.store import Data, Evaluation, identity
 
 
 @dataclass(frozen=True, eq=False)
 class Board:
     """Entries with the same cases, labels, classes and scoring rules: the complete ones first, best first.
 
-    `outdated` says why a newer board has taken its place, if one has.
+    `earlier` are those that were replaced, or scored on an earlier version of the data set.
     """
 
     entries: list[Entry]
-    replaced: list[Entry]
-    outdated: str
+    earlier: list[Entry]
+    has_namesake: bool = False
+    """Whether another cohort has the same name."""
+
+    @cached_property
+    def data(self) -> Data:
+        """As it was last named and found."""
+        seeds = (seed for entry in self.entries for seed in entry.seeds)
+        return max(seeds, key=lambda seed: seed.asked).scored.data
+
+    @property
+    def cohort(self) -> str:
+        """The data set's name, which is never that of another cohort too."""
+        return f"{self.data.name} {self.id}" if self.has_namesake else self.data.name
 
     @property
     def scored(self) -> Evaluation:
@@ -29,22 +42,22 @@ class Board:
 
     @property
     def id(self) -> str:
-        return self.scored.data.digest[:8] + f"-{self.scored.scoring_rules}" * bool(self.outdated)
+        return self.scored.data.digest[:8]
 
     @property
     def rule(self) -> str:
         """How the cases were split."""
-        return self.scored.data.split["name"]
+        return self.data.split["name"]
 
     @property
     def label(self) -> str:
         """What tells it from another board of its data set."""
-        scored, split = self.scored, self.scored.data.split
+        scored, split = self.scored, self.data.split
         cases = "out of fold" if scored.out_of_fold else scored.split
         keys = [f"split={self.rule}"] * (self.rule != "manifest")
         keys += [f"split.{key}={literal(split[key])}" for key in ("k", "test", "seed") if split.get(key)]
         words = [cases, f"{self.patients} patient{'s' * (self.patients != 1)}", " ".join(keys), self.days]
-        return f"{scored.data.name}: {', '.join(filter(None, words))}" + " (out of date)" * bool(self.outdated)
+        return f"{self.cohort}: {', '.join(filter(None, words))}"
 
     @property
     def days(self) -> str:
@@ -78,28 +91,23 @@ class Board:
         return all_pairs(self.resampled)
 
 
-def make_boards(records: Mapping[Run, Record]) -> list[Board]:
-    tables, boards = by_table(make_entries(records)), []
-    latest = [max(table, key=lambda entry: entry.asked) for table in tables]
-    for table, own in zip(tables, latest, strict=True):
+def make_boards(entries: Sequence[Entry]) -> list[Board]:
+    """One for each table that is current."""
+    boards = []
+    for table in by_table(entries):
         shown = sorted((each for each in table if each.is_shown), key=lambda e: -e.score if e.is_complete else 1)
         if current := [entry for entry in shown if entry.is_current]:
-            outdated = next(filter(None, (_outdating(own, other) for other in latest)), "")
-            boards.append(Board(current, [entry for entry in shown if not entry.is_current], outdated))
-    return sorted(
-        boards, key=lambda board: (bool(board.outdated), board.scored.data.name, board.scored.split, board.id)
-    )
+            boards.append(Board(current, [entry for entry in shown if not entry.is_current]))
+    boards.sort(key=lambda board: (board.data.name, board.scored.split, board.id))
+    kinds = Counter(map(_kind, boards))
+    return [replace(board, has_namesake=kinds[_kind(board)] > 1) for board in boards]
 
 
 def day(moment: datetime) -> str:
     return f"{moment.day} {moment:%B %Y}"
 
 
-def _outdating(own: Entry, other: Entry) -> str:
-    old, new = own.scored, other.scored
-    if (old.split, old.out_of_fold) != (new.split, new.out_of_fold) or not new.data.has_origin_of(old.data):
-        return ""
-    if new.scoring_rules > old.scoring_rules:
-        return "This board is out of date: it was made under earlier scoring rules."
-    changed = new.scoring_rules == old.scoring_rules and other.asked > own.asked
-    return f"This board is out of date: by {day(other.started)}, its cases or their labels had changed." * changed
+def _kind(board: Board) -> str:
+    """All that its title could say, but for its patients."""
+    rule = {key: value for key, value in identity.split_rule(board.data).items() if key != "whole"}
+    return repr([board.data.name, board.data.task, board.scored.split, board.scored.out_of_fold, rule])

@@ -101,8 +101,8 @@ def _mix(seeds: Sequence[Evaluation]) -> Iterator[Row]:
 
 def _cohorts(summaries: Sequence[Summary]) -> list[tuple[str, Summary]]:
     """Those that models were trained on come first."""
-    current = [each for each in summaries if each.board.ranked and not each.board.outdated]
-    current.sort(key=lambda each: each.board.entries[0].model.data.name != each.data.name)
+    current = [each for each in summaries if each.board.ranked]
+    current.sort(key=lambda each: each.board.entries[0].seeds[0].trained_on != each.data.name)
     titles = [each.data.name + ", folds" * each.board.scored.out_of_fold for each in current]
     return [(t + f" {each.board.id}" * (titles.count(t) > 1), each) for t, each in zip(titles, current, strict=True)]
 

@@ -25,7 +25,7 @@ def repeat_command(entry: Entry, other_split: dict[str, Any] | None = None) -> s
     recipe, scored, fit = entry.model.recipe, entry.scored, entry.model.fit
     settings, split = _plugin("dataset", scored.data.source), other_split or scored.data.split
     if scored.from_run:
-        swept: dict[str, list[Any]] = {"from_run": [seed.scored.from_run for seed in entry.seeds]}
+        swept: dict[str, list[Any]] = {"from_run": [seed.holder.run.folder.name for seed in entry.seeds]}
     else:
         swept = {"seed": [seed.model.seed for seed in entry.seeds]}
         settings |= _plugin("method", recipe.method)

@@ -10,6 +10,7 @@ import numpy as np
 
 from histobench.board.boards import Board
 from histobench.board.commands import more_patients
+from histobench.board.differences import differences
 from histobench.board.selection import named
 from histobench.board.summary import FOLDS_NOTE, TOO_FEW, score_name
 from histobench.entries import Entry
@@ -26,6 +27,8 @@ class Comparison:
     second: Entry
     margin: float | None
     groups: dict[str, set[str]]
+    cautions: Sequence[str] = ()
+    """What the folder's other runs tell."""
 
     @cached_property
     def pair(self) -> Pair:
@@ -57,7 +60,7 @@ class Comparison:
     @cached_property
     def numbers(self) -> dict[str, Any]:
         pair, margin = self.pair, self.margin
-        numbers: dict[str, Any] = {"a": self.first.name, "b": self.second.name, "dataset": self.board.scored.data.name}
+        numbers: dict[str, Any] = {"a": self.first.name, "b": self.second.name, "dataset": self.board.cohort}
         numbers |= {"split": self.board.scored.split, "score_a": self.first.score, "score_b": self.second.score}
         numbers |= {key: getattr(pair, key) for key in ("difference", "low", "high", "p")}
         numbers |= {"wins": sum(a > b for a, b in self.by_patient), "losses": sum(a < b for a, b in self.by_patient)}
@@ -82,7 +85,7 @@ class Comparison:
             for each in (self.first, self.second)
         )
         return (
-            f"On {pair.patients} {who} patients of {scored.data.name}, the pooled {score_name(scored.data)} was "
+            f"On {pair.patients} {who} patients of {self.board.cohort}, the pooled {score_name(scored.data)} was "
             f"{first} and {second}, a difference of {pair.difference:+.3f} (95% CI {pair.low:+.3f} to "
             f"{pair.high:+.3f}, {p_value(pair.p)}; paired t-test with a bootstrap standard error over patients and "
             f"seeds); {verdict}."
@@ -103,14 +106,14 @@ class Comparison:
             f"With one seed, this leaves out how another training would score: {'; '.join(single)}.": single,
             FOLDS_NOTE: scored.out_of_fold,
             "These cases served to choose settings, so this is no result for new patients.": scored.split == "val",
-            self.board.outdated: self.board.outdated,
             scored.data.caveat: scored.data.caveat,
         }
-        return [note for note, applies in notes.items() if applies]
+        usual = [note for note, applies in notes.items() if applies]
+        return [*differences([self.first, self.second]), *self.cautions, *usual]
 
 
 def shared_boards(boards: Sequence[Board], a: str, b: str, out: Path) -> list[tuple[Board, Entry, Entry]]:
-    """Where both were scored: the current test boards if there are any, with the data set that A trained on first."""
+    """Where both were scored: the test boards if there are any, with the data set that A trained on first."""
     firsts, seconds = ({each for each in named(boards, text, out) if each.is_complete} for text in (a, b))
     shared = [
         (board, first, second)
@@ -123,12 +126,11 @@ def shared_boards(boards: Sequence[Board], a: str, b: str, out: Path) -> list[tu
         raise UserError(
             f"'{a}' and '{b}' must be two entries that are complete on one board. See `histobench runs list`."
         )
-    best = min((bool(board.outdated), board.scored.split) for board, *_ in shared)
-    shared = [each for each in shared if (bool(each[0].outdated), each[0].scored.split) == best]
+    shared = [each for each in shared if each[0].scored.split == "test"] or shared
     if not (large := [each for each in shared if each[0].has_enough_patients]):
         raise UserError(f"{TOO_FEW} {more_patients(shared[0][0])}".strip())
     return sorted(
-        large, key=lambda each: (each[1].model.data.name != each[0].scored.data.name, each[0].scored.out_of_fold)
+        large, key=lambda each: (each[1].seeds[0].trained_on != each[0].data.name, each[0].scored.out_of_fold)
     )
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from histobench.board.rows import Row, columns_of
+from histobench.board.rows import Row
 from histobench.board.summary import Summary
 from histobench.spreadsheets import as_csv
 
@@ -14,11 +14,6 @@ NAMES = ("method", "augment", "variant", "name")
 def rows_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
     columns = columns or list(rows[0])
     return as_csv(columns, ([row.get(column) for column in columns] for row in rows))
-
-
-def board_csv(summaries: Sequence[Summary]) -> str:
-    rows = [row for summary in summaries for row in summary.all_rows]
-    return rows_csv(rows, columns_of(rows))
 
 
 def patients_csv(summaries: Sequence[Summary]) -> str:

@@ -36,7 +36,7 @@ Line = tuple[str, float | None, float | None, float | None]
 @rc_context(STYLE)
 def figures(summaries: Sequence[Summary]) -> dict[str, bytes]:
     """Score against time, a forest plot, and each metric's own plots, of the current boards that have ranks."""
-    ranked = [each for each in summaries if any(row["rank"] for row in each.shown_rows) and not each.board.outdated]
+    ranked = [each for each in summaries if any(row["rank"] for row in each.shown_rows)]
     if not ranked:
         return {}
     files = _files("plot", 9.5, [4.8] * len(ranked), 1, ranked, _time_panel)
@@ -46,7 +46,7 @@ def figures(summaries: Sequence[Summary]) -> dict[str, bytes]:
     for summary in ranked:
         for entry, _ in summary.shown[:LISTED]:
             for metric, plot in plots_of(entry).items():
-                plots.setdefault(metric, []).append((f"{entry.name}\n{summary.data.name}", plot))
+                plots.setdefault(metric, []).append((f"{entry.name}\n{summary.board.cohort}", plot))
     for metric, own in plots.items():
         across = min(ACROSS, len(own))
         rows = [own[first : first + across] for first in range(0, len(own), across)]

@@ -26,18 +26,19 @@ MANIFEST = {
 }
 
 
-def methods_text(summaries: Sequence[Summary], by: str | None) -> str:
+def methods_text(summaries: Sequence[Summary], by: str | None, notes: Sequence[str]) -> str:
     pages = templates().overlay(autoescape=False, finalize=lambda value: markdown(str(value)))
     pages.globals |= {"counted": _counted, "training": _training, "score_name": score_name, "splits": _splits}
-    current = [each for each in summaries if not each.board.outdated and any(row["device"] for row in each.shown_rows)]
-    current.sort(key=lambda each: each.board.entries[0].model.data.name != each.data.name)
+    current = [each for each in summaries if any(row["device"] for row in each.shown_rows)]
+    current.sort(key=lambda each: each.board.entries[0].seeds[0].trained_on != each.data.name)
     pages.globals["definitions"] = _definitions
-    return pages.get_template("methods.md").render(summaries=current, by=by, resamples=RESAMPLES, least=MIN_PATIENTS)
+    template = pages.get_template("methods.md")
+    return template.render(summaries=current, by=by, notes=notes, resamples=RESAMPLES, least=MIN_PATIENTS)
 
 
 def _splits(summary: Summary) -> str:
     data, rule = summary.data, summary.board.rule
-    if all(entry.model.data.name != data.name for entry, _ in summary.shown):
+    if all(entry.seeds[0].trained_on != data.name for entry, _ in summary.shown):
         return "This was an external cohort: the models were trained on another data set, and were not changed."
     if data.split.get("whole"):
         return "No patient was set aside for training."
@@ -65,7 +66,7 @@ def _training(entry: Entry) -> str:
         is_tuned = (model.members or model.trained_elsewhere) and model.val
         return text + " Its threshold was chosen on the validation set." * bool(is_tuned)
     seeds, hardware, packages = [str(seed.model.seed) for seed in entry.seeds], fit.cost.hardware, fit.cost.packages
-    cases = f"{_counted(model.train)} of {model.data.name}, with {_counted(model.val)} for validation"
+    cases = f"{_counted(model.train)} of {entry.seeds[0].trained_on}, with {_counted(model.val)} for validation"
     if model.pooled:
         cases = "the patients of the other folds, less a fifth of them that served for validation"
         cases = f"{count} of {cases}" if (count := model.data.split.get("train_patients")) else cases

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from histobench.api import Plot
-from histobench.entries import Entry, Seed
+from histobench.entries import Entry
 from histobench.files import digest
 from histobench.literals import literal
-from histobench.store import Choice, Evaluation
+from histobench.store import Choice, Evaluation, ScoredModel
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Metrics:
 def metrics_of(entries: Sequence[Entry]) -> Metrics:
     """Each value is a mean over the seeds that have it. A note names the entries in which some seeds do not."""
     latest = {entry: [_latest(seed) for seed in entry.seeds] for entry in entries if entry.is_complete}
-    used = [each for seeds in latest.values() for own in seeds for each in own]
+    recent_first = sorted((seed for entry in latest for seed in entry.seeds), key=lambda seed: seed.asked, reverse=True)
+    used = [each for seed in recent_first for each in _latest(seed)]
     titles, notes, values = _titles(used), [], {}
     for entry, seeds in latest.items():
         found: dict[str, list[float | None]] = defaultdict(list)
@@ -59,7 +60,7 @@ def _shifted(entry: Entry, split: str) -> list[Evaluation]:
     return [own[-1] for evaluations in seeds if (own := [each for each in evaluations if each.shifts])]
 
 
-def _latest(seed: Seed) -> list[tuple[Choice, Evaluation]]:
+def _latest(seed: ScoredModel) -> list[tuple[Choice, Evaluation]]:
     """For each metric and its options, the latest evaluation."""
     complete = (each for each in seed.evaluations if each.status == "complete")
     return list({digest(metric.settings): (metric, each) for each in complete for metric in each.metrics}.values())
@@ -69,7 +70,7 @@ def _titles(used: list[tuple[Choice, Evaluation]]) -> dict[tuple[str, str], str]
     """By column and metric. The plain title goes to the usual options if they were used, and to the latest code."""
     titles: dict[tuple[str, str], str] = {}
     plain: dict[str, Choice] = {}
-    for metric, scored in sorted(used, key=lambda each: (bool(each[0].changed), -each[1].asked.timestamp())):
+    for metric, scored in sorted(used, key=lambda each: bool(each[0].changed)):
         for column in scored.scores.get(metric.name, {}):
             first, key = plain.setdefault(column, metric), (column, digest(metric.identity))
             if key not in titles:

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import io
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,14 +39,11 @@ class Example:
 
 def board_page(results: Results, folder: Path, images: bool) -> str:
     """Without `images`, it names no path either."""
-    pages = templates()
-    pages.filters |= {"number": number}
-    pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
-    return pages.get_template("page.html").render(
+    return _page().render(
         summaries=results.summaries,
         tables=results.further_tables(with_mix=True),
         images=images,
-        problems=results.problems,
+        notes=results.notes,
         studies=sorted(path.parent.name for path in folder.glob("studies/*/report.html")) if images else [],
         matrix_entries=MATRIX_ENTRIES,
     )
@@ -56,6 +54,14 @@ def templates() -> jinja2.Environment:
     return jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+
+
+@cache
+def _page() -> jinja2.Template:
+    pages = templates()
+    pages.filters |= {"number": number}
+    pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
+    return pages.get_template("page.html")
 
 
 def _details(entry: Entry, summary: Summary, images: bool) -> dict[str, Any]:

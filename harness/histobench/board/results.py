@@ -7,14 +7,17 @@ from functools import cached_property
 from pathlib import Path
 
 from histobench.board import cohorts, csv_files
-from histobench.board.boards import make_boards
+from histobench.board.boards import Board, make_boards
+from histobench.board.damage import Damage, damage_in, passed_over
+from histobench.board.earlier import earlier_notes
 from histobench.board.rows import Row, columns_of
 from histobench.board.selection import View, select
 from histobench.board.subgroups import Groups, groups_by, subgroup_rows, subgroup_table
 from histobench.board.summary import COLUMNS, Summary
 from histobench.board.table import Table, as_latex, as_markdown
+from histobench.entries import Entry, make_entries
 from histobench.errors import UserError, suggestion
-from histobench.store import Record, Run, read_runs
+from histobench.store import Store, identity, read_store
 from histobench.store.privacy import anonymise
 
 OPTIONAL_FILES = ("subgroups.csv", "cohorts.csv", "case_mix.csv")
@@ -22,12 +25,25 @@ OPTIONAL_FILES = ("subgroups.csv", "cohorts.csv", "case_mix.csv")
 
 @dataclass(frozen=True)
 class Results:
-    """`problems` says what is wrong with any run that was left out."""
+    """`notes` tell of all that no table ranks: damaged runs, folders of runs, and data sets with no current score."""
 
-    records: dict[Run, Record]
+    store: Store
+    entries: list[Entry]
     summaries: Sequence[Summary]
     groups: Groups | None
-    problems: list[str]
+    damage: list[Damage]
+    notes: list[str]
+
+    @property
+    def problems(self) -> list[str]:
+        return [each.note for each in self.damage]
+
+    def rows(self, with_earlier: bool) -> list[Row]:
+        """Those of board.csv. A damaged run has one, even if nothing is known of it but its folder."""
+        rows = [row for summary in self.summaries for row in (summary.all_rows if with_earlier else summary.rows)]
+        listed = {row["run"] for row in rows if row["status"] == "damaged"}
+        unlisted = (each for each in self.damage if each.run not in listed)
+        return rows + [{"status": "damaged", **each._asdict()} for each in unlisted]
 
     @cached_property
     def subgroups(self) -> list[list[Row]]:
@@ -51,30 +67,54 @@ class Results:
         return tables + (cohorts.mix_tables(self.mix) if self.mix and (with_mix or self.cohorts) else [])
 
     def tables(self, details: bool = True) -> list[Table]:
+        if not self.summaries:
+            return [Table("No scores", ["Method"], [], self.notes)]
         return [summary.table(details) for summary in self.summaries if summary.shown] + self.further_tables()
 
     def files(self) -> dict[str, str]:
         optional = [[row for rows in self.subgroups for row in rows], self.cohorts, self.mix]
         return {
-            "board.csv": csv_files.board_csv(self.summaries),
+            "board.csv": csv_files.rows_csv(rows := self.rows(with_earlier=True), columns_of(rows)),
             "board.md": as_markdown(tables := self.tables()),
             "board.tex": as_latex(tables),
             "pairs.csv": csv_files.pairs_csv(self.summaries),
             "patients.csv": csv_files.patients_csv(self.summaries),
-        } | {name: csv_files.rows_csv(rows) for name, rows in zip(OPTIONAL_FILES, optional, strict=True) if rows}
+        } | {name: csv_files.rows_csv(own) for name, own in zip(OPTIONAL_FILES, optional, strict=True) if own}
 
 
-def read_results(out: Path, view: View | None = None, anonymous: bool = False) -> Results:
-    (records, problems), view = read_runs(out), view or View()
-    boards = make_boards(records)
+def read_results(out: Path, view: View | None = None, anonymous: bool = False, with_earlier: bool = True) -> Results:
+    store, view = read_store(out), view or View()
+    boards = make_boards(entries := make_entries(store))
     selection, groups = select(view, boards, out), groups_by(view.by, boards, anonymous) if view.by else None
+    tuned = {board.id: tuned_patients(board, store) for board in boards if board.ranked}
     if anonymous:
-        boards = make_boards({run: anonymise(record) for run, record in records.items()})
-    summaries = [Summary(board, selection) for board in boards]
-    titles = Counter(summary.title for summary in summaries)
-    summaries = [replace(summary, has_namesake=titles[summary.title] > 1) for summary in summaries]
-    if view.columns:
+        store = replace(store, records={run: anonymise(record) for run, record in store.records.items()})
+        boards = make_boards(entries := make_entries(store))
+    damage, listed = damage_in(store, entries), {entry for board in boards for entry in board.earlier}
+    unlisted = [each for each in entries if each.is_shown and each.status == "outdated" and each not in listed]
+    notes = [*(each.note for each in damage), *passed_over(out), *earlier_notes(unlisted, with_earlier)]
+    titles = Counter(Summary(board, selection).title for board in boards)
+    summaries = [
+        Summary(
+            board,
+            selection,
+            has_namesake=titles[Summary(board, selection).title] > 1,
+            tuned_patients=tuned[board.id] if board.ranked else 0,
+            of_folder=notes,
+            with_earlier=with_earlier,
+        )
+        for board in boards
+    ]
+    _check_columns(view.columns, summaries)
+    return Results(store, entries, summaries, groups, damage, notes)
+
+
+def tuned_patients(board: Board, store: Store) -> int:
+    return len(identity.tuned_patients(board.scored, store.versions)) if board.ranked else 0
+
+
+def _check_columns(columns: Sequence[str], summaries: Sequence[Summary]) -> None:
+    if columns:
         known = {*columns_of(row for each in summaries for row in each.rows), *(each.key for each in COLUMNS)}
-        for column in (column for column in view.columns if column not in known):
-            raise UserError(f"The board has no column '{column}'. {suggestion(column, known)}")
-    return Results(records, summaries, groups, problems)
+        if unknown := [column for column in columns if column not in known]:
+            raise UserError(f"The board has no column '{unknown[0]}'. {suggestion(unknown[0], known)}")

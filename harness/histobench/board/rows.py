@@ -7,9 +7,8 @@ from histobench.api import pooled
 from histobench.board.boards import Board, day
 from histobench.board.metrics import mean, under_shifts
 from histobench.entries import Entry
-from histobench.entries.replacing import changes
 from histobench.statistics import versus_baseline, versus_best
-from histobench.store import Cost
+from histobench.store import Cost, identity
 
 Row = dict[str, Any]
 
@@ -42,39 +41,46 @@ def columns_of(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]))
 
 
-def replaced_row(entry: Entry, board: Board) -> Row:
-    assert entry.successor
-    reason = f"It was replaced on {day(entry.successor.started)}: {', and '.join(changes(entry, entry.successor))}."
-    return _row(entry, board) | {"status": "replaced", "reason": reason}
+def earlier_row(entry: Entry, board: Board) -> Row:
+    return _row(entry, board) | {"reason": why_earlier(entry)}
+
+
+def why_earlier(entry: Entry) -> str:
+    """Why an entry is no longer ranked."""
+    if successor := entry.standing.successor:
+        changes = ", and ".join(identity.changes(entry.seeds[0], successor))
+        return f"It was replaced on {day(successor.scored.started)}: {changes}."
+    if entry.scored.scoring_rules < entry.standing.table.scoring_rules:
+        return "That was under earlier scoring rules."
+    return f"That was on an earlier version of {entry.scored.data.name}, whose cases or labels have changed since."
 
 
 def _row(entry: Entry, board: Board) -> Row:
     recipe, scored, run = entry.model.recipe, entry.scored, entry.seeds[0].run
     row: Row = dict.fromkeys(COLUMNS) | {
-        "dataset": scored.data.name,
+        "dataset": board.data.name,
         "task": scored.data.task,
         "method": recipe.method.name,
         "augment": recipe.augment.name,
         "variant": entry.variant,
         "name": entry.name,
         "pretrained": None if entry.model.trained_elsewhere else entry.options.get("pretrained"),
-        "status": "incomplete" if scored.status == "running" else scored.status,
+        "status": entry.status,
         "seeds": len(entry.seeds),
         "trials": entry.trials,
         "steps": recipe.steps,
         "split": scored.split,
         "split_by": board.rule,
         "board": board.id,
-        "trained_on": entry.model.data.name,
+        "trained_on": entry.seeds[0].trained_on,
         "trained_elsewhere": entry.model.trained_elsewhere,
-        "run": run.folder.name,
+        "run": entry.seeds[0].holder.run.folder.name if entry.is_complete else run.folder.name,
         "log": f"{run.folder.name}/{run.log.name}",
         "reason": "It is still running, or was interrupted." if scored.status == "running" else scored.reason,
     }
     if entry.is_complete:
         row |= _costs(entry) | _shifts(entry, "val", "val_") | (_test_scores(entry) if scored.split == "test" else {})
         row["val_score"] = mean(pooled(seed.val[-1].cases) for seed in entry.seeds if seed.val)
-        row |= {"status": "outdated", "reason": board.outdated} if board.outdated else {}
     if entry.is_complete and (scored.split == "test" or scored.out_of_fold):
         row |= {f"site_{site}": score for site, score in entry.scores_by("site").items() if site}
     return row

@@ -9,9 +9,10 @@ from histobench.board.boards import Board
 from histobench.entries import Entry, find_entry, matching
 from histobench.errors import UserError
 from histobench.files import digest
+from histobench.store import identity
 
-Keys = set[tuple[str, str]]
-"""Entries, by the ids of a model and an evaluation of each. Anonymising the records keeps those."""
+Keys = set[tuple[str, str, str]]
+"""Entries, by their given names and the ids of a model and an evaluation. Anonymising the records keeps those."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Selection:
     columns: Sequence[str] = ()
 
 
-def key_of(entry: Entry) -> tuple[str, str]:
-    return entry.model.id, entry.scored.id
+def key_of(entry: Entry) -> tuple[str, str, str]:
+    return entry.given_name, identity.model_id(entry.model), entry.scored.id
 
 
 def select(view: View, boards: Sequence[Board], out: Path) -> Selection:
@@ -49,6 +50,6 @@ def named(boards: Sequence[Board], text: str, out: Path) -> list[Entry]:
     """Two data sets, or two ways to split one, can each have their `unet`. Among the same models it must be clear."""
     entries, origins = [entry for board in boards for entry in board.entries], defaultdict(list)
     for entry in entries:
-        origins[entry.model.data.name, entry.model.pooled and digest(entry.model.data.split)].append(entry)
+        origins[entry.seeds[0].trained_on, entry.model.pooled and digest(entry.model.data.split)].append(entry)
     found = [each for own in origins.values() if matching(own, text, out) for each in find_entry(own, text, out)]
     return found or find_entry(entries, text, out)

@@ -37,7 +37,7 @@ def groups_by(column: str, boards: Sequence[Board], anonymous: bool = False) -> 
     """With `anonymous`, no group is one patient. A board whose data set lacks the column is left out, unless all do."""
     images: dict[tuple[str, Split], dict[str, set[str]]] = {}
     problems = []
-    for board in (board for board in boards if board.entries[0].is_complete and not board.outdated):
+    for board in (board for board in boards if board.entries[0].is_complete):
         try:
             images[board.id, board.scored.split] = _groups(column, board, anonymous)
         except UserError as error:
@@ -50,8 +50,8 @@ def groups_by(column: str, boards: Sequence[Board], anonymous: bool = False) -> 
 
 
 def _groups(column: str, board: Board, anonymous: bool) -> dict[str, set[str]]:
-    complete = (seed.scored for entry in board.entries if entry.is_complete for seed in entry.seeds)
-    scored = max(complete, key=lambda each: each.asked)
+    complete = (seed for entry in board.entries if entry.is_complete for seed in entry.seeds)
+    scored = max(complete, key=lambda seed: seed.asked).scored
     if (manifest := Path(scored.data.manifest)).is_file():
         values = read_column(manifest, column)
     elif column.casefold() == "site":
@@ -89,7 +89,9 @@ def subgroup_table(summary: Summary, rows: Sequence[Row]) -> Table:
     cells: dict[str, list[str]] = {row["name"]: [row["name"]] for row in summary.shown_rows if row["device"]}
     for row in (row for row in rows if row["name"] in cells):
         cells[row["name"]].append(with_interval(row["score"], row["score_low"], row["score_high"]) or "no target")
-    title = f"{summary.data.name}: {score_name(summary.data)} on {summary.board.scored.split}, by {rows[0]['column']}"
+    title = (
+        f"{summary.board.cohort}: {score_name(summary.data)} on {summary.board.scored.split}, by {rows[0]['column']}"
+    )
     header = ["Method", *(f"{group} (n = {count})" for group, count in sizes.items())]
     note = f"n counts patients. A 95% interval needs {MIN_PATIENTS} with the target, and ignores the other groups."
     return Table(title, header, list(cells.values()), [note, *filter(None, [summary.data.caveat])], len(header))

@@ -1,13 +1,15 @@
 """A board in words and rounded numbers: the one table that the terminal, the page, Markdown and LaTeX all show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from histobench.board.boards import Board, day
+from histobench.board.boards import Board
+from histobench.board.differences import differences
+from histobench.board.earlier import earlier_notes
 from histobench.board.glossary import MEANINGS, OF_A_SITE
 from histobench.board.metrics import Metrics, metrics_of
-from histobench.board.rows import Row, make_rows, replaced_row
+from histobench.board.rows import Row, earlier_row, make_rows
 from histobench.board.selection import Selection, key_of
 from histobench.board.table import Table, number, with_interval
 from histobench.entries import Entry
@@ -33,6 +35,15 @@ class Column:
 
 def score_name(data: Data) -> str:
     return f"{data.target} {TASKS[data.task].score_name}"
+
+
+def tuning_notes(patients: int) -> list[str]:
+    if not patients:
+        return []
+    return [
+        f"Settings were tuned on {patients} of these patients, who were val patients in a study or under evaluate=val "
+        "in this folder. The scores may flatter the entries whose settings were chosen there."
+    ]
 
 
 def _rank(row: Row) -> str:
@@ -114,6 +125,12 @@ class Summary:
     selection: Selection
     has_namesake: bool = False
     """Whether another board would have the same title."""
+    tuned_patients: int = 0
+    """How many of its patients had served to choose settings."""
+    of_folder: Sequence[str] = ()
+    """The notes that every table of the folder has."""
+    with_earlier: bool = True
+    """False for an export, which gives no score that is out of date."""
 
     @property
     def baseline(self) -> Entry | None:
@@ -129,8 +146,8 @@ class Summary:
 
     @cached_property
     def all_rows(self) -> list[Row]:
-        """With those of the entries that were replaced."""
-        return self.rows + [replaced_row(entry, self.board) for entry in self.board.replaced]
+        """With those of the entries that are no longer ranked."""
+        return self.rows + [earlier_row(entry, self.board) for entry in self.board.earlier if self.with_earlier]
 
     @property
     def shown(self) -> list[tuple[Entry, Row]]:
@@ -163,7 +180,7 @@ class Summary:
 
     @property
     def data(self) -> Data:
-        return self.board.scored.data
+        return self.board.data
 
     @property
     def sites(self) -> list[str]:
@@ -175,9 +192,13 @@ class Summary:
         who = f" of {patients} patient{'s' * (patients > 1)}" if patients else ""
         where = f" at {', '.join(self.sites)}" if patients and board.rule == "site" else ""
         cases = "out-of-fold" if board.scored.out_of_fold else board.scored.split
-        title = f"{self.data.name}: {score_name(self.data)}, pooled over the {cases} cases{who}{where}"
-        title += f" ({board.label.removeprefix(f'{self.data.name}: ')})" * (self.has_namesake and not board.outdated)
-        return title + " (out of date)" * bool(board.outdated)
+        title = f"{board.cohort}: {score_name(self.data)}, pooled over the {cases} cases{who}{where}"
+        return f"{title} ({board.label.removeprefix(f'{board.cohort}: ')})" if self.has_namesake else title
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        """What sets some entries, or some patients, apart from the others."""
+        return differences(self.board.entries) + tuning_notes(self.tuned_patients)
 
     @property
     def notes(self) -> list[str]:
@@ -188,16 +209,17 @@ class Summary:
         ranked = [row for row in self.rows if row["rank"]]
         machines = sorted({row["hardware"] for row in self.rows if row["hardware"]})
         single = sum(len(entry.seeds) == 1 and entry.model.depends_on_seed for entry in self.board.ranked)
-        stale = "; ".join(entry.name for entry in self.board.entries if entry.is_stale and entry.is_complete)
+        complete = [entry for entry in self.board.entries if entry.is_complete]
+        stale = "; ".join(entry.name for entry in complete if any(each.is_retrained for each in entry.standings))
+        weightless = "; ".join(entry.name for entry in complete if any(seed.is_lost for seed in entry.seeds))
         outside = "; ".join(row["name"] for row in self.shown_rows if row["trained_elsewhere"])
         notes = {
             self.data.caveat: self.data.caveat,
-            f"{self.board.outdated} To score its models again, use `histobench run from_run=OUT` with the data "
-            "set's keys.": (self.board.outdated),
             "LEAKING: with split=patches, the same tissue is trained on and scored. These are not ranked.": (
                 self.board.rule == "patches"
             ),
             f"These have since been trained again with other code or files, but not yet scored here: {stale}.": stale,
+            f"The folder has the scores of these, but not all their models: {weightless}.": weightless,
             f"The training patients of these are unknown, and may include the scored ones: {outside}.": outside,
             FOLDS_NOTE: self.board.scored.out_of_fold and self.board.resampled,
             "A search chose some entries on val, so their val scores flatter them.": any(
@@ -220,8 +242,6 @@ class Summary:
             f"Timed on {'; '.join(machines)}.": len(machines) == 1,
             f"Times are from unlike hardware, and cannot be compared: {'; '.join(machines)}.": len(machines) > 1,
         }
-        replaced = [
-            f"{entry.name} scored {entry.score:.3f} on {day(entry.started)}. {row['reason']}"
-            for entry, row in zip(self.board.replaced, self.all_rows[len(self.rows) :], strict=True)
-        ]
-        return [note for note, applies in notes.items() if applies] + self.metrics.notes + replaced
+        usual = [note for note, applies in notes.items() if applies]
+        earlier = earlier_notes(self.board.earlier, self.with_earlier)
+        return [*self.of_folder, *self.cautions, *usual, *self.metrics.notes, *earlier]

@@ -39,8 +39,9 @@ def main(
         problems = results.problems + [f"The board's files could not be written: {error}"] * (not is_read_only)
     for table in results.tables(details=is_roomy()):
         print_table(table)
-    for row in (row for summary in results.summaries for row in summary.shown_rows if not row["device"]):
-        print(f"{row['name']}: {row['reason']} See {row['log']}")
+    for row in (row for summary in results.summaries for row in summary.shown_rows):
+        if row["status"] in ("failed", "incomplete"):
+            print(f"{row['name']}: {row['reason']} See {row['log']}")
     if not (export or no_images):
         for advice in filter(None, (more_patients(summary.board) for summary in results.summaries)):
             print(advice)

@@ -4,7 +4,7 @@ import sys
 
 from histobench.errors import UserError
 from histobench.inspection.page import describe, withdraw_page, write_page
-from histobench.planning.data import examined, load_cohort, notes_of
+from histobench.planning.data import divided, examined, notes_of
 from histobench.progress import tell_notes
 from histobench.settings import jobs_of, read_arguments
 
@@ -15,7 +15,7 @@ def main(arguments: list[str]) -> int:
     withdraw_page(folder, "It was stopped, or is still running.")
     try:
         job = jobs_of([settings])[0]
-        cohort = load_cohort(job)
+        cohort = divided(job).cohort
         only_test = {case.split for case in cohort.cases} == {"test"}
         facts, problems = examined(job, cohort, for_training=not only_test)
         page = write_page(folder, job, cohort, facts, problems)

@@ -5,16 +5,17 @@ import os
 import re
 from pathlib import Path
 
-from histobench.board.boards import make_boards
 from histobench.board.comparing import Comparison, p_value, shared_boards
+from histobench.board.earlier import earlier_notes
 from histobench.board.figures import comparison_figure
+from histobench.board.results import read_results, tuned_patients
 from histobench.board.subgroups import groups_by
+from histobench.board.summary import tuning_notes
 from histobench.board.table import Table
 from histobench.board.terminal import print_table
-from histobench.errors import UserError, raise_problems
+from histobench.errors import UserError
 from histobench.ownership import OwnFiles
 from histobench.progress import tell
-from histobench.store import read_runs
 
 
 def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_json: bool) -> int:
@@ -22,11 +23,17 @@ def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_jso
         raise UserError(
             "--margin must be between 0 and 1. Give the largest difference that would not matter, such as 0.02."
         )
-    records, problems = read_runs(out)
-    raise_problems(problems)
-    shared = shared_boards(make_boards(records), a, b, out)
+    results = read_results(out)
+    try:
+        shared = shared_boards([summary.board for summary in results.summaries], a, b, out)
+    except UserError as error:
+        outdated = [entry for entry in results.entries if entry.is_shown and entry.status == "outdated"]
+        raise UserError("\n".join([str(error), *results.problems, *earlier_notes(outdated, False)])) from None
     groups = groups_by(by, [board for board, *_ in shared]) if by else None
-    comparisons = [Comparison(*each, margin, groups.on(each[0]) if groups else {}) for each in shared]
+    comparisons = []
+    for board, one, other in shared:
+        cautions = [*results.problems, *tuning_notes(tuned_patients(board, results.store))]
+        comparisons.append(Comparison(board, one, other, margin, groups.on(board) if groups else {}, cautions))
     if as_json:
         first, *others = (each.numbers | {"sentence": each.sentence, "notes": each.notes} for each in comparisons)
         print(json.dumps(first | ({"other_cohorts": others} if others else {})))

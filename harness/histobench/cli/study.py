@@ -7,7 +7,7 @@ from histobench.api import Study
 from histobench.board.publish import write_results
 from histobench.cli.options import read_options
 from histobench.settings import read_arguments
-from histobench.store import runs_in
+from histobench.store import has_runs
 from histobench.studies.lab import StudyLab
 from histobench.studies.report import write_report
 
@@ -20,7 +20,7 @@ def main(name: str, arguments: list[str]) -> int:
     report = study.run(lab)
     report = dataclasses.replace(report, findings=[*lab.subject(), *report.findings])
     page = write_report(lab.folder, report)
-    if runs_in(out := lab.folder.parents[1]):  # its board links to the report
+    if has_runs(out := lab.folder.parents[1]):  # its board links to the report
         write_results(out)
     print("", report.title, *report.findings, *filter(None, [report.command]), sep="\n")
     print(f"\nWrote {page}, with report.csv beside it.")

@@ -13,7 +13,7 @@ from waitress.server import create_server
 from histobench.errors import UserError
 from histobench.memory import share_freed_memory
 from histobench.prediction.ledger import NOTES
-from histobench.store import runs_in
+from histobench.store import has_runs
 from histobench.viewer.predicted import predicted_lists
 from histobench.viewer.scored import scored_lists
 from histobench.viewer.server import make_app
@@ -24,7 +24,7 @@ HOST = "127.0.0.1"
 def main(out: Path, port: int, no_browser: bool) -> int:
     share_freed_memory()
     is_predicted = (out / NOTES).is_dir()
-    lists = scored_lists(out) if runs_in(out) or not is_predicted else []
+    lists = scored_lists(out) if has_runs(out) or not is_predicted else []
     lists += predicted_lists(out) if is_predicted else []
     token, ticket = secrets.token_hex(16), secrets.token_hex(16)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # tiles do queue

@@ -6,4 +6,4 @@ from histobench.cohort.facts import CaseFacts
 from histobench.cohort.folder import read_folder, write_folder
 from histobench.cohort.folds import Facts, fewer_patients, patch_folds, patient_folds, site_folds
 from histobench.cohort.partners import Partners
-from histobench.cohort.splits import by_site, with_one_spelling, with_splits
+from histobench.cohort.splits import ROLES, Role, by_site, with_one_spelling, with_splits

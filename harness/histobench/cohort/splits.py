@@ -2,7 +2,8 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from histobench.files import digest
 from histobench.progress import track
 
 HELD_OUT_SHARE = 0.2
+Role = Literal["train", "val", "folds", "test"]
+"""`folds` is that of a patient who was cross-validated, and so may be in any split but test."""
+ROLES: tuple[Role, ...] = get_args(Role)
 
 
 def with_one_spelling(cohort: Cohort) -> Cohort:
@@ -25,21 +29,32 @@ def with_one_spelling(cohort: Cohort) -> Cohort:
     return dataclasses.replace(cohort, cases=tuple(cases))
 
 
-def with_splits(cohort: Cohort, seed: int) -> Cohort:
+def with_splits(cohort: Cohort, seed: int, kept: Mapping[str, Role] | None = None) -> Cohort:
     """Keep the stated splits or, where there are none, give val and test a fifth of the patients each.
 
-    Patients are lined up by site and by the target's share of their labels, and one of each five goes to each.
+    Patients keep the roles in `kept`. The others are lined up by site and by the target's share of their labels, and
+    dealt out evenly until val and test have their fifths.
     """
     if any(case.split for case in cohort.cases):
         return cohort
     site_of = {case.patient: case.site for case in sorted(cohort.cases, key=lambda case: case.site)}
     if len(site_of) < 3:
         raise UserError(f"{cohort.name} has {len(site_of)} patient(s). Train, val and test need at least one each.")
-    shares = _target_shares(cohort)
-    line = sorted(_shuffled(site_of, seed), key=lambda each: (not shares[each], site_of[each], round(shares[each], 1)))
-    splits: dict[str, Split] = dict.fromkeys(line, "train")
-    for group in np.array_split(line, _fifth(line)):
-        splits |= zip(_shuffled(group.tolist(), seed), ("test", "val"), strict=False)
+    kept = kept or {}
+    splits: dict[str, Split] = {patient: role for patient, role in kept.items() if role != "folds"}
+    if splits.keys() == site_of.keys():
+        return _assigned(cohort, splits)
+    shares, new = _target_shares(cohort), _shuffled(site_of.keys() - splits.keys(), seed)
+    line = sorted(new, key=lambda each: (not shares[each], site_of[each], round(shares[each], 1)))
+    held_out: list[Split] = ["test", "val"]
+    room = {split: _fifth(site_of) - list(splits.values()).count(split) for split in held_out}
+    for group in np.array_split(line, max(1, *room.values())):
+        for patient in _shuffled(group.tolist(), seed):
+            taken = {splits.get(each) for each in group}
+            allowed = held_out[1:] if kept.get(patient) == "folds" else held_out
+            splits[patient] = next((split for split in allowed if room[split] > 0 and split not in taken), "train")
+            if splits[patient] in room:
+                room[splits[patient]] -= 1
     return _assigned(cohort, splits)
 
 
@@ -51,8 +66,14 @@ def _target_shares(cohort: Cohort) -> dict[str, float]:
     return {patient: mm2[cohort.classes.target_index] / (mm2.sum() or 1) for patient, mm2 in areas.items()}
 
 
-def by_site(cohort: Cohort, seed: int, test: Sequence[str], val: Sequence[str]) -> Cohort:
-    """Hold out whole sites: those named, or else the smallest. Val is the sites named, or drawn by patient."""
+def by_site(
+    cohort: Cohort, seed: int, test: Sequence[str], val: Sequence[str], kept: Mapping[str, Role] | None = None
+) -> Cohort:
+    """Hold out whole sites: those named, or else the smallest. Val is the sites named, or drawn by patient.
+
+    What is not named follows the roles in `kept`.
+    """
+    kept = kept or {}
     sites: dict[str, set[str]] = {}
     for case in cohort.cases:
         sites.setdefault(case.site, set()).add(case.patient)
@@ -62,13 +83,18 @@ def by_site(cohort: Cohort, seed: int, test: Sequence[str], val: Sequence[str]) 
         raise UserError(f"{cohort.name} has no site '{site}'. {suggestion(site, sites)}")
     for site in set(test) & set(val):
         raise UserError(f"The site '{site}' is in both split.test and split.val.")
-    held = test or _smallest(sites, _shuffled(sites.keys() - set(val), seed))
+    unseen = [site for site, own in sites.items() if all(kept.get(patient, "test") == "test" for patient in own)]
+    held = test or [site for site in unseen if sites[site] & kept.keys()]
+    held = held or _smallest(sites, _shuffled(set(unseen) - set(val), seed))
     tested, rest = _patients(sites, held), _patients(sites, sites.keys() - set(held))
     for patient in sorted(tested & rest):
         raise UserError(
             f"Patient '{patient}' has cases at a test site and at another. Hold out both sites, or neither."
         )
-    validating = _patients(sites, val) or _shuffled(rest, seed)[: _fifth(rest)]
+    validating = _patients(sites, val) or {patient for patient in rest if kept.get(patient) == "val"}
+    if not val:
+        new = (patient for patient in rest if kept.get(patient) not in ("train", "val"))
+        validating.update(_shuffled(new, seed)[: max(0, _fifth(rest) - len(validating))])
     splits: dict[str, Split] = {
         **dict.fromkeys(rest, "train"),
         **dict.fromkeys(validating, "val"),
@@ -94,7 +120,7 @@ def _shuffled(names: Iterable[str], seed: int) -> list[str]:
     return sorted(set(names), key=lambda name: digest([seed, name]))
 
 
-def _fifth(patients: Sequence[str] | set[str]) -> int:
+def _fifth(patients: Sized) -> int:
     return max(1, round(HELD_OUT_SHARE * len(patients)))
 
 

@@ -3,7 +3,7 @@
 import tempfile
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ class Verdict:
 
 
 def verdicts(kind: str, name: str, /, task: Task | None = None, **options: Any) -> Iterator[Verdict]:
-    """Put an installed plugin through each check of its kind, on the first task that it serves or on `task`.
+    """Put an installed plugin through each check of its kind, on every task that it lists or on `task`.
 
     Pretrained weights are not fetched unless asked for.
     """
@@ -37,10 +37,15 @@ def verdicts(kind: str, name: str, /, task: Task | None = None, **options: Any) 
         raise UserError(f"A {kind} has no contract suite. Try it with `histobench study {name} budget=smoke`.")
     if "pretrained" in discovery.defaults(cls):
         options.setdefault("pretrained", False)
+    tasks = [task] if task else getattr(cls, "tasks", ["regions"])
+    for own in tasks:
+        for verdict in _on_task(kind, cls, options, own):
+            yield replace(verdict, check=f"{verdict.check}, on {own}") if len(tasks) > 1 else verdict
+
+
+def _on_task(kind: str, cls: type, options: dict[str, Any], task: Task) -> Iterator[Verdict]:
     with tempfile.TemporaryDirectory() as folder:
-        subject = Subject(
-            cls, options, discovery.KINDS[kind].hydra_group, Path(folder), task or getattr(cls, "tasks", ["regions"])[0]
-        )
+        subject = Subject(cls, options, discovery.KINDS[kind].hydra_group, Path(folder), task)
         subject.new()
         for check in CHECKS[kind]:
             title = check.__name__.replace("_", " ")

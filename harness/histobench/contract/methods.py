@@ -54,7 +54,8 @@ def ignores_the_block_size(subject: Subject) -> None:
     require(
         _same(*(predict_slide(method, slide, _setup(subject), block_px) for block_px in (96, 16_384))),
         "Smaller blocks gave other scores. Make `margin_px` of the geometry cover all that a pixel's score depends "
-        "on, take statistics of a slide in `look` rather than of each block, and draw nothing at random in `predict`.",
+        "on, and any whole nucleus. Take statistics of a slide in `look` rather than of each block, and draw nothing "
+        "at random in `predict`.",
     )
 
 
@@ -142,4 +143,5 @@ def _predict_pixels(subject: Subject, rgb: np.ndarray) -> None:
 def _same(one: Prediction, other: Prediction) -> bool:
     whole = Box(0, 0, *one.size), one.size
     close = np.allclose(one.scores(*whole), other.scores(*whole), 0, TOLERANCE)
-    return close and np.mean(one.labels(*whole) != other.labels(*whole)) <= TOLERANCE
+    has_same_nuclei = abs(len(one.nucleus_scores) - len(other.nucleus_scores)) <= TOLERANCE * len(one.nucleus_scores)
+    return close and has_same_nuclei and np.mean(one.labels(*whole) != other.labels(*whole)) <= TOLERANCE

@@ -1,5 +1,6 @@
 """Plugins: found through entry points, built from options, and told apart by their code."""
 
 from histobench.discovery.code import code_digest
+from histobench.discovery.libraries import declared_libraries, required_libraries
 from histobench.discovery.options import build, defaults, path_options, predict_options, settings, stored_paths
 from histobench.discovery.registry import KINDS, PLUGIN_KEY, Plugin, find, installed

@@ -1,43 +1,96 @@
 """A digest of a plugin's code, so that a changed plugin never reuses an old result."""
 
-import ast
 import sys
 from collections.abc import Iterator
-from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any
 
+from histobench.discovery.syntax import EVERYTHING, Outline, outline
 from histobench.files import cached, content_digest, digest
 
 
 def code_digest(cls: type) -> str:
-    """Covers the modules of the class and its bases, what they import of their own project, and the data beside them.
+    """Covers the modules of the class and its bases, those of their project that they use, and the data beside them.
 
-    Imports inside functions count too. Libraries and histobench's core do not: the record lists their versions.
+    Imports inside functions count too. Libraries and histobench's core do not.
     """
-    files: dict[str, str] = {}
-    for module in {base.__module__ for base in cls.__mro__}:
-        package = module.partition(".")[0]
+    return digest({name: content for project in _projects(cls) for name, content in project.files.items()})
+
+
+def imported_modules(cls: type) -> set[str]:
+    """The top-level modules from outside its project that the class's code uses."""
+    return {name for project in _projects(cls) for name in project.outside}
+
+
+class _Project:
+    """The modules under one folder of the import path. `files` gathers a digest of each that is used."""
+
+    def __init__(self, root: Path, package: str) -> None:
+        self.files: dict[str, str] = {}
+        self.outside: set[str] = set()
+        self._root, self._package = root, package
+        self._outlines: dict[str, Outline | None] = {}
+        self._used: set[tuple[str, str]] = set()
+
+    def use(self, module: str, name: str) -> None:
+        if (module, name) in self._used:
+            return
+        self._used.add((module, name))
+        found = self._imported(module)
+        if name != EVERYTHING and self._path(f"{module}.{name}"):
+            self.use(f"{module}.{name}", EVERYTHING)
+        if not found:
+            self.outside.add(module.partition(".")[0])
+            return
+        self._count(module)
+        for own in found["names"] if name == EVERYTHING else [name]:
+            for use in found["names"].get(own, []):
+                self.use(*use)
+        for source, _ in found["names"].get(EVERYTHING, []):
+            self.use(source, name)
+
+    def _imported(self, module: str) -> Outline | None:
+        """A module that is only imported counts if importing it can change something elsewhere."""
+        if module not in self._outlines:
+            path = self._path(module)
+            found = cached(path, ["outline", module], lambda: outline(path, module)) if path else None
+            self._outlines[module] = found
+            for other in filter(None, [module.rpartition(".")[0], *found["imports"]]) if found else []:
+                self._imported(other)
+            if found and found["effects"] is not None:
+                self._count(module)
+                for use in found["effects"]:
+                    self.use(*use)
+        return self._outlines[module]
+
+    def _count(self, module: str) -> None:
+        found, path = self._imported(module), self._path(module)
+        if found and path and module not in self.files:
+            self.files[module] = found["digest"]
+            if path.name == "__init__.py":
+                self.files |= {f"{module}/{file.name}": content_digest(file) for file in _data_files(path.parent)}
+            if parent := module.rpartition(".")[0]:
+                self._count(parent)
+
+    def _path(self, module: str) -> Path | None:
+        # Beside an editable install lies the rest of its project. Beside a wheel lie other people's libraries.
+        if self._root.name in ("site-packages", "dist-packages") and module.partition(".")[0] != self._package:
+            return None
+        stem = self._root.joinpath(*module.split("."))
+        return next(
+            (path for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")) if path.is_file()), None
+        )
+
+
+def _projects(cls: type) -> list[_Project]:
+    projects: dict[tuple[Path, str], _Project] = {}
+    for base in cls.__mro__:
+        module, package = base.__module__, base.__module__.partition(".")[0]
         if package != "histobench" and package not in sys.stdlib_module_names:
             path = Path(sys.modules[module].__file__ or "")
-            _collect(module, path.parents[module.count(".") + (path.name == "__init__.py")], package, files)
-    return digest(files)
-
-
-def _collect(module: str, root: Path, package: str, files: dict[str, str]) -> None:
-    # Beside an editable install lies the rest of its project. Beside a wheel lie other people's libraries.
-    if module in files or (root.name in ("site-packages", "dist-packages") and module.partition(".")[0] != package):
-        return
-    stem = root.joinpath(*module.split("."))
-    path = next((path for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")) if path.is_file()), None)
-    if path is None:
-        return
-    parent, is_package = module.rpartition(".")[0], path.name == "__init__.py"
-    files[module], imports = cached(path, ["code", module], lambda: _parsed(path, module if is_package else parent))
-    if is_package:
-        files |= {f"{module}/{file.name}": content_digest(file) for file in _data_files(stem)}
-    for imported in filter(None, [parent, *imports]):
-        _collect(imported, root, package, files)
+            place = path.parents[module.count(".") + (path.name == "__init__.py")], package
+            is_plain = getattr(sys.modules[module], base.__qualname__, None) is base
+            projects.setdefault(place, _Project(*place)).use(module, base.__qualname__ if is_plain else EVERYTHING)
+    return list(projects.values())
 
 
 def _data_files(package: Path) -> Iterator[Path]:
@@ -45,32 +98,3 @@ def _data_files(package: Path) -> Iterator[Path]:
         if path.name.startswith((".", "__")) or path.suffix == ".py" or (path / "__init__.py").exists():
             continue
         yield from _data_files(path) if path.is_dir() else [path]
-
-
-def _parsed(path: Path, package: str) -> tuple[str, list[str]]:
-    """A digest of what the module does, and the names that it imports."""
-    tree, names = ast.parse(path.read_bytes(), path), []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = resolve_name("." * node.level + (node.module or ""), package)
-            names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
-    return digest(_meaning(tree)), names
-
-
-def _meaning(node: Any) -> Any:
-    """A syntax tree without docstrings, and without the empty fields and text in which Python's versions differ."""
-    match node:
-        case ast.Expr(ast.Constant()) | ast.Pass():
-            return None
-        case ast.Constant(value):
-            return ascii(value)
-        case ast.JoinedStr(parts):
-            return ["JoinedStr", *(part for part in map(_meaning, parts) if part != "''")]
-        case ast.AST():
-            fields = {name: _meaning(value) for name, value in ast.iter_fields(node)}
-            return [type(node).__name__, {name: value for name, value in fields.items() if value}]
-        case list():
-            return [meaning for each in node if (meaning := _meaning(each)) or each is None]
-    return node

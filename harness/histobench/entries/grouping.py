@@ -1,7 +1,6 @@
 """Evaluations that were made in the same way, by models that differ in their seed alone, are one entry."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,43 +10,29 @@ from typing import Any
 import numpy as np
 
 from histobench.api import pooled
-from histobench.files import digest
-from histobench.store import Evaluation, Model, Record, Run
+from histobench.store import Evaluation, Model, ScoredModel, Standing, identity
 
 TERMS = ("numerator", "denominator", "target_mm2", "false_positive_mm2")
-
-
-@dataclass(frozen=True)
-class Seed:
-    """One model on one set of cases. `evaluations` differ in their metrics alone, and the last is the one that counts.
-
-    `val` holds the complete ones of the same model on val.
-    """
-
-    run: Run
-    model: Model
-    evaluations: list[Evaluation]
-    val: list[Evaluation]
-    is_tested: bool
-    """Whether these are on val, and the model was scored on test too."""
-
-    @property
-    def scored(self) -> Evaluation:
-        return self.evaluations[-1]
 
 
 @dataclass(eq=False)
 class Entry:
     """The complete seeds of one configuration, or one seed that is not: a failure is a row, never a gap."""
 
-    seeds: list[Seed]
+    seeds: list[ScoredModel]
+    standings: list[Standing]
     name: str = ""
     variant: str = ""
-    given_name: str = ""
     successor: "Entry | None" = None
     is_shown: bool = True
-    is_stale: bool = False
-    """Whether its recipe was trained again with other code or files. That model may not have been scored here yet."""
+
+    @property
+    def standing(self) -> Standing:
+        return self.standings[0]
+
+    @property
+    def given_name(self) -> str:
+        return self.seeds[0].name
 
     @property
     def model(self) -> Model:
@@ -60,7 +45,7 @@ class Entry:
     @cached_property
     def id(self) -> str:
         """The same on every data set that it is scored on."""
-        return digest([self.model.family, self.model.device, self.scored.method.options])
+        return identity.entry_id(self.seeds[0], self.standing)
 
     @property
     def is_complete(self) -> bool:
@@ -68,7 +53,15 @@ class Entry:
 
     @property
     def is_current(self) -> bool:
-        return self.successor is None
+        return self.standing.is_current
+
+    @property
+    def status(self) -> str:
+        if self.successor:
+            return "replaced"
+        if self.standing.is_outdated:
+            return "outdated"
+        return "incomplete" if self.scored.status == "running" else self.scored.status
 
     @property
     def is_tested(self) -> bool:
@@ -80,7 +73,7 @@ class Entry:
 
     @cached_property
     def asked(self) -> datetime:
-        return max(each.asked for each in self.evaluations)
+        return max(seed.asked for seed in self.seeds)
 
     @property
     def started(self) -> datetime:
@@ -89,16 +82,11 @@ class Entry:
     @property
     def options(self) -> dict[str, Any]:
         """The method's options, for fitting and predicting alike."""
-        return self.model.recipe.method.options | self.scored.method.options
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """As `options`, but members count by their own settings, and not by the names that they were given by."""
-        return self.options | self.model.recipe.member_settings
+        return self.seeds[0].options
 
     @property
     def trials(self) -> int | None:
-        return max(each.trials or 0 for seed in self.seeds for each in seed.evaluations + seed.val) or None
+        return max(seed.trials or 0 for seed in self.seeds) or None
 
     @cached_property
     def score(self) -> float:
@@ -107,7 +95,7 @@ class Entry:
     def sums(self, by: str, *fields: str, images: Container[str] | None = None) -> tuple[list[str], np.ndarray]:
         """The patients or sites in order, and (fields, seeds, those): the fields' sums over all cases, or some."""
         # Seeds have the same cases in the same order. Names can have been mended between them, so take the latest.
-        cases = max((seed.scored for seed in self.seeds), key=lambda scored: scored.asked).cases
+        cases = max(self.seeds, key=lambda seed: seed.asked).scored.cases
         chosen = [index for index, case in enumerate(cases) if images is None or case.image in images]
         names, group = np.unique([getattr(cases[index], by) for index in chosen], return_inverse=True)
         sums = [[np.bincount(group, each) for each in self._terms[name][:, chosen]] for name in fields]
@@ -126,42 +114,16 @@ class Entry:
         return {name: score if held else None for name, score, held in zip(names, scores, target[0], strict=True)}
 
 
-def grouped(records: Mapping[Run, Record]) -> list[Entry]:
-    groups: dict[str, dict[str, Seed]] = defaultdict(dict)
-    for run, record in sorted(records.items(), key=lambda each: each[1].model.seed):
-        for seed in _seeds(run, record):
-            model, scored = seed.model, seed.scored
-            key = [model.family, model.device, _way(scored), _table(scored), scored.status == "complete" or model.id]
-            groups[digest(key)][model.id] = seed  # a copy is no second seed
-    return [Entry(list(seeds.values())) for seeds in groups.values()]
+def entries_of(standings: Mapping[ScoredModel, Standing]) -> list[Entry]:
+    rows = identity.grouped(standings, lambda scored: identity.row_id(scored, standings[scored]))
+    entries = [Entry(seeds, [standings[seed] for seed in seeds]) for seeds in rows]
+    entry_of = {seed: entry for entry in entries for seed in entry.seeds}
+    for entry in entries:
+        if entry.standing.successor:
+            entry.successor = entry_of[entry.standing.successor]
+    return entries
 
 
 def by_table(entries: Iterable[Entry]) -> list[list[Entry]]:
-    """Those with the same cases, labels, classes and scoring rules. One that was replaced goes with its successor."""
-    tables = defaultdict(list)
-    for entry in entries:
-        tables[_table((entry.successor or entry).scored)].append(entry)
-    return list(tables.values())
-
-
-def _seeds(run: Run, record: Record) -> Iterator[Seed]:
-    groups = defaultdict(list)
-    for each in sorted(record.evaluations, key=lambda each: (each.status == "complete", each.asked)):
-        groups[_way(each), _table(each)].append(each)
-    for (way, _), own in groups.items():
-        scored = own[-1]
-        others = [each for each in record.evaluations if each.data.name == scored.data.name]
-        val = [each for each in others if each.split == "val" and _way(each) == way and not each.out_of_fold]
-        tests = [each for each in others if each.split == "test" and each.method.options == scored.method.options]
-        val = [each for each in (own if scored.split == "val" else val) if each.status == "complete"]
-        val.sort(key=lambda each: each.asked)
-        yield Seed(run, record.model, own, val, is_tested=scored.split == "val" and bool(tests))
-
-
-def _way(scored: Evaluation) -> str:
-    """All that shapes a model's counts on given cases."""
-    return digest([scored.method.identity, scored.device, scored.scoring_rules])
-
-
-def _table(scored: Evaluation) -> tuple[str, str, int]:
-    return scored.split, scored.data.digest, scored.scoring_rules
+    """Those with the same cases, labels, classes and scoring rules, together with those of earlier versions."""
+    return identity.grouped(entries, lambda entry: entry.standing.table)

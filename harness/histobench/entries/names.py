@@ -1,72 +1,107 @@
 """What an entry is called: the user's name for it, or else its method and the settings that tell it apart."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from histobench.entries.grouping import Entry
 from histobench.errors import UserError
+from histobench.store.identity import grouped, table_of, training_changes
 
 
-def give_names(table: Sequence[Entry]) -> None:
-    current = [entry for entry in table if entry.is_current]
-    for entry in sorted(table, key=lambda entry: entry.asked):  # a name passes on to the entry's successor
-        named = [each for seed in entry.seeds for each in seed.evaluations + seed.val if each.name]
-        if named:
-            (entry.successor or entry).given_name = max(named, key=lambda each: each.asked).name
-    for alike in _groups(current, lambda entry: (entry.model.recipe.method.name, entry.model.recipe.augment.name)):
-        _tell_apart(alike, _settings)
-        for twins in _groups(alike, lambda entry: entry.variant):
-            _tell_apart(twins, _origin)
-    for alike in _groups(current, lambda entry: entry.given_name or entry.model.recipe.method.name):
-        methods, augments = ({getattr(each.model.recipe, key).name for each in alike} for key in ("method", "augment"))
-        for entry in alike:
-            recipe, is_alone = entry.model.recipe, {each.id for each in alike if each.given_name} == {entry.id}
-            words = [recipe.method.name] * (len(methods) > 1) + [f"augment={recipe.augment.name}"] * (len(augments) > 1)
-            words += ["trained elsewhere"] * (entry.model.trained_elsewhere and "pretrained" in entry.options)
-            details = "" if is_alone else " ".join(filter(None, [*words, entry.variant]))
-            entry.name = (entry.given_name or recipe.method.name) + f" ({details})" * bool(details)
-    for entry in table:
-        if entry.successor:
-            entry.name, entry.variant = entry.successor.name, entry.successor.variant
+def give_names(entries: Sequence[Entry]) -> None:
+    """An entry that was replaced has its successor's."""
+    for table in grouped((each for each in entries if not each.successor), lambda entry: table_of(entry.scored)):
+        _give_variants(table)
+        for alike in grouped(table, lambda entry: entry.given_name or entry.model.recipe.method.name):
+            for entry in alike:
+                entry.name = _name(entry, alike)
+    for entry in entries:
+        last = entry
+        while last.successor:
+            last = last.successor
+        entry.name, entry.variant = last.name, last.variant
 
 
 def share_names(entries: Sequence[Entry]) -> None:
     """An entry has the same name on every test board: the fullest that any of them needs."""
-    for own in _groups([each for each in entries if each.scored.split == "test"], lambda entry: entry.id):
-        fullest = max((entry.name for entry in own), key=len)
-        for entry in own:
-            entry.name = fullest
+    tested = (each for each in entries if each.scored.split == "test" and each.is_current)
+    for own in grouped(tested, lambda entry: entry.id):
+        if len({entry.standing.table for entry in own}) > 1:
+            fullest = max((entry.name for entry in own), key=len)
+            for entry in own:
+                entry.name = fullest
 
 
 def matching(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
-    """Those with this name, or else with this method, or else with this run."""
-    listed = [entry for entry in entries if entry.is_shown and entry.is_current]
+    """Those with this name, or else with this method, or else with this run. Current ones go before earlier ones."""
+    listed = _listed(entries)
     folders = {Path(text).expanduser().resolve(), (out / text).resolve()}
     found = (
         [entry for entry in listed if entry.name == text]
         or [entry for entry in listed if text in (entry.given_name, entry.model.recipe.method.name)]
         or [entry for entry in entries if any(seed.run.folder.resolve() in folders for seed in entry.seeds)]
     )
-    return [entry for entry in found if not entry.is_stale] or found
+    found = [entry for entry in found if entry.is_current] or found
+    return [entry for entry in found if not entry.standing.later] or found
 
 
 def find_entry(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
     """The one entry that matches, once for each split and data set that it was scored on."""
-    found, listed = matching(entries, text, out), [entry for entry in entries if entry.is_shown and entry.is_current]
+    found = matching(entries, text, out)
     if len({entry.id for entry in found}) == 1:
         return [entry for entry in entries if entry.id == found[0].id]
-    choices = {entry.id: f"{entry.name}, as in {entry.seeds[0].run.folder.name}" for entry in found or listed}
+    choices = {entry.id: f"{entry.name}, as in {entry.seeds[0].run.folder.name}" for entry in found or _listed(entries)}
     problem = f"'{text}' could be several entries" if found else f"There is no entry '{text}' in {out}"
     raise UserError("\n  - ".join([f"{problem}. Give a name or a run's folder:", *choices.values()]))
 
 
-def _groups(entries: Sequence[Entry], key: Callable[[Entry], object]) -> list[list[Entry]]:
-    groups = defaultdict(list)
-    for entry in entries:
-        groups[key(entry)].append(entry)
-    return list(groups.values())
+def _listed(entries: Sequence[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.is_shown and not entry.successor]
+
+
+def _give_variants(table: Sequence[Entry]) -> None:
+    for alike in grouped(table, lambda entry: (entry.model.recipe.method.name, entry.model.recipe.augment.name)):
+        _tell_apart(alike, _settings)
+        for twins in grouped(alike, lambda entry: entry.variant):
+            _tell_apart(twins, _origin)
+        for twins in grouped(alike, lambda entry: (entry.given_name, entry.variant)):
+            _tell_trainings_apart(twins)
+
+
+def _name(entry: Entry, namesakes: Sequence[Entry]) -> str:
+    recipe, words = entry.model.recipe, []
+    if entry.given_name and len({(each.id, each.variant) for each in namesakes if each.given_name}) == 1:
+        return entry.given_name
+    if len({each.model.recipe.method.name for each in namesakes}) > 1:
+        words.append(recipe.method.name)
+    if len({each.model.recipe.augment.name for each in namesakes}) > 1:
+        words.append(f"augment={recipe.augment.name}")
+    if entry.model.trained_elsewhere and "pretrained" in entry.options:
+        words.append("trained elsewhere")
+    name, details = entry.given_name or recipe.method.name, " ".join(filter(None, [*words, entry.variant]))
+    return f"{name} ({details})" if details else name
+
+
+def _tell_trainings_apart(twins: Sequence[Entry]) -> None:
+    """They have the same settings, so say what else differs from the latest."""
+    latest = max(twins, key=lambda entry: (entry.is_complete, max(seed.trained for seed in entry.seeds), entry.asked))
+    for entry in twins:
+        words = []
+        if changed := training_changes(entry.seeds[0], latest.seeds[0]):
+            words.append(f"earlier {' and '.join(changed)}")
+        if any(each.standing.training > 1 and each.seeds[0].lineage == entry.seeds[0].lineage for each in twins):
+            words.append(f"training {entry.standing.training}")
+        _extend_variant(entry, words)
+    for same in grouped((entry for entry in twins if entry.is_complete), lambda entry: entry.variant):
+        if len(same) > 1:
+            for entry in same:
+                _extend_variant(entry, [f"run {entry.seeds[0].run.folder.name[-8:]}"])
+
+
+def _extend_variant(entry: Entry, words: Sequence[str]) -> None:
+    entry.variant = " ".join(filter(None, [entry.variant, *words]))
 
 
 def _tell_apart(entries: list[Entry], settings_of: Callable[[Entry], dict[str, Any]]) -> None:
@@ -85,7 +120,7 @@ def _tell_apart(entries: list[Entry], settings_of: Callable[[Entry], dict[str, A
             for key, value in own.items()
             if counts[key, value] < (have[key] if key in added else len(entries)) or key in recipe.shown
         ]
-        entry.variant = " ".join(filter(None, [entry.variant, *map("=".join, told)]))
+        _extend_variant(entry, list(map("=".join, told)))
 
 
 def _settings(entry: Entry) -> dict[str, Any]:
@@ -94,12 +129,11 @@ def _settings(entry: Entry) -> dict[str, Any]:
         **entry.options,
         **{f"augment.{name}": value for name, value in model.recipe.augment.options.items()},
         **{f"split.{name}": value for name, value in model.data.split.items() if name != "name"},
-        "trained_on": model.data.name,
+        "trained_on": entry.seeds[0].trained_on,
         "steps": model.recipe.steps,
         "device": "+".join(dict.fromkeys([model.device, entry.scored.device])),
     }
 
 
 def _origin(entry: Entry) -> dict[str, Any]:
-    source = entry.model.data.source
-    return {"split": entry.model.data.split.get("name")} | {f"dataset.{k}": each for k, each in source.options.items()}
+    return {"split": entry.model.data.split.get("name")}

@@ -1,21 +1,22 @@
-"""Carry out a plan: do what its run still lacks, and keep the run's files current."""
+"""Carry out a plan: do what its run lacks. Only this process writes records, so a crash leaves its reason."""
 
-import dataclasses
 import shutil
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 
 from histobench.api import pooled
 from histobench.events import Failed, Progressed, Reported
 from histobench.execution.isolation import run_isolated
+from histobench.execution.reuse import check_libraries, lacking, stored_run
 from histobench.execution.worker import train_and_score
-from histobench.files import clear_drafts, digest, write_text
+from histobench.files import clear_drafts, write_text
 from histobench.planning.plan import Plan
 from histobench.progress import Bar, tell, tell_notes
 from histobench.scoring.pooling import pooled_evaluation, pooled_fit
-from histobench.store import Evaluation, Fit, Model, Run
+from histobench.store import Evaluation, Fit, History, Model, Request, Run, family_in
 
 Report = Callable[[int, Mapping[str, float]], None]
 
@@ -24,74 +25,82 @@ Report = Callable[[int, Mapping[str, float]], None]
 class Outcome:
     """A job's model, and the evaluations that the job asked for; the last is the one that counts."""
 
-    run: Run
+    plan: Plan
     model: Model
     evaluations: list[Evaluation]
-    skipped: bool
+    asked: datetime | None
+    """When its work began. None if it was already done."""
+
+    @property
+    def run(self) -> Run:
+        return self.plan.run
 
     @property
     def is_complete(self) -> bool:
         return self.evaluations[-1].status == "complete"
 
 
-def is_finished(plan: Plan) -> bool:
-    return not _lacking(plan, *_stored(plan)) and all(map(is_finished, plan.folds))
-
-
 def execute(plan: Plan, report: Report = lambda step, values: None) -> Outcome:
     """`report` hears each point of the training curves as it is made."""
+    with placed(plan) as own:
+        return carry_out(own, report)
+
+
+@contextmanager
+def placed(plan: Plan) -> Iterator[Plan]:
+    """The plan with the run that serves it, which is locked meanwhile."""
     with plan.run.locked(lambda: tell(f"{plan.title}: waiting for another job that works on the same model")):
-        model, stored = _stored(plan)
-        wanted = _lacking(plan, model, stored) if all(map(is_finished, plan.folds)) else plan.evaluations
-        if model.asked < plan.model.asked:
-            model.asked, model.data = plan.model.asked, plan.model.data
-            for option in model.recipe.member_settings:  # the members may have been renamed
-                model.recipe.method.options[option] = plan.model.recipe.method.options[option]
-            plan.run.write(model)
-        for asked in (each for each in plan.evaluations if each.id in stored):
-            kept = stored[asked.id]
-            asked.name, asked.trials = asked.name or kept.name, max(asked.trials or 0, kept.trials or 0) or None
-            if asked not in wanted:
-                kept.name, kept.trials, kept.asked, kept.data = asked.name, asked.trials, asked.asked, asked.data
-                plan.run.write(kept)
-        if wanted:
-            complete = {each.id for each in stored.values() if each.status == "complete"}
-            stored |= {
-                each.id: each for each in _work(dataclasses.replace(plan, model=model), wanted, complete, report)
-            }
-    outcome = Outcome(plan.run, model, [stored[each.id] for each in plan.evaluations], skipped=not wanted)
+        if plan.source and not stored_run(plan):
+            plan.run.bring_in(plan.source, with_scores=not plan.job.from_run)
+        check_libraries(plan)
+        yield _in_run(plan, run) if (run := stored_run(plan)) else plan
+
+
+def carry_out(plan: Plan, report: Report) -> Outcome:
+    """For a plan that is `placed`."""
+    history, asked = History(plan.job.out), None
+    if plan.drawn_split:
+        history.add_split(plan.drawn_split)
+    if wanted := lacking(plan, plan.run):
+        asked = history.now()
+        _begin(plan, wanted, asked)
+        _work(plan, wanted, report)
+    record = plan.run.read()
+    stored = {each.id: each for each in record.evaluations}
+    outcome = Outcome(plan, record.model, [stored[each.id] for each in plan.evaluations], asked)
     tell(f"{plan.title}: {_summary(outcome)}")
     tell_notes(list(dict.fromkeys(note for each in outcome.evaluations for note in each.notes)), "in the run's record")
     return outcome
 
 
-def _stored(plan: Plan) -> tuple[Model, dict[str, Evaluation]]:
-    """The run's model if its files are whole, and else the plan's; and the run's evaluations."""
-    if not plan.run.record.exists():
-        return plan.model, {}
-    record = plan.run.read()
-    return plan.model if plan.run.damage(record.model) else record.model, {each.id: each for each in record.evaluations}
-
-
-def _lacking(plan: Plan, model: Model, stored: Mapping[str, Evaluation]) -> list[Evaluation]:
-    """Missing val cases alone are no reason to try again: another tool's predictions are often of test only."""
-    weights = model.fit and digest(model.fit.checksums)
-    statuses = [
-        each.status if (each := stored.get(own.id)) and each.weights == weights else "" for own in plan.evaluations
+def requests_of(plan: Plan, asked: datetime) -> list[Request]:
+    job = plan.job
+    return [
+        Request(evaluation=each, asked=asked, trains=not job.from_run, name=job.name or "", trials=job.trials)
+        for each in plan.evaluations
     ]
-    enough = ("complete", "incomplete") if statuses[-1] == "complete" else ("complete",)
-    return [own for own, status in zip(plan.evaluations, statuses, strict=True) if status not in enough]
 
 
-def _work(plan: Plan, wanted: list[Evaluation], complete: set[str], report: Report) -> Iterator[Evaluation]:
-    """Only this process writes the records, so a job that crashes still leaves its reason."""
+def _in_run(plan: Plan, run: Run) -> Plan:
+    """A training that goes on keeps its id, and takes its paths from the plan: the files may have moved."""
+    run.migrate()
+    model = run.read().model
+    return replace(plan, run=run, model=model if model.fit else plan.model.model_copy(update={"id": model.id}))
+
+
+def _begin(plan: Plan, wanted: list[Evaluation], asked: datetime) -> None:
+    clear_drafts(plan.run.folder)
+    if not plan.model.fit:
+        plan.run.write(plan.model)
+    plan.run.write(*wanted, *requests_of(plan, asked))
+
+
+def _work(plan: Plan, wanted: list[Evaluation], report: Report) -> None:
     run, model, pending = plan.run, plan.model, list(wanted)
-    clear_drafts(run.folder)
-    replaceable = [each for each in wanted if each.id not in complete]  # scores outlive a retraining that fails
-    run.write(*[model] * bool(model.fit or not complete), *replaceable)
-    events = (
-        _by_folds(plan, wanted) if plan.folds else run_isolated(partial(train_and_score, wanted=wanted), plan, run.log)
-    )
+    if plan.folds:
+        events = _by_folds(plan, wanted)
+    else:
+        events = run_isolated(partial(train_and_score, wanted=wanted), plan, run.log)
     with Bar(plan.title) as bar, closing(events):
         while pending:
             match next(events):
@@ -100,42 +109,47 @@ def _work(plan: Plan, wanted: list[Evaluation], complete: set[str], report: Repo
                 case Reported(step, values):
                     report(step, values)
                 case Fit() as fit:
-                    model.fit, model.device = fit, "cuda" if "cuda" in fit.cost.hardware.device else "cpu"
+                    model = _fitted(model, fit)
                     run.write(model)
                     shutil.rmtree(run.checkpoints, ignore_errors=True)
                 case Evaluation() as evaluation:
-                    evaluation.weights = digest(model.fit and model.fit.checksums)
-                    run.write(evaluation)
+                    run.write(evaluation.model_copy(update={"weights": model.fit.weights if model.fit else ""}))
                     pending.pop(0)
-                    yield evaluation
                 case Failed(reason):
-                    failed = [each.model_copy(update={"status": "failed", "reason": reason}) for each in pending]
-                    run.write(*(each for each in failed if each.id not in complete))
+                    run.write(*(each.model_copy(update={"status": "failed", "reason": reason}) for each in pending))
                     pending.clear()
-                    yield from failed
+
+
+def _fitted(model: Model, fit: Fit) -> Model:
+    return model.model_copy(update={"fit": fit, "device": "cuda" if "cuda" in fit.cost.hardware.device else "cpu"})
 
 
 def _by_folds(plan: Plan, wanted: list[Evaluation]) -> Generator[object, None, None]:
     outcomes = []
     for fold in plan.folds:
-        outcomes.append(execute(fold))
-        if broken := next((each for each in outcomes[-1].evaluations if each.status != "complete"), None):
-            write_text(plan.run.log, fold.run.log.read_text("utf-8", "replace"))
+        outcomes.append(outcome := execute(replace(fold.within(plan.run.folds), source=_earlier_fold(plan, fold))))
+        if broken := next((each for each in outcome.evaluations if each.status != "complete"), None):
+            write_text(plan.run.log, outcome.run.log.read_text("utf-8", "replace"))
             yield Failed(f"Fold {len(outcomes)}: {broken.reason}")
-    yield pooled_fit([outcome.model.fit for outcome in outcomes if outcome.model.fit])
+    if not plan.model.fit:
+        yield pooled_fit({outcome.run.folder.name: outcome.model for outcome in outcomes})
     for each in wanted:
-        yield pooled_evaluation(
-            plan, each, [outcome.evaluations[-1 if each.out_of_fold else 0] for outcome in outcomes]
-        )
+        parts = [outcome.evaluations[-1 if each.out_of_fold else 0] for outcome in outcomes]
+        yield pooled_evaluation(plan, each, [outcome.run for outcome in outcomes], parts)
+
+
+def _earlier_fold(plan: Plan, fold: Plan) -> Run | None:
+    """Where a cross-validation has lost one fold, its others need not be trained again."""
+    damaged = (run for run, record in family_in(plan.job.out, plan.model).items() if record.damage)
+    return next(filter(None, (stored_run(fold.within(run.folds)) for run in damaged)), None)
 
 
 def _summary(outcome: Outcome) -> str:
     last = outcome.evaluations[-1]
+    if last.status == "failed":
+        return f"failed. {last.reason}\nIts log is {outcome.run.log}"
     if not outcome.is_complete:
-        return f"{last.status}. {last.reason}" + f"\nIts log is {outcome.run.log}" * (last.status == "failed")
-    scores = [
-        f"{'out of fold' if each.out_of_fold else each.split} {pooled(each.cases):.3f}"
-        for each in outcome.evaluations
-        if each.status == "complete"
-    ]
-    return ", ".join(scores) + " (already done)" * outcome.skipped
+        return f"{last.status}. {last.reason}"
+    complete = (each for each in outcome.evaluations if each.status == "complete")
+    scores = ", ".join(f"{'out of fold' if e.out_of_fold else e.split} {pooled(e.cases):.3f}" for e in complete)
+    return scores if outcome.asked else f"{scores} (already done)"

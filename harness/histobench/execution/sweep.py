@@ -14,9 +14,11 @@ from typing import Protocol
 from pydantic import BaseModel
 
 from histobench.board.publish import write_results
+from histobench.execution.current import make_current
 from histobench.execution.estimates import Estimates
 from histobench.execution.isolation import run_isolated
-from histobench.execution.job import is_finished
+from histobench.execution.job import Outcome
+from histobench.execution.reuse import is_finished
 from histobench.execution.slurm import requeued_if_stopped
 from histobench.execution.tracked import execute_tracked
 from histobench.execution.worker import tell_device
@@ -26,6 +28,10 @@ from histobench.planning.data import notes_of
 from histobench.planning.job import Job
 from histobench.planning.plan import Plan, Planner
 from histobench.progress import console, tell_notes
+from histobench.store import migrate, runs_in
+
+BOARD_PAUSE_S = 0.2
+"""For each run in a folder, a sweep works this long before it writes the board again."""
 
 
 class Launcher(Protocol):
@@ -51,17 +57,22 @@ def run_sweep(jobs: Sequence[Job], launcher: Launcher | None = None) -> list[Rec
     remote = bool(launcher and launcher.is_remote)
     if any(job.device == "cuda" for job in jobs) and not remote:
         require_gpu()
+    for out in {job.out for job in jobs}:
+        migrate(out)
     planner = Planner()
     plans = [planner.plan(job, "cuda" if job.can_use_gpu and (remote or gpus()) else "cpu") for job in jobs]
     tell_notes(list(dict.fromkeys(note for plan in plans for note in notes_of(plan.facts))), "in the runs' records")
-    receipts = [_receipt(plan) if is_finished(plan) else None for plan in plans]
+    finished = {index: execute_tracked(plan) for index, plan in enumerate(plans) if is_finished(plan)}
+    make_current(list(finished.values()))
+    receipts = [_receipt(finished[index]) if index in finished else None for index in range(len(plans))]
     if not (pending := [index for index, receipt in enumerate(receipts) if receipt is None]):
         return receipts
     (sweeps := jobs[0].out / ".sweeps").mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="jobs-", dir=sweeps))  # it stays if we are killed: a cluster's jobs go on
+    (folder / "board").touch()
     for number, index in enumerate(pending):
         write_text(folder / f"{number}.job", jobs[index].model_dump_json())
-    work = partial(_run_job, folder, is_alone=len(jobs) == 1, side_by_side=bool(launcher))
+    work = partial(_run_job, folder, count=len(pending), side_by_side=bool(launcher), is_remote=remote)
     estimates = Estimates([plans[index] for index in pending], partial(_seconds, folder))
     if launcher:
         with estimates.watching():
@@ -91,21 +102,30 @@ def plan_here(job: Job) -> Plan:
     return dataclasses.replace(planner.plan(job, "cpu"), setup=plan.setup)
 
 
-def _run_job(folder: Path, number: int, is_alone: bool, side_by_side: bool) -> None:
+def _run_job(folder: Path, number: int, count: int, side_by_side: bool, is_remote: bool) -> None:
     if side_by_side:
         console.is_interactive = False  # the bars of several jobs would overwrite each other
     job, began = Job.model_validate_json((folder / f"{number}.job").read_bytes()), time.monotonic()
     with requeued_if_stopped():
-        receipt = _receipt(plan_here(job))
-    if not is_alone:  # so that the board is current while the sweep goes on, and if it is broken off
+        outcome = execute_tracked(plan_here(job))
+        make_current([outcome])
+    write_text(folder / f"{number}.done", _receipt(outcome, time.monotonic() - began).model_dump_json())
+    if len(_seconds(folder)) < count:
+        _update_board(job.out, folder / "board")
+    elif is_remote:  # the command that waits for a cluster may have been stopped
         write_results(job.out)
-    receipt.seconds = time.monotonic() - began
-    write_text(folder / f"{number}.done", receipt.model_dump_json())
 
 
-def _receipt(plan: Plan) -> Receipt:
-    outcome = execute_tracked(plan)
-    return Receipt(run=outcome.run.folder, evaluation=outcome.evaluations[-1].id, is_complete=outcome.is_complete)
+def _update_board(out: Path, mark: Path) -> None:
+    """So that the board follows a sweep, at a small share of its cost. `mark` has the time of the last update."""
+    if time.time() - mark.stat().st_mtime > BOARD_PAUSE_S * len(runs_in(out)):
+        mark.touch()
+        write_results(out)
+
+
+def _receipt(outcome: Outcome, seconds: float = 0) -> Receipt:
+    evaluation = outcome.evaluations[-1].id
+    return Receipt(run=outcome.run.folder, evaluation=evaluation, is_complete=outcome.is_complete, seconds=seconds)
 
 
 def _read(folder: Path, number: int) -> Receipt | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from histobench.errors import UserError
-from histobench.execution.job import Outcome, Report, execute
+from histobench.execution.job import Outcome, Report, carry_out, placed
 from histobench.planning.plan import Plan
 from histobench.progress import console
 from histobench.tracking.client import blamed_on_wandb, destination
@@ -12,9 +12,12 @@ from histobench.tracking.jobs import JobRun
 
 
 def execute_tracked(plan: Plan, watch: Report = lambda step, values: None) -> Outcome:
+    with placed(plan) as own:
+        return carry_out(own, watch) if own.job.tracker.name == "none" else _with_wandb(own, watch)
+
+
+def _with_wandb(plan: Plan, watch: Report) -> Outcome:
     tracker, working = plan.job.tracker, True
-    if tracker.name == "none":
-        return execute(plan, watch)
 
     @contextmanager
     def guarded() -> Iterator[None]:
@@ -34,11 +37,11 @@ def execute_tracked(plan: Plan, watch: Report = lambda step, values: None) -> Ou
 
     with guarded():
         place = destination(plan.job.out, tracker.project, tracker.entity)
-        run = JobRun(place, plan.model, plan.evaluations[-1])
+        run = JobRun(place, plan.model, plan.evaluations[-1], plan.job.name or "")
     if not working:
-        return execute(plan, watch)
+        return carry_out(plan, watch)
     try:
-        outcome = execute(plan, report)
+        outcome = carry_out(plan, report)
         with guarded():
             if working and run.finish(plan.run, plan.run.read(), tracker.images):
                 console.print(f"W&B has it {place.where}")

@@ -6,18 +6,20 @@ import signal
 import sys
 import threading
 import traceback
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from histobench import discovery
 from histobench.errors import UserError
 from histobench.events import Failed, Send
+from histobench.inference.loading import predicts_as_it_did, setup_for
 from histobench.machine.sharing import Claim
 from histobench.memory import reuse_freed_memory
 from histobench.planning.choices import create
-from histobench.planning.plan import Plan
+from histobench.planning.plan import Plan, current_code
 from histobench.scoring.evaluating import evaluate
-from histobench.store import Evaluation
+from histobench.store import Evaluation, Run
 from histobench.training.fitting import fit
 
 
@@ -37,15 +39,16 @@ def main() -> None:
     except BaseException as error:
         with contextlib.suppress(OSError):  # the reason may be that the log's disk is full
             traceback.print_exc()
-        parent.send(Failed(_reason(error)))
+        parent.send(Failed(reason_for(error)))
     os._exit(0)  # a plugin's threads must not keep a failed job alive
 
 
 def train_and_score(plan: Plan, wanted: list[Evaluation], claim: Claim, send: Send) -> None:
     plugins = [("method", wanted[0].method), *(("metric", metric) for metric in wanted[0].metrics)]
-    plugins += [("augmentation", plan.model.recipe.augment)] * bool(plan.model.recipe.steps and not plan.model.fit)
+    if plan.model.recipe.steps and not plan.model.fit:
+        plugins.append(("augmentation", plan.model.recipe.augment))
     for kind, choice in plugins:
-        if discovery.code_digest(discovery.find(kind, choice.name).load()) != choice.code:
+        if current_code(discovery.find(kind, choice.name)) != choice.code:
             raise UserError(f"The {kind} '{choice.name}' was edited while this job waited. Repeat the command.")
     if not plan.model.fit:
         plan.model.fit = fit(plan, claim, send)
@@ -54,11 +57,17 @@ def train_and_score(plan: Plan, wanted: list[Evaluation], claim: Claim, send: Se
         send(evaluation)
 
 
+def tell_agreement(plan: Plan, runs: Sequence[Run], claim: Claim, send: Send) -> None:
+    """Whether all the runs' models predict as their fingerprints say."""
+    models = {run: run.read().model for run in runs}
+    send(all(predicts_as_it_did(run, model, setup_for(model, plan.setup.device)) for run, model in models.items()))
+
+
 def tell_device(plan: Plan, claim: Claim, send: Send) -> None:
     send(create("method", plan.job.method).start(plan.setup).kind)
 
 
-def _reason(error: BaseException) -> str:
+def reason_for(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"A plugin called sys.exit({error.code!r})."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

@@ -8,7 +8,8 @@ from histobench.tasks import TASKS
 from histobench.tasks.rules import Counts
 
 
-def as_piece(given: Answer, method: Method, core: Box, setup: Setup, counts: Counts) -> Piece:
+def as_piece(given: Answer, method: Method, core: Box, setup: Setup, counts: Counts, for_files: bool) -> Piece:
+    """Files get each nucleus whole, from the margin. Otherwise a map of scores is cut at the core, and joined later."""
     covered, answer = given
     if covered.clipped(core) != core:
         raise UserError(f"{type(method).__name__}.submit answered for {covered}, which does not hold the core, {core}.")
@@ -17,6 +18,8 @@ def as_piece(given: Answer, method: Method, core: Box, setup: Setup, counts: Cou
     answer = _labelled(method, answer, setup.classes) if isinstance(answer, np.ndarray) else answer
     cell_px = covered.height // len(answer.ids if isinstance(answer, Nuclei) else answer.labels)
     whole, own = (Box(*(side // cell_px for side in (box.x, box.y, box.width, box.height))) for box in (covered, core))
+    if isinstance(answer, Labelled) and not for_files:
+        answer, whole = Labelled(*(each[own.within(whole).slices] for each in answer)), own
     return TASKS[setup.task].piece(answer, whole, own, cell_px, setup.classes, counts)
 
 

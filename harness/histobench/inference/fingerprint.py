@@ -1,10 +1,13 @@
 """A model's answer to one generated image, by which other code is known to predict as the model's own did."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 from pydantic import BaseModel
 
-from histobench.api import STAIN_VECTORS, Box, Method, Setup, Size, Slide, atomic, cache_folder
+from histobench.api import STAIN_VECTORS, Box, Method, Setup, Size, Slide
 from histobench.inference.stream import predict_slide
 from histobench.store import Choice
 
@@ -12,7 +15,7 @@ SIDE_PX, MPP, GRID = 256, 0.5, Size(48, 48)
 SCORE_TOLERANCE, LOGIT_TOLERANCE, LABEL_TOLERANCE = 0.005, 0.04, 0.05
 """Of the mean change in the target's score and in its logit, and of the share of changed labels.
 
-The logit matters because a model of real tissue may score the whole image near 0. bfloat16 stays well within all three.
+The logit matters because a model of real tissue may score the whole image near 0.
 """
 
 
@@ -23,6 +26,8 @@ class Fingerprint(BaseModel):
     threshold: float | None
     scores: list[float]
     labels: list[int]
+    full_precision: bool = False
+    """Format 2 took it in the model's usual precision."""
 
     def agrees_with(self, other: "Fingerprint") -> bool:
         """A label may change where its score lies at the threshold."""
@@ -41,12 +46,17 @@ def _logits(scores: list[float]) -> np.ndarray:
 
 
 def fingerprint(method: Method, choice: Choice, setup: Setup) -> Fingerprint:
-    if not (path := cache_folder() / "fingerprint.png").exists():
-        with atomic(path) as draft:
-            Image.fromarray(tissue()).save(draft)
-    prediction, box = predict_slide(method, Slide(path, MPP), setup, 2048), Box(0, 0, *GRID)
+    with tempfile.TemporaryDirectory() as folder:
+        Image.fromarray(tissue()).save(path := Path(folder, "fingerprint.png"), compress_level=0)
+        prediction, box = predict_slide(method, Slide(path, MPP), setup, 2048), Box(0, 0, *GRID)
     scores, labels = prediction.scores(box, GRID).astype(float).round(6), prediction.labels(box, GRID)
-    return Fingerprint(method=choice, threshold=method.threshold, scores=list(scores.flat), labels=list(labels.flat))
+    return Fingerprint(
+        method=choice,
+        threshold=method.threshold,
+        scores=list(scores.flat),
+        labels=list(labels.flat),
+        full_precision=setup.full_precision,
+    )
 
 
 def tissue() -> np.ndarray:

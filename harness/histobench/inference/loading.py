@@ -5,16 +5,16 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from histobench import discovery
 from histobench.api import Classes, Device, Member, Method, Setup, UserError
 from histobench.files import file_digest, write_text
 from histobench.inference.fingerprint import Fingerprint, fingerprint
 from histobench.memory import importing_for_good
-from histobench.store import Choice, Model, Run, runs_in
+from histobench.store import FINGERPRINT, Choice, Model, Run, identity, runs_in
 
-FINGERPRINT = ".fingerprint.json"
+LIBRARIES_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -47,35 +47,67 @@ def stored_options(run: Run, model: Model, given: Mapping[str, Any]) -> dict[str
                 f"The model was trained with method.{name}={fixed.get(name)}, which cannot change without training."
             )
     paths = [name for name in discovery.stored_paths(cls) if fixed.get(name)]
-    copies = {name: run.holder(model).inputs / name / Path(fixed[name]).name for name in paths}
+    copies = {name: run.holder().inputs / name / Path(fixed[name]).name for name in paths}
     return {**trained, **given, **{name: str(path) for name, path in copies.items() if path.exists()}}
+
+
+def libraries_for(model: Model) -> dict[str, str]:
+    """The installed versions of those that the model's method requires, and its members' methods."""
+    versions = discovery.required_libraries(discovery.find("method", model.recipe.method.name))
+    for member in model.members:
+        versions |= libraries_for(member)
+    return versions
+
+
+def setup_for(model: Model, device: Literal["auto", "cpu", "cuda"]) -> Setup:
+    """To predict the model's own classes."""
+    uses_gpu = discovery.find("method", model.recipe.method.name).load().uses_gpu
+    classes = Classes(tuple(model.data.classes), model.data.target, {})
+    return Setup(model.data.task, classes, device if uses_gpu else "cpu", training=False)
 
 
 def load(run: Run, model: Model, options: Mapping[str, Any], setup: Setup) -> Loaded:
     """`options` are those of prediction. Damaged weights are refused, and so is code that would answer otherwise."""
     if damage := run.damage(model, file_digest):
-        raise UserError(f"The model cannot be loaded. {damage} Repeat the command that trained it.")
-    trained, holder = model.recipe.method, run.holder(model)
-    cls, fingerprinted = discovery.find("method", trained.name).load(), holder.model / FINGERPRINT
-    if discovery.code_digest(cls) == trained.code:
-        return started(cls, stored_options(run, model, options), setup, holder)
-    origin = f"This model was trained with {trained.distribution}"
-    changed = f"{origin}. The code of '{trained.name}' has changed since, and"
-    fix = "Go back to that code, or train the model again."
+        raise UserError(f"The model in {run.folder} cannot be loaded. {damage} Repeat the command that trained it.")
+    trained = model.recipe.method
+    cls, changed = discovery.find("method", trained.name).load(), _changed(model)
+    if not changed:
+        return started(cls, stored_options(run, model, options), setup, run.holder())
+    origin, fix = f"This model was trained with {trained.distribution}", "Go back to that, or train the model again."
     try:
-        loaded = started(cls, stored_options(run, model, options), setup, holder)
-        if not fingerprinted.exists():
-            note = f"{origin} and has no fingerprint, so it is unchecked whether '{trained.name}' predicts as it did."
-            return replace(loaded, notes=(*loaded.notes, note))
-        then = Fingerprint.model_validate_json(fingerprinted.read_bytes())
-        alike = discovery.settings(loaded.method).items() >= then.method.options.items()
-        again = loaded if alike else started(cls, stored_options(run, model, then.method.options), setup, holder)
-        now = fingerprint(again.method, then.method, setup)
+        agrees = predicts_as_it_did(run, model, setup)
+        loaded = started(cls, stored_options(run, model, options), setup, run.holder())
     except Exception as error:  # a plugin's errors are of any kind
         raise UserError(f"{origin}, and cannot be loaded now ({type(error).__name__}: {error}). {fix}") from error
-    if not then.agrees_with(now):
-        raise UserError(f"{changed} it now predicts otherwise. {fix}")
-    return replace(loaded, notes=(*loaded.notes, f"{changed} the model was checked: it predicts as it did."))
+    if agrees is None:
+        note = f"{origin} and has no fingerprint, so it is unchecked whether '{trained.name}' predicts as it did."
+    elif agrees:
+        note = f"{origin}. {changed}, and the model was checked: it predicts as it did."
+    else:
+        raise UserError(f"{origin}. {changed}, and it now predicts otherwise. {fix}")
+    return replace(loaded, notes=(*loaded.notes, note))
+
+
+def predicts_as_it_did(run: Run, model: Model, setup: Setup) -> bool | None:
+    """By its fingerprint, if it has one."""
+    if not (path := run.holder().model / FINGERPRINT).exists():
+        return None
+    then = Fingerprint.model_validate_json(path.read_bytes())
+    cls, setup = discovery.find("method", then.method.name).load(), replace(setup, full_precision=then.full_precision)
+    loaded = started(cls, stored_options(run, model, then.method.options), setup, run.holder())
+    return then.agrees_with(fingerprint(loaded.method, then.method, setup))
+
+
+def _changed(model: Model) -> str:
+    """What is not as it was when the model was trained, if anything."""
+    trained = model.recipe.method
+    if discovery.code_digest(discovery.find("method", trained.name).load()) != trained.code:
+        return f"The code of '{trained.name}' has changed since"
+    if earlier := identity.upgraded(model, libraries_for(model)):
+        listed = ", ".join(f"{name} {version}" for name, version in list(earlier.items())[:LIBRARIES_NAMED])
+        return f"Its libraries have changed since (it had {listed})"
+    return ""
 
 
 def started(cls: type[Method], options: Mapping[str, Any], setup: Setup, run: Run) -> Loaded:
@@ -94,16 +126,18 @@ def join_members(method: Method, run: Run, setup: Setup) -> tuple[str, ...]:
     members = []
     for own in runs_in(run.members):
         model = own.read().model
-        uses_gpu = discovery.find("method", model.recipe.method.name).load().uses_gpu
-        classes = Classes(tuple(model.data.classes), model.data.target, {})
-        theirs = Setup(setup.task, classes, setup.device if uses_gpu else "cpu", training=False)
+        theirs = replace(setup_for(model, setup.device), full_precision=setup.full_precision)
         members.append(load(own, model, json.loads(own.options.read_bytes()), theirs))
     method.join([Member(each.method, each.setup.classes, each.device) for each in members])
     return tuple(note for each in members for note in each.notes)
 
 
-def keep_fingerprint(run: Run, loaded: Loaded, choice: Choice) -> None:
-    """For a model that is loaded under the code that trained it."""
-    if loaded.method.reads_pixels and not (run.model / FINGERPRINT).exists():
-        with contextlib.suppress(Exception):  # a method may have answers only for the slides that it knows
-            write_text(run.model / FINGERPRINT, fingerprint(loaded.method, choice, loaded.setup).model_dump_json())
+def keep_fingerprint(run: Run, model: Model, loaded: Loaded, choice: Choice) -> None:
+    """Take it, unless the model has one or is loaded under other code than that which trained it."""
+    if not loaded.method.reads_pixels or (run.model / FINGERPRINT).exists() or _changed(model):
+        return
+    setup = replace(loaded.setup, full_precision=True)
+    with contextlib.suppress(Exception):  # a method may have answers only for the slides that it knows
+        if loaded.device.precision != "float32" or model.members:
+            loaded = started(type(loaded.method), stored_options(run, model, choice.options), setup, run)
+        write_text(run.model / FINGERPRINT, fingerprint(loaded.method, choice, setup).model_dump_json())

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 from histobench.api import Annotation, Answer, Block, Box, Method, Setup, Size, Slide, UserError
 from histobench.inference.answers import as_piece
 from histobench.labels import Piece, Prediction
+from histobench.labels.nuclei import REACH_UM
 from histobench.tasks import TASKS
 
 Show = Callable[[int, int], None]
@@ -27,6 +29,7 @@ def predict_slide(
     """With `labelled`, only as far as scoring against that needs."""
     prediction = empty_prediction(method, slide, setup)
     stream(method, slide, setup, block_px, prediction.add, labelled, show)
+    prediction.join_nuclei()
     return prediction
 
 
@@ -51,24 +54,28 @@ def stream(
     """
     method.look(slide)
     tissue = slide.tissue if for_files and method.reads_pixels else None
-    cores = _cores(method, slide, setup, block_px, labelled, tissue)
-    cell_sizes, counts = set(), partial(_on_tissue, tissue, slide.size_at(method.geometry.mpp or slide.mpp))
+    wanted = _wanted(method, slide, setup, labelled)
+    cores, size = _cores(method, slide, block_px, wanted, tissue), slide.size_at(method.geometry.mpp or slide.mpp)
+    finds_nuclei, margin_px, cell_sizes = TASKS[setup.task].finds_nuclei, method.geometry.margin_px, set()
+    if finds_nuclei and for_files and not margin_px:
+        margin_px = _reach_px(method, slide) + -_reach_px(method, slide) % method.geometry.align_px
+    counts = partial(_within, wanted, size) if finds_nuclei and labelled else partial(_on_tissue, tissue, size)
 
     def finish(answer: Callable[[], Answer], detections: Answer | None, core: Box) -> None:
-        piece = as_piece(answer(), method, core, setup, counts)
+        piece = as_piece(answer(), method, core, setup, counts, for_files)
         cell_sizes.add(piece.cell_px)
         if len(cell_sizes) > 1:
             raise UserError(f"{type(method).__name__}.predict must use cells of one size in every block.")
         take(piece)
         if detections:
-            take(as_piece(detections, method, core, dataclasses.replace(setup, task="nuclei"), counts))
+            take(as_piece(detections, method, core, dataclasses.replace(setup, task="nuclei"), counts, for_files))
 
     with ThreadPoolExecutor(1) as writer:
         writing = None
-        for done, (core, block) in enumerate(zip(cores, _read_ahead(method, slide, cores), strict=True)):
+        for done, (core, block) in enumerate(zip(cores, _read_ahead(method, slide, cores, margin_px), strict=True)):
             show(done, len(cores))
             answer = method.submit(block)
-            found = method.detections(block) if for_files and not TASKS[setup.task].finds_nuclei else None
+            found = method.detections(block) if for_files and not finds_nuclei else None
             if writing:
                 writing.result()
             writing = writer.submit(finish, answer, Answer(block.box, copy.deepcopy(found)) if found else None, core)
@@ -79,43 +86,56 @@ def stream(
 def warm_up(method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None) -> None:
     """Predict the slide's largest block, so that compiling, tuning and allocating for its shapes are not timed."""
     method.look(slide)
-    if cores := _cores(method, slide, setup, block_px, labelled, None):
-        method.submit(_read(method, slide, max(cores, key=lambda core: core.area)))()
+    if cores := _cores(method, slide, block_px, _wanted(method, slide, setup, labelled), None):
+        method.submit(_read(method, slide, max(cores, key=lambda core: core.area), method.geometry.margin_px))()
 
 
-def _cores(
-    method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None, tissue: np.ndarray | None
-) -> list[Box]:
-    geometry = method.geometry
-    size = slide.size_at(geometry.mpp or slide.mpp)
-    cores = list(Box(0, 0, *size).aligned(geometry.align_px).tiles(block_px + -block_px % geometry.align_px))
-    if labelled:
-        reach_px = 1 + geometry.margin_px * TASKS[setup.task].finds_nuclei
-        wanted = [box.scaled(labelled.size, size).grown(reach_px) for box in labelled.boxes]
-        cores = [part.aligned(geometry.align_px) for core in cores for part in _shrunk(core, wanted)]
+def _wanted(method: Method, slide: Slide, setup: Setup, labelled: Annotation | None) -> list[Box]:
+    """What must be predicted, in the method's pixels."""
+    size = slide.size_at(method.geometry.mpp or slide.mpp)
+    if not labelled:
+        return [Box(0, 0, *size).aligned(method.geometry.align_px)]
+    reach_px = max(method.geometry.margin_px, _reach_px(method, slide)) if TASKS[setup.task].finds_nuclei else 0
+    return [box.scaled(labelled.size, size).grown(1 + reach_px) for box in labelled.boxes]
+
+
+def _reach_px(method: Method, slide: Slide) -> int:
+    return math.ceil(REACH_UM / (method.geometry.mpp or slide.mpp))
+
+
+def _cores(method: Method, slide: Slide, block_px: int, wanted: Sequence[Box], tissue: np.ndarray | None) -> list[Box]:
+    align_px, size = method.geometry.align_px, slide.size_at(method.geometry.mpp or slide.mpp)
+    tiles = Box(0, 0, *size).aligned(align_px).tiles(block_px + -block_px % align_px)
+    cores = [part.aligned(align_px) for tile in tiles if (part := tile.shrunk_to(wanted))]
     if tissue is not None:
         cores = [core for core in cores if tissue[core.scaled(size, Size(*tissue.shape[::-1])).slices].any()]
     return cores
 
 
-def _shrunk(core: Box, wanted: Sequence[Box]) -> list[Box]:
-    parts = [part for box in wanted if (part := box.clipped(core)).area]
-    return [Box.around(parts)] if parts else []
-
-
-def _read_ahead(method: Method, slide: Slide, cores: Sequence[Box]) -> Iterator[Block]:
+def _read_ahead(method: Method, slide: Slide, cores: Sequence[Box], margin_px: int) -> Iterator[Block]:
+    read = partial(_read, method, slide, margin_px=margin_px)
     with ThreadPoolExecutor(1) as reader:
         coming = None
         for index, core in enumerate(cores):
-            block = coming.result() if coming else _read(method, slide, core)
-            coming = reader.submit(_read, method, slide, cores[index + 1]) if index + 1 < len(cores) else None
+            block = coming.result() if coming else read(core)
+            coming = reader.submit(read, cores[index + 1]) if index + 1 < len(cores) else None
             yield block
 
 
-def _read(method: Method, slide: Slide, core: Box) -> Block:
-    mpp, box = method.geometry.mpp or slide.mpp, core.grown(method.geometry.margin_px)
+def _read(method: Method, slide: Slide, core: Box, margin_px: int) -> Block:
+    mpp, box = method.geometry.mpp or slide.mpp, core.grown(margin_px)
     rgb = slide.read(box, mpp) if method.reads_pixels else np.zeros((box.height, box.width, 3), np.uint8)
     return Block(rgb, box, mpp, slide.size_at(mpp))
+
+
+def _within(wanted: Sequence[Box], size: Size, cells: Box, cell_px: int) -> np.ndarray:
+    """Whether each cell lies in a wanted box. What else is predicted depends on the blocks, so it must not count."""
+    inside = np.zeros((cells.height, cells.width), bool)
+    for box in wanted:
+        own = box.aligned(cell_px)
+        if (part := Box(*(side // cell_px for side in (own.x, own.y, own.width, own.height))).clipped(cells)).area:
+            inside[part.within(cells).slices] = True
+    return inside & _on_tissue(None, size, cells, cell_px)
 
 
 def _on_tissue(tissue: np.ndarray | None, size: Size, cells: Box, cell_px: int) -> np.ndarray:

@@ -20,7 +20,7 @@ from histobench.ownership import OwnFiles
 from histobench.planning.choices import create
 from histobench.planning.job import Job
 from histobench.progress import track
-from histobench.store import class_colours, own_files
+from histobench.store import class_colours
 
 
 def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
@@ -45,7 +45,7 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
 
 def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: list[str]) -> Path:
     """Problems that only drawing finds are added to `problems`, and such notes to `facts`."""
-    files = own_files(folder)
+    files = OwnFiles(folder)
     for name in (name for name in files.names() if name.startswith("overlays/")):
         files.remove(name)
     drawn: dict[str, CaseFacts] = {}
@@ -66,7 +66,7 @@ def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: l
 def withdraw_page(folder: Path, reason: str) -> None:
     """An earlier check's page must not go on saying that all is well."""
     if (folder / "index.html").exists():
-        own_files(folder).write("index.html", _page("The check did not finish", [reason]))
+        OwnFiles(folder).write("index.html", _page("The check did not finish", [reason]))
 
 
 def _page(name: str, problems: list[str], **shown: Any) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 from histobench.labels.codes import Values
 
 MATCH_IOU = 0.5
+REACH_UM = 32
+"""How far a nucleus may reach beyond an annotated region, or beyond its block."""
 
 
 @dataclass(frozen=True)

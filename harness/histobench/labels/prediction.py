@@ -17,6 +17,7 @@ class Piece:
     """One block's labels and target scores, over a `box` that is counted in cells of `cell_px`.
 
     With `nuclei`, which are those that begin in the block's core, the box reaches into the neighbouring blocks.
+    With `is_cut` it does not, and nuclei that touch across its edge are one.
     """
 
     box: Box
@@ -24,6 +25,7 @@ class Piece:
     labels: np.ndarray
     scores: np.ndarray | None
     nuclei: Nuclei | None = None
+    is_cut: bool = False
 
 
 class Mosaic:
@@ -63,6 +65,9 @@ class Prediction:
         self._labels, self._scores, self._nuclei = Mosaic(np.uint8), Mosaic(np.float32), Mosaic(np.int32)
         self._table = np.array([rest, *range(IGNORE)], np.uint8)  # labels are stored plus 1, so that IGNORE is 0
         self.nucleus_scores = np.zeros(0, np.float32)
+        self._cut_cells: list[np.ndarray] = []
+        self._touching = [np.zeros((2, 0), np.int32)]
+        self._joined: np.ndarray | None = None
 
     @classmethod
     def of(cls, labels: np.ndarray, scores: np.ndarray | None) -> Self:
@@ -76,8 +81,41 @@ class Prediction:
         if piece.scores is not None:
             self._scores.add(piece.box, piece.scores)
         if piece.nuclei:
-            self._nuclei.add(piece.box, (piece.nuclei.ids + len(self.nucleus_scores)) * (piece.nuclei.ids > 0))
+            ids = (piece.nuclei.ids + len(self.nucleus_scores)) * (piece.nuclei.ids > 0)
+            if piece.is_cut:
+                self._touching += self._across_edges(piece.box, ids)
+                self._cut_cells.append(np.bincount(piece.nuclei.ids.ravel())[1:])
+            self._nuclei.add(piece.box, ids)
             self.nucleus_scores = np.append(self.nucleus_scores, piece.nuclei.scores)
+
+    def join_nuclei(self) -> None:
+        """Once all pieces are in, make one nucleus of the parts that their edges have cut apart."""
+        if not self._cut_cells:
+            return
+        from scipy.sparse import coo_array, csgraph  # slow to import, and only the nuclei task needs it
+
+        count, (ones, others) = len(self.nucleus_scores) + 1, np.hstack(self._touching)
+        touching = coo_array((np.ones(len(ones), bool), (ones, others)), shape=(count, count))
+        self._joined = csgraph.connected_components(touching, directed=False)[1]  # 0 stays 0, as it comes first
+        cells, owners = np.concatenate(self._cut_cells), self._joined[1:] - 1
+        means = np.bincount(owners, self.nucleus_scores * cells) / np.bincount(owners, cells)
+        self.nucleus_scores = means.astype(np.float32)
+
+    def _across_edges(self, box: Box, ids: np.ndarray) -> list[np.ndarray]:
+        """(2, n) for the top and the left edge: the numbers that meet there. Blocks come row by row."""
+        rows, columns = np.arange(box.y, box.y + box.height), np.arange(box.x, box.x + box.width)
+        above, left = self._nuclei.at(rows[:1] - 1, columns)[0], self._nuclei.at(rows, columns[:1] - 1)[:, 0]
+        edges = np.stack([above, ids[0]]), np.stack([left, ids[:, 0]])
+        return [pairs[:, pairs.all(axis=0)] for pairs in edges]
+
+    def _nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        ids = self._nuclei.at(rows, columns)
+        return ids if self._joined is None else self._joined[ids]
+
+    def _scores_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        if self._joined is None:
+            return self._scores.at(rows, columns)
+        return np.append(np.float32(0), self.nucleus_scores)[self._nuclei_at(rows, columns)]
 
     def relabel(self, table: np.ndarray) -> None:
         self._table = table[self._table]
@@ -94,11 +132,11 @@ class Prediction:
         return self._spread(self.labels_at, box, grid)
 
     def nuclei(self, box: Box, grid: Size) -> np.ndarray:
-        return self._spread(self._nuclei.at, box, grid)
+        return self._spread(self._nuclei_at, box, grid)
 
     def scores(self, box: Box, grid: Size, function: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
         """An elementwise `function` is applied to the cells, which are often far fewer than the pixels."""
-        return self._spread(lambda rows, columns: function(self._scores.at(rows, columns)), box, grid)
+        return self._spread(lambda rows, columns: function(self._scores_at(rows, columns)), box, grid)
 
     def score_bytes(self, box: Box, grid: Size) -> np.ndarray:
         """The scores from 0 to 255."""

@@ -7,11 +7,11 @@ import re
 import resource
 import sys
 from functools import cache
-from importlib.metadata import distributions
 from pathlib import Path
 from uuid import UUID
 
 from histobench.api import Device, UserError
+from histobench.discovery.libraries import libraries
 from histobench.store import Hardware
 
 
@@ -62,23 +62,8 @@ def packages() -> dict[str, str]:
     """The versions of Python and of the distributions whose modules are loaded."""
     loaded = {module.partition(".")[0].lower() for module in list(sys.modules)}
     versions = {"python": platform.python_version()}
-    for name, version, modules in _installed():
-        if loaded & modules:
-            versions[name] = version
+    versions |= {each.name: each.version for each in libraries().values() if loaded & each.modules}
     return dict(sorted(versions.items()))
-
-
-@cache
-def _installed() -> list[tuple[str, str, set[str]]]:
-    """Each distribution's name, version and top-level modules. importlib's own index takes a second to build."""
-    found = []
-    for distribution in distributions():
-        header = dict(re.findall(r"^(Name|Version): (.*)$", (distribution.read_text("METADATA") or "")[:2000], re.M))
-        if len(header) == 2:
-            folders = re.findall(r"^(\w+)/__init__\.py", distribution.read_text("RECORD") or "", re.M)
-            modules = {name.lower().replace("-", "_") for name in [header["Name"], *folders]}
-            found.append((header["Name"], header["Version"], modules))
-    return found
 
 
 def _proc(file: str, key: str) -> str:

@@ -3,18 +3,19 @@
 Each job keeps a locked file that lists what it uses. The system lifts the lock when the job dies, however it dies.
 """
 
-import json
 import os
 import socket
 import uuid
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import platformdirs
 from filelock import FileLock, Timeout
 
-from histobench.files import cache_folder
+from histobench.files import writable_cache
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,20 @@ class Claim:
     def was_shared(self, device: str) -> bool:
         """Whether another job has used the same cores or, for "cuda", the same GPU."""
         own = {self.gpu} if device == "cuda" else self.cores
-        return any(own.intersection(json.loads(line)) for line in self.neighbours.read_text().splitlines())
+        return not own.isdisjoint(self.neighbours.read_text().split())
 
 
 @contextmanager
 def claim(cores: Sequence[int], gpus: Sequence[str]) -> Iterator[Claim]:
     """Take the least used of `gpus`, and tell the jobs that are running."""
-    folder = cache_folder() / "jobs" / socket.gethostname()
+    folder = _folder()
     own = folder / f"{os.getpid()}-{uuid.uuid4().hex[:8]}.uses"
     alive, guard = FileLock(own.with_suffix(".alive")), FileLock(folder / "claims.lock")
     with guard:
         others = {path: path.read_text() for path in folder.glob("*.uses") if _still_running(path)}
-        gpu = min(gpus, key=lambda gpu: sum(gpu in json.loads(uses) for uses in others.values()), default=None)
+        gpu = min(gpus, key=lambda gpu: sum(gpu in uses.split() for uses in others.values()), default=None)
         mine = Claim(frozenset(map(str, cores)), gpu, own.with_suffix(".neighbours"))
-        uses = json.dumps([*mine.cores, *filter(None, [gpu])]) + "\n"
+        uses = " ".join([*mine.cores, *filter(None, [gpu])]) + "\n"
         own.write_text(uses)
         mine.neighbours.write_text("".join(others.values()))
         for other in others:
@@ -54,6 +55,14 @@ def claim(cores: Sequence[int], gpus: Sequence[str]) -> Iterator[Claim]:
         with guard:
             alive.release()
             _still_running(own)
+
+
+def _folder() -> Path:
+    """In the cache or, if that is read-only, among the user's temporary files."""
+    if cache := writable_cache():
+        return cache / "jobs" / socket.gethostname()
+    with warnings.catch_warnings(action="ignore"):  # that $XDG_RUNTIME_DIR is not set
+        return platformdirs.user_runtime_path("histobench", ensure_exists=True)
 
 
 def _still_running(uses: Path) -> bool:

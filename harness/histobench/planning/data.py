@@ -1,6 +1,6 @@
 """A job's data set: loaded, split and checked."""
 
-import dataclasses
+from dataclasses import dataclass, replace
 
 from histobench.api import Method
 from histobench.cohort import (
@@ -9,49 +9,62 @@ from histobench.cohort import (
     Cohort,
     Facts,
     Split,
-    by_site,
     examine,
-    fewer_patients,
     patch_folds,
     patient_folds,
     site_folds,
     with_one_spelling,
-    with_splits,
 )
 from histobench.errors import UserError
-from histobench.inference.loading import trained_model
-from histobench.planning import transfer
+from histobench.planning import roles
 from histobench.planning.choices import create
 from histobench.planning.job import Job, SplitRule
 from histobench.progress import track
-from histobench.store import Run
+from histobench.store import DrawnSplit, Run, identity
 from histobench.tasks import TASKS
 
 
-def load_cohort(job: Job) -> Cohort:
-    """With every case in a split."""
+@dataclass(frozen=True)
+class Divided:
+    """A cohort with every case in a split, by `rule`. If histobench drew the split, `drawn` is the note to keep."""
+
+    cohort: Cohort
+    rule: SplitRule
+    drawn: DrawnSplit | None = None
+
+
+def divided(job: Job) -> Divided:
     cohort: Cohort = create("dataset", job.dataset).load()
     if not isinstance(cohort, Cohort):
         raise UserError(f"The data set '{job.dataset.name}' must return a histobench.api.Cohort from `load`.")
     cohort = with_one_spelling(cohort)
     try:
-        return _split(job, cohort)
+        return _divided(job, cohort)
     except UserError as error:  # to be told together with the files' problems
-        return dataclasses.replace(cohort, problems=(*cohort.problems, str(error)))
+        return Divided(replace(cohort, problems=(*cohort.problems, str(error))), job.split)
 
 
-def _split(job: Job, cohort: Cohort) -> Cohort:
-    if job.split.name == "site":
-        return by_site(cohort, job.split.seed, job.split.test or [], job.split.val or [])
-    if job.split.name == "site_folds" and job.evaluate == "test":  # the folds split them all anew
-        return dataclasses.replace(cohort, cases=tuple(dataclasses.replace(c, split="train") for c in cohort.cases))
-    if job.from_run and (own := transfer.own_split(trained_model(Run(job.from_run)), cohort)):
-        return own
-    too_few = len({case.patient for case in cohort.cases}) < 3 and not _must_train(job, cohort)
-    if (job.from_run or too_few) and job.evaluate == "test" and not any(case.split for case in cohort.cases):
-        # Nothing is trained, so nothing is held back.
-        return dataclasses.replace(cohort, cases=tuple(dataclasses.replace(c, split="test") for c in cohort.cases))
-    return with_splits(cohort, job.split.seed)
+def _divided(job: Job, cohort: Cohort) -> Divided:
+    rule = job.split
+    if rule.name == "site_folds" and job.evaluate == "test":  # the folds split them all anew
+        return Divided(_all_in(cohort, "train"), rule)
+    if rule.name != "site" and any(case.split for case in cohort.cases):
+        return Divided(cohort, rule)
+    if rule.name != "site" and job.from_run and roles.is_own_data(Run(job.from_run), cohort):
+        rule = SplitRule(**identity.drawing_rule(Run(job.from_run).read().model.data.split))
+    elif rule.name != "site" and job.evaluate == "test" and _trains_nothing(job, cohort):
+        return Divided(_all_in(cohort, "test"), rule)
+    cohort, note = roles.drawn(job, rule, cohort)
+    return Divided(cohort, rule, note)
+
+
+def _all_in(cohort: Cohort, split: Split) -> Cohort:
+    return replace(cohort, cases=tuple(replace(case, split=split) for case in cohort.cases))
+
+
+def _trains_nothing(job: Job, cohort: Cohort) -> bool:
+    """Then no patient need be held back."""
+    return bool(job.from_run) or (len({case.patient for case in cohort.cases}) < 3 and not _must_train(job, cohort))
 
 
 def _must_train(job: Job, cohort: Cohort) -> bool:
@@ -82,12 +95,6 @@ def examined(job: Job, cohort: Cohort, for_training: bool = True) -> tuple[Facts
 def notes_of(facts: Facts) -> list[str]:
     cases = sorted((fact for own in facts.values() for fact in own), key=lambda fact: fact.case.name)
     return [f"{fact.case.name}: {note}" for fact in cases for note in fact.notes]
-
-
-def training_cases(rule: SplitRule, cohort: Cohort, facts: Facts) -> list[CaseFacts]:
-    if not rule.train_patients:
-        return facts["train"]
-    return fewer_patients(facts["train"], cohort.classes.target_index, rule.train_patients, rule.train_seed or 0)
 
 
 def folds_of(rule: SplitRule, cohort: Cohort, facts: list[CaseFacts]) -> list[Facts]:

@@ -1,33 +1,17 @@
 """`from_run`: a trained model on another data set."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from histobench.api import IGNORE, Classes
-from histobench.cohort import CaseFacts, Cohort, Split
+from histobench.cohort import CaseFacts, Split
 from histobench.cohort.copies import HashIndex
 from histobench.errors import UserError
 from histobench.store import Model
 
 COPY_DISTANCE = 20
 """Stricter than within a data set, because the pixels that the model saw are not at hand to confirm a copy."""
-
-
-def own_split(source: Model, cohort: Cohort) -> Cohort | None:
-    """If this is the data set that the model was trained on, and it states no splits: split as it was then."""
-    seen, listed = source.train + source.val, {(case.name, case.patient) for case in cohort.cases if not case.split}
-    if not (seen and cohort.name == source.data.name and listed >= {(case.name, case.patient) for case in seen}):
-        return None
-    splits: dict[str, Split] = {case.patient: "train" for case in source.train}
-    splits |= dict.fromkeys(source.unused, "train")
-    splits |= {case.patient: "val" for case in source.val}
-    return replace(
-        cohort,
-        is_drawn=True,
-        cases=tuple(replace(case, split=splits.get(case.patient, "test")) for case in cohort.cases),
-    )
 
 
 def leaks(source: Model, facts: Sequence[CaseFacts], scored: Split) -> Iterator[str]:

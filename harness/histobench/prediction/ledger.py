@@ -12,9 +12,9 @@ from filelock import FileLock
 from histobench.errors import UserError
 from histobench.files import content_digest, digest, write_text
 from histobench.labels import annotation_stem
+from histobench.ownership import OwnFiles
 from histobench.prediction.outputs import ENDINGS, PROBABILITIES
 from histobench.spreadsheets import as_csv
-from histobench.store import own_files
 
 NOTES = ".slides"
 FIRST, LAST = ("slide", "name", "status", "mpp", "tissue_mm2"), ("seconds", "reason", "model")
@@ -45,7 +45,7 @@ class Ledger:
         self._notes = folder / NOTES
         self._notes.mkdir(parents=True, exist_ok=True)
         self._lock_file = FileLock(self._notes / "turn.lock")
-        self.files = own_files(folder)
+        self.files = OwnFiles(folder)
 
     def name_for(self, slide: Path, model: str) -> str:
         """Its stem, unless that is taken: by another slide, another model, or a file that is not as we wrote it."""

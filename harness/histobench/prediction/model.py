@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from histobench import discovery
 from histobench.api import Classes, Method, Setup, UserError
-from histobench.files import content_digest, digest
-from histobench.inference.loading import Loaded, load, started, stored_options, trained_model
+from histobench.files import content_digest
+from histobench.inference.loading import Loaded, libraries_for, load, setup_for, started, stored_options, trained_model
 from histobench.machine.hardware import gpus, require_gpu
 from histobench.memory import reuse_freed_memory
 from histobench.progress import tell_notes
-from histobench.store import Run
+from histobench.store import Run, identity
 
 NUCLEI = Classes(("background", "nucleus"), "nucleus", {})
 
@@ -24,16 +24,18 @@ def model_digest(name: str, options: Mapping[str, Any]) -> str:
     """Of all that could change a prediction."""
     cls, run = method_of(name), Run(Path(name))
     if _untrained(name):
-        own, weights = _for_nuclei(cls, options), {}
+        own, weights = _for_nuclei(cls, options), ""
+        libraries = discovery.required_libraries(discovery.find("method", name))
     else:
-        own, weights = stored_options(run, model := trained_model(run), options), run.holder(model).checksums()
+        model = trained_model(run)
+        own, weights, libraries = stored_options(run, model, options), identity.model_id(model), libraries_for(model)
     method = discovery.build(cls, own, "method")
     paths = {
         key: content_digest(path)
         for key in discovery.path_options(cls)
         if (path := getattr(method, key)) and path.exists()
     }
-    return digest([weights, discovery.settings(method) | paths, discovery.code_digest(cls)])
+    return identity.prediction_id(weights, discovery.settings(method) | paths, discovery.code_digest(cls), libraries)
 
 
 def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "cpu", "cuda"]) -> Loaded:
@@ -46,8 +48,7 @@ def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "c
         loaded = started(cls, _for_nuclei(cls, options), Setup("nuclei", NUCLEI, device, training=False), run)
     else:
         model = trained_model(run)
-        classes = Classes(tuple(model.data.classes), model.data.target, {})
-        loaded = load(run, model, options, Setup(model.data.task, classes, device, training=False))
+        loaded = load(run, model, options, setup_for(model, device))
     tell_notes(loaded.notes, "")
     return loaded
 

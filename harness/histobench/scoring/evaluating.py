@@ -17,7 +17,8 @@ from histobench.labels import Prediction
 from histobench.machine.clock import Clock
 from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
-from histobench.planning.plan import Plan, case_ref
+from histobench.planning.parts import case_ref
+from histobench.planning.plan import Plan
 from histobench.planning.transfer import label_table
 from histobench.scoring import counting, pictures
 from histobench.slides import SHIFTS, Slide, overview_of
@@ -27,11 +28,12 @@ from histobench.store import CaseRef, CaseScore, Evaluation, Shifted, packed, to
 def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send) -> Iterator[Evaluation]:
     began, options = time.perf_counter(), wanted[0].method
     loaded = load(plan.run, plan.model, options.options, dataclasses.replace(plan.setup, training=False))
-    if not (plan.job.from_run or plan.model.stored_in):
-        keep_fingerprint(plan.run, loaded, options)
     clock = Clock(loaded.method, loaded.device, time.perf_counter() - began, claim)
     for evaluation in wanted:
-        yield _evaluate(plan, evaluation.model_copy(update={"notes": [*loaded.notes]}), loaded.method, clock, send)
+        scored = _evaluate(plan, evaluation.model_copy(update={"notes": [*loaded.notes]}), loaded.method, clock, send)
+        if evaluation is wanted[-1]:  # it may load the model again, which is no part of any cost
+            keep_fingerprint(plan.run, plan.model, loaded, options)
+        yield scored
 
 
 def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send: Send) -> Evaluation:

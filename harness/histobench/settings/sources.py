@@ -1,15 +1,16 @@
 """The models that `from_run` names: a run's, an entry's, or all those in a folder of runs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from histobench import discovery
 from histobench.api import Settings, UserError
-from histobench.entries import Entry, entries_in, find_entry
-from histobench.files import digest
+from histobench.board.damage import damage_in, passed_over
+from histobench.entries import Entry, find_entry, make_entries
 from histobench.inference.loading import trained_model
-from histobench.progress import tell
-from histobench.store import Run, runs_in
+from histobench.progress import tell, tell_notes
+from histobench.store import Model, Run, ScoredModel, has_runs, identity, read_store
 
 
 def each_source(settings: Settings) -> list[Settings]:
@@ -20,35 +21,50 @@ def each_source(settings: Settings) -> list[Settings]:
     typed = Path(text).expanduser()
     folder = (out / text if (out / text).exists() and not typed.exists() else typed).absolute()
     if Run(folder).record.exists():
-        return [{"method": trained_model(Run(folder)).recipe.method.name, **settings, "from_run": folder}]
-    if runs_in(folder):
-        entries = [each for each in entries_in(folder) if each.is_shown and each.is_current and not each.is_stale]
-        entries = list(filter(_has_models, entries))
-    elif holder := next((each for each in (folder.parent, out) if runs_in(each)), None):
-        entries = find_entry(entries_in(holder), text if holder == out else folder.name, holder)
+        sources = [_of_run(Run(folder), trained_model(Run(folder)))]
+    elif has_runs(folder):
+        sources = _of_folder(folder)
+    elif holder := next((each for each in (folder.parent, out) if has_runs(each)), None):
+        entries = find_entry(make_entries(read_store(holder)), text if holder == out else folder.name, holder)
+        sources = _of_entries(entries)
     else:
         raise UserError(f"from_run={text} is neither a run, nor a folder of runs, nor an entry in {out}.")
-    sources = {  # a fit's cost tells it from all others, and is the same in any copy of it
-        digest([seed.model.fit.cost.model_dump(), entry.scored.method.options]): _own(entry)
-        | dict(settings)
-        | {"from_run": seed.run.folder.absolute()}
-        for entry in sorted(entries, key=lambda entry: not entry.scored.from_run)
-        for seed in entry.seeds
-        if seed.model.fit
-    }
     if not sources:
         raise UserError(f"from_run={text} has no trained model that can be scored on other data.")
-    return list(sources.values())
+    return [source | dict(settings) | {"from_run": source["from_run"]} for source in sources]
 
 
-def _has_models(entry: Entry) -> bool:
-    if entry.model.pooled or not discovery.find("method", entry.model.recipe.method.name).load().reads_pixels:
-        tell(f"note: '{entry.name}' is left out, because it has no single model that reads new slides.")
-        return False
-    return True
+def _of_folder(folder: Path) -> list[dict[str, Any]]:
+    """Every whole model that has not been trained again, whatever has become of its scores."""
+    entries = make_entries(store := read_store(folder))
+    notes = [each.note for each in damage_in(store, entries)] + passed_over(folder)
+    tell_notes(notes, f"told by `histobench board {folder}`")
+    unlisted = {run: store.records[run] for run in store.unlisted if run in store.records}
+    return _of_entries([entry for entry in entries if _has_models(entry.model, entry.name, entry.is_shown)]) + [
+        _of_run(run, record.model)
+        for run, record in unlisted.items()
+        if record.is_whole and _has_models(record.model, run.folder.name)
+    ]
 
 
-def _own(entry: Entry) -> dict[str, Any]:
-    options = {f"method.{name}": value for name, value in entry.scored.method.options.items()}
-    name = entry.given_name.replace("${", "\\${") or None  # it is text, and no interpolation
-    return {"method": entry.model.recipe.method.name, "name": name, "trials": entry.trials} | options
+def _of_entries(entries: Sequence[Entry]) -> list[dict[str, Any]]:
+    standings = {seed: own for entry in entries for seed, own in zip(entry.seeds, entry.standings, strict=True)}
+    return [_of_scored(seed) for seed in identity.models_in_use(standings)]
+
+
+def _of_scored(seed: ScoredModel) -> dict[str, Any]:
+    options = {f"method.{name}": value for name, value in seed.scored.method.options.items()}
+    name = seed.name.replace("${", "\\${") or None  # it is text, and no interpolation
+    return _of_run(seed.holder.run, seed.model) | {"name": name, "trials": seed.trials} | options
+
+
+def _of_run(run: Run, model: Model) -> dict[str, Any]:
+    return {"from_run": run.folder.absolute(), "method": model.recipe.method.name}
+
+
+def _has_models(model: Model, name: str, is_told: bool = True) -> bool:
+    if not model.pooled and discovery.find("method", model.recipe.method.name).load().reads_pixels:
+        return True
+    if is_told:
+        tell(f"note: '{name}' is left out, because it has no single model that reads new slides.")
+    return False

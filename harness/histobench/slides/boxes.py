@@ -58,6 +58,11 @@ class Box:
         x, y = min(box.x for box in boxes), min(box.y for box in boxes)
         return cls(x, y, max(box.x + box.width for box in boxes) - x, max(box.y + box.height for box in boxes) - y)
 
+    def shrunk_to(self, wanted: Sequence["Box"]) -> "Box | None":
+        """The smallest part of it that holds all that it has of the wanted boxes, if it has any."""
+        parts = [part for box in wanted if (part := box.clipped(self)).area]
+        return Box.around(parts) if parts else None
+
     def within(self, other: "Box") -> "Box":
         """The same rectangle, counted from the corner of `other`."""
         return Box(self.x - other.x, self.y - other.y, self.width, self.height)

@@ -20,10 +20,12 @@ def overview_of(slide: Slide, making_room: bool = True) -> Slide | None:
         return None
     path, mpp = cache_folder() / "overviews" / f"{file_key(slide.path)}.jpg", slide.thumbnail_mpp(SIDE_PX)
     with contextlib.suppress(OSError):  # a full or read-only disk
+        if path.exists() and not path.stat().st_size:
+            path.unlink()
         if not path.exists() and (
             making_room or sum(each.stat().st_size for each in path.parent.glob("*")) < CACHE_BYTES
         ):
             trim_folder(path.parent, CACHE_BYTES)
             with atomic(path) as draft:
                 Image.fromarray(slide.read(Box(0, 0, *slide.size_at(mpp)), mpp)).save(draft, "JPEG", quality=90)
-    return Slide(path, mpp) if path.exists() else None
+    return Slide(path, mpp) if path.exists() and path.stat().st_size else None

@@ -7,7 +7,7 @@ from threading import Lock
 
 import numpy as np
 
-from histobench.files import cache_folder
+from histobench.files import writable_cache
 
 MEMORY_BYTES = 2**30
 
@@ -16,8 +16,7 @@ class _Overflow:
     """A file without a name, which vanishes with the last array in it."""
 
     def __init__(self) -> None:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        self.file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
+        self.file = tempfile.TemporaryFile(dir=writable_cache())  # noqa: SIM115
         weakref.finalize(self, self.file.close)
 
 

@@ -2,34 +2,43 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from histobench.files import digest
-from histobench.store.schema import CaseRef, Choice, Evaluation, Model, Record
+from histobench.store.schema import CaseRef, Choice, Data, Model, Record
 
 PATH = re.compile(r"[/\\]")
 WITHHELD = "The reason is in the run's log."
+WITHHELD_DAMAGE = "A file of its model is missing, damaged or edited."
 WITHHELD_NOTE = "The notes name files, and are in the original record."
 
 
 def anonymise(record: Record) -> Record:
     """Replace, in place, the names of patients and cases, paths, and messages that could quote them."""
-    model = record.model
-    parts: list[Model | Evaluation] = [model, *record.evaluations]
+    _anonymise_model(record.model)
+    for each in *record.evaluations, *(request.evaluation for request in record.requests):
+        _number(each.split, each.cases)
+        each.data, each.method = _withheld_data(each.data), _withheld(each.method)
+        each.metrics = list(map(_withheld, each.metrics))
+        each.reason = WITHHELD if each.reason else ""
+        each.notes = [WITHHELD_NOTE] if each.notes else []
+    return replace(record, damage=WITHHELD_DAMAGE if record.damage else "")
+
+
+def _anonymise_model(model: Model) -> None:
     _number("train", model.train)
     _number("val", model.val)
-    model.stored_in, model.unused = None, []
-    model.recipe.method, model.recipe.augment = _withheld(model.recipe.method), _withheld(model.recipe.augment)
-    for part in parts:  # any text among a data set's options may name a place or a person
-        part.data = part.data.model_copy(update={"source": _withheld(part.data.source, all_text=True), "manifest": ""})
-    if model.fit:
-        model.fit.checksums = {}
-    for each in record.evaluations:
-        _number(each.split, each.cases)
-        each.method, each.metrics = _withheld(each.method), list(map(_withheld, each.metrics))
-        each.reason, each.from_run = each.reason and WITHHELD, _without(each.from_run)
-        each.notes = [WITHHELD_NOTE] * bool(each.notes)
-    return record
+    model.unused, model.data = [], _withheld_data(model.data)
+    recipe = model.recipe
+    model.recipe = recipe.model_copy(update={"method": _withheld(recipe.method), "augment": _withheld(recipe.augment)})
+    for member in model.members:
+        _anonymise_model(member)
+
+
+def _withheld_data(data: Data) -> Data:
+    """Any text among a data set's options may name a place or a person."""
+    return data.model_copy(update={"source": _withheld(data.source, all_text=True), "manifest": ""})
 
 
 def _number(split: str, cases: Sequence[CaseRef]) -> None:

@@ -1,23 +1,27 @@
-"""Format 2, which docs/formats.md describes. A change that stored files do not meet needs a new format and a migration.
+"""Format 3, which docs/formats.md describes. A change that stored files do not meet needs a new format and a migration.
 
 A recipe is what the user asked for, a model is one training of it, and an evaluation is one scoring of a model.
+A finished part is never written again, so that folders can be copied together in any order.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from histobench.api import Plot, Task
+from histobench.cohort import Role
 
-FORMAT = 2
+FORMAT = 3
 SAMPLING_RULES = 1
 """Raise it when the core would train the same recipe otherwise: draw other crops, or choose another threshold."""
-SCORING_RULES = 2
-"""Raise it when the core would count the same model's predictions otherwise. tests/harness/test_rules.py pins both."""
+SCORING_RULES: dict[Task, int] = {"regions": 2, "nuclei": 3}
+"""Raise a task's when the core would count the same predictions otherwise. test_rules.py pins both."""
 
-Status = Literal["running", "complete", "incomplete", "failed"]
+Status = Literal["running", "complete", "incomplete", "failed", "damaged"]
+"""The last is never stored: it is what an evaluation becomes when it, or its model, has lost files."""
 DeviceKind = Literal["cpu", "cuda"]
 Id = Annotated[str, Field(pattern=r"^\w+$")]
 
@@ -74,11 +78,6 @@ class Data(BaseModel):
     manifest: str = ""
     is_drawn: bool | None = None
     """Whether histobench split the patients, if that was recorded."""
-
-    def has_origin_of(self, other: "Data") -> bool:
-        """Whether these are the other's cases, or were asked for in the same way before some files were corrected."""
-        asked = [(each.name, each.source.settings, each.split) for each in (self, other)]
-        return self.digest == other.digest or asked[0] == asked[1]
 
 
 class CaseRef(BaseModel):
@@ -145,6 +144,10 @@ class Fit(BaseModel):
     parameters: int | None = None
     checksums: dict[str, str] = {}
     """Of the files that predicting needs, by their paths in the run's folder."""
+    weights: str = ""
+    """A digest of those files. It stays in an export, which has neither them nor their checksums."""
+    folds: list[str] = []
+    """For a pooled model, the folder of each fold's run."""
 
 
 class Model(BaseModel):
@@ -152,6 +155,7 @@ class Model(BaseModel):
 
     format: int = FORMAT
     id: Id
+    """Drawn anew for each training. A copy of the model keeps it."""
     family: str
     recipe: Recipe
     data: Data
@@ -162,21 +166,33 @@ class Model(BaseModel):
     seed: int
     device: DeviceKind
     sampling_rules: int = SAMPLING_RULES
-    asked: datetime
-    """When a command last asked to train it. That tells which code and files are the user's current ones."""
-    members: list[Id] = []
-    """The models that it combines. Their cases are among its own."""
+    libraries: dict[str, str] = {}
+    """The versions of those that its method required."""
+    started: datetime
+    members: list["Model"] = []
+    """The models that it combines, without their cases, which are among its own."""
     trained_elsewhere: bool = False
     """Whether it, or a member of it, was trained on patients that the record does not list."""
     pooled: bool = False
     """Whether it stands for the models of several folds, and has no weights of its own."""
-    stored_in: str | None = None
-    """Under `from_run`, the run that has the weights, as a path from this one."""
+    brought_in: bool = False
+    """Whether `from_run` brought it from another folder."""
     fit: Fit | None = None
 
     @property
     def depends_on_seed(self) -> bool:
         return bool(self.recipe.steps or self.members)
+
+    def without_cases(self) -> "Model":
+        """As a member."""
+        fit = self.fit and self.fit.model_copy(update={"curves": {}, "checksums": {}})
+        return self.model_copy(update={"train": [], "val": [], "unused": [], "fit": fit})
+
+
+def pooled_checksums(folds: Mapping[str, Model]) -> dict[str, str]:
+    """From the model of each fold, by its folder's name."""
+    fits = {folder: model.fit for folder, model in folds.items() if model.fit}
+    return {f"folds/{folder}/{name}": each for folder, fit in fits.items() for name, each in fit.checksums.items()}
 
 
 class Shifted(BaseModel):
@@ -200,17 +216,12 @@ class Evaluation(BaseModel):
     method: Choice
     device: DeviceKind
     metrics: list[Choice]
-    scoring_rules: int = SCORING_RULES
+    scoring_rules: int
     weights: str = ""
-    """A digest of the model's checksums."""
-    from_run: str | None = None
-    name: str = ""
-    trials: int | None = None
-    """Of the search that chose these settings."""
+    """Those of the model that was scored."""
+    from_run: bool = False
     sweep: str = ""
     started: datetime
-    asked: datetime
-    """When a command last asked for it."""
     status: Status = "running"
     reason: str = ""
     notes: list[str] = []
@@ -232,10 +243,72 @@ class Evaluation(BaseModel):
     def columns(self) -> dict[str, float | None]:
         return {name: value for columns in self.scores.values() for name, value in columns.items()}
 
+    def as_planned(self) -> "Evaluation":
+        """Without its outcome."""
+        planned = "id split out_of_fold data method device metrics scoring_rules from_run sweep started"
+        return Evaluation(**{name: getattr(self, name) for name in planned.split()})
+
+
+class Request(BaseModel):
+    """A command asked for an evaluation. A command that would change nothing leaves no request."""
+
+    evaluation: Evaluation
+    """As it was planned: it has no scores, and it says where its data set lay."""
+    asked: datetime
+    trains: bool
+    """Whether the command gave the recipe, rather than a trained model."""
+    name: str = ""
+    renamed: datetime | None = None
+    """Renaming stores the request again. Of two that differ in their names alone, the one renamed last counts."""
+    trials: int | None = None
+    """Of the search that chose these settings."""
+
+
+class Check(BaseModel):
+    """Whether a model predicts under other versions of its libraries as it did under its own."""
+
+    libraries: dict[str, str]
+    agrees: bool
+    checked: datetime
+
+
+class Version(BaseModel):
+    """A data set as it was when one of its splits was scored. It outlives the runs that were scored on it."""
+
+    data: Data
+    split: Literal["val", "test"]
+    out_of_fold: bool
+    scoring_rules: int
+    asked: datetime
+    labels: list[tuple[str, str]]
+    """The digests of the pixels and of the labels of each case that the job read."""
+    tuned_on: list[tuple[str, str]] = []
+    """If the job was asked for val scores alone: the name and the pixels' digest of each case's patient."""
+
+
+class DrawnSplit(BaseModel):
+    """The roles that histobench gave to a data set's patients."""
+
+    name: str
+    rule: dict[str, Any]
+    roles: dict[str, Role]
+    patients: dict[str, str]
+    """Each image's patient, by the digest of its pixels."""
+
 
 @dataclass(frozen=True)
 class Record:
-    """All that a run's folder says, with the evaluations in the order in which they were made."""
+    """All that a run's folder says, with the evaluations and requests in the order in which they were made."""
 
     model: Model
     evaluations: list[Evaluation]
+    requests: list[Request] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    has_weights: bool = True
+    """False for an export, and for any other run that was copied without its model."""
+    damage: str = ""
+    """What is wrong with the model's files, if it has them."""
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.model.fit and self.has_weights and not self.damage)

@@ -1,24 +1,23 @@
 """What a study runs its jobs through."""
 
+import dataclasses
 import shlex
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
-
-from filelock import FileLock
 
 from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError, pooled
 from histobench.board.publish import write_results
 from histobench.board.summary import score_name
+from histobench.execution.current import make_current
 from histobench.execution.job import Report, execute
+from histobench.execution.reuse import stored_run
 from histobench.execution.sweep import plan_here, run_sweep
 from histobench.execution.tracked import execute_tracked
-from histobench.files import atomic, digest
 from histobench.literals import literal
 from histobench.planning.choices import create
 from histobench.planning.plan import Plan, Planner
 from histobench.settings import Sweep, jobs_and_launcher, jobs_of
-from histobench.store import Data, Evaluation, Model, Run, total_of
+from histobench.store import Data, Evaluation, Model, Run, identity, total_of
 
 
 class StudyLab(Lab):
@@ -53,16 +52,13 @@ class StudyLab(Lab):
 
     def trial(self, settings: Settings, watch: Report) -> Result:
         outcome = execute_tracked(plan_here(self._plan(settings).job), watch)
+        make_current([outcome])
         return self._result(settings, outcome.run, outcome.model, outcome.evaluations[-1])
 
     def enter(self, settings: Settings, trials: int) -> None:
         tried = plan_here(self._plan(settings).job)
         entered = plan_here(tried.job.model_copy(update={"out": self._out, "trials": trials}))
-        with FileLock(self.folder / ".enter.lock"):
-            if tried.run.folder.exists() and not entered.run.folder.exists():
-                with atomic(entered.run.folder) as folder:
-                    shutil.copytree(tried.run.folder, folder)
-        execute(entered)
+        make_current([execute(dataclasses.replace(entered, source=stored_run(tried)))])
         write_results(self._out)
 
     def method(self, settings: Settings) -> Method:
@@ -77,7 +73,7 @@ class StudyLab(Lab):
 
     def identity(self, settings: Settings) -> str:
         plan = self._plan(settings)
-        return digest([plan.model.id, plan.evaluations[-1].method.identity, plan.evaluations[-1].scoring_rules])
+        return identity.search_id(plan.model, plan.evaluations[-1])
 
     def val_cases(self) -> Sequence[OpenCase]:
         return self._plan({}).open("val")

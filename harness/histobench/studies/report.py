@@ -7,8 +7,8 @@ from typing import Any
 
 from histobench.api import Report
 from histobench.board.page import templates
+from histobench.ownership import OwnFiles
 from histobench.spreadsheets import as_csv
-from histobench.store import own_files
 
 HEADINGS = {
     "s_per_mm2": "Seconds per mm²",
@@ -24,7 +24,7 @@ UNITS = {"s": "seconds", "px": "pixels", "um": "µm", "mm2": "mm²", "mb": "MB"}
 
 def write_report(folder: Path, report: Report) -> Path:
     """The first table is report.csv, and any other is named by its number. Returns the page."""
-    files = own_files(folder)
+    files = OwnFiles(folder)
     tables = {
         title: (list(dict.fromkeys(key for row in rows for key in row)), rows) for title, rows in report.tables.items()
     }

@@ -1,5 +1,6 @@
 """Nuclei: each is found as an object of its own, and PQ ranks."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,8 +20,9 @@ from histobench.api import (
     Size,
 )
 from histobench.labels import Piece, Prediction
-from histobench.labels.nuclei import components
-from histobench.tasks.rules import Counts, Errors, TaskRules, Terms, area_column, comparisons
+from histobench.labels.annotation import BLOCK_PX
+from histobench.labels.nuclei import REACH_UM, components
+from histobench.tasks.rules import Counts, Errors, TaskRules, Terms, area_column
 
 
 class NucleusRules(TaskRules):
@@ -33,11 +35,14 @@ class NucleusRules(TaskRules):
     def piece(
         self, answer: Labelled | Nuclei, whole: Box, core: Box, cell_px: int, classes: Classes, counts: Counts
     ) -> Piece:
-        nuclei = answer if isinstance(answer, Nuclei) else _connected(*answer, classes)
-        nuclei = Nuclei(nuclei.ids * counts(whole, cell_px), np.asarray(nuclei.scores), nuclei.measurements)
+        if isinstance(answer, Nuclei):
+            nuclei = Nuclei(answer.ids * counts(whole, cell_px), np.asarray(answer.scores), answer.measurements)
+        else:
+            nuclei = _connected((answer.labels == classes.target_index) & counts(whole, cell_px), answer.scores)
         nuclei = nuclei.only(_begins_in(nuclei, core.within(whole)))
         labels = np.where(nuclei.ids > 0, np.uint8(classes.target_index), np.uint8(IGNORE))
-        return Piece(whole, cell_px, labels, np.append(0, nuclei.scores).astype(np.float32)[nuclei.ids], nuclei)
+        scores = np.append(0, nuclei.scores).astype(np.float32)[nuclei.ids]
+        return Piece(whole, cell_px, labels, scores, nuclei, is_cut=whole == core and isinstance(answer, Labelled))
 
     def terms(
         self, case: OpenCase, prediction: Prediction, confusion: np.ndarray, metrics: Mapping[str, Metric]
@@ -74,14 +79,19 @@ class NucleusRules(TaskRules):
 
 
 def overlaps_of(case: OpenCase, prediction: Prediction) -> Overlaps:
+    """What lies around the labelled boxes is read too, for a predicted nucleus may lie mostly there."""
+    annotation, grid = case.annotation, case.annotation.size
+    reach_px = math.ceil(REACH_UM / case.slide.mpp * grid.width / case.slide.size.width)
+    near = [box.grown(reach_px) for box in annotation.boxes]
+    boxes = filter(None, (tile.shrunk_to(near) for tile in Box(0, 0, *grid).tiles(BLOCK_PX)))
     return Overlaps.of(
-        (np.where(each.truth == IGNORE, -1, case.annotation.nuclei(each.box)), prediction.nuclei(each.box, each.grid))
-        for each in comparisons(case, prediction)
+        (np.where(annotation.read(box) == IGNORE, -1, annotation.nuclei(box)), prediction.nuclei(box, grid))
+        for box in boxes
     )
 
 
-def _connected(labels: np.ndarray, scores: np.ndarray, classes: Classes) -> Nuclei:
-    ids = components(labels == classes.target_index)
+def _connected(is_target: np.ndarray, scores: np.ndarray) -> Nuclei:
+    ids = components(is_target)
     return Nuclei(ids, np.bincount(ids.ravel(), scores.ravel())[1:] / np.bincount(ids.ravel())[1:])
 
 

@@ -7,22 +7,17 @@ import numpy as np
 from PIL import Image
 
 from histobench.api import IGNORE, pooled
-from histobench.files import digest
 from histobench.store import Evaluation, Fit, Model, Record, Run
+from histobench.store.identity import tracked_id
 from histobench.store.privacy import anonymise
 from histobench.tracking.client import PARTS, Destination
-
-
-def run_id(model: Model, evaluation: Evaluation) -> str:
-    elsewhere = evaluation.from_run and not evaluation.data.has_origin_of(model.data)
-    return digest([model.id, evaluation.method.options, *[evaluation.data.digest] * bool(elsewhere)])
 
 
 class JobRun:
     """A model with one set of prediction options. Scoring it again adds to the same W&B run."""
 
-    def __init__(self, destination: Destination, model: Model, evaluation: Evaluation) -> None:
-        self._destination, self._id = destination, run_id(model, evaluation)
+    def __init__(self, destination: Destination, model: Model, evaluation: Evaluation, name: str = "") -> None:
+        self._destination, self._id, self._name = destination, tracked_id(model, evaluation), name
         self._record = anonymise(Record(model.model_copy(deep=True), [evaluation.model_copy(deep=True)]))
         self._run: Any = None
         self._sent: set[tuple[str, int]] = set()
@@ -33,12 +28,14 @@ class JobRun:
 
     def finish(self, run: Run, record: Record, images: bool) -> bool:
         """Send whatever has not been sent, and close. Returns whether there was anything."""
-        own, fit = [each for each in record.evaluations if run_id(record.model, each) == self._id], record.model.fit
-        given = next((each.name for each in reversed(own) if each.name), "")
+        own, fit = [each for each in record.evaluations if tracked_id(record.model, each) == self._id], record.model.fit
+        requests = (each for each in record.requests if each.name and each.evaluation.id in {one.id for one in own})
+        latest = max(requests, key=lambda request: request.renamed or request.asked, default=None)
+        given = latest.name if latest else ""
         content, sent = [(each.id, each.status) for each in own] + [(given, "")] * bool(given), self._destination.has
         if self._run is None and sent(self._id, content) and (not images or sent(self._id, content, "-images")):
             return False
-        self._record.evaluations[0].name = given
+        self._name = given
         self._open()
         if fit and not sent(self._id, fit.curves, "-curves"):
             self._catch_up(fit.curves)
@@ -68,7 +65,7 @@ class JobRun:
     def _open(self) -> Any:
         if self._run is None:
             model, (evaluation,) = self._record.model, self._record.evaluations
-            name = evaluation.name or f"{model.recipe.method.name}-{model.recipe.augment.name}"
+            name = self._name or f"{model.recipe.method.name}-{model.recipe.augment.name}"
             name, config = f"{name}-seed{model.seed}", _config(model, evaluation)
             self._run = self._destination.open(
                 self._id, name=name, group=evaluation.sweep or None, job_type="job", config=config

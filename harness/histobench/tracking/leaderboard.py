@@ -9,9 +9,10 @@ from histobench.board.summary import Summary
 from histobench.errors import UserError
 from histobench.files import digest
 from histobench.progress import track
-from histobench.store import read_runs
+from histobench.store import read_store
+from histobench.store.identity import tracked_id
 from histobench.tracking.client import Destination
-from histobench.tracking.jobs import JobRun, run_id
+from histobench.tracking.jobs import JobRun
 
 PRIVATE = ("log", "reason")
 
@@ -20,8 +21,8 @@ def publish(destination: Destination, view: View) -> int:
     """Send each finished job and each board that W&B lacks. Returns the number of runs that were made or added to."""
     jobs = [
         (run, record, evaluation)
-        for run, record in read_runs(destination.out)[0].items()
-        for evaluation in {run_id(record.model, each): each for each in record.evaluations}.values()
+        for run, record in read_store(destination.out).records.items()
+        for evaluation in {tracked_id(record.model, each): each for each in record.evaluations}.values()
         if evaluation.status != "running"
     ]
     sent = sum(

@@ -3,7 +3,6 @@
 import json
 import shutil
 import time
-import uuid
 from functools import reduce
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
 from histobench.planning.data import learns
 from histobench.planning.plan import Plan
-from histobench.store import Fit, Run
+from histobench.store import Fit, Run, identity
 from histobench.training.checkpoints import Checkpoints, Curves, Spent
 from histobench.training.context import FitContext, seed_globals
 from histobench.training.features import FeatureCache
@@ -80,26 +79,30 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         if is_fitted or not method.trains():
             method.save(folder)
     parameters = sum(each.parameters or 0 for each in fits) or method.parameter_count()
-    return Fit(cost=cost, curves=curves, threshold=method.threshold, parameters=parameters, checksums=run.checksums())
+    checksums = run.checksums()
+    return Fit(
+        cost=cost,
+        curves=curves,
+        threshold=method.threshold,
+        parameters=parameters,
+        checksums=checksums,
+        weights=identity.weights_id(checksums),
+    )
 
 
 def _prepare_folder(plan: Plan) -> None:
-    """Set aside a damaged model, which the user may have edited, and copy the files and models that options name."""
+    """Clear what a training that was broken off has left, and copy the files and models that options name."""
     run, method = plan.run, plan.model.recipe.method
-    if run.model.exists():
-        run.model.rename(run.folder / f"damaged-model-{uuid.uuid4().hex[:8]}")
-    shutil.rmtree(run.inputs, ignore_errors=True)
+    for folder in run.model, run.inputs:
+        shutil.rmtree(folder, ignore_errors=True)
     for name in discovery.stored_paths(discovery.find("method", method.name).load()) & method.files.keys():
         source = Path(method.options[name])
         with atomic(run.inputs / name / source.name) as draft:
             (shutil.copytree if source.is_dir() else shutil.copyfile)(source, draft)
     for index, member in enumerate(plan.members):
-        with atomic(run.members / f"{index:03}") as draft:
-            copy = Run(draft)
-            copy.write(member.model.model_copy(update={"stored_in": None}))
-            copy.options.write_text(json.dumps(member.options))
-            for folder in filter(Path.exists, [member.run.model, member.run.inputs]):
-                shutil.copytree(folder, draft / folder.name)
+        copy = Run(run.members / f"{index:03}")
+        copy.bring_in(member.run)
+        copy.options.write_text(json.dumps(member.options))
 
 
 def _workers(device: str, claim: Claim) -> int:

@@ -10,15 +10,26 @@ import numpy as np
 
 from histobench.api import Slide, UserError
 from histobench.board.boards import Board, make_boards
+from histobench.board.damage import damage_in
 from histobench.cohort import CaseFacts, Cohort, with_one_spelling
 from histobench.cohort.facts import facts_of
 from histobench.cohort.manifest import read_own_columns
-from histobench.entries import Seed
+from histobench.entries import make_entries
 from histobench.files import digest
 from histobench.machine.hardware import gpus
 from histobench.planning.choices import create
 from histobench.progress import tell_notes
-from histobench.store import CaseScore, Data, DeviceKind, Evaluation, Run, class_colours, read_runs, runs_in
+from histobench.store import (
+    CaseScore,
+    Data,
+    DeviceKind,
+    Evaluation,
+    Run,
+    ScoredModel,
+    class_colours,
+    identity,
+    read_store,
+)
 from histobench.tasks import TASKS
 from histobench.viewer import making
 from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCase, Urgency, open_slide
@@ -33,17 +44,15 @@ MAP_FORMAT = 1
 class Result:
     """One model on one case."""
 
-    run: Run
+    seed: ScoredModel
     scored: Evaluation
     case: CaseScore
 
     @cached_property
     def holder(self) -> Run:
         """Under folds, the run of the fold that left the case out."""
-        folds = (run for run in runs_in(self.run.folds) if run.read().model.data.split["fold"] == self.case.fold)
-        if not (run := next(folds, None) if self.case.fold else self.run):
-            raise UserError(f"Fold {self.case.fold} is missing from {self.run.folds}. Repeat the command that made it.")
-        return run
+        run, record = self.seed.holder.run, self.seed.holder.record
+        return run.fold(record.model, self.case.fold) if self.case.fold else run
 
 
 @dataclass(frozen=True)
@@ -146,10 +155,10 @@ class ScoredCase(ShownCase):
 
 
 def scored_lists(out: Path) -> list[CaseList]:
-    records, problems = read_runs(out)
-    tell_notes(problems, "told by `histobench board`")
-    orders, boards = Orders(), [board for board in make_boards(records) if board.rule != "patches"]
-    boards.sort(key=lambda board: (bool(board.outdated), board.scored.split != "test"))
+    entries = make_entries(store := read_store(out))
+    tell_notes([each.note for each in damage_in(store, entries)], "told by `histobench board`")
+    orders, boards = Orders(), [board for board in make_boards(entries) if board.rule != "patches"]
+    boards.sort(key=lambda board: board.scored.split != "test")
     if not (lists := [own for board in boards if (own := _case_list(board, orders))]):
         raise UserError(f"{out} holds no finished run with its model. An export has the scores alone.")
     return lists
@@ -158,11 +167,11 @@ def scored_lists(out: Path) -> list[CaseList]:
 def _case_list(board: Board, orders: Orders) -> CaseList | None:
     if not (seeds := dict(_seeds(board))):
         return None
-    data = max((seed.scored for seed in seeds.values()), key=lambda scored: scored.asked).data
+    data = board.data
     columns = read_own_columns(Path(data.manifest)) if Path(data.manifest).is_file() else {}
     source, cases, entries = DataSet(data), dict[tuple[str, str], ScoredCase](), {}
     for name, seed in seeds.items():
-        entries[entry := digest([seed.model.id, seed.scored.method.options])[:8]] = name
+        entries[entry := digest([seed.name, identity.model_id(seed.model), seed.scored.method.options])[:8]] = name
         val = seed.val[-1:] if seed.scored.split == "test" and not seed.model.pooled else []
         for scored in seed.scored, *val:
             split = "out of fold" if scored.out_of_fold else scored.split
@@ -172,18 +181,18 @@ def _case_list(board: Board, orders: Orders) -> CaseList | None:
                     own |= {title: values.get(case.name, "") for title, values in columns.items()}
                     address = digest([board.id, split, case.name])[:10]
                     cases[split, case.name] = ScoredCase(address, case.name, case.patient, own, {}, source, orders)
-                cases[split, case.name].by_entry[entry] = Result(seed.run, scored, case)
+                cases[split, case.name].by_entry[entry] = Result(seed, scored, case)
                 cases[split, case.name].results[entry] = _measures(case, data.classes.index(data.target))
     kinds: list[Kind] = ["truth", "errors", "prediction", "probability"]
     measures = TASKS[data.task].score_name, "Error, mm²"
     return CaseList(board.id, board.label, data.caveat, data.target, entries, kinds, measures, [*cases.values()])
 
 
-def _seeds(board: Board) -> Iterator[tuple[str, Seed]]:
+def _seeds(board: Board) -> Iterator[tuple[str, ScoredModel]]:
     """Those that have a model to predict with, by name. The folds' own val cases overlap, and are not listed."""
     for entry in board.entries:
         for seed in entry.seeds if entry.is_complete and entry.model.pooled <= entry.scored.out_of_fold else []:
-            if (seed.run.folds if seed.model.pooled else seed.run.holder(seed.model).model).is_dir():
+            if seed.holder.record.is_whole:
                 yield entry.name + f", seed {seed.model.seed}" * (len(entry.seeds) > 1), seed
 
 

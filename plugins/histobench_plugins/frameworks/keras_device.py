@@ -32,7 +32,7 @@ def start_keras(setup: Setup, mixed_precision: bool = False, deterministic: bool
             raise UserError("device=cuda needs Keras on torch, but a plugin has already imported TensorFlow.")
         tf.config.set_visible_devices([], "GPU")
         device = Device()
-    mixed = mixed_precision and device.kind == "cuda"
+    mixed = mixed_precision and not setup.full_precision and device.kind == "cuda"
     keras.config.set_dtype_policy("mixed_float16" if mixed else "float32")
     backend = f"keras-{keras.backend.backend()}"
     return dataclasses.replace(device, backend=backend, precision="float16" if mixed else "float32")

@@ -21,6 +21,7 @@ class Cuda(Device):
 
 def take_device(setup: Setup, mixed_precision: bool) -> Device:
     """Mixed precision is bfloat16 where the hardware has it, float16 on older GPUs, and off on other CPUs."""
+    mixed_precision = mixed_precision and not setup.full_precision
     if setup.device != "cpu" and not (obstacle := _cuda_obstacle()):
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats its sums only with this
         torch.backends.cudnn.allow_tf32 = False  # else float32 would be rounded to 10 bits in convolutions

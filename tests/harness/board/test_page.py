@@ -130,9 +130,7 @@ def test_every_column_is_printed_on_a4(visit, tmp_path, way):
     cells = page.locator(".board :is(th, tbody tr:first-child td)").all_inner_texts()
     page.pdf(path=tmp_path / "board.pdf", prefer_css_page_size=True)
     printed = subprocess.check_output([program("pdftotext"), tmp_path / "board.pdf", "-"], text=True)
-    assert len(cells) >= 2 * 14 and not [
-        word for cell in cells for word in re.findall(r"[\w.,]+", cell) if word not in printed
-    ]
+    assert len(cells) >= 2 * 14 and not [word for cell in cells for word in cell.split() if word not in printed]
 
 
 def test_the_page_is_dark_on_a_dark_screen_and_light_on_paper(visit, real):

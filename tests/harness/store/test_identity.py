@@ -90,7 +90,7 @@ def test_results_under_other_rules_of_the_core_are_neither_reused_nor_seeds(data
     shutil.copytree(ROOT / "harness", tmp_path / "next", ignore=shutil.ignore_patterns("__pycache__"))
     edit(tmp_path / "next/histobench/store/schema.py", f"{rules} = ", f"{rules} = 1 + ")
     run_on(data, "-m", *DARKNESS, "seed=0,1")
-    assert "already done" not in run_on(data, *DARKNESS, env=environment(tmp_path / "next")).stderr
+    assert "already done" not in run_on(data, *DARKNESS, env=environment(tmp_path / "next"), real=True).stderr
     assert [(row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")] == [
         ("complete", "1"),
         ("replaced", "2"),

@@ -26,9 +26,8 @@ def test_each_kind_of_failure_leaves_a_row_and_the_others_finish(data):
         "blank": "returned NaN",
         "none": "",
     }
-    run_on(
-        data, "-m", "method=faulty", "augment=none", "budget=smoke", f"method.fault={','.join(reasons)}", succeeds=False
-    )
+    sweep = "-m", "method=faulty", "augment=none", "budget=smoke", f"method.fault={','.join(reasons)}"
+    run_on(data, *sweep, succeeds=False, real=True)
     rows = {row["variant"].removeprefix("fault="): row for row in board_of(data.parent / "runs")}
     for fault, reason in reasons.items():
         assert (rows[fault]["status"], rows[fault]["rank"]) == (("failed", "") if reason else ("complete", "1"))
@@ -93,16 +92,13 @@ def test_commands_that_share_a_folder_lose_nothing_and_train_each_model_once(dat
 def test_a_write_that_finds_no_room_loses_nothing_finished(data, tmp_path):
     run_on(data, *DARKNESS, "budget=smoke")
     (before,) = records_of(tmp_path / "runs")
+    board = board_of(tmp_path / "runs")
     more = *DARKNESS, "budget=smoke", "seed=0,1", "metrics=[dice]"
     limit = min(path.stat().st_size for path in tmp_path.glob("runs/*/record.json"))
     process = start(data, *more, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     said = process.communicate()[1]
     assert process.returncode == 1 and os.strerror(errno.EFBIG) in said and "Traceback" not in said
-    assert any(
-        (each.model.fit, [one.cases for one in each.evaluations[:2]])
-        == (before.model.fit, [one.cases for one in before.evaluations])
-        for each in records_of(tmp_path / "runs")
-    )
+    assert before in records_of(tmp_path / "runs") and board_of(tmp_path / "runs") == board
     run_on(data, "-m", *more)
     assert [(row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")] == [("complete", "2")]
 
@@ -112,7 +108,7 @@ def test_a_write_that_finds_no_room_loses_nothing_finished(data, tmp_path):
 )
 def test_launchers_run_jobs_side_by_side_and_their_times_are_marked(data, tmp_path, launcher):
     arguments = "-m", "method=faulty", "augment=none", "budget.steps=30", "method.pause_s=0.1"
-    done = run_on(data, *arguments, "seed=0,1", "method.fault=none,raise", *launcher, succeeds=False)
+    done = run_on(data, *arguments, "seed=0,1", "method.fault=none,raise", *launcher, succeeds=False, real=True)
     complete, *failed = board_of(tmp_path / "runs")
     assert (complete["seeds"], complete["shared"], [row["status"] for row in failed]) == ("2", "true", ["failed"] * 2)
     assert "shared the device" in done.stdout

@@ -1,0 +1,30 @@
+"""The notes that list what is no longer ranked."""
+
+from collections.abc import Sequence
+
+from histobench.board.boards import day
+from histobench.board.rows import why_earlier
+from histobench.entries import Entry
+
+RESCORING = "To score their models again, give `histobench run` the key from_run=OUT and the data set's keys."
+
+
+def earlier_notes(entries: Sequence[Entry], with_scores: bool) -> list[str]:
+    """Without scores, only those are named that nothing has replaced."""
+    complete = [entry for entry in entries if entry.is_complete]
+    notes = []
+    if with_scores:
+        notes = [
+            f"{_title(each)} scored {each.score:.3f} on {day(each.started)}. {why_earlier(each)}" for each in complete
+        ]
+    if outdated := [entry for entry in complete if not entry.successor]:
+        names = "; ".join(dict.fromkeys(entry.name for entry in outdated))
+        sets = ", ".join(dict.fromkeys(entry.scored.data.name for entry in outdated))
+        notes.append(f"These have no current score on {sets}, so they are not ranked: {names}. {RESCORING}")
+    return notes
+
+
+def _title(entry: Entry) -> str:
+    if entry.scored.split == "val":
+        return f"On val, {entry.name}"
+    return f"Out of fold, {entry.name}" if entry.scored.out_of_fold else entry.name

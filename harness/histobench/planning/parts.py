@@ -1,0 +1,187 @@
+"""A job's model and evaluations, as its run will record them."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, Literal
+from uuid import uuid4
+
+from histobench import discovery
+from histobench.api import Cohort, Method
+from histobench.cohort import CaseFacts, Facts, Split, fewer_patients
+from histobench.errors import UserError
+from histobench.files import content_digest, digest
+from histobench.planning.data import learns
+from histobench.planning.job import Job
+from histobench.planning.members import Source
+from histobench.store import (
+    NO_AUGMENTATION,
+    SCORING_RULES,
+    CaseRef,
+    Choice,
+    Data,
+    DeviceKind,
+    Evaluation,
+    Model,
+    Recipe,
+    identity,
+)
+
+
+def training_cases(job: Job, method: Method, cohort: Cohort, facts: Facts) -> list[CaseFacts]:
+    if method.trains() and not learns(method):  # its weights are ready
+        return []
+    if not job.split.train_patients:
+        return facts["train"]
+    target, seed = cohort.classes.target_index, job.split.train_seed or 0
+    return fewer_patients(facts["train"], target, job.split.train_patients, seed)
+
+
+def model(
+    job: Job,
+    method: Method,
+    members: Sequence[Source],
+    cohort: Cohort,
+    facts: Facts,
+    device: DeviceKind,
+    fold: int | None,
+) -> Model:
+    recipe = _recipe(job, method, members, steps=_steps(job, method) if learns(method) and facts["train"] else 0)
+    data = _data(job, cohort, facts["train"] + facts["val"], [len(facts["train"])], fold)
+    has_fixed_members = members and not any(each.member.follows_seed for each in members)
+    return Model(
+        id=uuid4().hex[:16],
+        family=identity.family_id(recipe, data, device),
+        recipe=recipe,
+        data=data,
+        train=_seen(facts, members, "train"),
+        val=_seen(facts, members, "val"),
+        seed=0 if has_fixed_members else job.seed,
+        device=device,
+        started=datetime.now(UTC),
+        members=[each.model.without_cases() for each in members],
+        trained_elsewhere=method.trained_elsewhere or any(each.model.trained_elsewhere for each in members),
+    )
+
+
+def pooled_model(
+    job: Job, cohort: Cohort, cases: list[CaseFacts], folds: Sequence[Model], members: Sequence[Source]
+) -> Model:
+    own = {
+        "id": uuid4().hex[:16],
+        "family": identity.pooled_family_id(folds),
+        "data": _data(job, cohort, cases, [job.split.scored]),
+        "train": list(map(case_ref, cases)),
+        "val": [],
+        "unused": [],
+        "members": [each.listed.without_cases() for each in members],
+        "pooled": True,
+    }
+    return folds[0].model_copy(update=own)
+
+
+def evaluations(
+    job: Job, model: Model, cohort: Cohort, facts: Facts, device: DeviceKind, fold: int | None
+) -> list[Evaluation]:
+    """One for val and one for test, where the job reads cases of them."""
+    found = []
+    splits: list[Literal["val", "test"]] = ["val", "test"]
+    for split in (split for split in splits if facts.get(split)):
+        planned = Evaluation(
+            id="planned",
+            split=split,
+            data=_data(job, cohort, facts[split], [], fold),
+            method=_method_part(job.method, predicting=True),
+            device=device,
+            metrics=job.metrics,
+            scoring_rules=SCORING_RULES[cohort.task],
+            from_run=bool(job.from_run),
+            sweep=job.sweep or "",
+            started=datetime.now(UTC),
+        )
+        cases = [(fact.case.name, fact.case.site) for fact in facts[split]]
+        found.append(planned.model_copy(update={"id": identity.evaluation_id(model, planned, cases, job.shifts)}))
+    return found
+
+
+def pooled_evaluations(
+    job: Job, cohort: Cohort, cases: list[CaseFacts], folds: Sequence[list[Evaluation]]
+) -> list[Evaluation]:
+    """From each fold's two. Their own val cases are pooled too, unless those that they left out serve as val."""
+
+    def pooled(split: str, parts: list[Evaluation], division: list[Any], out_of_fold: bool) -> Evaluation:
+        own = {"id": identity.pooled_evaluation_id(split, parts), "split": split, "out_of_fold": out_of_fold}
+        return parts[0].model_copy(update=own | {"data": _data(job, cohort, cases, division)})
+
+    left_out = pooled(job.evaluate, [fold[-1] for fold in folds], [job.split.scored], out_of_fold=True)
+    if job.evaluate == "val":
+        return [left_out]
+    return [pooled("val", [fold[0] for fold in folds], ["inner", job.split.scored], out_of_fold=False), left_out]
+
+
+def case_ref(fact: CaseFacts) -> CaseRef:
+    return CaseRef(
+        name=fact.case.name,
+        patient=fact.case.patient,
+        site=fact.case.site,
+        image=fact.image_digest,
+        looks=next(iter(fact.hashes), ""),
+        labels=fact.label_digest,
+        notes=[*fact.notes],
+    )
+
+
+def _recipe(job: Job, method: Method, members: Sequence[Source], steps: int) -> Recipe:
+    choice, files, member_settings = _method_part(job.method, predicting=False), {}, {}
+    if paths := method.input_files():
+        files["*"] = digest(list(map(content_digest, paths)))
+    if option := method.members_option:
+        files[option] = identity.members_id(each.member for each in members)
+        member_settings[option] = identity.members_settings_id(each.member for each in members)
+    return Recipe(
+        method=choice.model_copy(update={"files": choice.files | files}),
+        augment=job.augment if steps else NO_AUGMENTATION,
+        steps=steps,
+        budget=job.budget.name,
+        shown=[name for name in method.network_options if name in job.method.changed],
+        member_settings=member_settings,
+    )
+
+
+def _seen(facts: Facts, members: Sequence[Source], split: Split) -> list[CaseRef]:
+    cases = [*map(case_ref, facts[split]), *(case for each in members for case in getattr(each.model, split))]
+    return list({(case.name, case.image): case for case in cases}.values())
+
+
+def _steps(job: Job, method: Method) -> int:
+    if job.budget.steps is None and job.budget.name not in method.steps:
+        raise UserError(f"'{job.method.name}' states no steps for budget={job.budget.name}. Set budget.steps.")
+    return job.budget.steps or method.steps[job.budget.name]
+
+
+def _method_part(method: Choice, predicting: bool) -> Choice:
+    """With the options of prediction alone, or with all the others."""
+    apart = discovery.predict_options(discovery.find("method", method.name).load())
+    options = {name: value for name, value in method.options.items() if (name in apart) == predicting}
+    files = {name: content for name, content in method.files.items() if name in options}
+    return method.model_copy(update={"options": options, "files": files})
+
+
+def _data(job: Job, cohort: Cohort, facts: list[CaseFacts], division: list[Any], fold: int | None = None) -> Data:
+    """`division` tells how the cases were divided, if they were."""
+    names, target, split = list(cohort.classes.names), cohort.classes.target, job.split.settings
+    if not cohort.of("train"):
+        split["whole"] = True
+    if fold:
+        split["fold"] = fold
+    return Data(
+        digest=identity.data_id(cohort.task, names, target, [fact.digest for fact in facts], division),
+        name=cohort.name,
+        source=job.dataset,
+        split=split,
+        task=cohort.task,
+        classes=names,
+        target=target,
+        caveat=cohort.caveat,
+        is_drawn=cohort.is_drawn,
+        manifest=str(cohort.manifest or ""),
+    )
