@@ -2,7 +2,20 @@
 
 from datetime import UTC, datetime, timedelta
 
-from histobench.store import SCORING_RULES, Request, CaseScore, Choice, Cost, Data, Evaluation, Fit, Hardware, Model, Recipe, Run
+from histobench.store import (
+    SCORING_RULES,
+    CaseScore,
+    Choice,
+    Cost,
+    Data,
+    Evaluation,
+    Fit,
+    Hardware,
+    Model,
+    Recipe,
+    Request,
+    Run,
+)
 
 
 def case(name, tp, fp, fn, patient=None, site="A"):

@@ -22,7 +22,9 @@ def test_the_whole_pipeline_against_stock_calls(against, tmp_path):
     """Ours also has a trained filter and classifier, the neighbours' features, and the vote."""
     regions = pavers(4)
     slides = [Slide(save(tmp_path / f"{index}.bmp", rgb), 0.5) for index, rgb in enumerate(regions)]
-    assert histobench("run", "method=blob", "budget=smoke", "evaluate=val", f"out={tmp_path}").returncode == 0
+    assert (
+        histobench("run", "method=blob", "budget=smoke", "evaluate=val", f"out={tmp_path}", real=True).returncode == 0
+    )
     method = started(UNTRAINED, tmp_path)
     method.load(next(tmp_path.glob("blob*/model")), UNTRAINED)
     ratio = against(

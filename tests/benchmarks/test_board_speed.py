@@ -24,7 +24,7 @@ def timed_board(out, *paths):
 def write_runs(folder, release):
     """One real run of the release, with its default metrics, copied with other scores."""
     data = write_dataset(folder / "data", ["train"] * 600 + ["val"] * 200 + ["test"] * PATIENTS)
-    run_on(data, "method=darkness", "augment=none", "budget=smoke", "out=one", env=environment(*release))
+    run_on(data, "method=darkness", "augment=none", "budget=smoke", "out=one", env=environment(*release), real=True)
     (run,), rng = folder.glob("one/darkness*"), np.random.default_rng(0)
     for entry, seed in np.ndindex(ENTRIES, SEEDS):
         record = json.loads((run / "record.json").read_text()) | {"id": f"{entry}_{seed}", "entry": str(entry)}

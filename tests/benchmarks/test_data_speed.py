@@ -47,7 +47,10 @@ def test_two_workers_against_one(against, tmp_path, policy, size_px, mpp, batche
 def test_checking_ten_times_as_many_cases(against, tmp_path):
     def check(root):
         cold = environment(HISTOBENCH_CACHE=str(root / "cache"))
-        assert histobench("check", "dataset=folder", f"dataset.root={root}", f"out={root}", env=cold).returncode == 0
+        assert (
+            histobench("check", "dataset=folder", f"dataset.root={root}", f"out={root}", env=cold, real=True).returncode
+            == 0
+        )
 
     few, many = (
         write_dataset(tmp_path / str(count), ["train", "train", "val", "test"] * (count // 4))

@@ -30,11 +30,11 @@ def bare_process():
 
 
 def run(*arguments, env=None):
-    assert histobench("run", "method=constant", *arguments, env=env).returncode == 0
+    assert histobench("run", "method=constant", *arguments, env=env, real=True).returncode == 0
 
 
 def test_help(against):
-    assert against("--help, against a bare process", lambda: histobench("--help"), bare_process) > 1
+    assert against("--help, against a bare process", lambda: histobench("--help", real=True), bare_process) > 1
 
 
 def test_one_constant_job(against, tmp_path):

@@ -73,7 +73,7 @@ def test_a_million_nuclei_are_written_read_back_and_scored(benchmark, note, data
     tiles = (tile for _ in Box(0, 0, side, side).tiles(480))
     tifffile.imwrite(slides / "a.tif", tiles, shape=(side, side, 3), dtype="u1", tile=(480, 480), compression="zlib")
     run = next(tmp_path.glob("runs/darkness*"))
-    assert histobench("predict", run, slides / "a.tif", "--mpp", 1, "--out", slides / "maps").returncode == 0
+    assert histobench("predict", run, slides / "a.tif", "--mpp", 1, "--out", slides / "maps", real=True).returncode == 0
     (slides / "manifest.csv").write_text("image,annotation,patient,mpp,split\na.tif,maps/a.geojson,p,1,test")
     (slides / "dataset.yaml").write_text(
         "task: nuclei\ntarget: tumour\nclasses: {tumour: [1], rest: []}\nunlabelled: rest"

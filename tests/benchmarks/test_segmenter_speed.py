@@ -62,7 +62,7 @@ def test_predict_against_monai(benchmark, note, tmp_path, name, least):
     options = "method.mpp=1", "method.window_px=256", "method.mixed_precision=false", "method.batch=2"
     steps = 250 if name == "unet" else 60  # with fewer, its maps are speckle, and their outlines fill 50 MB
     brief = f"budget.steps={steps}", "method.validations=1", "evaluate=val", f"pretrained={name != 'segformer'}"
-    assert histobench("run", *data, f"method={name}", *options, *brief, f"out={tmp_path}").returncode == 0
+    assert histobench("run", *data, f"method={name}", *options, *brief, f"out={tmp_path}", real=True).returncode == 0
     (run,), (record,) = tmp_path.glob(f"{name}-*"), records_of(tmp_path)
     slide = write_slide(tmp_path / "slide.tif", SIDE, SIDE, 1)
     predict = command("predict", run, slide, "--out", tmp_path / "maps")

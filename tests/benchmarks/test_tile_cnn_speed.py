@@ -64,7 +64,10 @@ def predict(run, slide, out):
 def test_the_whole_command_on_the_papers_slide_and_on_ten_times_that(benchmark, keras_mpx_per_s, note, tmp_path):
     data = ("dataset=folder", f"dataset.root={SHARED / 'tiger'}") if SHARED.is_dir() else ()
     assert (
-        histobench("run", *data, "method.mpp=1", "budget.steps=200", "evaluate=val", f"out={tmp_path}").returncode == 0
+        histobench(
+            "run", *data, "method.mpp=1", "budget.steps=200", "evaluate=val", f"out={tmp_path}", real=True
+        ).returncode
+        == 0
     )
     (run,), (width, height) = tmp_path.glob("tile_cnn*"), PAPER_SLIDE
     slide = write_slide(tmp_path / "paper.tif", width, height, 1)

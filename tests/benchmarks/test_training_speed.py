@@ -34,7 +34,7 @@ def test_a_tile_cnn_job_against_tensorflow_without_onednn(against, tmp_path):
 
     def job(**variables):
         small = "budget.steps=150", "dataset.patients=5", "evaluate=val", f"seed={next(seeds)}", f"out={tmp_path}"
-        assert histobench("run", *small, env=environment(**variables)).returncode == 0
+        assert histobench("run", *small, env=environment(**variables), real=True).returncode == 0
 
     title = "A tile CNN job of 150 steps, against TensorFlow without oneDNN"
     assert against(title, job, lambda: job(TF_ENABLE_ONEDNN_OPTS="0"), rounds=1) > 1.2

@@ -27,5 +27,7 @@ def test_the_demo_ranks_every_family_above_constant_without_a_network(tmp_path):
 
 def test_weights_that_cannot_be_fetched_name_the_way_out(tmp_path):
     offline = environment(HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path))
-    done = histobench("run", "method=vit", "dataset.patients=3", "dataset.size_px=64", cwd=tmp_path, env=offline, real=True)
+    done = histobench(
+        "run", "method=vit", "dataset.patients=3", "dataset.size_px=64", cwd=tmp_path, env=offline, real=True
+    )
     assert done.returncode == 1 and "pretrained=false" in done.stderr and "Traceback" not in done.stderr

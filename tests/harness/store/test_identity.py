@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from histobench.discovery.code import _parsed
+from histobench.discovery.syntax import outline
 from scenes import ROOT, board_of, edit, environment, histobench, install, load, records_of, run_on, save
 
 DARKNESS = "method=darkness", "augment=none", "budget=smoke"
@@ -123,7 +123,7 @@ def test_code_is_compared_alike_on_every_python_version(tmp_path):
     """The digest was taken under 3.11, 3.12 and 3.13, whose syntax trees of this differ."""
     source = "class A(B):\n def f(self, *, x, y=None):\n  return f'{x!r:>{y}}a' f'{y:.3f}', {**x, 0: b''}, u'µ', False"
     (tmp_path / "a.py").write_text(source, "utf-8")
-    assert _parsed(tmp_path / "a.py", "")[0] == "172412765345b130"
+    assert outline(tmp_path / "a.py", "a")["digest"] == "172412765345b130"
 
 
 def test_old_weights_go_through_other_code_only_if_it_answers_alike(run, predict, site, tmp_path):
@@ -201,12 +201,14 @@ def test_the_identities_hold_the_device_that_is_used_not_the_one_that_is_visible
     visible = "import histobench.machine.hardware as h; h.gpus = lambda: ('GPU-a',)\n"
     (site / "sitecustomize.py").write_text(visible)
     for device in "auto", "cpu":
-        said = run_on(data, f"method={method}", *DARKNESS[1:], f"device={device}", env=environment(site)).stderr
+        said = run_on(
+            data, f"method={method}", *DARKNESS[1:], f"device={device}", env=environment(site), real=True
+        ).stderr
     assert ("already done" in said) == (kind == "cpu")
     models = {record.model.device: record.model.id for record in records_of(tmp_path / "runs")}
     assert models.keys() == {"cpu", kind}
     (folder,) = tmp_path.glob(f"runs/*{models[kind]}")
-    run_on(data, "-m", f"from_run={folder}", "device=auto,cpu", "out=again", env=environment(site))
+    run_on(data, "-m", f"from_run={folder}", "device=auto,cpu", "out=again", env=environment(site), real=True)
     assert sorted(row["device"] for row in board_of(tmp_path / "again")) == sorted(models)
 
 
