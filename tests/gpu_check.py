@@ -16,7 +16,7 @@ import numpy as np
 
 from histobench.discovery import defaults, find, installed
 from histobench.machine.hardware import gpus
-from histobench.store import read_runs
+from histobench.store import runs_in
 
 METHODS = [
     each.name
@@ -55,7 +55,7 @@ class Trial:
         done = subprocess.run(self.command(out, *keys), capture_output=True, text=True)
         if done.returncode:
             raise Failure(" ".join(done.stderr.splitlines()[-2:]))
-        (run,) = read_runs(self.folder / out)[0]
+        (run,) = runs_in(self.folder / out)
         return run
 
     @cached_property

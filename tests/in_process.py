@@ -56,17 +56,17 @@ def installed(paths):
         yield
         return
     with mock.patch.object(sys, "path", [*paths, *sys.path]), mock.patch.object(sys, "dont_write_bytecode", True):
-        _forget_plugins()
+        forget_plugins()
         try:
             yield
         finally:
             for name, module in list(sys.modules.items()):
                 if (object.__getattribute__(module, "__dict__").get("__file__") or "").startswith(tuple(paths)):
                     del sys.modules[name]
-            _forget_plugins()
+            forget_plugins()
 
 
-def _forget_plugins():
+def forget_plugins():
     importlib.invalidate_caches()
     for remembering in discovery.installed, libraries.libraries, compose._register:
         remembering.cache_clear()

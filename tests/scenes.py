@@ -24,6 +24,7 @@ from histobench.store import runs_in
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("leaderboards/**/README.md")])
 CLASSES = Classes.of({"tumour": [1], "stroma": [2]}, "tumour", [0])
 SETUP = Setup("regions", CLASSES, "cpu")
 DESCRIPTION = "name: toy\ntarget: tumour\nclasses:\n  tumour: [1]\n  stroma: [2]\nignore: [0]\n"

@@ -49,7 +49,7 @@ def _is_asked_for(record, job, sweep):
             (recipe.method.options | scored.method.options).get(name) == job.method.options[name] for name in stated
         )
         and record.model.pooled == job.split.has_folds
-        and scored.name == (job.name or "")
+        and {each.name for each in record.requests} == {job.name or ""}
         and recipe.steps == (job.budget.steps or recipe.steps)
         and (bool(scored.shifts), scored.cost.hardware.cores) == (job.shifts, job.threads)
     )

@@ -1,6 +1,7 @@
 """The harness's own cost. The baseline is a Python process that only imports what any job needs."""
 
 import itertools
+import os
 import subprocess
 import sys
 
@@ -55,6 +56,21 @@ def test_skipping_a_finished_sweep(against, tmp_path):
     sweep("ours"), sweep("earlier", *release)
     title = "Skipping 100 finished jobs, against release 0.1.0"
     assert against(title, lambda: sweep("ours"), lambda: sweep("earlier", *release), rounds=1) >= 7
+
+
+def test_two_jobs_beside_200_entries(benchmark, note, tmp_path):
+    def cpu_s(out):
+        before = sum(os.times()[2:4])
+        run("-m", f"seed={next(seeds)},{next(seeds)}", f"out={out}")
+        return sum(os.times()[2:4]) - before
+
+    seeds, rates = itertools.count(), ",".join(str(number / 250) for number in range(1, 201))
+    filling = "-m", "method=darkness", "augment=none", "budget=smoke", f"method.rate={rates}", f"out={tmp_path}/full"
+    assert histobench("run", *filling).returncode == 0
+    empty = min(cpu_s(tmp_path / f"empty-{number}") for number in range(3))
+    full = min(benchmark.pedantic(cpu_s, [tmp_path / "full"], rounds=1), *(cpu_s(tmp_path / "full") for _ in range(2)))
+    note(f"Two constant jobs take {empty:.1f} s of CPU in an empty folder, and {full:.1f} s beside 200 entries")
+    assert full / empty <= 2
 
 
 def test_the_index_of_crops(benchmark, note, tmp_path):

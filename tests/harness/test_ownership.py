@@ -83,6 +83,14 @@ def test_check_and_a_report_leave_the_users_files(data, tmp_path):
     assert untouched() and 'src="overlays/0-2.jpg"' in page and 'src="augment-2.png"' in page
 
 
+def test_predict_and_run_rename_nothing_in_a_project(finished, data, tmp_path):
+    untouched = planted(project := tmp_path / "project", "report.html", "report.csv", "overlays/0.jpg")
+    run = next(finished.glob("darkness*"))
+    assert call("predict", run, data / "images/0.png", "--mpp", 1, "--out", project) == 0
+    run_on(data, "method=constant", f"out={project}")
+    assert untouched()
+
+
 def test_predict_keeps_the_users_table_and_another_models_maps(finished, tmp_path):
     image, untouched = save(tmp_path / "a.png", tissue(128)), planted(maps := tmp_path / "maps", "summary.csv")
     first, second = sorted(finished.glob("*seed0*"))

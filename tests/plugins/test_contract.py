@@ -25,7 +25,8 @@ def test_built_in_plugins_keep_the_contract(kind, name):
         "probe": {"window_px": 56, "depth": 2, "pools": [3], "views": 0.2, "validations": 1},
         "vit": {"window_px": 56, "depth": 2},
     }
-    assert_contract(kind, name, **options.get(name, {}))
+    task = "regions" if name in (*SEGMENTERS, "vit", "blob", "predictions") else None  # the next test has the nuclei
+    assert_contract(kind, name, task=task, **options.get(name, {}))
 
 
 @pytest.mark.parametrize(

@@ -170,9 +170,9 @@ def test_the_page_tells_of_a_damaged_run(real, tmp_path):
     out = shutil.copytree(real, tmp_path / "runs")
     (damaged := next(out.glob("constant*/record.json"))).write_text("{")
     page = write_results(out)[1].read_text()
-    assert "1 run could not be read" in page and damaged.parent.name in page
+    assert f"The run {damaged.parent.name} is damaged" in page
     page = write_results(out, anonymous=True)[1].read_text()
-    assert "1 run could not be read" in page and str(tmp_path) not in page
+    assert f"The run {damaged.parent.name} is damaged" in page and str(tmp_path) not in page
 
 
 def test_two_boards_of_one_data_set_have_titles_of_their_own_with_dates(data):

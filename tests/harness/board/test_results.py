@@ -46,7 +46,7 @@ def test_a_failed_seed_is_shown_until_it_is_tried_again(tmp_path):
     assert [(row["status"], row["rank"]) for row in rows_of(tmp_path)] == [("complete", "1"), ("failed", "")]
     store(tmp_path, "m", CASES, seed=1, code="mended", minute=1)
     rows = rows_of(tmp_path)
-    assert [row["status"] for row in rows] == ["complete", "replaced"]
+    assert [(row["name"], row["status"]) for row in rows] == [("m (earlier code)", "complete"), ("m", "complete")]
 
 
 def test_times_from_unlike_hardware_are_not_averaged(tmp_path):
@@ -63,9 +63,9 @@ def test_a_name_is_never_a_formula(tmp_path):
 @pytest.mark.parametrize(("new", "message"), [('"format":99', "needs a newer histobench"), ('"format"', "is damaged")])
 def test_a_record_that_cannot_be_read_is_named_and_hides_no_other(tmp_path, new, message):
     store(tmp_path, "good", CASES)
-    edit(store(tmp_path, "bad", CASES).record, '"format":2', new)
+    edit(store(tmp_path, "bad", CASES).record, '"format":3', new)
     (problem,) = read_results(tmp_path).problems
-    assert message in problem and [row["method"] for row in rows_of(tmp_path)] == ["good"]
+    assert message in problem and [row["status"] for row in rows_of(tmp_path)] == ["complete", "damaged"]
 
 
 def test_a_folder_without_runs_is_an_error(tmp_path):

@@ -79,7 +79,7 @@ def test_changing_the_test_labels_changes_no_prediction(data, tmp_path):
         save(data / f"masks/{index}.png", np.array([0, 2, 1], np.uint8)[load(data / f"masks/{index}.png")])
     run_on(data, *DARKNESS, "out=swapped")
     (before,), (after,) = records_of(tmp_path / "runs"), records_of(tmp_path / "swapped")
-    assert before.model.id == after.model.id
+    assert before.model.fit.weights == after.model.fit.weights
     assert counts_of(before) == {name: rows[::-1] for name, rows in counts_of(after).items()}
 
 

@@ -29,6 +29,8 @@ def names(out):
 def test_a_name_is_in_every_table_and_changes_no_identity(finished, out, capsys):
     assert names(out) == ["Zoë's floor, v2", "darkness (shift=0.0)", "darkness (shift=20.0)"]
     assert "already done" in run_on(finished, "method=constant", "name=floor", f"out={out}").stderr
+    assert names(out)[::3] == ["Zoë's floor, v2", "floor"] and "same trained model" in (out / "board.md").read_text()
+    assert call("runs", "drop", "Zoë's floor, v2", "--yes", "--out", out) == 0
     assert call("runs", "rename", "darkness (shift=20.0)", "brighter", "--out", out) == 0
     run_on(finished, "method=darkness", "augment=none", "budget=smoke", "seed=2", "method.shift=20", f"out={out}")
     assert names(out) == ["brighter", "darkness (shift=0.0)", "floor"]

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from histobench import discovery
-from histobench.api import Augmentation, Geometry, Method
+from histobench.api import Augmentation, Geometry, Method, Nuclei
 from histobench.contract import verdicts
 from histobench_plugins.metrics.overlap import Dice
 
@@ -72,7 +73,7 @@ class Averages(Dice):
     [
         ("method", Dark, {}),
         ("method", Logits, {"trains and predicts": "not logits"}),
-        ("method", NeedsRoom, {"handles odd and tiny sizes": "test_contract_faults.py, line"}),
+        ("method", NeedsRoom, {"handles odd and tiny sizes": "test_faults.py, line"}),
         (
             "method",
             Stretches,
@@ -86,8 +87,28 @@ class Averages(Dice):
     ],
 )
 def test_a_fault_fails_its_own_check_alone(monkeypatch, kind, cls, advice):
-    find, plugin = discovery.find, type("Plugin", (), {"load": lambda: cls})
-    monkeypatch.setattr(discovery, "find", lambda kind, name: plugin if name == "subject" else find(kind, name))
-    faults = {each.check: each.fault for each in verdicts(kind, "subject") if each.fault}
+    faults = faults_of(monkeypatch, kind, cls, "regions")
     assert faults.keys() == advice.keys()
     assert all(advice[check] in fault for check, fault in faults.items())
+
+
+class NoMargin(Dark):
+    tasks = ("regions", "nuclei")
+
+    def start(self, setup):
+        self.task = setup.task
+        return super().start(setup)
+
+    def predict(self, block):
+        ids, count = ndimage.label(block.rgb[..., 0] < 140)
+        return Nuclei(ids, np.ones(count)) if self.task == "nuclei" else super().predict(block)
+
+
+def test_a_method_is_tested_on_every_task_that_it_lists(monkeypatch):
+    assert faults_of(monkeypatch, "method", NoMargin).keys() == {"ignores the block size, on nuclei"}
+
+
+def faults_of(monkeypatch, kind, cls, task=None):
+    find, plugin = discovery.find, type("Plugin", (), {"load": lambda: cls})
+    monkeypatch.setattr(discovery, "find", lambda kind, name: plugin if name == "subject" else find(kind, name))
+    return {each.check: each.fault for each in verdicts(kind, "subject", task) if each.fault}

@@ -88,7 +88,9 @@ def test_a_name_that_cannot_work_is_refused(tmp_path, name):
 
 def test_listing_loads_no_framework():
     code = "from histobench.cli import main; import sys; main(['plugins', 'list']); print(*sys.modules)"
-    *table, modules = subprocess.check_output([sys.executable, "-P", "-c", code], text=True).splitlines()
+    *table, modules = subprocess.check_output(
+        [sys.executable, "-P", "-c", code], env=environment(), text=True
+    ).splitlines()
     assert not {"torch", "tensorflow", "keras", "albumentations", "numba"} & set(modules.split())
     assert [line.split() for line in table[1:]] == [[p.kind, p.name, p.distribution, p.version] for p in installed()]
 

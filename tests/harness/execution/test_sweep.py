@@ -56,29 +56,23 @@ def test_training_resumes_from_its_checkpoint(data, tmp_path, interruption):
     assert outcome_of(tmp_path / "runs") == outcome_of(tmp_path / "unbroken")
 
 
-def test_10_kills_at_random_moments_end_in_the_counts_of_an_unbroken_sweep(data, tmp_path):
-    arguments = *DARKNESS, "budget.steps=30", "method.pause_s=0.02", "checkpoint_s=0", "seed=range(3)"
-    began = time.monotonic()
+def test_20_kills_at_random_moments_end_in_the_counts_of_an_unbroken_sweep(data, tmp_path):
+    arguments = *DARKNESS, "budget.steps=30", "method.pause_s=0.02", "checkpoint_s=0", "seed=range(5)"
     run_on(data, "-m", *arguments, "out=unbroken")
-    job_s = (time.monotonic() - began) / 4
-    rng = random.Random(0)
-    for _ in range(10):
-        before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*/record.json")}
-        process = start(data, *arguments)
-
-        def working(process=process, before=before):
-            now = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*/record.json")}
-            return now != before or process.poll() is not None
-
-        wait_for(working)
-        time.sleep(rng.uniform(0, 0.7 * job_s))
+    rng, out = random.Random(0), tmp_path / "runs"
+    for kill in range(20):
+        # Every other kill waits for a checkpoint. The rest also fall before the training and between the jobs.
+        sign = "*/checkpoints/step-*" if kill % 2 else "*/requests/*"
+        before, process = set(out.glob(sign)), start(data, *arguments)
+        wait_for(lambda s=sign, b=before, p=process: set(out.glob(s)) - b or p.poll() is not None)
+        time.sleep(rng.uniform(0, 0.5))
         process.kill()
         process.communicate()
-        records_of(tmp_path / "runs")
+        assert process.returncode == -signal.SIGKILL and not any(record.damage for record in records_of(out))
     run_on(data, "-m", *arguments)
-    assert outcome_of(tmp_path / "runs") == outcome_of(tmp_path / "unbroken")
-    assert any("Resuming" in log.read_text() for log in tmp_path.glob("runs/*/log.txt"))
-    assert not list(tmp_path.glob("runs/**/.draft-*"))
+    assert outcome_of(out) == outcome_of(tmp_path / "unbroken") and len(records_of(out)) == 5
+    assert any("Resuming" in log.read_text() for log in out.glob("*/log.txt"))
+    assert not list(out.glob("**/.draft-*"))
 
 
 def test_commands_that_share_a_folder_lose_nothing_and_train_each_model_once(data, tmp_path):
@@ -91,14 +85,14 @@ def test_commands_that_share_a_folder_lose_nothing_and_train_each_model_once(dat
 
 def test_a_write_that_finds_no_room_loses_nothing_finished(data, tmp_path):
     run_on(data, *DARKNESS, "budget=smoke")
-    (before,) = records_of(tmp_path / "runs")
+    before = {path: path.read_bytes() for path in tmp_path.glob("runs/darkness*/**/*.json")}
     board = board_of(tmp_path / "runs")
     more = *DARKNESS, "budget=smoke", "seed=0,1", "metrics=[dice]"
     limit = min(path.stat().st_size for path in tmp_path.glob("runs/*/record.json"))
     process = start(data, *more, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     said = process.communicate()[1]
     assert process.returncode == 1 and os.strerror(errno.EFBIG) in said and "Traceback" not in said
-    assert before in records_of(tmp_path / "runs") and board_of(tmp_path / "runs") == board
+    assert {path: path.read_bytes() for path in before} == before and board_of(tmp_path / "runs") == board
     run_on(data, "-m", *more)
     assert [(row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")] == [("complete", "2")]
 

@@ -63,7 +63,7 @@ def test_what_shaped_the_model_cannot_change(trained, elsewhere, setting):
     )
 
 
-def test_a_whole_folder_is_scored_on_a_second_cohort_and_no_model_is_copied(data, elsewhere, tmp_path):
+def test_a_whole_folder_is_scored_on_a_second_cohort_that_then_has_the_models(data, elsewhere, tmp_path):
     run_on(data, "-m", "method=darkness", "augment=none", "budget=smoke", "seed=0,1", "method.shift=9", "name=mine")
     run_on(data, "method=constant")
     run_on(data, "method=predictions", f"method.root={data / 'masks'}")
@@ -73,14 +73,13 @@ def test_a_whole_folder_is_scored_on_a_second_cohort_and_no_model_is_copied(data
         ("mine", "2", "toy"),
         ("constant", "1", "toy"),
     ]
-    assert not list(tmp_path.glob("second/*/model"))
+    assert [path.stat().st_nlink for path in tmp_path.glob("second/*/model/level.json")] == [2, 2]
     run_on(elsewhere, "from_run=mine")
     assert len(records_of(tmp_path / "runs")) == 4
     assert board_of(tmp_path / "runs")[0].items() >= {"dataset": "elsewhere", "score": rows[0]["score"]}.items()
     arguments = "predict", f"second/{rows[0]['run']}", data / "images/0.png", "--mpp=1", "--out=maps"
-    assert histobench(*arguments, cwd=tmp_path).returncode == 0
     shutil.rmtree(tmp_path / "runs")
-    assert "is missing" in histobench(*arguments, cwd=tmp_path).stderr
+    assert histobench(*arguments, cwd=tmp_path).returncode == 0
 
 
 def test_classes_meet_by_name():
@@ -113,7 +112,9 @@ def test_a_data_set_without_splits_is_scored_again_on_the_models_own_test_cases(
 
 def test_dropping_folds_keeps_the_one_that_was_scored_elsewhere(data, elsewhere, tmp_path):
     run_on(data, *DARKNESS, "split=site_folds", "name=cv")
-    fold = next(tmp_path.glob("runs/*/folds/*"))
+    fold = next(tmp_path.glob("runs/*/folds/darkness*"))
     run_on(elsewhere, f"from_run={fold}", "name=external")
-    assert call("runs", "drop", "cv", "--yes", "--out", tmp_path / "runs") == 0 and (fold / "model").exists()
-    assert call("runs", "drop", "external", "--yes", "--out", tmp_path / "runs") == 0 and not fold.exists()
+    assert call("runs", "drop", "cv", "--yes", "--out", tmp_path / "runs") == 0 and not fold.exists()
+    assert [(record.is_whole, record.requests[0].name) for record in records_of(tmp_path / "runs")] == [
+        (True, "external")
+    ]

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from histobench.discovery.syntax import outline
-from scenes import ROOT, board_of, edit, environment, histobench, install, load, records_of, run_on, save
+from histobench import read_board
+from histobench.store import runs_in
+from scenes import ROOT, board_of, edit, environment, histobench, install, load, run_on, save
 
 DARKNESS = "method=darkness", "augment=none", "budget=smoke"
 POINTS = "[histobench.methods]\nlevel = level:Level\n[histobench.metrics]\nshare = share:Share"
@@ -85,16 +86,19 @@ def test_values_of_an_edited_metric_or_of_other_options_are_not_averaged_and_non
     assert "share (earlier code)" not in board_of(tmp_path / "runs")[0]
 
 
-@pytest.mark.parametrize("rules", ["SCORING_RULES", "SAMPLING_RULES"])
-def test_results_under_other_rules_of_the_core_are_neither_reused_nor_seeds(data, tmp_path, rules):
-    shutil.copytree(ROOT / "harness", tmp_path / "next", ignore=shutil.ignore_patterns("__pycache__"))
-    edit(tmp_path / "next/histobench/store/schema.py", f"{rules} = ", f"{rules} = 1 + ")
+@pytest.mark.parametrize(
+    ("rules", "raised", "statuses"),
+    [
+        ("SAMPLING_RULES = ", "SAMPLING_RULES = 1 + ", ["complete", "complete", "replaced"]),
+        ('{"regions": ', '{"regions": 1 + ', ["complete", "outdated", "replaced"]),
+    ],
+)
+def test_results_under_other_rules_of_the_core_are_neither_reused_nor_seeds(data, tmp_path, rules, raised, statuses):
+    shutil.copytree(ROOT / "harness", tmp_path / "next")
+    edit(tmp_path / "next/histobench/store/schema.py", rules, raised)
     run_on(data, "-m", *DARKNESS, "seed=0,1")
     assert "already done" not in run_on(data, *DARKNESS, env=environment(tmp_path / "next"), real=True).stderr
-    assert [(row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")] == [
-        ("complete", "1"),
-        ("replaced", "2"),
-    ]
+    assert sorted((row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")) == [(s, "1") for s in statuses]
 
 
 def test_comments_train_nothing_an_edit_replaces_the_entry_and_undoing_it_brings_that_back(run, site, tmp_path):
@@ -119,11 +123,41 @@ def test_comments_train_nothing_an_edit_replaces_the_entry_and_undoing_it_brings
     assert "already done" in run().stderr and board_of(tmp_path / "runs")[0] == first
 
 
-def test_code_is_compared_alike_on_every_python_version(tmp_path):
-    """The digest was taken under 3.11, 3.12 and 3.13, whose syntax trees of this differ."""
-    source = "class A(B):\n def f(self, *, x, y=None):\n  return f'{x!r:>{y}}a' f'{y:.3f}', {**x, 0: b''}, u'µ', False"
-    (tmp_path / "a.py").write_text(source, "utf-8")
-    assert outline(tmp_path / "a.py", "a")["digest"] == "172412765345b130"
+def test_after_an_upgrade_the_fingerprint_decides_whether_old_and_new_are_one_entry(run, site, tmp_path):
+    def upgrade(version, power):
+        install(site, "powers", "", powers=f"POWER = {power}")
+        edit(site / "powers-1.0.dist-info/METADATA", "Version: 1.0", f"Version: {version}")
+
+    def rows():
+        return sorted((row["name"], row["seeds"]) for row in board_of(tmp_path / "runs") if row["rank"])
+
+    edit(site / "level.py", "level_value", "powers")
+    upgrade(1, 1)
+    run()
+    upgrade(2, 1)
+    assert run("-m", "seed=0,1").stderr.count("already done") == 1 and rows() == [("level", "2")]
+    upgrade(3, 2)
+    assert "already done" not in run().stderr and rows() == [("level", "1"), ("level (earlier libraries)", "1")]
+
+
+def test_a_job_that_is_skipped_writes_nothing_to_the_store(run, tmp_path):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/[!.]*/**/*.json")}
+
+    run("-m", "seed=0,1", "name=mine")
+    before = files()
+    run("seed=1", "name=mine"), run("seed=0")
+    assert files() == before
+
+
+def test_entries_that_learned_from_other_labels_say_so_in_every_comparison(run, data, tmp_path):
+    run("name=before")
+    save(data / "masks/0.png", load(data / "masks/5.png"))
+    said = run("name=after").stdout
+    assert histobench("board", "--export", "paper", cwd=tmp_path).returncode == 0
+    compared = histobench("compare", "before", "after", cwd=tmp_path).stdout
+    for text in said, compared, (tmp_path / "paper/methods.md").read_text():
+        assert "trained on different versions of toy" in " ".join(text.split())
 
 
 def test_old_weights_go_through_other_code_only_if_it_answers_alike(run, predict, site, tmp_path):
@@ -144,10 +178,12 @@ def test_a_damaged_or_deleted_model_is_refused_and_trained_again(run, predict, t
     weights.write_text("99.0")
     code, said = predict()
     assert code == 1 and "level.json is missing, damaged or edited" in said
-    assert "already done" not in run().stderr and weights.read_text() == whole
-    assert [path.read_text() for path in tmp_path.glob("runs/*/damaged-model-*/level.json")] == ["99.0"]
-    shutil.rmtree(weights.parent)
-    assert "already done" not in run().stderr and predict()[0] == 0
+    assert "already done" not in run().stderr
+    (again,) = set(tmp_path.glob("runs/*/model/level.json")) - {weights}
+    assert (again.read_text(), weights.read_text()) == (whole, "99.0")
+    shutil.rmtree(again.parent)
+    assert "already done" not in run().stderr
+    assert [row["run"] for row in board_of(tmp_path / "runs") if row["rank"]] not in ([], [again.parents[1].name])
 
 
 def test_a_file_that_an_option_names_is_kept_with_the_model(run, tmp_path):
@@ -164,12 +200,14 @@ def test_an_incomplete_run_is_tried_again(run, tmp_path):
     assert [row["status"] for row in board_of(tmp_path / "runs")] == ["complete"]
 
 
-def test_corrected_labels_replace_a_row_and_mark_the_earlier_board(data, tmp_path):
+def test_corrected_labels_replace_a_row_and_unrank_what_was_not_scored_again(data, tmp_path):
     run_on(data, "-m", "method=constant,darkness", *DARKNESS[1:])
     for case, reason in (0, "training cases or their labels changed"), (7, "scored cases or their labels changed"):
         save(data / f"masks/{case}.png", load(data / "masks/5.png"))
         assert reason in (said := run_on(data, *DARKNESS).stdout)
-    assert "(out of date)" in said and "(out of date)" in (tmp_path / "runs/index.html").read_text()
+    assert "so they are not ranked: constant" in said and said.count("pooled over") == 1
+    assert "so they are not ranked: constant" in (tmp_path / "runs/index.html").read_text()
+    assert read_board(tmp_path / "runs").method.tolist() == ["darkness"]
     assert [(row["method"], row["status"]) for row in board_of(tmp_path / "runs")] == [
         ("darkness", "complete"),
         ("darkness", "replaced"),
@@ -205,10 +243,9 @@ def test_the_identities_hold_the_device_that_is_used_not_the_one_that_is_visible
             data, f"method={method}", *DARKNESS[1:], f"device={device}", env=environment(site), real=True
         ).stderr
     assert ("already done" in said) == (kind == "cpu")
-    models = {record.model.device: record.model.id for record in records_of(tmp_path / "runs")}
+    models = {run.read().model.device: run.folder for run in runs_in(tmp_path / "runs")}
     assert models.keys() == {"cpu", kind}
-    (folder,) = tmp_path.glob(f"runs/*{models[kind]}")
-    run_on(data, "-m", f"from_run={folder}", "device=auto,cpu", "out=again", env=environment(site), real=True)
+    run_on(data, "-m", f"from_run={models[kind]}", "device=auto,cpu", "out=again", env=environment(site), real=True)
     assert sorted(row["device"] for row in board_of(tmp_path / "again")) == sorted(models)
 
 

@@ -6,6 +6,7 @@ If one of these fails on purpose, raise its number in store/schema.py, and add a
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from histobench.api import Case, Crops, Geometry, Method, OpenCase, Setup
 from histobench.files import digest
@@ -20,7 +21,7 @@ from histobench_plugins.augment.policies import Identity
 from scenes import CLASSES, save
 
 SAMPLES = {1: "c574623ce3f62f6e"}
-COUNTS = {2: "077e97835ad13bba"}
+COUNTS = {("regions", 2): "R", ("nuclei", 3): "N"}
 Y, X = np.mgrid[:200, :260]
 
 
@@ -48,14 +49,13 @@ def test_the_samples_and_the_threshold_are_those_of_their_number(tmp_path):
     assert digest([threshold, *(each.tolist() for each in drawn)]) == SAMPLES[SAMPLING_RULES]
 
 
-def test_the_counts_are_those_of_their_number(tmp_path):
-    counts = []
-    for task in "regions", "nuclei":
-        case = case_of(tmp_path, task)
-        for slide in case.slide, case.slide.shifted(SHIFTS["darker"]):
-            found = tally(case, predict_slide(Red(), slide, Setup(task, CLASSES, "cpu"), 64, case.annotation), {})
-            counts.append([found.confusion.tolist(), round(found.numerator, 6), found.denominator])
-    assert all(numerator for _, numerator, _ in counts) and digest(counts) == COUNTS[SCORING_RULES]
+@pytest.mark.parametrize("task", ["regions", "nuclei"])
+def test_the_counts_are_those_of_their_number(tmp_path, task):
+    case, counts = case_of(tmp_path, task), []
+    for slide in case.slide, case.slide.shifted(SHIFTS["darker"]):
+        found = tally(case, predict_slide(Red(), slide, Setup(task, CLASSES, "cpu"), 64, case.annotation), {})
+        counts.append([found.confusion.tolist(), round(found.numerator, 6), found.denominator])
+    assert all(numerator for _, numerator, _ in counts) and digest(counts) == COUNTS[task, SCORING_RULES[task]]
 
 
 def test_the_image_that_stored_models_have_answered_stays_as_it_is():

@@ -8,8 +8,9 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-from histobench.api import IGNORE, Box, Classes, Nuclei, Setup, Size, UserError, open_annotation
+from histobench.api import IGNORE, Box, Case, Classes, Method, Nuclei, OpenCase, Setup, Size, UserError, open_annotation
 from histobench.inference.stream import predict_slide
+from histobench.scoring.counting import tally
 from histobench.slides import Header
 from histobench_datasets.phantom import Phantom
 from histobench_plugins.blob import Blob
@@ -40,6 +41,35 @@ def test_a_nucleus_on_a_blocks_border_is_found_once(tmp_path):
     )
     pairs = np.unique(np.stack([small, large]).reshape(2, -1), axis=1)
     assert pairs.shape[1] == len(np.unique(small)) == len(np.unique(large)) > 100
+
+
+class Dark(Method):
+    target_only, tasks, threshold = True, ("nuclei",), 0.5
+
+    def predict(self, block):
+        return 1 - block.rgb[..., 0] / 255
+
+
+def test_a_map_of_scores_with_no_margin_gives_the_connected_patches_at_any_block_size(tmp_path):
+    is_dark = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(150, 170)), 2) > 0.08
+    slide, (expected, count) = slide_of(tmp_path, np.dstack([np.uint8(255) * ~is_dark] * 3)), ndimage.label(is_dark)
+    for block_px in 16, 37, 2048:
+        found = whole((prediction := predict_slide(Dark(), slide, SETUP, block_px)).nuclei, prediction)
+        assert np.unique(np.stack([found, expected]).reshape(2, -1), axis=1).shape[1] == count + 1 > 30
+        assert len(np.unique(found)) == count + 1
+
+
+@pytest.mark.parametrize(("left", "pq"), [(59, 1), (52, 2 / 3)], ids=["mostly outside", "mostly inside"])
+def test_a_false_nucleus_counts_only_if_it_lies_mostly_in_the_annotated_rectangle(tmp_path, left, pq):
+    truth, rgb = np.zeros((200, 200), np.uint8), np.full((200, 200, 3), 255, np.uint8)
+    truth[20:60, 20:60], truth[30:40, 30:40] = 1, 2
+    rgb[30:40, 30:40] = rgb[30:40, left : left + 10] = 0
+    classes = Classes.of({"background": [1], "nucleus": [2]}, "nucleus", [0])
+    files = save(tmp_path / "a.png", rgb), save(tmp_path / "b.png", truth)
+    case = OpenCase(Case("a", *files, "p"), classes, 1.0, "nuclei")
+    prediction = predict_slide(Dark(), case.slide, Setup("nuclei", classes, "cpu"), 2048, case.annotation)
+    counted = tally(case, prediction, {})
+    assert counted.numerator / counted.denominator == pytest.approx(pq)
 
 
 def test_borders_keep_touching_nuclei_apart_and_give_them_back():

@@ -1,4 +1,7 @@
-"""The real W&B client, offline or against a server on loopback, and what it recorded."""
+"""The real W&B client, offline or against a server on loopback, and what it recorded.
+
+The client reads its settings once, so a test that is not offline needs a process of its own.
+"""
 
 import http.server
 import json
@@ -156,17 +159,17 @@ def test_the_board_publishes_untracked_runs_once(data, tmp_path, offline):
 
 
 def test_without_a_login_nothing_waits_or_is_sent(data, tmp_path, env, server):
-    assert "not logged in" in run_on(data, *DARKNESS, "tracker=wandb", env=env).stderr
+    assert "not logged in" in run_on(data, *DARKNESS, "tracker=wandb", env=env, real=True).stderr
     assert len(list(logged(tmp_path / "runs"))) == 1 and not server.asked
 
 
 def test_disabled_mode_records_nothing(data, tmp_path, env):
-    run_on(data, *DARKNESS, "tracker=wandb", env=env | {"WANDB_MODE": "disabled"})
+    run_on(data, *DARKNESS, "tracker=wandb", env=env | {"WANDB_MODE": "disabled"}, real=True)
     assert not list(logged(tmp_path / "runs"))
 
 
 def test_a_failure_of_wandb_costs_no_result(data, tmp_path, env, server):
-    done = run_on(data, *DARKNESS, "tracker=wandb", env=env | {"WANDB_API_KEY": "0" * 40})
+    done = run_on(data, *DARKNESS, "tracker=wandb", env=env | {"WANDB_API_KEY": "0" * 40}, real=True)
     assert server.asked and done.stderr.count("warning: W&B failed") == 1
     assert board_of(tmp_path / "runs")[0]["status"] == "complete"
 

@@ -203,9 +203,9 @@ def test_a_damaged_model_is_told_and_what_was_predicted_before_is_cached(data, t
     with viewing(tmp_path / "runs") as (_, address):
         cases, (entry,) = listed(address)
         assert ready(f"{cases['images/3.png']}/errors/{entry}").ok
-    next(tmp_path.glob("runs/*/model/level.json")).write_text("1")
     with viewing(tmp_path / "runs") as (_, address):
         cases, _ = listed(address)
+        next(tmp_path.glob("runs/*/model/level.json")).write_text("1")
         assert requests.get(f"{cases['images/3.png']}/errors/{entry}").status_code == 200
         assert "damaged" in ready(f"{cases['images/4.png']}/errors/{entry}").json()["error"]
 

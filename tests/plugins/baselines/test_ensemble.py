@@ -62,7 +62,7 @@ def test_each_seed_joins_its_own_members_and_costs_their_sum(combined):
     models = {each.model.id: each.model for each in records_of(combined.parent / "runs")}
     ensembles = [each for each in models.values() if each.members]
     for ensemble in ensembles:
-        members = [models[each] for each in ensemble.members]
+        members = [models[each.id] for each in ensemble.members]
         assert [each.seed for each in members] == [ensemble.seed] * 2
         assert ensemble.fit.cost.work_s == pytest.approx(sum(each.fit.cost.work_s for each in members))
     (row,) = (row for row in board_of(combined.parent / "runs") if row["method"] == "ensemble")
@@ -105,3 +105,10 @@ def test_under_folds_each_fold_joins_that_folds_members(tmp_path):
     assert "cannot be a member" in run_on(data, *BOTH, *folds, "split.seed=5", succeeds=False).stderr
     run_on(data, *BOTH, *folds)
     assert [row["patients"] for row in board_of(tmp_path / "runs") if row["method"] == "ensemble"] == ["6"]
+
+
+def test_the_board_says_when_a_member_has_been_replaced(combined, tmp_path):
+    data = shutil.copytree(combined.parent, tmp_path / "copy") / "data"
+    shutil.copy(data / "masks/5.png", data / "masks/0.png")
+    said = run_on(data, "method=darkness", *QUICK, "method.rate=0.01", "name=slow").stdout
+    assert "holds a member that has since been replaced" in said

@@ -5,10 +5,8 @@ import re
 import shutil
 
 import numpy as np
-import onnx
 import pytest
 import torch
-from onnx import helper, numpy_helper
 from safetensors.torch import load_file
 
 from histobench.api import IGNORE, UserError, pooled
@@ -18,28 +16,11 @@ from histobench_plugins.imagenet import IMAGENET
 from histobench_plugins.onnx_model import Onnx
 from histobench_plugins.segmenter.architectures import UNet
 from histobench_plugins.segmenter.checkpoints import fill
+from onnx_files import WEIGHTS, network
 from scenes import SETUP, board_of, counts_of, records_of, run_on, slide_of, whole, write_dataset
 
 STATED = {"mpp": 1, "mean": (0.5, 0.4, 0.3), "std": (0.1, 0.2, 0.3)}
 KEYS = "method=onnx", "method.mpp=1", "method.mean=0.5", "method.std=0.2", "method.classes=[tumour,stroma]"
-WEIGHTS = np.float32([[-1, -2, -1], [1, 0, 2]])
-
-
-def network(path, shape=("n", 3, "h", "w"), last=None, weights=WEIGHTS, bias=0, kernel=1, **saving):
-    """One convolution."""
-    kernels = np.tile(weights[..., None, None], (1, 1, kernel, kernel))
-    tensors = [
-        numpy_helper.from_array(kernels, "w"),
-        numpy_helper.from_array(np.float32([bias, 0, 0][: len(weights)]), "b"),
-    ]
-    nodes = [helper.make_node("Conv", ["x", "w", "b"], ["z"])]
-    nodes += [helper.make_node(last or "Identity", ["z"], ["y"], **{"axis": 1} if "Softmax" in str(last) else {})]
-    ends = [
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, own) for name, own in [("x", shape), ("y", None)]
-    ]
-    graph = helper.make_graph(nodes, "toy", ends[:1], ends[1:], tensors)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), path, **saving)
-    return path
 
 
 def opened(file, classes=("tumour", "stroma"), **options):

@@ -1,0 +1,225 @@
+"""Each model with its scores on one table, under one given name."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from histobench.files import digest
+from histobench.store.identity.ids import grouped, is_of_model, model_id
+from histobench.store.identity.reuse import Records, environments_of
+from histobench.store.schema import (
+    Evaluation,
+    Model,
+    Record,
+    Request,
+    Version,
+)
+
+if TYPE_CHECKING:
+    from histobench.store.runs import Run
+
+LOST_SCORES = "Its scores are missing from the folder `evaluations`. Repeat the command that made them."
+OTHER_WEIGHTS = "Its scores are of other weights than those in its folder. Repeat the command that made them."
+
+
+class Table(NamedTuple):
+    """What scores must share to be ranked together."""
+
+    split: str
+    data: str
+    scoring_rules: int
+
+
+def table_of(scored: Evaluation | Version) -> Table:
+    return Table(scored.split, scored.data.digest, scored.scoring_rules)
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A request, and the evaluation that answers it. `environment` stands for the versions of the libraries."""
+
+    run: "Run"
+    record: Record
+    environment: str
+    request: Request
+    evaluation: Evaluation
+
+    @cached_property
+    def model_key(self) -> tuple[str, str, bool, str]:
+        """The model with its options of prediction. A damaged one is no copy of a whole one."""
+        options = digest(self.evaluation.method.options)
+        return model_id(self.record.model), self.environment, bool(self.record.damage), options
+
+    @cached_property
+    def way(self) -> str:
+        """All that shapes a model's counts on given cases."""
+        return digest([self.evaluation.method.identity, self.evaluation.device, self.evaluation.scoring_rules])
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredModel:
+    """One model on one table, under one given name, which may be empty.
+
+    `answers` differ in their metrics alone, and the last is the one that counts. `related` are those on any table.
+    """
+
+    name: str
+    answers: list[Answer]
+    related: list[Answer]
+
+    @property
+    def scored(self) -> Evaluation:
+        return self.answers[-1].evaluation
+
+    @property
+    def run(self) -> "Run":
+        """The run that has the scores."""
+        return self.answers[-1].run
+
+    @cached_property
+    def holder(self) -> Answer:
+        """One whose run has the weights, if any has."""
+        return next((each for each in [self.answers[-1], *self.related] if each.record.is_whole), self.answers[-1])
+
+    @property
+    def model(self) -> Model:
+        return self.answers[-1].record.model
+
+    @property
+    def is_complete(self) -> bool:
+        return self.scored.status == "complete"
+
+    @property
+    def is_lost(self) -> bool:
+        """An export never had its weights, so it has not lost them."""
+        record = self.holder.record
+        return bool(record.damage or (record.model.fit and record.model.fit.checksums and not record.has_weights))
+
+    @cached_property
+    def evaluations(self) -> list[Evaluation]:
+        return _distinct(self.answers)
+
+    @cached_property
+    def val(self) -> list[Evaluation]:
+        """The complete ones of the same model on the data set's val split."""
+        if self.scored.split == "val":
+            return [each for each in self.evaluations if each.status == "complete"]
+        own = [each for each in self._on_same_data if each.way == self.answers[-1].way]
+        return [e for e in _distinct(own) if e.split == "val" and e.status == "complete" and not e.out_of_fold]
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether this is on val, and the model was scored on test too."""
+        return self.scored.split == "val" and any(each.evaluation.split == "test" for each in self._on_same_data)
+
+    @cached_property
+    def asked(self) -> datetime:
+        return max(each.request.asked for each in self.answers)
+
+    @cached_property
+    def trained(self) -> datetime:
+        """When a command last asked to train the model."""
+        return max((each.asked for each in self._requests_to_train), default=self.model.started)
+
+    @cached_property
+    def is_own(self) -> bool:
+        """False for a model that was only brought in."""
+        return any(each.request.trains or not each.record.model.brought_in for each in self.related)
+
+    @property
+    def trials(self) -> int | None:
+        return max(each.request.trials or 0 for each in self.related) or None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The method's options, for fitting and predicting alike."""
+        return self.model.recipe.method.options | self.scored.method.options
+
+    @property
+    def trained_on(self) -> str:
+        """The name of the model's data set, as it was last given."""
+        return (self._requests_to_train[-1].evaluation if self._requests_to_train else self.model).data.name
+
+    @property
+    def lineage(self) -> tuple[str, str]:
+        """Models that share it are seeds of one another."""
+        return self.model.family, self.answers[-1].environment
+
+    @cached_property
+    def _requests_to_train(self) -> list[Request]:
+        return [each.request for each in self.related if each.request.trains]
+
+    @property
+    def _on_same_data(self) -> list[Answer]:
+        names = {each.evaluation.data.name for each in self.answers}
+        return [each for each in self.related if each.evaluation.data.name in names]
+
+
+def scored_models(records: Records) -> list[ScoredModel]:
+    environments, found = environments_of(records), []
+    answers = [each for run, record in records.items() for each in _answers(run, record, environments[run])]
+    answers.sort(key=lambda each: each.request.asked)
+    for (name, _), related in _by_name(answers).items():
+        for own in grouped(related, lambda each: (each.way, table_of(each.evaluation))):
+            own.sort(key=lambda each: each.evaluation.status == "complete")
+            found.append(ScoredModel(name, own, related))
+    return sorted(found, key=lambda each: each.model.seed)
+
+
+def _answers(run: "Run", record: Record, environment: str) -> Iterator[Answer]:
+    stored, model = {each.id: each for each in record.evaluations}, record.model
+    renamed = sorted(record.requests, key=lambda request: request.renamed or request.asked)
+    requests = list({(request.evaluation.id, request.asked): request for request in renamed}.values())
+    asked_for = {request.evaluation.id for request in requests}
+    for each in record.evaluations:
+        if each.id not in asked_for:  # its requests are lost
+            requests.append(Request(evaluation=each.as_planned(), asked=each.started, trains=not each.from_run))
+    for request in requests:
+        evaluation = stored.get(request.evaluation.id, request.evaluation)
+        changes: dict[str, Any] = {"data": request.evaluation.data}
+        if evaluation.id not in stored:
+            changes |= {"status": "damaged", "reason": LOST_SCORES}
+        elif record.damage:
+            changes |= {"status": "damaged", "reason": f"{record.damage} Repeat the command that trained it."}
+        elif evaluation.status == "complete" and not is_of_model(evaluation, model):
+            changes |= {"status": "damaged", "reason": OTHER_WEIGHTS}
+        yield Answer(run, record, environment, request, evaluation.model_copy(update=changes))
+
+
+def _by_name(answers: Sequence[Answer]) -> dict[tuple[str, Hashable], list[Answer]]:
+    """By given name and model. What has no name takes that of its model, or else of an entry that lacks its seed."""
+
+    def entry_of(answer: Answer) -> Hashable:
+        return answer.record.model.family, answer.environment, answer.model_key[-1]
+
+    of_model: dict[Hashable, dict[str, None]] = defaultdict(dict)
+    of_entry: dict[Hashable, str] = {}
+    taken = set()
+    for each in answers:
+        if name := each.request.name:
+            of_model[each.model_key][name], of_entry[entry_of(each)] = None, name
+            if each.record.is_whole:
+                taken.add((name, entry_of(each), each.record.model.seed))
+
+    def names(answer: Answer) -> list[str]:
+        if answer.request.name:
+            return [answer.request.name]
+        if answer.model_key in of_model:
+            return list(of_model[answer.model_key])
+        name = of_entry.get(entry_of(answer), "")
+        return [""] if (name, entry_of(answer), answer.record.model.seed) in taken else [name]
+
+    named = defaultdict(list)
+    for each in answers:
+        for name in names(each):
+            named[name, each.model_key].append(each)
+    return dict(named.items())
+
+
+def _distinct(answers: Iterable[Answer]) -> list[Evaluation]:
+    """Each evaluation once, in the place where it came last."""
+    latest = {each.evaluation.id: (index, each.evaluation) for index, each in enumerate(answers)}
+    return [evaluation for _, evaluation in sorted(latest.values(), key=lambda pair: pair[0])]

@@ -1,0 +1,38 @@
+"""Whatever users do, each ranked score is true, nothing is lost, and no test patient was seen. See histories.py."""
+
+import contextlib
+
+import pytest
+
+from histories import Laboratory, try_histories
+from store_faults import FAULTS
+
+HISTORIES = {
+    "same_recipe_other_weights": [("train", "B", "ours", "0", 9), ("from_run", "A", "B", "second")],
+    "lost_and_trained_again": [("lose_files", "A", "model/weights.json", 0), ("train", "A", "ours", "0", 9)],
+    "moved_then_corrected": [("move_the_data", False), ("correct_a_mask", True, 0), ("train", "A", "ours", "0")],
+    "patients_are_added": [("add_patients", 3), ("add_patients", 3), ("train", "A", "ours", "0")],
+    "two_named_experiments": [("correct_a_mask", False, 0), ("train", "A", "theirs", "0"), ("prune", "A")],
+    "library_is_upgraded": [("upgrade_library", 2), ("train", "A", "ours", "1")],
+}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_histories(seed):
+    try_histories(2, 25, seed)
+
+
+@pytest.mark.parametrize("is_put_back", [False, True])
+@pytest.mark.parametrize("fault", HISTORIES)
+def test_the_checks_catch_a_fault_that_is_put_back(fault, is_put_back):
+    with contextlib.ExitStack() as stack:
+        laboratory = Laboratory()
+        stack.callback(laboratory.teardown)
+        laboratory.start()
+        if is_put_back:
+            stack.enter_context(FAULTS[fault]())
+            stack.enter_context(pytest.raises(AssertionError))
+        for step, *arguments in HISTORIES[fault]:
+            getattr(laboratory, step)(*arguments)
+            laboratory.each_ranked_score_is_that_of_the_weights_in_the_folder_on_the_current_data()
+            laboratory.nothing_is_gone_that_was_not_listed()
