@@ -12,6 +12,7 @@ import re
 import shutil
 import tempfile
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,7 +43,7 @@ class Toy(Method):
     def fit(self, train, val, context):
         rgb, labels = Crops(train, context, 16, 1.0).batch(0, 4)
         level = round(rgb[labels == 0][:, 0].mean()) + 30.5 + self.bias + int(os.environ["DRIFT"])
-        seen = sorted(each.case.patient for each in [*train, *val])
+        seen = sorted(each.patient for each in [*train, *val])
         self.weights = {{"level": level, "seed": context.seed, "seen": seen, "offset": OFFSET + toy_library.OFFSET}}
 
     def predict(self, block):
@@ -80,6 +81,8 @@ class Memory:
 
 
 class Laboratory(RuleBasedStateMachine):
+    counts = Counter()
+
     def __init__(self):
         super().__init__()
         self.home, self.step, self.memory = Path(tempfile.mkdtemp()), 0, {"A": Memory(), "B": Memory()}
@@ -87,12 +90,13 @@ class Laboratory(RuleBasedStateMachine):
         self.data["second"] = write_dataset(self.home / "second", ["test"] * 2, seed=1)
         edit(self.home / "second/manifest.csv", "png,p", "png,q")
         edit(self.home / "second/dataset.yaml", FIRST, "second")
-        self.patients, self.corrections = 6, 0
+        self.patients, self.corrections, self.known = 6, 0, {}
         self.add_patients(2)
         self.edit_plugin(0)
         self.upgrade_library(0)
 
     def teardown(self):
+        self.counts["histories"] += 1
         shutil.rmtree(self.home)
 
     @initialize()
@@ -172,8 +176,8 @@ class Laboratory(RuleBasedStateMachine):
     def upgrade_library(self, version):
         """Only the last version answers otherwise."""
         self.library_offset = [0, 0, -16][version]
-        install(self.home / "site", "toy_library", "", toy_library=f"OFFSET = {self.library_offset}")
-        edit(self.home / "site/toy_library-1.0.dist-info/METADATA", "Version: 1.0", f"Version: 1.{version}")
+        install(self.home / "libraries", "toy_library", "", toy_library=f"OFFSET = {self.library_offset}")
+        edit(self.home / "libraries/toy_library-1.0.dist-info/METADATA", "Version: 1.0", f"Version: 1.{version}")
 
     # Changes to the folders
 
@@ -247,6 +251,7 @@ class Laboratory(RuleBasedStateMachine):
 
     @invariant()
     def nothing_is_gone_that_was_not_listed(self):
+        self.counts["steps"] += 1
         for out, memory in self.memory.items():
             now = self.stored(out)
             assert now.items() >= memory.files.items(), f"gone or changed: {sorted(memory.files.items() - now.items())}"
@@ -267,7 +272,10 @@ class Laboratory(RuleBasedStateMachine):
 
     def command(self, *arguments, drift=0):
         self.step += 1
-        done = histobench(*arguments, cwd=self.home, env=environment(self.home / "site", DRIFT=str(drift)))
+        done = histobench(
+            *arguments, cwd=self.home, env=environment(self.home / "site", self.home / "libraries", DRIFT=str(drift))
+        )
+        self.counts["refused commands" if done.returncode else "commands"] += 1
         assert done.returncode == 0 or REFUSALS.search(done.stderr), done.stderr
         return done
 
@@ -314,7 +322,6 @@ class Laboratory(RuleBasedStateMachine):
 
     def in_order(self, out, pattern):
         """Folders have random names, so they are ordered by their place in the history."""
-        self.known = getattr(self, "known", {})
         paths = sorted((self.home / out).glob(pattern), key=lambda path: path.stat().st_mtime_ns)
         return sorted(
             paths, key=lambda path: self.known.setdefault(path.relative_to(self.home / out).parts[0], len(self.known))
@@ -379,9 +386,9 @@ def main():
         os.environ["HISTOBENCH_CACHE"] = cache
         rounds = 0
         while time.monotonic() - began < 60 * given.minutes:
-            try_histories(5, 40, given.seed + rounds)
+            try_histories(20, 40, given.seed + rounds)
             rounds += 1
-            print(f"{5 * rounds} histories hold after {time.monotonic() - began:.0f} s", flush=True)
+            print(f"All holds after {time.monotonic() - began:.0f} s: {dict(Laboratory.counts)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -45,13 +45,13 @@ def store(out, method, cases, seed=0, status="complete", data="d", code="c", min
     scored = {"split": "test", "method": choice, "metrics": [], "status": status, "cases": cases, "cost": cost}
     scored |= {"scoring_rules": SCORING_RULES[cohort.task]} | more.get("scored", {})
     name, trials = scored.pop("name", ""), scored.pop("trials", None)
-    evaluation = Evaluation(id="e", data=cohort, device="cpu", started=started, weights=run.folder.name, **scored)
+    evaluation = Evaluation(id="e", data=cohort, device="cpu", started=started, weights="w", **scored)
     run.write(
         evaluation,
         Request(evaluation=evaluation.as_planned(), asked=started, trains=True, name=name, trials=trials),
         Model(
             id=run.folder.name,
-            family=method + code + data,
+            family=method + code + more.get("trained_on", data),
             recipe=Recipe(method=choice, augment=Choice(name="none"), steps=1, budget="cpu"),
             data=cohort,
             train=[],
@@ -59,7 +59,7 @@ def store(out, method, cases, seed=0, status="complete", data="d", code="c", min
             seed=seed,
             started=started,
             device="cpu",
-            fit=Fit(cost=cost, curves={"loss": [(1, 0.9), (2, 0.4)]}, threshold=None, weights=run.folder.name),
+            fit=Fit(cost=cost, curves={"loss": [(1, 0.9), (2, 0.4)]}, threshold=None, weights="w"),
         ),
     )
     return run

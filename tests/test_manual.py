@@ -58,7 +58,7 @@ BEFORE = {
     "docs/board.md": [MINE],
     "docs/predict.md": [MINE],
     "docs/viewer.md": [MINE, "histobench predict runs/tile_cnn-stain-seed0-0123456789abcdef slides/a.svs --out maps"],
-    "docs/runs.md": [f"{MINE} out=first-member", f"{MINE} seed=1 out=second-member"],
+    "docs/runs.md": ["histobench run method=constant", f"{MINE} out=first-member", f"{MINE} seed=1 out=second-member"],
     "docs/datasets/monuseg.md": ["histobench run dataset=tnbc method=unet"],
     "leaderboards/tiger/README.md": [
         "histobench run dataset=tiger dataset.preset=sample method=vit out=runs/leaderboard-tiger"
@@ -78,7 +78,7 @@ SHOWN = {
     r"board .*--baseline": {"runs/board.csv": "versus_baseline"},
     r"board --by grade": {"runs/subgroups.csv": "grade"},
     r"board .*--export": {"for-paper/methods.md": "histobench", "for-paper/board.tex": r"\\toprule"},
-    r"board .*--columns": {"for-paper/board.md": r"\| hd95_um \| ece \|"},
+    r"board .*--columns": {"for-paper/board.md": r"\| hd95\\_um \| ece \|"},
     r"compare ": {"": rf"{SCORE}(.|\n)*95%"},
     r"compare .*--margin": {"": r"0\.02"},
     r"compare .*--by grade": {"": "grade"},
@@ -227,5 +227,5 @@ def write_checkpoint():
 def install_mine(site):
     """test_registry.py does it with pip."""
     (source,) = Path("mine/src").glob("*/__init__.py")
-    install(site, "mine", "[histobench.methods]\nmine = mine_method:Mine", mine_method=source.read_text())
+    install(site, "mine", "[histobench.methods]\nmine = mine_method:MineMethod", mine_method=source.read_text())
     in_process.forget_plugins()

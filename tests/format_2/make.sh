@@ -24,10 +24,10 @@ histobench study losses $toy method.loss=ce,dice
 histobench board runs --export export
 cp "$(find $HISTOBENCH_CACHE -path '*/images/*' | sort | head -1)" image.png
 for run in runs/{tile_cnn,blob,small_cnn,ensemble}-* transferred/tile_cnn-*; do
-    histobench predict $run image.png --mpp 0.5 --out maps/$run
+    histobench predict $run image.png --mpp 0.5 --probabilities --out maps/$run
 done
 
 find . -name log.txt -exec truncate -s 0 {} +  # they name the machine's paths
-rm -r runs/.sweeps runs/studies/*/runs/.sweeps
+rm -r export/*.{png,pdf} maps/*/*/{.slides,*.png,*.geojson} runs/.sweeps runs/studies/*/runs/.sweeps
 tar --owner=0 --group=0 -cJf "$tests/format_2/stored.tar.xz" .
 rm -r $work

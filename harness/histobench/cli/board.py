@@ -25,6 +25,7 @@ def main(
     by: str | None = None,
     rows: Sequence[str] = (),
     columns: Sequence[str] = (),
+    fails_on_damage: bool = True,
 ) -> int:
     view = View(baseline, by, rows, columns)
     try:
@@ -32,11 +33,15 @@ def main(
         beside = (
             "the tables, the figures, methods.md and the records" if export else "board.csv, board.md and board.tex"
         )
-        written, problems = f"\nWrote {page}, with {beside} beside it.", results.problems
+        written, problems = f"\nWrote {page}, with {beside} beside it.", []
     except OSError as error:  # a folder that cannot be written still shows its board
-        results, is_read_only = read_results(out, view), not (export or os.access(out, os.W_OK))
-        written = f"\n{out} is read-only, so nothing was written. `--export DIR` writes elsewhere." * is_read_only
-        problems = results.problems + [f"The board's files could not be written: {error}"] * (not is_read_only)
+        results, written, problems = read_results(out, view), "", []
+        if export or os.access(out, os.W_OK):
+            problems.append(f"The board's files could not be written: {error}")
+        else:
+            written = f"\n{out} is read-only, so nothing was written. `--export DIR` writes elsewhere."
+    if fails_on_damage:
+        problems += results.problems
     for table in results.tables(details=is_roomy()):
         print_table(table)
     for row in (row for summary in results.summaries for row in summary.shown_rows):

@@ -144,5 +144,7 @@ def test_patients_without_the_target_do_not_count_towards_the_five(tmp_path, cap
 def test_an_entry_keeps_its_name_on_a_cohort_where_it_is_alone(three, capsys):
     cases = [case(f"p{n}", 50 + n, 30, 20) for n in range(12)]
     for data, shift in ("d", 0), ("d", 1), ("other", 0):
-        store(three, "m", cases, data=data, scored={"method": Choice(name="m", options={"shift": shift})})
+        store(
+            three, "m", cases, data=data, trained_on="d", scored={"method": Choice(name="m", options={"shift": shift})}
+        )
     assert call("compare", "m", "good", "--out", three) == 1 and "several entries" in capsys.readouterr().err

@@ -61,6 +61,8 @@ def test_drop_keeps_a_model_that_another_entry_uses_and_the_users_files(out, cap
     with Run(notes.parent).locked():
         assert call("runs", "drop", "darkness", "--yes", "--out", out) == 1
     assert call("runs", "drop", notes.parent, "--yes", "--out", out) == 0
+    assert len(list(out.glob("darkness*/model"))) == 1  # that of the other seed
+    assert call("runs", "drop", "darkness", "--yes", "--out", out) == 0
     assert list(out.glob("darkness*/*")) == [notes] and names(out) == ["Zoë's floor, v2"]
     assert call("runs", "drop", "constant", "--yes", "--out", out) == 0 and not (out / "board.csv").exists()
 

@@ -9,7 +9,7 @@ from scenes import edit, install
 
 PACKAGE = {
     "kit/__init__": "from kit.one import One\nfrom kit.two import Two",
-    "kit/one": "from toys import Darkness\nfrom kit.tools import used\nclass One(Darkness):\n    def fit(self): used(1)",
+    "kit/one": "from toys import Darkness\nfrom kit.tools import used\nclass One(Darkness):\n def fit(self): used(1)",
     "kit/two": "from toys import Darkness\nclass Two(Darkness):\n    rate = 1",
     "kit/tools": "def used(x):\n    from kit.late import LATE\n    return LATE * 1",
     "kit/late": "LATE = 1",

@@ -56,7 +56,7 @@ def site(tmp_path):
 @pytest.fixture
 def run(data, site):
     def run(*arguments, succeeds=True, **variables):
-        env = environment(site, PYTHONDONTWRITEBYTECODE="1", **variables)
+        env = environment(site, site.with_name("libraries"), **variables)
         return run_on(data, "method=level", "augment=none", "budget=smoke", *arguments, succeeds=succeeds, env=env)
 
     return run
@@ -125,8 +125,8 @@ def test_comments_train_nothing_an_edit_replaces_the_entry_and_undoing_it_brings
 
 def test_after_an_upgrade_the_fingerprint_decides_whether_old_and_new_are_one_entry(run, site, tmp_path):
     def upgrade(version, power):
-        install(site, "powers", "", powers=f"POWER = {power}")
-        edit(site / "powers-1.0.dist-info/METADATA", "Version: 1.0", f"Version: {version}")
+        install(tmp_path / "libraries", "powers", "", powers=f"POWER = {power}")
+        edit(tmp_path / "libraries/powers-1.0.dist-info/METADATA", "Version: 1.0", f"Version: {version}")
 
     def rows():
         return sorted((row["name"], row["seeds"]) for row in board_of(tmp_path / "runs") if row["rank"])

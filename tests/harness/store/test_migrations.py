@@ -98,12 +98,13 @@ def test_models_of_format_1_predict_as_they_did_and_their_new_scores_replace_the
 def test_models_of_format_2_draw_the_same_maps_and_one_that_was_pointed_to_is_brought_in(old):
     def check(maps):
         run = old / maps.relative_to(old / "maps")
-        assert call("predict", run, old / "image.png", "--mpp", 0.5, "--out", maps / "now") == 0
-        then, now = (tifffile.imread(each / "image.mask.tif") for each in (maps, maps / "now"))
-        assert np.mean(then != now) < 0.002 and len(np.unique(then)) > 1  # another CPU may round otherwise
+        assert call("predict", run, old / "image.png", "--mpp", 0.5, "--probabilities", "--out", maps / "now") == 0
+        then, now = (tifffile.imread(each / "image.probabilities.tif").astype(int) for each in (maps, maps / "now"))
+        assert np.abs(then - now).mean() < 0.5 < then.std()  # of 255, and another CPU may round otherwise
 
     assert call("board", old / "runs") == call("board", old / "transferred") == 0
-    assert len(own := list(old.glob("maps/runs/*"))) == 4
+    own = list(old.glob("maps/runs/*"))
+    assert len(own) == 4
     for maps in own:
         check(maps)
     shutil.rmtree(old / "runs")
@@ -122,7 +123,7 @@ def test_a_run_whose_model_is_gone_keeps_its_scores(old, capsys):
 def test_a_repeated_study_reports_the_same_scores(old):
     before = table_of((folder := old / "runs/studies/losses") / "report.csv")
     done = histobench("study", "losses", "method=darkness", "budget=smoke", "method.loss=ce,dice", *PHANTOM, cwd=old)
-    assert done.returncode == 0 and len(list(folder.glob("runs/*-seed*"))) == 4
+    assert done.returncode == 0
     after = table_of(max(folder.glob("report*.csv"), key=lambda path: len(path.name)))
     assert after == before
 

@@ -21,7 +21,7 @@ from histobench_plugins.augment.policies import Identity
 from scenes import CLASSES, save
 
 SAMPLES = {1: "c574623ce3f62f6e"}
-COUNTS = {("regions", 2): "R", ("nuclei", 3): "N"}
+COUNTS = {("regions", 2): "1bd043f4ee3aba44", ("nuclei", 3): "76fa98164904ac4f"}
 Y, X = np.mgrid[:200, :260]
 
 
