@@ -41,8 +41,8 @@ class Toy(Method):
     bias: int = 0
 
     def fit(self, train, val, context):
-        rgb, labels = Crops(train, context, 16, 1.0).batch(0, 4)
-        level = round(rgb[labels == 0][:, 0].mean()) + 30.5 + self.bias + int(os.environ["DRIFT"])
+        rgb, _ = Crops(train, context, 16, 1.0).batch(0, 4)
+        level = round(rgb[..., 0].mean()) - 9.5 + self.bias + int(os.environ["DRIFT"])
         seen = sorted(each.patient for each in [*train, *val])
         self.weights = {{"level": level, "seed": context.seed, "seen": seen, "offset": OFFSET + toy_library.OFFSET}}
 
@@ -124,8 +124,11 @@ class Laboratory(RuleBasedStateMachine):
             found = [weights_of(each) for entry in own for each in entry.seeds if not each.model.members]
             fresh = [each for (each,) in found if (each["seed"], each["offset"]) == (number, self.offset)]
             assert fresh, "what was just asked for is not current"
+            promised = self.memory[out].promised
             if name:
-                self.memory[out].promised[name, number] = fresh
+                promised[name, number] = fresh
+            else:  # a seed without a name can join a named entry
+                promised.update({key: each + fresh for key, each in promised.items() if key[1] == number})
 
     @rule(out=FOLDER, name=NAMES, drift=st.sampled_from([0, 9]))
     def add_a_seed(self, out, name, drift):

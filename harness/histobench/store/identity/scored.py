@@ -190,33 +190,27 @@ def _answers(run: "Run", record: Record, environment: str) -> Iterator[Answer]:
 
 
 def _by_name(answers: Sequence[Answer]) -> dict[tuple[str, Hashable], list[Answer]]:
-    """By given name and model. What has no name takes that of its model, or else of an entry that lacks its seed."""
-
-    def entry_of(answer: Answer) -> Hashable:
-        return answer.record.model.family, answer.environment, answer.model_key[-1]
-
-    of_model: dict[Hashable, dict[str, None]] = defaultdict(dict)
-    of_entry: dict[Hashable, str] = {}
-    taken = set()
-    for each in answers:
-        if name := each.request.name:
-            of_model[each.model_key][name], of_entry[entry_of(each)] = None, name
-            if each.record.is_whole:
-                taken.add((name, entry_of(each), each.record.model.seed))
-
-    def names(answer: Answer) -> list[str]:
-        if answer.request.name:
-            return [answer.request.name]
-        if answer.model_key in of_model:
-            return list(of_model[answer.model_key])
-        name = of_entry.get(entry_of(answer), "")
-        return [""] if (name, entry_of(answer), answer.record.model.seed) in taken else [name]
-
+    """By given name and model. What has no name takes those of its model, or else that of an entry that it joins."""
     named = defaultdict(list)
-    for each in answers:
-        for name in names(each):
-            named[name, each.model_key].append(each)
+    for entry in grouped(answers, lambda each: (each.record.model.family, each.environment, each.model_key[-1])):
+        given = [each for each in entry if each.request.name]
+        for own in grouped(entry, lambda each: each.model_key):
+            names = list(dict.fromkeys(each.request.name for each in own if each.request.name))
+            names = names or [_joined_name(own[0], given)]
+            for each in own:
+                for name in [each.request.name] if each.request.name else names:
+                    named[name, each.model_key].append(each)
     return dict(named.items())
+
+
+def _joined_name(first: Answer, given: Sequence[Answer]) -> str:
+    """The name that the model's fellow seeds had when it was first asked for, or got next, unless they have its seed."""
+    if not given:
+        return ""
+    earlier = [each for each in given if each.request.asked < first.request.asked]
+    name = (earlier[-1] if earlier else given[0]).request.name
+    seeds = {each.record.model.seed for each in given if each.request.name == name and each.record.is_whole}
+    return "" if first.record.model.seed in seeds else name
 
 
 def _distinct(answers: Iterable[Answer]) -> list[Evaluation]:

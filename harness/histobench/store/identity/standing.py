@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from histobench.files import digest
 from histobench.store.identity.ids import Member, grouped, member_ids, members_settings_id, model_id
 from histobench.store.identity.reuse import Records
-from histobench.store.identity.scored import ScoredModel, Table, scored_models, table_of
+from histobench.store.identity.scored import Answer, ScoredModel, Table, scored_models, table_of
 from histobench.store.identity.versions import current_tables, training_images, training_rule
 from histobench.store.schema import (
     Data,
@@ -82,12 +82,11 @@ def are_known(requests: Iterable[Request], run: "Run", found: Mapping[ScoredMode
 def _is_known(request: Request, run: "Run", found: Mapping[ScoredModel, Standing]) -> bool:
     planned = request.evaluation
     on_table = [each for each in found if table_of(each.scored) == table_of(planned)]
-    answered = [
-        each
-        for each in on_table
-        if request.name in ("", each.name)
-        and any(answer.run == run and answer.evaluation.id == planned.id for answer in each.answers)
-    ]
+
+    def is_alike(answer: Answer) -> bool:
+        return answer.run == run and answer.evaluation.id == planned.id and request.name in ("", answer.request.name)
+
+    answered = [each for each in on_table if any(map(is_alike, each.answers))]
     if not answered or _place(max(on_table, key=lambda each: each.asked).scored.data) != _place(planned.data):
         return False
 
