@@ -55,6 +55,8 @@ class Device:
     name: str = ""
     backend: str = "numpy"
     precision: str = "float32"
+    why_not_gpu: str = ""
+    """If the method wanted a GPU and could not use it, the reason. The harness tells the user."""
 
     def synchronise(self) -> None:
         """Wait for all queued work. The harness calls this before it reads the clock."""

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from histobench.cohort.listing import listed
-from histobench.cohort.pairing import mask_words, pair_files
+from histobench.cohort.pairing import mask_words, namesakes, pair_files
 from histobench.errors import UserError
 from histobench.labels import Classes, Code, Task, codes_in, parse_code, why_unread
 from histobench.labels.classes import INSTANCES
+from histobench.labels.drawings import why_unpaired
 from histobench.progress import track
-from histobench.slides import Box, Slide, contradict, is_valid_mpp
+from histobench.slides import Box, Slide, contradict, is_valid_mpp, why_unread_slide
 
 SHOWN = 40
 GLANCE_PX = 512
@@ -54,7 +55,11 @@ def draft(root: Path, answers: Answers, with_manifest: bool) -> Draft:
     for image in track(list(pairs), "looking at the images"):
         if _is_mask(root / image, mask_words(image) > 0):
             left += [image, pairs.pop(image)]
-    left_out = _on_left_out(root, set(left) - set(pairs.values()), answers.sheet)
+    unused = set(left) - set(pairs.values())
+    left_out, several = _on_left_out(root, unused, answers.sheet), _on_namesakes(namesakes(unused, pairs))
+    left_out += several
+    if several and not pairs:
+        raise UserError("\n".join(left_out))
     if not pairs:
         advice = "Name them as images/a.png with masks/a.png, a.png with a_mask.png, or a.svs with a.geojson."
         raise UserError("\n".join([*left_out, f"No image in {root} has an annotation with a matching name. {advice}"]))
@@ -85,9 +90,22 @@ def _is_mask(path: Path, is_named_so: bool) -> bool:
 
 def _on_left_out(root: Path, files: set[Path], sheet: Path | None) -> list[str]:
     used = {path.resolve() for path in (root / "manifest.csv", root / "dataset.yaml", sheet) if path}
-    lines = [why_unread(root / path) or str(path) for path in sorted(files) if (root / path).resolve() not in used]
+    lines = [_why_left_out(root / path) or str(path) for path in sorted(files) if (root / path).resolve() not in used]
     title = f"These files are left out, as they match no image or annotation, or several ({len(lines)}):"
     return ["\n  ".join([title, *lines])] if lines else []
+
+
+def _why_left_out(path: Path) -> str | None:
+    return why_unread_slide(path) or why_unread(path) or why_unpaired(path)
+
+
+def _on_namesakes(groups: Sequence[Sequence[Path]]) -> list[str]:
+    if not groups:
+        return []
+    return [
+        f"An image seems to have several annotations, as from two readers: {', '.join(map(str, groups[0]))}. "
+        "To choose, move the other readers' files out of this folder, and run init again."
+    ]
 
 
 def _survey(root: Path, pairs: Mapping[Path, Path]) -> Survey:

@@ -14,7 +14,7 @@ from histobench.cohort.copies import perceptual_hashes
 from histobench.errors import UserError
 from histobench.files import cached, content_digest, digest
 from histobench.labels import IGNORE, Annotation, depends_on_tissue
-from histobench.slides import Box, Size, Slide, checked_mpp, contradict, is_valid_mpp, read_rgb
+from histobench.slides import Box, Size, Slide, checked_mpp, contradict, is_valid_mpp, read_rgb, why_unread_slide
 
 GLANCE_PX = 256
 WHERE_MPP = "in the manifest's `mpp` column, or for all such images as `mpp` in dataset.yaml"
@@ -45,13 +45,13 @@ class CaseFacts:
 def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
     """Raises a UserError with each of the case's problems on a line."""
     problems = [
-        f"The {column} {path} is missing. Restore it, or mend its path in the manifest."
+        why_unread_slide(path) or f"The {column} {path} is missing. Restore it, or mend its path in the manifest."
         for column, path in [("image", case.image), ("annotation", case.annotation)]
         if not _is_file(path)
     ]
     if problems:
         raise UserError("\n".join(problems))
-    image = cached(case.image, "image-3", lambda: _image_facts(Slide(case.image, 1)))
+    image = cached(case.image, "image-4", lambda: _image_facts(Slide(case.image, 1)))
     size, stated, mpp = Size(*image["size"]), image["mpp"], 1.0
     try:
         own = stated if is_valid_mpp(stated) or cohort.mpp is None else cohort.mpp
@@ -85,12 +85,12 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
 def _cached_labels(case: Case, cohort: Cohort, mpp: float, image: dict[str, Any]) -> dict[str, Any]:
     """One COCO file serves many images, and what is glass depends on the image and its scale."""
     classes, whole = cohort.classes, dataclasses.replace(case, patches=())
-    of_image = [str(case.image), image["digest"], image["origin"], image["orientation"]]
+    of_image = [str(case.image), image["digest"], image["origin"], image["scanned_size"], image["orientation"]]
     scale = depends_on_tissue(case.annotation, classes, cohort.task) and mpp
     reading = [cohort.task, classes.names, classes.target, classes.unlabelled, sorted(map(repr, classes.codes.items()))]
     return cached(
         case.annotation,
-        ["labels-3", of_image, scale, reading],
+        ["labels-4", of_image, scale, reading],
         lambda: _label_facts(OpenCase(whole, classes, mpp, cohort.task).annotation, cohort),
     )
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from histobench.cohort.cases import Case, Split
 from histobench.cohort.manifest import FOLDER_SPLITS, manifest_text
 from histobench.cohort.pairing import bare_folder
 from histobench.cohort.patients import Names, by_barcode, by_flag, by_pattern, how_to_state, parted
-from histobench.cohort.sheets import Row, manifest_columns, read_sheets
+from histobench.cohort.sheets import Row, Sheet, manifest_columns, read_sheets
 from histobench.errors import UserError
 
 
@@ -62,23 +63,42 @@ def _flagged(images: Sequence[Path], patient: str | None) -> Names:
     return by_flag(images, patient) if patient else {}
 
 
+class _Match(NamedTuple):
+    """What one sheet says of the images: their patients by the flag and by its column, and their other columns."""
+
+    sheet: Sheet
+    title: str | None
+    flagged: Names
+    stated: Names
+    columns: dict[Path, Row]
+
+
 def _from_sheet(path: Path, images: Sequence[Path], patient: str | None) -> tuple[Names, Names, dict[Path, Row]]:
-    """The patients by the flag and by the sheet, and each image's other columns. The flag may name a column."""
-    best: tuple[Names, Names, dict[Path, Row]] = {}, {}, {}
-    for sheet in read_sheets(path):
-        title = sheet.patient_title(patient)
-        names_column = title and title.casefold() == (patient or "").casefold()
-        flagged = {} if names_column else _flagged(images, patient)
-        rows = max(sheet.by_file(images), sheet.by_patient(by_barcode(images) | flagged, title), key=len)
-        if len(rows) > len(best[2]):
-            stated = {image: row[title] for image, row in rows.items() if title and row[title]}
-            best = flagged, stated, {image: manifest_columns(row, title) for image, row in rows.items()}
-    if not best[2]:
+    matches = [_match(sheet, images, patient) for sheet in read_sheets(path)]
+    best = max(matches, key=lambda each: (len(each.columns), len(each.stated)), default=None)
+    if not (best and best.columns):
         raise UserError(
             f"No column of {path} names the images, such as {images[0].name}, or their patients. Give it a column of "
             f"file names and one titled 'patient', or state the patients with --patient. {how_to_state(images)}"
         )
-    return best
+    best.sheet.check(best.title)
+    for other in (each for each in matches if each.sheet.tab):
+        if not (other.stated.items() <= best.stated.items() and other.columns.keys() <= best.columns.keys()):
+            raise UserError(
+                f"The tabs '{best.sheet.tab}' and '{other.sheet.tab}' of {path} both list images, and they differ. "
+                "Put all cases on one tab, with a name of their own for each patient, and hide or delete the others."
+            )
+    return best.flagged, best.stated, best.columns
+
+
+def _match(sheet: Sheet, images: Sequence[Path], patient: str | None) -> _Match:
+    """The flag may name a column."""
+    title = sheet.patient_title(patient)
+    names_column = title and title.casefold() == (patient or "").casefold()
+    flagged = {} if names_column else _flagged(images, patient)
+    rows = max(sheet.by_file(images), sheet.by_patient(by_barcode(images) | flagged, title), key=len)
+    stated = {image: row[title] for image, row in rows.items() if title and row[title]}
+    return _Match(sheet, title, flagged, stated, {image: manifest_columns(row, title) for image, row in rows.items()})
 
 
 def _splits(images: Sequence[Path]) -> dict[Path, Split]:

@@ -26,6 +26,8 @@ SPLIT_WORDS: dict[str, Split] = {
 }
 FOLDER_SPLITS: dict[str, Split] = SPLIT_WORDS | {"tr": "train", "ts": "test"}
 """With nnU-Net's."""
+ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.I)
+"""How a spreadsheet writes a long number."""
 
 Rows = list[tuple[int, list[str]]]
 """Each with the number of its line."""
@@ -139,6 +141,8 @@ def _case(root: Path, row: dict[str, str]) -> Case:
     for column in REQUIRED:
         if not row[column]:
             raise UserError(f"'{column}' is empty.")
+    if ROUNDED.fullmatch(row["patient"]):
+        raise UserError(f"a spreadsheet has rounded the patient to {row['patient']}. Format that column as text.")
     split = row.get("split", "").casefold()
     if "split" in row and split not in SPLIT_WORDS:
         raise UserError(f"the split is '{row['split']}'. Write train, val or test.")

@@ -4,13 +4,14 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from histobench.labels import POLYGON_SUFFIXES, Task, annotation_stem, why_unread
 from histobench.labels.drawings import as_coco, blamed_on_drawing
 from histobench.labels.mask_files import ARRAY_SUFFIXES
 from histobench.labels.opening import RASTERS, SLIDES
+from histobench.slides import is_zarr
 
 NO_IMAGES = POLYGON_SUFFIXES + ARRAY_SUFFIXES
 
@@ -23,7 +24,8 @@ MASK_WORD = whole_word(
     r"masks?|labels?|gt|ground[ _-]?truths?|ann(?:otations?|ots?|o)|(?-i:anns?)|seg(?:mentations?|s)?",
     r"inst(?:_map|ances?)?",
 )
-PREDICTION_WORD = whole_word(r"pred(?:ictions?|icted|s)?|outputs?|results?|cp_masks?")
+TOOLS = r"instanseg|stardist|cellpose|hover_?net|cellvit"
+PREDICTION_WORD = whole_word(r"pred(?:ictions?|icted|s)?|outputs?|results?|cp_masks?", TOOLS)
 ROLE_WORD = whole_word(MASK_WORD.pattern, r"images?|imgs?|rgbs?|slides?|wsis?")
 FILLER_WORD = {"regions": whole_word("dir|jpeg|class"), "nuclei": whole_word("dir|jpeg|object")}
 """Of mmsegmentation's folders and of VOC's, which has masks both by class and by object."""
@@ -61,12 +63,27 @@ def pair_files(root: Path, task: Task = "regions") -> tuple[dict[Path, Path], li
     return dict(sorted(pairs.items())), [path for path in files if path not in paired]
 
 
+def namesakes(left: Collection[Path], pairs: Mapping[Path, Path]) -> list[list[Path]]:
+    """Three or more files of one name, some without a partner. A reader's name may follow, as in `a_reader1`."""
+    readable = (
+        path for path in [*left, *pairs, *pairs.values()] if path.suffix.lower() in RASTERS + SLIDES + NO_IMAGES
+    )
+    stems, groups = {path: bare_stem(path) for path in sorted(set(readable))}, defaultdict(list)
+    known = set(stems.values())
+    for path, stem in stems.items():
+        shorter = stem.rpartition(" ")[0]
+        groups[shorter if path in left and shorter in known else stem].append(path)
+    return [group for group in groups.values() if len(group) > 2 and any(path in left for path in group)]
+
+
 def files_under(root: Path) -> list[Path]:
-    """Without those that are hidden, and without the parts of a MIRAX slide."""
+    """Without those that are hidden, and without the parts of a MIRAX slide. A Zarr folder counts as one file."""
     files = []
     for folder, folders, names in os.walk(root, followlinks=True):
+        names += [name for name in folders if is_zarr(Path(folder, name))]
+        whole = set(names)
         folders[:] = [
-            name for name in folders if not name.startswith((".", "__MACOSX")) and f"{name}.mrxs" not in names
+            name for name in folders if not (name.startswith((".", "__MACOSX")) or {name, f"{name}.mrxs"} & whole)
         ]
         files += [Path(folder, name).relative_to(root) for name in names if not name.startswith(".")]
     return sorted(files)

@@ -1,5 +1,6 @@
 """Another tool's file for each image."""
 
+import difflib
 import re
 from collections import defaultdict
 from functools import cached_property
@@ -60,6 +61,11 @@ class Partners:
             _is_prediction(Path(path.name)) or LONGER_NAME.search(path.name) for path in best
         )
         return [self._root / path for path in (exact if exact and is_clear else best)]
+
+    def nearest(self, image: Path) -> Path | None:
+        """The file whose name is most like the image's, to show where none fits."""
+        names = {path.name: path for path in self._files}
+        return next((names[name] for name in difflib.get_close_matches(image.name, names, 1, 0)), None)
 
     @cached_property
     def _cocos(self) -> list[Path]:

@@ -4,12 +4,13 @@ import csv
 import operator
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from histobench.cohort.manifest import MAX_BYTES, OPTIONAL, REQUIRED
+from histobench.cohort.manifest import MAX_BYTES, OPTIONAL, REQUIRED, ROUNDED
 from histobench.cohort.pairing import bare_folder, case_stem
 from histobench.errors import UserError
 from histobench.labels import annotation_stem
@@ -18,13 +19,24 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PATIENT_TITLE = re.compile(r"(patient|participant|subject)[\W_]*(id|no|nr|number|code|barcode|name)?\.?", re.I)
 FILE_TITLE = re.compile("file|image|slide|scan|path|wsi", re.I)
 
+EXACT_DIGITS = 15
+"""Excel keeps no more of a number."""
+
 Row = dict[str, str]
+
+
+class Number(str):
+    """A cell that a workbook keeps as a number, and may show with zeros before it."""
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """`tab` is its name in a workbook. A title that is `repeated` has a number from its second column on."""
+
     path: Path
+    tab: str
     rows: list[Row]
+    repeated: set[str]
 
     @property
     def titles(self) -> list[str]:
@@ -40,6 +52,20 @@ class Sheet:
                 f"{self.path} has both '{found[0]}' and '{found[1]}'. Name one as the patient: --patient '{found[0]}'."
             )
         return found[0] if found else None
+
+    def check(self, patient_title: str | None) -> None:
+        """Refuse what would split or join patients."""
+        for title in filter(None, [patient_title, *OPTIONAL]):
+            if title.casefold() in self.repeated:
+                raise UserError(f"{self.path} has two columns titled '{title}'. Give them different titles.")
+        cells = [row[patient_title] for row in self.rows] if patient_title else []
+        numbers = {cell for cell in cells if isinstance(cell, Number)}
+        advice = f"Format the column '{patient_title}' as text, and enter its values again."
+        for cell in cells:
+            if ROUNDED.fullmatch(cell) or (cell in numbers and cell.isdecimal() and len(cell) > EXACT_DIGITS):
+                raise UserError(f"{self.path} has the patient {cell}, a number that has been rounded. {advice}")
+            if cell.isdecimal() and (number := str(int(cell))) != cell and number in numbers:
+                raise UserError(f"{self.path} has the text {cell} and the number {number} as patients. {advice}")
 
     def by_file(self, images: Sequence[Path]) -> dict[Path, Row]:
         """Through the column that names the most images, by path, name or stem.
@@ -82,11 +108,11 @@ class Sheet:
 
 
 def read_sheets(path: Path) -> list[Sheet]:
-    """A workbook's sheets, or a text file's table under each delimiter."""
+    """A workbook's visible sheets, or a text file's table under each delimiter."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise UserError(f"--sheet {path} must be a CSV or Excel file of up to {MAX_BYTES // 2**20} MB.")
     try:
-        return [Sheet(path, _rows(cells)) for cells in _tables(path)]
+        return [_sheet(path, tab, cells) for tab, cells in _tables(path)]
     except Exception as error:  # calamine has errors of its own
         raise UserError(f"{path} cannot be read ({error}). Save it as an Excel workbook, or as 'CSV UTF-8'.") from None
 
@@ -99,34 +125,49 @@ def manifest_columns(row: Row, patient_title: str | None) -> Row:
     return {f"sheet_{name}" if name.casefold() in REQUIRED else name: row[title] for title, name in own.items()}
 
 
-def _tables(path: Path) -> Iterator[list[list[str]]]:
+def _tables(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     if path.suffix.lower() in WORKBOOKS:
-        from python_calamine import CalamineWorkbook
+        from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
         book = CalamineWorkbook.from_path(str(path))
-        for name in book.sheet_names:
-            yield [list(map(_text, row)) for row in book.get_sheet_by_name(name).to_python()]
+        for tab in book.sheets_metadata:
+            if tab.visible == SheetVisibleEnum.Visible:
+                yield tab.name, _cells(book.get_sheet_by_name(tab.name))
     else:
         lines = path.read_text("utf-8-sig").splitlines(keepends=True)
         for delimiter in ",;\t":
-            yield [list(map(_text, row)) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+            yield "", [list(map(_text, row)) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
 
 
-def _rows(cells: list[list[str]]) -> list[Row]:
+def _cells(tab: Any) -> list[list[str]]:
+    """A cell that is merged over several rows counts in each."""
+    cells = [list(map(_text, row)) for row in tab.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, _) in tab.merged_cell_ranges or []:
+        for row in cells[top + 1 : bottom + 1]:
+            row[left : left + 1] = cells[top][left : left + 1]
+    return cells
+
+
+def _sheet(path: Path, tab: str, cells: list[list[str]]) -> Sheet:
     """The header is the first row that is more than a title."""
     filled = [sum(map(bool, row)) for row in cells]
     first = next((index for index, count in enumerate(filled) if count > max(1, max(filled) / 2)), len(cells))
     header, *rows = cells[first:] or [[]]
-    return [
-        {title: cell for title, cell in zip(header, row + [""] * len(header), strict=False) if title}
-        for row in rows
-        if any(row)
-    ]
+    counts, titles = Counter[str](), {}
+    for column, title in enumerate(header):
+        counts[key := title.casefold()] += 1
+        if title:
+            titles[column] = f"{title} ({counts[key]})" if counts[key] > 1 else title
+    padded = (row + [""] * len(header) for row in rows if any(row))
+    named = [{title: row[column] for column, title in titles.items()} for row in padded]
+    return Sheet(path, tab, named, {title for title, count in counts.items() if count > 1})
 
 
 def _text(cell: object) -> str:
     """A spreadsheet keeps the patient 7 as 7.0."""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    if isinstance(cell, float | int):
+        return Number(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return str(cell).strip()
 
 
 def _is_number(cell: str) -> bool:

@@ -1,7 +1,7 @@
 """What masks and polygons have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -79,6 +79,36 @@ class Restricted(Annotation):
         for box in self._kept:
             inside[span(rows, box.y, box.y + box.height), span(columns, box.x, box.x + box.width)] = True
         return inside
+
+
+class Placed(Annotation):
+    """Another annotation, which covers only the part of this one's grid from `corner` on."""
+
+    def __init__(self, part: Annotation, corner: tuple[int, int], size: Size) -> None:
+        super().__init__(part.path, size, part.classes)
+        self._part, self._box = part, Box(*corner, *part.size)
+
+    @property
+    def notes(self) -> list[str]:
+        return ["Its mask covers the scanned area alone, and is placed there."]
+
+    def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self._padded(self._part.labels_at, rows, columns, np.uint8(IGNORE))
+
+    def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self._padded(self._part.nuclei_at, rows, columns, np.int32(0))
+
+    def _blocks(self) -> Iterable[Box]:
+        return (block for block in super()._blocks() if block.shrunk_to([self._box]))
+
+    def _padded(
+        self, read: Callable[..., np.ndarray], rows: np.ndarray, columns: np.ndarray, outside: np.integer
+    ) -> np.ndarray:
+        box, values = self._box, np.full((len(rows), len(columns)), outside)
+        down, across = span(rows, box.y, box.y + box.height), span(columns, box.x, box.x + box.width)
+        if values[down, across].size:
+            values[down, across] = read(rows[down] - box.y, columns[across] - box.x)
+        return values
 
 
 def span(positions: np.ndarray, start: float, end: float) -> slice:

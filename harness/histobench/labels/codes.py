@@ -15,6 +15,10 @@ LEGEND = "histobench_classes"
 """Under this key, the description of a mask that we wrote names the classes of the values from 1 on."""
 
 
+class SeveralChannels(UserError):
+    """A mask's file has more than one plane."""
+
+
 @dataclass(frozen=True)
 class Values:
     """A whole number for each pixel: the stored value, or the 24 bits of a colour."""
@@ -28,10 +32,12 @@ class Values:
         channels = np.moveaxis(np.atleast_3d(stored), 2, 0)
         first, *others = channels[:3]
         if len(channels) > 4 or (len(channels) == 2 and np.ptp(channels[1])):
-            raise UserError(f"{path} has {len(channels)} channels. Save one class code in each pixel.")
+            raise SeveralChannels(f"{path} has {len(channels)} channels. Save one class code in each pixel.")
         if len(others) == 2 and not all(np.array_equal(first, each) for each in others):
             if stored.dtype.kind != "u" or stored.itemsize > 2:
-                raise UserError(f"{path} has several channels of {stored.dtype}. Save one class code in each pixel.")
+                raise SeveralChannels(
+                    f"{path} has channels of {stored.dtype}. Save one class code in each pixel."
+                )
             red, green, blue = (each.astype(np.uint32) >> 8 * (stored.itemsize - 1) for each in (first, *others))
             return cls(red << 16 | green << 8 | blue, True)
         if first.dtype.kind == "f" and not ((np.abs(first) < 2**53) & (np.floor(first) == first)).all():
@@ -77,9 +83,13 @@ def labels_of(path: Path, values: Values, classes: Classes, lossy: bool) -> np.n
     return values.mapped(np.array(table, np.uint8))
 
 
+def has_legend(description: str) -> bool:
+    return description.startswith(f'{{"{LEGEND}"')
+
+
 def with_legend(description: str, classes: Classes) -> Classes:
     """The classes by the codes of a mask that `predict` wrote. Any other mask keeps the data set's codes."""
-    if not description.startswith(f'{{"{LEGEND}"'):
+    if not has_legend(description):
         return classes
     labels = {value + 1: classes.label_of(name) for value, name in enumerate(json.loads(description)[LEGEND])}
     codes: dict[Code, int] = {value: label for value, label in labels.items() if label is not None}

@@ -19,16 +19,23 @@ from histobench.errors import UserError
 from histobench.labels.coco import Coco
 from histobench.labels.geojson import GeoJson
 from histobench.labels.labelme import read_labelme
-from histobench.labels.shapes import Shape
+from histobench.labels.shapes import Counted, Shape, UnreadFormat
 from histobench.labels.viewers import read_xml
 from histobench.slides import Header
 
 POLYGON_SUFFIXES = (".geojson", ".json", ".xml", ".annotations", ".gz", ".zip")
+LABEL_STUDIO = "Label Studio's own JSON. In Label Studio, export the project as COCO, or brush labels as PNG."
 UNREAD_JSON = {
-    "nuc": "HoVer-Net's JSON. Use the .mat file that HoVer-Net writes beside it.",
-    "image_id": "a list of COCO results, which names no image. Put it under `annotations` in the data set's COCO file.",
+    ("nuc",): "HoVer-Net's JSON. Use the .mat file that HoVer-Net writes beside it.",
+    ("image_id",): "a list of COCO results, which names no image. Put it under `annotations` in the COCO file.",
+    ("data", "annotations"): LABEL_STUDIO,
+    ("data", "predictions"): LABEL_STUDIO,
+    ("annotation_id",): LABEL_STUDIO,
+    ("_via_settings",): "a project of the VGG Image Annotator. There, choose Annotation > Export as COCO.",
 }
-"""By a key that marks each."""
+"""By the keys that mark each."""
+HALO_TILE_PX = 256
+"""HALO counts from the corner of the scanned area, rounded down to a multiple of this."""
 MAX_BYTES = 2**32
 LIBRARY_ERRORS = (ParseError, ShapelyError, struct.error)
 
@@ -45,14 +52,26 @@ def read_drawing(path: Path, slide: Header) -> Drawing:
         content = _parsed(path)
         if isinstance(content, Coco):
             if not (entry := slide.path and content.entry_of(slide.path)):
-                raise UserError(f"{path} lists no image with the `file_name` {slide.path and slide.path.name}.")
+                name = slide.path and slide.path.name
+                raise UserError(f"{path} lists no image with the `file_name` {name}. It lists {content.examples}.")
             _check_size(path, slide, entry.get("width"), entry.get("height"))
             return Drawing(content.shapes(entry))
         if isinstance(content, dict):
             _check_size(path, slide, content.get("imageWidth"), content.get("imageHeight"))
             return Drawing(read_labelme(content))
-        shapes, is_geojson = content
-        return Drawing(shapes, slide.origin if is_geojson else (0, 0))
+        x, y = slide.origin
+        corners = {"slide": (0, 0), "scanned area": (x, y), "halo": (x - x % HALO_TILE_PX, y - y % HALO_TILE_PX)}
+        return Drawing(content.shapes, corners[content.corner])
+
+
+def why_unpaired(path: Path) -> str | None:
+    """What a file that belongs to no image tells of the reason."""
+    try:
+        with blamed_on_drawing(path):
+            content = _parsed(path) if path.suffix.lower() in (".json", ".xml") else None
+    except UserError as error:
+        return str(error)
+    return f"{path} names images that are not here: {content.examples}." if isinstance(content, Coco) else None
 
 
 def as_coco(path: Path) -> Coco | None:
@@ -69,6 +88,8 @@ def as_coco(path: Path) -> Coco | None:
 def blamed_on_drawing(path: Path) -> Iterator[None]:
     try:
         yield
+    except UnreadFormat as error:
+        raise UserError(f"{path} cannot be read: it is {error}") from None
     except DefusedXmlException:
         raise UserError(f"{path} defines XML entities, which are refused. Save it again from its viewer.") from None
     except RecursionError:
@@ -82,15 +103,15 @@ def blamed_on_drawing(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _parsed(path: Path) -> Coco | dict[str, Any] | tuple[list[Shape], bool]:
-    """LabelMe's is a dict, and shapes come with whether they are GeoJSON's. COCO's is kept for its next image."""
+def _parsed(path: Path) -> Coco | dict[str, Any] | Counted:
+    """LabelMe's is a dict. COCO's is kept for its next image."""
     stat = path.stat()
     kept = _cached_coco(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     if kept:
         return kept[0]
     content = _unpacked(path)
     if content[:100].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
-        return read_xml(content), False
+        return read_xml(content)
     text, features = content.decode(json.detect_encoding(content)), GeoJson()
     del content  # a million nuclei take a gigabyte
     parsed = json.loads(text, object_hook=features.hook)
@@ -98,9 +119,12 @@ def _parsed(path: Path) -> Coco | dict[str, Any] | tuple[list[Shape], bool]:
         kept.append(Coco(parsed, path.parent))
         return kept[0]
     first = parsed[0] if isinstance(parsed, list) and parsed else parsed
-    for key in UNREAD_JSON.keys() & (first.keys() if isinstance(first, dict) else set()):
-        raise UserError(f"{path} cannot be read: it is {UNREAD_JSON[key]}")
-    return parsed if isinstance(parsed, dict) and "shapes" in parsed else (features.shapes(parsed), True)
+    for keys, what in UNREAD_JSON.items():
+        if isinstance(first, dict) and first.keys() >= set(keys):
+            raise UnreadFormat(what)
+    if isinstance(parsed, dict) and "shapes" in parsed:
+        return parsed
+    return Counted(features.shapes(parsed), "scanned area")
 
 
 @lru_cache(maxsize=4)

@@ -4,11 +4,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 from histobench.errors import UserError
 from histobench.labels.classes import Code
-from histobench.labels.codes import Values
+from histobench.labels.codes import SeveralChannels, Values
 from histobench.slides import Box, Size, open_image, open_tiff, sixteen_bits
 from histobench.slides.images import MAX_PIXELS
 from histobench.slides.pyramid import blamed_on
@@ -19,31 +20,32 @@ PHOTOMETRIC_TAG, MIN_IS_WHITE = 262, 0
 
 
 class MaskFile:
-    """With `by_colour`, a palette gives its colours and not its indices."""
+    """With `by_colour`, a palette gives its colours and not its indices. `channel` picks one of several planes."""
 
-    def __init__(self, path: Path, by_colour: bool = False) -> None:
-        self.path, self._by_colour = path, by_colour
-        self.tiff, self.is_lossy, self.description = open_tiff(path), False, ""
+    def __init__(self, path: Path, by_colour: bool = False, channel: int | None = None) -> None:
+        self.path, self._by_colour, self._channel = path, by_colour, channel
+        self._is_array = path.suffix.lower() in ARRAY_SUFFIXES or channel is not None
+        self.tiff, self.is_lossy, self.description = None if self._is_array else open_tiff(path), False, ""
         if self.tiff:
             self.size, self.description = self.tiff.sizes[0], self.tiff.first.description
             self.is_lossy = self.tiff.first.compression == JPEG
             pages = self.tiff.page_count
-        elif path.suffix.lower() in ARRAY_SUFFIXES:
-            self.size, pages = Size(*_array(path).shape[1::-1]), 1
+        elif self._is_array:
+            self.size, pages = Size(*_array(path, channel).shape[1::-1]), 1
         else:
             with open_image(path) as image:
                 self.size, pages = Size(*image.size), 1 if image.format == "TIFF" else getattr(image, "n_frames", 1)
                 self.is_lossy = image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg"
         if pages > 1:
-            raise UserError(f"{path} has several pages. Save the mask as one, with a class code in each pixel.")
+            raise SeveralChannels(f"{path} has several pages. Save the mask as one, with a class code in each pixel.")
 
     def whole(self) -> Values:
         if self.tiff:
             rows, columns = self.tiff.grid(0)
             tiles = ([self._stored(row, column) for column in range(columns)] for row in range(rows))
             return self._of_tiff(np.concatenate([np.concatenate(row, axis=1) for row in tiles]))
-        if self.path.suffix.lower() in ARRAY_SUFFIXES:
-            return Values.of(self.path, _array(self.path))
+        if self._is_array:
+            return Values.of(self.path, _array(self.path, self._channel))
         with open_image(self.path) as image:
             return Values.of(self.path, self._of_image(image))
 
@@ -83,9 +85,9 @@ class MaskFile:
         return values
 
 
-def _array(path: Path) -> np.ndarray:
+def _array(path: Path, channel: int | None) -> np.ndarray:
     try:
-        array = np.load(path, "r") if path.suffix.lower() == ".npy" else _matlab(path)
+        array = _stored_array(path)
     except UserError:
         raise
     except Exception as error:  # SciPy has errors of its own
@@ -93,12 +95,34 @@ def _array(path: Path) -> np.ndarray:
             f"{path} cannot be read ({error}). Save one array of numbers: with numpy.save, or in MATLAB with -v7."
         ) from error
     array = array.squeeze() if array.ndim > 2 else array
+    if array.ndim == 3 and channel is None:
+        raise SeveralChannels(f"{path} holds an array of the shape {array.shape}. Save one code for each pixel.")
+    if channel is not None:
+        planes = np.moveaxis(array, np.argmin(array.shape), 0) if array.ndim == 3 else array[None]
+        if channel >= len(planes):
+            raise UserError(f"{path} has no channel {channel}. It has {len(planes)}, and they count from 0.")
+        array = planes[channel]
     if array.ndim != 2 or array.dtype.kind not in "buif" or not 0 < array.size <= MAX_PIXELS:
         raise UserError(
             f"{path} holds {array.dtype} of the shape {array.shape}. Save one code for each pixel, as rows by columns, "
             f"of up to {MAX_PIXELS // 10**6} Mpx."
         )
     return array
+
+
+def _stored_array(path: Path) -> np.ndarray:
+    match path.suffix.lower():
+        case ".npy":
+            return np.load(path, "r")
+        case ".mat":
+            return _matlab(path)
+        case ".tif" | ".tiff":
+            with tifffile.TiffFile(path) as tiff:
+                if tiff.series[0].size > MAX_PIXELS:
+                    raise UserError(f"{path} is over the limit of {MAX_PIXELS // 10**6} Mpx for all its channels.")
+                return tiff.asarray() if len(tiff.series) == 1 else np.stack([each.asarray() for each in tiff.series])
+    with open_image(path) as image:
+        return np.asarray(image)
 
 
 def _matlab(path: Path) -> np.ndarray:

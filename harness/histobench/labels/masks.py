@@ -7,12 +7,12 @@ from threading import Lock
 import numpy as np
 
 from histobench.errors import UserError
-from histobench.labels.annotation import Annotation, span
+from histobench.labels.annotation import Annotation, Placed, span
 from histobench.labels.classes import INSTANCES, Classes
-from histobench.labels.codes import labels_of, with_legend
+from histobench.labels.codes import has_legend, labels_of, with_legend
 from histobench.labels.mask_files import MaskFile
 from histobench.labels.nuclei import components
-from histobench.slides import PixelCache, Size, pick
+from histobench.slides import Header, PixelCache, Size, pick
 
 WHOLE_PIXELS = 50_000_000
 """A tiled mask with more is read tile by tile."""
@@ -82,19 +82,35 @@ class TiledMask(Annotation):
         return labels_of(self.path, self._file.tile(row, column), self._own_classes, self._file.is_lossy)
 
 
-def open_mask(path: Path, slide_size: Size, classes: Classes, may_be_larger: bool) -> Annotation:
-    """A mask of the slide's size, or one that is uniformly scaled."""
+def open_mask(path: Path, slide: Header, classes: Classes, may_be_larger: bool, channel: int | None) -> Annotation:
+    """A mask of the slide or of its scanned area, at their size or uniformly scaled."""
     colours = [str(code).startswith("#") for code in classes.codes]
-    file = MaskFile(path, by_colour=any(colours) and not any(isinstance(code, int) for code in classes.codes))
+    file = MaskFile(path, any(colours) and not any(isinstance(code, int) for code in classes.codes), channel)
     is_large = file.tiff and file.tiff.is_tiled and file.size.width * file.size.height > WHOLE_PIXELS
     mask = (TiledMask if is_large else Mask)(file, classes)
-    small, large = sorted([mask.size, slide_size])
-    # Each side of a scaled mask was rounded by up to a pixel, so it allows a range of scales. The two must meet.
+    sizes = "{} has {} × {} px, but its image has {} × {}.".format(path, *mask.size, *slide.size)
+    if not may_be_larger and (mask.size.width > slide.size.width or mask.size.height > slide.size.height):
+        raise UserError(f"{sizes} It may have been padded. Crop or resize it to the image's size.")
+    scanned, fits_slide = slide.scanned_size or slide.size, _is_scaled(mask.size, slide.size)
+    if mask.size == slide.size or (fits_slide and (scanned == slide.size or has_legend(file.description))):
+        return mask
+    if mask.size != scanned and not _is_scaled(mask.size, scanned):
+        if fits_slide:
+            return mask
+        raise UserError(f"{sizes} A mask must have its image's size, or be scaled by one factor.")
+    if mask.size != scanned and fits_slide:
+        raise UserError(
+            f"{sizes} It could show the whole slide, or its scanned area of {scanned.width} × {scanned.height} px. "
+            "Export it at full resolution, or as polygons."
+        )
+    across, down = mask.size.width / scanned.width, mask.size.height / scanned.height
+    corner = round(slide.origin[0] * across), round(slide.origin[1] * down)
+    return Placed(mask, corner, Size(round(slide.size.width * across), round(slide.size.height * down)))
+
+
+def _is_scaled(one: Size, other: Size) -> bool:
+    """Each side of a scaled mask was rounded by up to a pixel, so it allows a range of scales. The two must meet."""
+    small, large = sorted([one, other])
     lowest = max((few - 1) / many for few, many in zip(small, large, strict=True))
     highest = min((few + 1) / many for few, many in zip(small, large, strict=True))
-    sizes = "{} has {} × {} px, but its image has {} × {}.".format(path, *mask.size, *slide_size)
-    if not may_be_larger and (mask.size.width > slide_size.width or mask.size.height > slide_size.height):
-        raise UserError(f"{sizes} It may have been padded. Crop or resize it to the image's size.")
-    if mask.size != slide_size and (lowest >= highest or highest >= 1):
-        raise UserError(f"{sizes} A mask must have its image's size, or be scaled by one factor.")
-    return mask
+    return lowest < highest < 1

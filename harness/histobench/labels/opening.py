@@ -34,15 +34,16 @@ def open_annotation(
     *,
     predicted: bool = False,
     tissue: np.ndarray | None = None,
+    channel: int | None = None,
 ) -> Annotation:
     """A mask or a file of drawn objects, for the slide with this header.
 
     `predicted` says that a program made it. With `tissue`, as `Slide.tissue` gives it, the glass outside every polygon
-    stays ignored.
+    stays ignored. `channel` picks one of a mask's several planes.
     """
     _refuse_unread(path)
     if path.suffix.lower() not in POLYGON_SUFFIXES:
-        return open_mask(path, slide.size, classes, may_be_larger=not predicted)
+        return open_mask(path, slide, classes, not predicted, channel)
     with collector_paused(), blamed_on_drawing(path):
         shapes, origin = read_drawing(path, slide)
         shapes, skipped = chosen(path, shapes, classes, task, predicted)

@@ -30,6 +30,17 @@ class Shape(NamedTuple):
     is_group: bool = False
 
 
+class Counted(NamedTuple):
+    """Shapes, and the corner that their program counts from."""
+
+    shapes: list[Shape]
+    corner: Literal["slide", "scanned area", "halo"]
+
+
+class UnreadFormat(Exception):
+    """The message says what the file is, and how to export another."""
+
+
 class Packed(NamedTuple):
     """All the vertices of some shapes. Each of the others says where every ring, polygon or shape begins."""
 

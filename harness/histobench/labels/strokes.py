@@ -12,8 +12,8 @@ def joined(strokes: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
     """The outlines that (n, 2) strokes make. The nearest ends are joined first. A closed stroke joins no other."""
     from scipy.spatial import KDTree
 
-    yield from (stroke for stroke in strokes if not _is_open(stroke))
-    loose = [stroke for stroke in strokes if _is_open(stroke)]
+    yield from (stroke for stroke in strokes if not is_open(stroke))
+    loose = [stroke for stroke in strokes if is_open(stroke)]
     ends = np.array([stroke[side] for stroke in loose for side in (0, -1)]).reshape(-1, 2)
     pairs = KDTree(ends).query_pairs(REACH_PX)
     partners: dict[int, int] = {}  # the ends of stroke n are 2n and 2n + 1
@@ -31,7 +31,7 @@ def joined(strokes: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
             yield np.concatenate(chain)
 
 
-def _is_open(stroke: np.ndarray) -> bool:
+def is_open(stroke: np.ndarray) -> bool:
     """Its ends are far apart, or it is a short line."""
     if len(stroke) < 2:
         return False

@@ -8,20 +8,40 @@ import numpy as np
 import shapely
 from defusedxml import ElementTree
 
-from histobench.labels.shapes import Polygon, Shape, area_of, box_or_ellipse, polygon_of, polygons_of
-from histobench.labels.strokes import joined
+from histobench.labels.shapes import (
+    Counted,
+    Polygon,
+    Shape,
+    UnreadFormat,
+    area_of,
+    box_or_ellipse,
+    polygon_of,
+    polygons_of,
+)
+from histobench.labels.strokes import is_open, joined
 
 ASAP_AREAS = ("polygon", "rectangle", "spline")
 REGION_TYPES = {"0": "freehand", "1": "rectangle", "2": "ellipse"}
 """ImageScope's numbers. HALO writes words."""
+UNREAD = {
+    ("annotations", "ndpviewstate"): "NDP.view's XML. Import it into QuPath, and export the objects as GeoJSON.",
+    ("annotations", "*"): "CVAT's own XML. In CVAT, export the task as 'COCO 1.0' or 'Segmentation mask 1.1'.",
+    ("annotation", "*"): "Pascal VOC's XML, which has no outlines. Export masks or COCO's JSON from the same tool.",
+}
+"""By the tags of the root and of a child."""
 
 
-def read_xml(content: bytes) -> list[Shape]:
+def read_xml(content: bytes) -> Counted:
     root = ElementTree.fromstring(content)
     if root.tag == "ASAP_Annotations":
-        return [_asap(each) for each in root.iterfind("Annotations/Annotation")]
+        return Counted([_asap(each) for each in root.iterfind("Annotations/Annotation")], "slide")
     if root.tag == "Annotations":
-        return [shape for layer in root.iterfind("Annotation") for shape in _layer(layer)]
+        is_halo = root.find("Annotation/Regions/Region/Vertices/V") is not None
+        shapes = [shape for layer in root.iterfind("Annotation") for shape in _layer(layer, is_halo)]
+        return Counted(shapes, "halo" if is_halo else "slide")
+    for (tag, child), what in UNREAD.items():
+        if root.tag == tag and root.find(child) is not None:
+            raise UnreadFormat(what)
     raise ValueError(f"its root is <{root.tag}>, which is neither ASAP's nor ImageScope's nor HALO's")
 
 
@@ -32,8 +52,8 @@ def _asap(annotation: Any) -> Shape:
     return Shape(None if group in ("", "None") else group, polygon_of(_points(ordered)) if is_area else ())
 
 
-def _layer(layer: Any) -> Iterator[Shape]:
-    regions = list(_regions(layer))
+def _layer(layer: Any, is_halo: bool) -> Iterator[Shape]:
+    regions = list(_regions(layer, is_halo))
     holes = [area_of(polygons) for _, is_hole, polygons in regions if is_hole]
     tree = shapely.STRtree(holes)
     for name, is_hole, polygons in regions:
@@ -45,7 +65,7 @@ def _layer(layer: Any) -> Iterator[Shape]:
             yield Shape(name, polygons)
 
 
-def _regions(layer: Any) -> Iterator[tuple[str | None, bool, tuple[Polygon, ...]]]:
+def _regions(layer: Any, is_halo: bool) -> Iterator[tuple[str | None, bool, tuple[Polygon, ...]]]:
     """Each one's class, whether it is a hole, and its outline. ImageScope gives every layer a `Description`."""
     names = [each.get("Name", "").strip() for each in (layer, *layer.iterfind("Attributes/Attribute"))]
     shared = names[0] or next((name for name in names if name not in ("", "Description")), None)
@@ -53,7 +73,7 @@ def _regions(layer: Any) -> Iterator[tuple[str | None, bool, tuple[Polygon, ...]
     for region in layer.iterfind("Regions/Region"):
         name, is_hole = shared or region.get("Text", "").strip() or layer.get("Id"), region.get("NegativeROA") == "1"
         kind, points = region.get("Type", "0").lower(), _points(region.iterfind("Vertices/*"))
-        kind = "freehand" if (kind, region.get("HasEndcaps")) == ("polygon", "1") else REGION_TYPES.get(kind, kind)
+        kind = "freehand" if is_halo and kind == "polygon" else REGION_TYPES.get(kind, kind)
         if kind == "freehand":
             strokes[name, is_hole].append(np.array(points))
         elif kind in ("rectangle", "ellipse") and len(points) == 2:
@@ -61,7 +81,8 @@ def _regions(layer: Any) -> Iterator[tuple[str | None, bool, tuple[Polygon, ...]
         else:
             yield name, is_hole, polygon_of(points) if kind in ("rectangle", "ellipse", "polygon") else ()
     for (name, is_hole), drawn in strokes.items():
-        yield from ((name, is_hole, polygon_of(outline.tolist())) for outline in joined(drawn))
+        for outline in joined(drawn):  # ImageScope fills an outline that does not close. In HALO, that is a line
+            yield name, is_hole, () if is_halo and is_open(outline) else polygon_of(outline.tolist())
 
 
 def _points(vertices: Any) -> list[list[float]]:

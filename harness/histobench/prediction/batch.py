@@ -18,7 +18,7 @@ from histobench.prediction.ledger import Ledger, content_of
 from histobench.prediction.model import load_model, model_digest
 from histobench.prediction.outputs import ENDINGS, MASK, PROBABILITIES, write_outputs
 from histobench.progress import Bar, tell
-from histobench.slides import checked_mpp, contradict, read_header
+from histobench.slides import checked_mpp, contradict, read_header, why_unread_slide
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Batch:
         model, began = self._model, time.perf_counter()
         try:
             if not path.is_file():
-                raise UserError(f"There is no file {path}.")
+                raise UserError(why_unread_slide(path) or f"There is no file {path}.")
             stated = read_header(path).mpp
             slide = Slide(path, checked_mpp(path, stated if self.mpp is None else self.mpp, "with --mpp"))
             if contradict(stated, self.mpp):

@@ -10,3 +10,4 @@ from histobench.slides.shifts import SHIFTS
 from histobench.slides.slide import Slide
 from histobench.slides.stains import STAIN_VECTORS, density, remixed, with_residual
 from histobench.slides.tiffs import TiffPyramid, open_tiff
+from histobench.slides.unread import is_zarr, why_unread_slide

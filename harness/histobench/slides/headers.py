@@ -18,7 +18,10 @@ MPP_RANGE = (0.05, 20.0)  # 72 to 600 dpi, which programs write when they know n
 
 @dataclass(frozen=True)
 class Header:
-    """`origin` is the corner of the scanned area, and `orientation` the EXIF tag, which is never applied."""
+    """`origin` is the corner of the scanned area, and `scanned_size` its size if the file states one.
+
+    `orientation` is the EXIF tag, which is never applied.
+    """
 
     size: Size
     mpp: float | None
@@ -26,11 +29,12 @@ class Header:
     origin: tuple[int, int] = (0, 0)
     orientation: int = 1
     path: Path | None = None
+    scanned_size: Size | None = None
 
 
 def read_header(path: Path) -> Header:
     if pyramid := open_pyramid(path):
-        return Header(pyramid.sizes[0], pyramid.mpp, pyramid.is_tiled, pyramid.origin, path=path)
+        return Header(pyramid.sizes[0], pyramid.mpp, pyramid.is_tiled, pyramid.origin, 1, path, pyramid.scanned_size)
     with open_image(path) as image:
         dpi = float(image.info.get("dpi", (0, 0))[0])
         mpp = round(25_400 / dpi, 6) if dpi > 1 else None

@@ -30,6 +30,7 @@ class Pyramid(ABC):
     """False where a part cannot be read much faster than the whole."""
     origin = (0, 0)
     """The corner of the scanned area, from which QuPath counts."""
+    scanned_size: Size | None = None
 
     @abstractmethod
     def tile(self, level: int, row: int, column: int) -> np.ndarray:

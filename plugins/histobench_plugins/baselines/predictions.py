@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from histobench.api import (
     IGNORE,
@@ -22,6 +24,7 @@ from histobench.api import (
     Nuclei,
     Partners,
     Setup,
+    SeveralChannels,
     Slide,
     UnknownCodes,
     UserError,
@@ -46,6 +49,8 @@ class Predictions(Method):
     root: Path = unstored_path()
     classes: dict[str, list[int | str] | int | str] | None = None
     ignore: tuple[int | str, ...] = (0,)
+    channel: Annotated[int, Field(ge=0)] | None = None
+    """Which plane to score, counted from 0, if the masks have several."""
 
     tasks = ("regions", "nuclei")
     reads_pixels = False
@@ -77,7 +82,9 @@ class Predictions(Method):
     def look(self, slide: Slide) -> None:
         files = self._partners.of(slide.path)
         if not files:
-            raise MissingCase(f"{self.root} has no file named after {annotation_stem(slide.path)}.")
+            nearest = self._partners.nearest(slide.path)
+            hint = f" The nearest name is {nearest}." if nearest else ""
+            raise MissingCase(f"{self.root} has no file named after {annotation_stem(slide.path)}.{hint}")
         if len(files) > 1:
             raise UserError(f"{files[0]} and {files[1]} are both predictions for {slide.path.name}. Keep one.")
         if (other := self._images.setdefault((files[0], slide.path.stem), slide.path)) != slide.path:
@@ -104,7 +111,8 @@ class Predictions(Method):
         """Codes that the user has not stated may count from 0, or be swapped."""
         notes, looked_at = list(self._notes), list(self._looked_at.values())
         self._notes, self._looked_at = {}, {}
-        if self.classes is None and (better := better_labels(confusion, self._classes.target_index)):
+        is_assumed = self.classes is None and self.channel is None
+        if is_assumed and (better := better_labels(confusion, self._classes.target_index)):
             self._refuse_codes({code for each in looked_at for code in codes_in(*each)}, *better)
         return notes
 
@@ -129,7 +137,7 @@ class Predictions(Method):
     def _open(self, file: Path, header: Header) -> Annotation:
         """A mask of nuclei whose codes are not the data set's numbers its nuclei, or marks them all."""
         try:
-            annotation = open_annotation(file, header, self._classes, self._task, predicted=True)
+            annotation = open_annotation(file, header, self._classes, self._task, predicted=True, channel=self.channel)
             annotation.read(Box(0, 0, 1, 1))
             return annotation
         except UnknownCodes:
@@ -137,12 +145,14 @@ class Predictions(Method):
                 raise
         numbered = {name: ["instances"] * (name == self._classes.target) for name in self._classes.names}
         classes = Classes.of(numbered, self._classes.target, self.ignore)
-        return open_annotation(file, header, classes, self._task, predicted=True)
+        return open_annotation(file, header, classes, self._task, predicted=True, channel=self.channel)
 
     @contextmanager
     def _asking_for_classes(self) -> Iterator[None]:
         try:
             yield
+        except SeveralChannels as error:
+            raise UserError(f"{error} Or choose a channel, as with method.channel=0.") from None
         except UnknownCodes as unknown:
             example = as_keys(
                 {max(unknown.counts, key=unknown.counts.__getitem__): self._classes.target_index}, self._classes

@@ -1,102 +1,117 @@
 """An ONNX network, between uint8 windows and probabilities."""
 
-import math
-import os
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
 import torch
 from torch import Tensor
 
-from histobench.api import Device, Setup, UserError
+from histobench.api import Device, UserError
+from histobench_plugins.onnx_model.coverage import cropped_px
+from histobench_plugins.onnx_model.sessions import CUDA
 
-CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-TYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor(double)": "float64"}
+TYPES = {
+    "tensor(float)": "float32",
+    "tensor(float16)": "float16",
+    "tensor(double)": "float64",
+    "tensor(uint8)": "uint8",
+}
 TOLERANCE = 0.01
-
-
-def providers(setup: Setup) -> list[str]:
-    if setup.device == "cuda" and CUDA not in onnxruntime.get_available_providers():
-        raise UserError("device=cuda, but this ONNX Runtime is for the CPU. Install onnxruntime-gpu in its place.")
-    return [CUDA, CPU] if setup.device != "cpu" and CUDA in onnxruntime.get_available_providers() else [CPU]
 
 
 class Network:
     """`fixed` holds the batch, rows and columns that the file demands, with None for each that is free."""
 
-    def __init__(self, file: Path, setup: Setup, mean: Sequence[float], std: Sequence[float], channels: int) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # blending needs the cores too
-        try:
-            self._session = onnxruntime.InferenceSession(file, options, providers(setup))
-        except UserError:
-            raise
-        except Exception as error:  # ONNX Runtime's errors share no class
-            raise UserError(f"ONNX Runtime cannot load method.file: {str(error)[:300]}") from error
-        inputs = self._session.get_inputs()
+    def __init__(
+        self, session: Any, output: str | int | None, mean: Sequence[float], std: Sequence[float], channels: int
+    ) -> None:
+        inputs = session.get_inputs()
         sides = [side if isinstance(side, int) and side > 0 else None for each in inputs for side in each.shape]
+        self._is_channels_last = sides[3:] == [3] and sides[1] != 3
+        if self._is_channels_last:
+            sides.insert(1, sides.pop())
         if len(inputs) != 1 or len(sides) != 4 or sides[1] not in (3, None) or inputs[0].type not in TYPES:
             found = " and ".join(f"{each.type} of {each.shape}" for each in inputs)
-            raise UserError(f"The network must take one input, floats of (n, 3, rows, columns). It takes {found}.")
-        self.fixed, self._input, self._channels = (sides[0], sides[2], sides[3]), inputs[0], channels
-        self._mean, self._std = (255 * np.array(each, np.float32)[:, None, None] for each in (mean, std))
+            raise UserError(
+                "The network must take one input, floats or bytes of (n, 3, rows, columns) or (n, rows, columns, 3). "
+                f"It takes {found}."
+            )
+        self._session, self._input, self._output = session, inputs[0], _chosen(session, output)
+        self.fixed, self._channels = (sides[0], sides[2], sides[3]), channels
+        self._mean, self._std = (255 * np.array(each, np.float32) for each in (mean, std))
 
     @property
     def device(self) -> Device:
-        on_gpu = CUDA in self._session.get_providers()
-        name = torch.cuda.get_device_name() if on_gpu and torch.cuda.is_available() else "GPU" * on_gpu
-        return Device("cuda" if on_gpu else "cpu", name, "onnxruntime", TYPES[self._input.type])
+        precision = TYPES[self._input.type].replace("uint8", "float32")
+        if CUDA not in self._session.get_providers():
+            return Device("cpu", "", "onnxruntime", precision)
+        name = torch.cuda.get_device_name() if torch.cuda.is_available() else "GPU"
+        return Device("cuda", name, "onnxruntime", precision)
+
+    def crop_px(self, side_px: int) -> int:
+        rows, columns = (fixed or side_px for fixed in self.fixed[1:])
+        return cropped_px(lambda rgb: self._maps(rgb[None])[0].numpy(), rows, columns)
 
     def gives_logits(self, side_px: int) -> bool:
         """Whether it leaves the range of probabilities on glass, black, or noise in a stain's colours."""
         noise = np.random.default_rng(0).integers([80, 20, 120], 256, (side_px, side_px, 3), np.uint8)
-        return not all(_are_probabilities(self._outputs(rgb[None])) for rgb in (noise, noise * 0, noise * 0 + 255))
+        return not all(_are_probabilities(self._maps(rgb[None])) for rgb in (noise, noise * 0, noise * 0 + 255))
 
-    def probabilities(self, rgb: np.ndarray, are_logits: bool) -> Tensor:
-        """(n, channels, height, width), from (n, height, width, 3) uint8."""
-        outputs = self._outputs(rgb)
+    def probabilities(self, rgb: np.ndarray, are_logits: bool, crop_px: int) -> Tensor:
+        """(n, channels, height, width), from (n, height, width, 3) uint8 with `crop_px` more on every side."""
+        covered = [(fixed or side) - 2 * crop_px for fixed, side in zip(self.fixed[1:], rgb.shape[1:3], strict=True)]
+        maps = torch.nn.functional.interpolate(self._maps(rgb), covered, mode="bilinear")
+        maps = maps[: len(rgb), :, : rgb.shape[1] - 2 * crop_px, : rgb.shape[2] - 2 * crop_px]
         if are_logits:
-            return outputs.sigmoid() if self._channels == 1 else outputs.softmax(dim=1)
-        if not _are_probabilities(outputs):
+            return maps.sigmoid() if self._channels == 1 else maps.softmax(dim=1)
+        if not _are_probabilities(maps):
             raise UserError("The network's outputs are not all from 0 to 1. Give method.outputs=logits.")
-        return outputs.clamp(0, 1)
+        return maps.clamp(0, 1)
 
-    def _outputs(self, rgb: np.ndarray) -> Tensor:
-        """A fixed batch is filled up, and a fixed oblong by mirroring."""
-        shape = rgb.shape[:3]
-        wanted = [fixed or side for fixed, side in zip(self.fixed, shape, strict=True)]
-        filled = np.pad(rgb, [*((0, full - own) for full, own in zip(wanted, shape, strict=True)), (0, 0)], "symmetric")
-        pixels = np.ascontiguousarray((filled.transpose(0, 3, 1, 2) - self._mean) / self._std, TYPES[self._input.type])
+    def _maps(self, rgb: np.ndarray) -> Tensor:
+        """At the network's own size. A fixed batch is filled up, and a fixed oblong by mirroring."""
+        filling = [(0, (fixed or side) - side) for fixed, side in zip(self.fixed, rgb.shape[:3], strict=True)]
+        pixels, kind = np.pad(rgb, [*filling, (0, 0)], "symmetric"), TYPES[self._input.type]
+        if kind != "uint8":  # a network that takes bytes scales them itself
+            pixels = (pixels - self._mean) / self._std
+        pixels = np.ascontiguousarray(pixels if self._is_channels_last else pixels.transpose(0, 3, 1, 2), kind)
         try:
-            (outputs,) = self._session.run([self._session.get_outputs()[0].name], {self._input.name: pixels})
+            (outputs,) = self._session.run([self._output], {self._input.name: pixels})
         except Exception as error:
             raise UserError(
                 f"The network fails on {pixels.shape}. Try another method.window_px. {str(error)[:300]}"
             ) from error
-        maps = torch.from_numpy(self._checked(outputs, wanted[1:])).float()
-        return torch.nn.functional.interpolate(maps, wanted[1:], mode="bilinear")[: shape[0], :, : shape[1], : shape[2]]
+        return torch.from_numpy(self._by_channel(np.asarray(outputs))).float()
 
-    def _checked(self, outputs: np.ndarray, sides: list[int]) -> np.ndarray:
-        outputs = outputs[:, None] if outputs.ndim == 3 else outputs
-        if outputs.dtype.kind != "f" or outputs.ndim != 4 or outputs.shape[1] != self._channels:
-            raise UserError(
-                f"method.classes names {self._channels} channels, so the network's first output must be floats of "
-                f"(n, {self._channels}, rows, columns). It is {outputs.dtype} of {outputs.shape}."
-            )
-        stride = round(sides[0] / outputs.shape[2])
-        if not stride or any(
-            own not in (side // stride, math.ceil(side / stride))
-            for side, own in zip(sides, outputs.shape[2:], strict=True)
-        ):
-            raise UserError(
-                f"The network gives a map of {outputs.shape[2:]} for a window of {tuple(sides)}. The map must cover "
-                "the whole window, at its resolution or a whole fraction of it. Pad the input inside the network."
-            )
-        return outputs
+    def _by_channel(self, outputs: np.ndarray) -> np.ndarray:
+        """(n, channels, rows, columns), from scores with their channels first or last, or from class numbers."""
+        maps = outputs[:, None] if outputs.ndim == 3 else outputs
+        could_be_channels = [side in (1, self._channels) for side in maps.shape]
+        if could_be_channels[3:] == [True] and (self._is_channels_last or not could_be_channels[1]):
+            maps = maps.transpose(0, 3, 1, 2)
+        if maps.ndim == 4 and maps.shape[1] == self._channels:
+            return maps if maps.dtype.kind == "f" else maps.astype(np.float32)
+        if maps.ndim == 4 and maps.shape[1] == 1 and np.isin(maps, np.arange(self._channels)).all():
+            return (maps == np.arange(self._channels)[:, None, None]).astype(np.float32)
+        raise UserError(
+            f"method.classes names {self._channels} channels, so the network must give scores of (n, {self._channels}, "
+            f"rows, columns), or class numbers from 0 to {self._channels - 1}. It gives {outputs.dtype} of "
+            f"{outputs.shape}."
+        )
+
+
+def _chosen(session: Any, output: str | int | None) -> str:
+    """By its name or its place."""
+    names = [each.name for each in session.get_outputs()]
+    if str(output) in names:
+        return str(output)
+    if isinstance(output, int) and 0 <= output < len(names):
+        return names[output]
+    if output is None and len(names) == 1:
+        return names[0]
+    problem = "The network has several outputs" if output is None else f"The network has no output '{output}'"
+    raise UserError(f"{problem}. Choose with {' or '.join(f'method.output={name}' for name in names)}")
 
 
 def _are_probabilities(outputs: Tensor) -> bool:

@@ -55,6 +55,8 @@ class Segmenter(Options):
 
     checkpoint: Path | None = unstored_path(None)
     """The whole network's weights, from a training elsewhere. They are scored as they are."""
+    checkpoint_key: str | None = None
+    """Which network to take, if the file holds several, such as `ema`."""
     checkpoint_classes: list[str] | None = None
     """The class of each of its channels. By default, they are the data set's classes in their order."""
     overlap: Annotated[float, Field(ge=0, le=0.5)] | None = predict_option(None)
@@ -126,7 +128,7 @@ class Segmenter(Options):
         with context.starting_up():
             network = self._new_network(self.network if self.checkpoint else self.network_to_train)
             if self.checkpoint:
-                fill(network, self.checkpoint)
+                fill(network, self.checkpoint, self.checkpoint_key)
             self._model = Model(network, self._device, self.fused)
             training = None if self.checkpoint else Training(self._model, self, context)
         if training:

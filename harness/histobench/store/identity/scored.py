@@ -204,7 +204,7 @@ def _by_name(answers: Sequence[Answer]) -> dict[tuple[str, Hashable], list[Answe
 
 
 def _joined_name(first: Answer, given: Sequence[Answer]) -> str:
-    """The name that the model's fellow seeds had when it was first asked for, or got next, unless they have its seed."""
+    """The name that its fellow seeds had when it was first asked for, or got next, unless they have its seed."""
     if not given:
         return ""
     earlier = [each for each in given if each.request.asked < first.request.asked]
