@@ -60,6 +60,7 @@ FIRST, MOST_PATIENTS = "toy", 16
 LOSSES = ["model/weights.json", "record.json", "evaluations", "statistics", "requests"]
 REFUSALS = re.compile(
     r"among the (train|val) cases|now predicts otherwise|has no (test|val) cases|no trained model|cannot be loaded|"
+    r"none can be tested|listed twice as a member|"
     r"cannot be a member|has no model with seed|could be several entries|There is no entry|already named"
 )
 """Each is the right answer to some history."""
@@ -101,7 +102,8 @@ class Laboratory(RuleBasedStateMachine):
 
     @initialize()
     def start(self):
-        self.train("A", "ours", "0")
+        self.train("A", "ours", "0,1")
+        self.train("B", "ours", "0", drift=9)
 
     # Jobs
 
@@ -133,6 +135,22 @@ class Laboratory(RuleBasedStateMachine):
     @rule(out=FOLDER, name=NAMES, drift=st.sampled_from([0, 9]))
     def add_a_seed(self, out, name, drift):
         self.train(out, name, "2", drift)
+
+    @rule(
+        change=st.sampled_from(["a training mask", "a test mask", "the plugin", "the library"]),
+        out=FOLDER,
+        name=NAMES,
+        seeds=st.sampled_from(["0", "2"]),
+    )
+    def change_and_train(self, change, out, name, seeds):
+        """What users do most, so it is a step of its own."""
+        if "mask" in change:
+            self.correct_a_mask("test" in change, self.step)
+        elif change == "the plugin":
+            self.edit_plugin(7 - self.plugin_offset)
+        else:
+            self.upgrade_library(0 if self.library_offset else 2)
+        self.train(out, name, seeds)
 
     @rule(source=FOLDER, out=FOLDER, cohort=st.sampled_from([FIRST, "second"]))
     def from_run(self, source, out, cohort):
@@ -227,9 +245,9 @@ class Laboratory(RuleBasedStateMachine):
 
     @rule(out=FOLDER, pick=PICK, by_folder=st.booleans())
     def drop(self, out, pick, by_folder):
-        if entries := self.entries(out):
+        if entries := [each for each in self.entries(out) if each.is_shown and (by_folder or not each.successor)]:
             entry = entries[pick % len(entries)]
-            namesakes = [seed for each in entries if each.name == entry.name for seed in each.seeds]
+            namesakes = [seed for each in self.entries(out) if each.name == entry.name for seed in each.seeds]
             doomed = entry.seeds[:1] if by_folder else namesakes
             self.forget(out, [weights for seed in doomed for weights in weights_of(seed)])
             self.delete(out, "drop", entry.seeds[0].run.folder if by_folder else entry.name)

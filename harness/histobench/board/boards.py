@@ -109,5 +109,6 @@ def day(moment: datetime) -> str:
 
 def _kind(board: Board) -> str:
     """All that its title could say, but for its patients."""
-    rule = {key: value for key, value in identity.split_rule(board.data).items() if key != "whole"}
-    return repr([board.data.name, board.data.task, board.scored.split, board.scored.out_of_fold, rule])
+    data = board.data
+    rule = {key: value for key, value in identity.split_rule(data).items() if key != "whole"}
+    return repr([data.name, data.task, data.target, board.scored.split, board.scored.out_of_fold, rule])

@@ -58,7 +58,7 @@ def mix_rows(summaries: Sequence[Summary]) -> list[Row]:
     rows = []
     for cohort, summary in _cohorts(summaries):
         for entry, _ in _shown(summary):
-            val = [seed.val[-1] for seed in entry.seeds if seed.val and not entry.scored.out_of_fold]
+            val = [each.val[-1] for each in entry.standings if each.val and not entry.scored.out_of_fold]
             for title, scored in (f"{cohort}, val", val), (cohort, [seed.scored for seed in entry.seeds]):
                 rows += [{"cohort": title, "name": entry.name} | row for row in _mix(scored)]
     return rows

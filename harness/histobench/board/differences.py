@@ -9,7 +9,8 @@ from histobench.store import identity
 def differences(entries: Sequence[Entry]) -> list[str]:
     """Whole sentences, for the board, `compare` and methods.md alike."""
     complete = [entry for entry in entries if entry.is_complete]
-    return [*_training_data(complete), *_code(complete), *_members(complete), *_shared_models(complete)]
+    kinds = _training_data, _code, _members, _renamed_members, _shared_models
+    return [sentence for kind in kinds for sentence in kind(complete)]
 
 
 def _training_data(entries: Sequence[Entry]) -> Iterator[str]:
@@ -39,9 +40,19 @@ def _members(entries: Sequence[Entry]) -> Iterator[str]:
             yield f"{entry.name} holds a member that has since been replaced by a later training: {listed}."
 
 
+def _renamed_members(entries: Sequence[Entry]) -> Iterator[str]:
+    for entry in (each for each in entries if not any(own.replaced_members for own in each.standings)):
+        names = [name for option in entry.model.recipe.member_settings for name in entry.options[option]]
+        families = {member.family for member in entry.model.members if member.fit}
+        for name in names if families else []:
+            named = {other.model.family for other in entries if other.given_name == name}
+            if named and not named & families:
+                yield f"{entry.name} holds a model that was once named '{name}', and not today's entry of that name."
+
+
 def _shared_models(entries: Sequence[Entry]) -> Iterator[str]:
     entry_of = {seed: entry for entry in entries for seed in entry.seeds}
-    sharing = identity.grouped(entry_of, lambda seed: (seed.answers[-1].model_key, seed.answers[-1].way))
+    sharing = identity.grouped(entry_of, lambda seed: (seed.model_key, seed.procedure))
     for names in dict.fromkeys(_names([entry_of[seed] for seed in own]) for own in sharing if len(own) > 1):
         yield f"These names were given to the same trained model: {names}."
 

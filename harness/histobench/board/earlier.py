@@ -1,15 +1,18 @@
 """The notes that list what is no longer ranked."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from histobench.board.boards import day
 from histobench.board.rows import why_earlier
 from histobench.entries import Entry
 
-RESCORING = "To score their models again, give `histobench run` the key from_run=OUT and the data set's keys."
+RESCORING = (
+    "To score their models again, give `histobench run` the key from_run=OUT and the data set's keys. "
+    "For a cross-validation, or for another tool's predictions, repeat its command."
+)
 
 
-def earlier_notes(entries: Sequence[Entry], with_scores: bool) -> list[str]:
+def earlier_notes(entries: Sequence[Entry], with_scores: bool, ranked: Container[str] = ()) -> list[str]:
     """Without scores, only those are named that nothing has replaced."""
     complete = [entry for entry in entries if entry.is_complete]
     notes = []
@@ -18,10 +21,17 @@ def earlier_notes(entries: Sequence[Entry], with_scores: bool) -> list[str]:
             f"{_title(each)} scored {each.score:.3f} on {day(each.started)}. {why_earlier(each)}" for each in complete
         ]
     if outdated := [entry for entry in complete if not entry.successor]:
-        names = "; ".join(dict.fromkeys(entry.name for entry in outdated))
+        names = "; ".join(dict.fromkeys(_name(entry, ranked) for entry in outdated))
         sets = ", ".join(dict.fromkeys(entry.scored.data.name for entry in outdated))
         notes.append(f"These have no current score on {sets}, so they are not ranked: {names}. {RESCORING}")
     return notes
+
+
+def _name(entry: Entry, ranked: Container[str]) -> str:
+    """A current entry may have its name, with other settings or seeds."""
+    if entry.name not in ranked:
+        return entry.name
+    return f"{entry.name} as in {', '.join(seed.run.folder.name for seed in entry.seeds)}"
 
 
 def _title(entry: Entry) -> str:

@@ -56,7 +56,7 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 
 def _shifted(entry: Entry, split: str) -> list[Evaluation]:
-    seeds = (seed.val if split == "val" else seed.evaluations for seed in entry.seeds)
+    seeds = (own.val if split == "val" else seed.evaluations for seed, own in entry.standing_of.items())
     return [own[-1] for evaluations in seeds if (own := [each for each in evaluations if each.shifts])]
 
 

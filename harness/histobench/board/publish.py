@@ -67,7 +67,8 @@ def export_results(out: Path, folder: Path, view: View | None = None) -> tuple[R
 
 def _current_records(results: Results) -> Iterator[tuple[Path, str]]:
     """The files of all that is current, but for the models and the pictures."""
-    current = (seed for entry in results.entries if entry.is_current for seed in entry.seeds)
+    shown = {seed.model_key for each in results.entries if each.is_current and each.is_shown for seed in each.seeds}
+    current = (seed for each in results.entries if each.is_current for seed in each.seeds if seed.model_key in shown)
     answers = (each for seed in current for each in seed.answers if each.evaluation.status != "damaged")
     for own in identity.grouped(answers, lambda answer: answer.run):
         run, record = own[0].run, own[0].record

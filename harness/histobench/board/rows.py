@@ -80,7 +80,7 @@ def _row(entry: Entry, board: Board) -> Row:
     }
     if entry.is_complete:
         row |= _costs(entry) | _shifts(entry, "val", "val_") | (_test_scores(entry) if scored.split == "test" else {})
-        row["val_score"] = mean(pooled(seed.val[-1].cases) for seed in entry.seeds if seed.val)
+        row["val_score"] = mean(pooled(each.val[-1].cases) for each in entry.standings if each.val)
     if entry.is_complete and (scored.split == "test" or scored.out_of_fold):
         row |= {f"site_{site}": score for site, score in entry.scores_by("site").items() if site}
     return row

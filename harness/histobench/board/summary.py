@@ -243,5 +243,5 @@ class Summary:
             f"Times are from unlike hardware, and cannot be compared: {'; '.join(machines)}.": len(machines) > 1,
         }
         usual = [note for note, applies in notes.items() if applies]
-        earlier = earlier_notes(self.board.earlier, self.with_earlier)
+        earlier = earlier_notes(self.board.earlier, self.with_earlier, {each.name for each in complete})
         return [*self.of_folder, *self.cautions, *usual, *self.metrics.notes, *earlier]

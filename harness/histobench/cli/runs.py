@@ -55,6 +55,12 @@ def _drop(store: Store, entries: Sequence[Entry], text: str, yes: bool) -> None:
     else:
         own = find_entry(entries, text, store.out)
         _delete(own, tidying.deletions(own, entries), yes)
+    if has_runs(store.out):
+        replaced = {seed.run for entry in entries if entry.successor for seed in entry.seeds}
+        replaced -= {seed.run for entry in entries if entry.is_current for seed in entry.seeds}
+        for entry in make_entries(read_store(store.out)):
+            if entry.is_shown and entry.is_current and entry.seeds[0].run in replaced:
+                print(f"An earlier model of '{entry.name}' is on the board again, as {entry.seeds[0].run.folder.name}.")
 
 
 def _delete(entries: Sequence[Entry], deletions: Sequence[tidying.Deletion], yes: bool) -> None:

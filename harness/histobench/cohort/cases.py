@@ -47,6 +47,8 @@ class Cohort:
     """A sentence that must stand beside every score on this data set."""
     manifest: Path | None = None
     """A manifest.csv whose `image` column has the cases' names, and whose other columns `--by` can read."""
+    is_named: bool = True
+    """False where `name` is only that of its folder."""
     is_drawn: bool = False
     """The harness sets it where it has split the patients itself."""
 

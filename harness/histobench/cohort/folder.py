@@ -62,7 +62,16 @@ def read_folder(root: Path) -> Cohort:
         raise UserError("\nerror: ".join([str(error), *read_manifest(root / "manifest.csv")[1]])) from None
     cases, problems = read_manifest(root / "manifest.csv")
     name, manifest = description.name or root.resolve().name, root.absolute() / "manifest.csv"
-    return Cohort(name, description.task, classes, cases, problems, description.mpp, manifest=manifest)
+    return Cohort(
+        name,
+        description.task,
+        classes,
+        cases,
+        problems,
+        description.mpp,
+        manifest=manifest,
+        is_named=bool(description.name),
+    )
 
 
 def write_folder(root: Path, cohort: Cohort) -> None:

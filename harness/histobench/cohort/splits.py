@@ -42,8 +42,18 @@ def with_splits(cohort: Cohort, seed: int, kept: Mapping[str, Role] | None = Non
         raise UserError(f"{cohort.name} has {len(site_of)} patient(s). Train, val and test need at least one each.")
     kept = kept or {}
     splits: dict[str, Split] = {patient: role for patient, role in kept.items() if role != "folds"}
-    if splits.keys() == site_of.keys():
-        return _assigned(cohort, splits)
+    if splits.keys() != site_of.keys():
+        splits = _dealt(cohort, site_of, splits, kept, seed)
+    training = _shuffled((patient for patient, split in splits.items() if split == "train"), seed)
+    if "val" not in splits.values() and len(training) > 1:  # its patients have left the data set
+        splits[training[0]] = "val"
+    return _assigned(cohort, splits)
+
+
+def _dealt(
+    cohort: Cohort, site_of: Mapping[str, str], placed: Mapping[str, Split], kept: Mapping[str, Role], seed: int
+) -> dict[str, Split]:
+    splits = dict(placed)
     shares, new = _target_shares(cohort), _shuffled(site_of.keys() - splits.keys(), seed)
     line = sorted(new, key=lambda each: (not shares[each], site_of[each], round(shares[each], 1)))
     held_out: list[Split] = ["test", "val"]
@@ -55,7 +65,7 @@ def with_splits(cohort: Cohort, seed: int, kept: Mapping[str, Role] | None = Non
             splits[patient] = next((split for split in allowed if room[split] > 0 and split not in taken), "train")
             if splits[patient] in room:
                 room[splits[patient]] -= 1
-    return _assigned(cohort, splits)
+    return splits
 
 
 def _target_shares(cohort: Cohort) -> dict[str, float]:

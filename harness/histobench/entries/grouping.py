@@ -31,6 +31,10 @@ class Entry:
         return self.standings[0]
 
     @property
+    def standing_of(self) -> dict[ScoredModel, Standing]:
+        return dict(zip(self.seeds, self.standings, strict=True))
+
+    @property
     def given_name(self) -> str:
         return self.seeds[0].name
 

@@ -37,7 +37,7 @@ def share_names(entries: Sequence[Entry]) -> None:
 def matching(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
     """Those with this name, or else with this method, or else with this run. Current ones go before earlier ones."""
     listed = _listed(entries)
-    folders = {Path(text).expanduser().resolve(), (out / text).resolve()}
+    folders = folders_named(text, out)
     found = (
         [entry for entry in listed if entry.name == text]
         or [entry for entry in listed if text in (entry.given_name, entry.model.recipe.method.name)]
@@ -45,6 +45,10 @@ def matching(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
     )
     found = [entry for entry in found if entry.is_current] or found
     return [entry for entry in found if not entry.standing.later] or found
+
+
+def folders_named(text: str, out: Path) -> set[Path]:
+    return {Path(text).expanduser().resolve(), (out / text).resolve()}
 
 
 def find_entry(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histobench.entries.grouping import Entry
+from histobench.entries.names import folders_named
 from histobench.errors import UserError
 from histobench.files import content_digest
 from histobench.store import FINGERPRINT, History, Record, Run, Store, runs_in
@@ -42,7 +43,8 @@ def obsolete(entries: Iterable[Entry]) -> list[Entry]:
     """What was replaced, and what failed with neither a model nor a checkpoint."""
 
     def has_nothing(entry: Entry) -> bool:
-        return not (entry.model.fit or entry.model.pooled or entry.seeds[0].run.checkpoints.exists())
+        run = entry.seeds[0].run
+        return not (entry.model.fit or entry.model.pooled or run.checkpoints.exists() or run.model.exists())
 
     return [each for each in entries if each.successor or (each.scored.status == "failed" and has_nothing(each))]
 
@@ -71,7 +73,7 @@ def whole_run(run: Run, record: Record) -> Deletion:
 
 
 def run_named(store: Store, text: str) -> Run | None:
-    folders = {Path(text).expanduser().resolve(), (store.out / text).resolve()}
+    folders = folders_named(text, store.out)
     run = next((run for run in [*store.records, *store.unreadable] if run.folder.resolve() in folders), None)
     if run and run in store.unreadable:
         raise UserError(f"It is unknown what {run.folder} holds, so it is left to you. {store.unreadable[run]}")
@@ -140,5 +142,6 @@ def _run_files(run: Run, record: Record) -> Iterator[Path]:
         run.folds / ".locks",
         run.folder / ".lock",
         run.log,
+        run.fit,
         run.record,
     )

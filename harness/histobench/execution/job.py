@@ -82,10 +82,12 @@ def requests_of(plan: Plan, asked: datetime) -> list[Request]:
 
 
 def _in_run(plan: Plan, run: Run) -> Plan:
-    """A training that goes on keeps its id, and takes its paths from the plan: the files may have moved."""
     run.migrate()
-    model = run.read().model
-    return replace(plan, run=run, model=model if model.fit else plan.model.model_copy(update={"id": model.id}))
+    if (model := run.read().model).fit:
+        return replace(plan, run=run, model=model)
+    # A training that goes on gets a new folder, because a copy of the unfinished one may end in other weights.
+    run.folder.rename(plan.run.folder)
+    return replace(plan, model=plan.model.model_copy(update={"id": model.id}))
 
 
 def _begin(plan: Plan, wanted: list[Evaluation], asked: datetime) -> None:
@@ -110,6 +112,7 @@ def _work(plan: Plan, wanted: list[Evaluation], report: Report) -> None:
                     report(step, values)
                 case Fit() as fit:
                     model = _fitted(model, fit)
+                    write_text(run.fit, fit.model_dump_json())
                     run.write(model)
                     shutil.rmtree(run.checkpoints, ignore_errors=True)
                 case Evaluation() as evaluation:

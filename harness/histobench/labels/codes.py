@@ -35,9 +35,7 @@ class Values:
             raise SeveralChannels(f"{path} has {len(channels)} channels. Save one class code in each pixel.")
         if len(others) == 2 and not all(np.array_equal(first, each) for each in others):
             if stored.dtype.kind != "u" or stored.itemsize > 2:
-                raise SeveralChannels(
-                    f"{path} has channels of {stored.dtype}. Save one class code in each pixel."
-                )
+                raise SeveralChannels(f"{path} has channels of {stored.dtype}. Save one class code in each pixel.")
             red, green, blue = (each.astype(np.uint32) >> 8 * (stored.itemsize - 1) for each in (first, *others))
             return cls(red << 16 | green << 8 | blue, True)
         if first.dtype.kind == "f" and not ((np.abs(first) < 2**53) & (np.floor(first) == first)).all():

@@ -19,6 +19,7 @@ from histobench.errors import UserError
 from histobench.planning import roles
 from histobench.planning.choices import create
 from histobench.planning.job import Job, SplitRule
+from histobench.planning.moved import with_earlier_name
 from histobench.progress import track
 from histobench.store import DrawnSplit, Run, identity
 from histobench.tasks import TASKS
@@ -37,7 +38,7 @@ def divided(job: Job) -> Divided:
     cohort: Cohort = create("dataset", job.dataset).load()
     if not isinstance(cohort, Cohort):
         raise UserError(f"The data set '{job.dataset.name}' must return a histobench.api.Cohort from `load`.")
-    cohort = with_one_spelling(cohort)
+    cohort = with_earlier_name(with_one_spelling(cohort), job)
     try:
         return _divided(job, cohort)
     except UserError as error:  # to be told together with the files' problems

@@ -67,7 +67,7 @@ def _source(job: Job, name: str, fold: int | None) -> Source:
 
 
 def _seed(same: Sequence[Entry], job: Job, name: str, folder: Path) -> tuple[ScoredModel, bool]:
-    standings = {seed: own for entry in same for seed, own in zip(entry.seeds, entry.standings, strict=True)}
+    standings = {seed: own for entry in same for seed, own in entry.standing_of.items()}
     for seed in standings:
         if seed.run.folder.resolve() == folder and seed.model.fit:
             return seed, False

@@ -16,12 +16,17 @@ from histobench.store import DrawnSplit, History, Run, has_runs, identity, read_
 def drawn(job: Job, rule: SplitRule, cohort: Cohort) -> tuple[Cohort, DrawnSplit]:
     """The cohort with every case in a split, and the note that keeps it so."""
     settings = identity.drawing_rule(rule.settings)
-    images = {} if rule.name == "site" else _patients_by_image(cohort)  # with sites, no test file need be opened
+    images = {} if rule.name == "site" else patients_by_image(cohort)  # with sites, no test file need be opened
     kept = _kept_roles(job, settings, cohort, images)
     if rule.name == "site":
         cohort = by_site(cohort, rule.seed, rule.test or [], rule.val or [], kept)
     else:
         cohort = with_splits(cohort, rule.seed, kept)
+    if job.evaluate == "test" and not (cohort.of("test") or job.split.has_folds):
+        raise UserError(
+            f"Every patient of {cohort.name} has been trained or tuned on in {job.out}, so none can be tested. "
+            "Add patients, or use another `out`."
+        )
     roles: dict[str, Role] = {case.patient: case.split for case in cohort.cases if case.split}
     note = DrawnSplit(name=cohort.name, rule=settings, roles=dict(sorted(roles.items())), patients=images)
     return cohort, note
@@ -32,7 +37,7 @@ def is_own_data(source: Run, cohort: Cohort) -> bool:
     model = source.read().model
     if cohort.name != model.data.name:
         return False
-    return not _patients_by_image(cohort).keys().isdisjoint(case.image for case in model.train + model.val)
+    return not patients_by_image(cohort).keys().isdisjoint(case.image for case in model.train + model.val)
 
 
 def _kept_roles(job: Job, rule: dict[str, Any], cohort: Cohort, images: Mapping[str, str]) -> dict[str, Role]:
@@ -51,7 +56,7 @@ def _told_by_runs(out: Path) -> list[DrawnSplit]:
     return identity.splits_told_by(read_store(out).records.values()) if has_runs(out) else []
 
 
-def _patients_by_image(cohort: Cohort) -> dict[str, str]:
+def patients_by_image(cohort: Cohort) -> dict[str, str]:
     patients = {}
     for case in track(cohort.cases, f"splitting {cohort.name}"):
         with contextlib.suppress(UserError):  # the checks of the files name it

@@ -39,6 +39,8 @@ def _of_folder(folder: Path) -> list[dict[str, Any]]:
     entries = make_entries(store := read_store(folder))
     notes = [each.note for each in damage_in(store, entries)] + passed_over(folder)
     tell_notes(notes, f"told by `histobench board {folder}`")
+    for name in dict.fromkeys(each.name for each in entries if _has_lost_a_model(each)):
+        tell(f"note: '{name}' has lost a model, which is left out.")
     unlisted = {run: store.records[run] for run in store.unlisted if run in store.records}
     return _of_entries([entry for entry in entries if _has_models(entry.model, entry.name, entry.is_shown)]) + [
         _of_run(run, record.model)
@@ -47,8 +49,12 @@ def _of_folder(folder: Path) -> list[dict[str, Any]]:
     ]
 
 
+def _has_lost_a_model(entry: Entry) -> bool:
+    return entry.is_complete and not entry.successor and any(seed.is_lost for seed in entry.seeds)
+
+
 def _of_entries(entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    standings = {seed: own for entry in entries for seed, own in zip(entry.seeds, entry.standings, strict=True)}
+    standings = {seed: own for entry in entries for seed, own in entry.standing_of.items()}
     return [_of_scored(seed) for seed in identity.models_in_use(standings)]
 
 

@@ -87,7 +87,8 @@ def family_in(out: Path, model: Model) -> dict[Run, Record]:
         named = RUN_NAME.fullmatch(folder.name)
         is_alike = named and named["recipe"].endswith(identity.recipe_id(model.family, int(named["seed"]))[:8])
         if is_alike and (run := Run(folder)).record.exists():
-            found[run] = run.read()
+            with contextlib.suppress(UserError):  # the board names it, and it must not stop a job
+                found[run] = run.read()
     return {run: record for run, record in found.items() if record.model.family == model.family}
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,11 +16,13 @@ from filelock import FileLock, Timeout
 from histobench.errors import UserError
 from histobench.files import atomic, clear_drafts, content_digest, digest, write_text
 from histobench.store import format_1, format_2
-from histobench.store.schema import FORMAT, Check, Evaluation, Model, Record, Request
+from histobench.store.schema import FORMAT, Check, Evaluation, Fit, Model, Record, Request
 
 T = TypeVar("T")
 Part = Model | Evaluation | Request | Check
 FINGERPRINT = ".fingerprint.json"
+UNFINISHED = "-unfinished"
+"""Ends the name of an evaluation that is not complete, so that an earlier copy of a run overwrites no scores."""
 MOMENT = "%Y%m%dT%H%M%S%f"
 """How a file's name gives the time, in UTC."""
 RUN_NAME = re.compile(r"(?P<recipe>.+-seed(?P<seed>\d+)-[0-9a-f]{8})[0-9a-f]{8}")
@@ -40,6 +42,11 @@ class Run:
     @property
     def record(self) -> Path:
         return self.folder / "record.json"
+
+    @property
+    def fit(self) -> Path:
+        """A second copy of the record's `fit`, in case a record from before the training's end is copied over it."""
+        return self.folder / "fit.json"
 
     @property
     def model(self) -> Path:
@@ -92,7 +99,7 @@ class Run:
             case Model():
                 return self.record
             case Evaluation():
-                return self.evaluation(part.id)
+                return self.evaluation(part.id if part.status == "complete" else part.id + UNFINISHED)
             case Check():
                 return self.folder / "checks" / f"{digest(part.libraries)}.json"
         renamed = f"-{part.renamed:{MOMENT}}" if part.renamed else ""
@@ -125,10 +132,7 @@ class Run:
 
     def read(self) -> Record:
         """A run of an earlier format is converted in memory, so that a read-only folder serves as well."""
-        if self.is_earlier:
-            record = self._converted()
-        else:
-            record = Record(parsed(self.record, Model.model_validate_json), self._parts("evaluations", Evaluation))
+        record = self._converted() if self.is_earlier else Record(self._model(), self._evaluations())
         model, has_weights = record.model, self.has_weights(record.model)
         requests = {self.path_of(each): each for each in record.requests + self._parts("requests", Request)}
         return replace(
@@ -157,6 +161,9 @@ class Run:
     def write(self, *parts: Part) -> None:
         for path, text in self.texts(*parts):
             write_text(path, text)
+        for part in parts:
+            if isinstance(part, Evaluation) and part.status == "complete":
+                self.evaluation(part.id + UNFINISHED).unlink(missing_ok=True)
 
     def bring_in(self, source: "Run", with_scores: bool = False) -> None:
         """Make this run a copy of the source's model. It stays whole when the source is moved or deleted."""
@@ -200,7 +207,23 @@ class Run:
             clear_drafts(self.folder)
             if self.holder() != self and record.is_whole:
                 self._link(self.holder(), "inputs", "model")
-            self.write(*record.requests, *record.evaluations, record.model)
+            for path, text in self.texts(*record.requests, *record.evaluations, record.model):
+                write_text(path.with_stem(path.stem.removesuffix(UNFINISHED)), text)  # in the earlier file's place
+
+    def _model(self) -> Model:
+        model = parsed(self.record, Model.model_validate_json)
+        if not model.fit and self.fit.exists():
+            model.fit = parsed(self.fit, Fit.model_validate_json)
+        return model
+
+    def _evaluations(self) -> list[Evaluation]:
+        """One that cannot be read is as good as lost, and its request tells so."""
+        found = []
+        for path in self._files("evaluations"):
+            with suppress(pydantic.ValidationError):
+                found.append(Evaluation.model_validate_json(path.read_bytes()))
+        found.sort(key=lambda each: (each.status == "complete", each.started))
+        return list({each.id: each for each in found}.values())
 
     def _converted(self) -> Record:
         stored = parsed(self.record, json.loads)

@@ -170,9 +170,10 @@ def _case_list(board: Board, orders: Orders) -> CaseList | None:
     data = board.data
     columns = read_own_columns(Path(data.manifest)) if Path(data.manifest).is_file() else {}
     source, cases, entries = DataSet(data), dict[tuple[str, str], ScoredCase](), {}
+    standings = {seed: own for each in board.entries for seed, own in each.standing_of.items()}
     for name, seed in seeds.items():
         entries[entry := digest([seed.name, identity.model_id(seed.model), seed.scored.method.options])[:8]] = name
-        val = seed.val[-1:] if seed.scored.split == "test" and not seed.model.pooled else []
+        val = standings[seed].val[-1:] if seed.scored.split == "test" and not seed.model.pooled else []
         for scored in seed.scored, *val:
             split = "out of fold" if scored.out_of_fold else scored.split
             for case in scored.cases:

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from scenes import call, edit, records_of, run_on, table_of, write_dataset
+from scenes import call, edit, load, records_of, run_on, save, table_of, write_dataset
 
 
 @pytest.fixture
@@ -54,3 +54,15 @@ def test_a_patient_whom_the_user_moves_from_tuning_into_test_is_told(data, tmp_p
     assert call("board", tmp_path / "runs", "--export", tmp_path / "paper") == 0
     assert "tuned on 1 of these patients" in (tmp_path / "paper/methods.md").read_text()
     assert len(table_of(tmp_path / "paper/patients.csv")) == 5
+
+
+def test_roles_stick_when_the_images_are_exported_again_and_val_is_refilled_from_train(drawn, tmp_path):
+    run_on(data := drawn(7), "method=darkness", "budget=smoke")
+    before = roles_in(tmp_path / "runs")
+    for image in data.glob("images/*"):
+        save(image, load(image) // 2 + 60)
+    (gone,) = (patient for patient, split in before.items() if split == "val")
+    (data / "manifest.csv").write_text(re.sub(f".*,{gone},.*\n", "", (data / "manifest.csv").read_text()))
+    run_on(data, "method=darkness", "budget=smoke")
+    moves = [(before[patient], split) for patient, split in roles_in(tmp_path / "runs").items()]
+    assert [(then, now) for then, now in moves if then != now] == [("train", "val")]

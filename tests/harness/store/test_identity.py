@@ -257,3 +257,57 @@ def test_a_plugin_that_gains_an_option_still_replaces_its_earlier_entry(run, sit
         ("level", "complete"),
         ("level", "replaced"),
     ]
+
+
+def test_a_val_score_on_earlier_labels_is_not_shown_beside_a_current_one(data, tmp_path):
+    run_on(data, "-m", "method=constant,darkness", *DARKNESS[1:])
+    save(data / "masks/2.png", load(data / "masks/7.png"))
+    run_on(data, *DARKNESS)
+    ranked = {row["method"]: bool(row["val_score"]) for row in board_of(tmp_path / "runs") if row["rank"]}
+    assert ranked == {"darkness": True, "constant": False}
+
+
+def test_a_copy_from_before_a_job_ended_overwrites_nothing_when_merged(data, tmp_path):
+    failing = "method=faulty", "method.fault=raise", *DARKNESS[1:]
+    run_on(data, *failing, succeeds=False)
+    shutil.copytree(out := tmp_path / "runs", tmp_path / "backup")
+    run_on(data, *failing, env=environment(MENDED="1"))
+    (before,) = board_of(out)
+    (stale,) = tmp_path.glob("backup/faulty*")
+    shutil.copytree(stale, out / before["run"], dirs_exist_ok=True)  # as if it had been made during the training
+    shutil.copytree(tmp_path / "backup", out, dirs_exist_ok=True)
+    assert histobench("runs", "prune", "--yes", cwd=tmp_path).returncode == 0
+    assert board_of(out) == [before] and (out / before["run"] / "model/level.json").exists()
+
+
+def test_a_data_set_without_a_name_is_the_same_after_its_folder_is_renamed(data, tmp_path):
+    edit(data / "dataset.yaml", "name: toy\n", "")
+    run_on(data, *DARKNESS)
+    moved = data.rename(tmp_path / "moved")
+    save(moved / "masks/7.png", load(moved / "masks/0.png"))
+    run_on(moved, "from_run=runs")
+    assert [(row["dataset"], row["rank"]) for row in board_of(tmp_path / "runs")] == [("data", "1"), ("data", "")]
+
+
+def test_another_target_replaces_nothing(data, tmp_path):
+    run_on(data, *DARKNESS)
+    edit(data / "dataset.yaml", "target: tumour", "target: stroma")
+    run_on(data, *DARKNESS)
+    assert [row["rank"] for row in board_of(tmp_path / "runs")] == ["1", "1"]
+
+
+def test_dropping_an_entry_tells_that_its_predecessor_is_back(data, tmp_path):
+    run_on(data, *DARKNESS)
+    save(data / "masks/0.png", load(data / "masks/5.png"))
+    run_on(data, *DARKNESS)
+    assert "is on the board again" in histobench("runs", "drop", "darkness", "--yes", cwd=tmp_path).stdout
+
+
+def test_an_emptied_evaluation_is_scored_again_without_training(data, tmp_path):
+    run_on(data, *DARKNESS)
+    (before,) = board_of(tmp_path / "runs")
+    for path in tmp_path.glob("runs/*/evaluations/*"):
+        path.write_text("")
+    assert "damaged" in histobench("board", cwd=tmp_path).stderr
+    run_on(data, *DARKNESS)
+    assert [(row["run"], row["score"]) for row in board_of(tmp_path / "runs")] == [(before["run"], before["score"])]

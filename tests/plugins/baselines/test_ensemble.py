@@ -96,6 +96,7 @@ def test_members_count_by_what_they_are_and_not_by_their_names(combined, tmp_pat
     run_on(combined, "method=darkness", *QUICK, "method.rate=0.5", "name=slow", f"out={out}")
     run_on(combined, *BOTH, f"out={out}")
     assert [row["status"] for row in board_of(out) if row["method"] == "ensemble"] == ["complete"] * 2
+    assert "holds a model that was once named 'slow'" in (out / "board.md").read_text()
 
 
 def test_under_folds_each_fold_joins_that_folds_members(tmp_path):

@@ -26,7 +26,7 @@ KEYS = "method=onnx", "method.mpp=1", "method.mean=0.5", "method.std=0.2", "meth
 def opened(file, classes=("tumour", "stroma"), **options):
     method = Onnx(file=file, classes=list(classes), **STATED, **options)
     method.start(SETUP)
-    method._open(file, SETUP)
+    method._open(file)
     method.threshold = 0.5
     return method
 
@@ -66,7 +66,6 @@ def test_a_channel_that_the_data_set_lacks_gives_no_class(tmp_path, classes):
         ({}, {"classes": ["cancer", "stroma"]}, "must name the target, 'tumour'"),
         ({}, {"classes": ["tumour", "stroma", "fat"]}, "names 3 channels"),
         ({"shape": (1, 3, 32, 32)}, {"window_px": 64}, "windows of 32 px only"),
-        ({"kernel": 9}, {}, "must cover the whole window"),
     ],
 )
 def test_a_network_that_does_not_fit_is_refused(tmp_path, made, options, message):

@@ -29,4 +29,4 @@ from histobench.store.identity.reuse import copy_of, holds_under, reusable, upgr
 from histobench.store.identity.roles import drawing_rule, kept_roles, splits_told_by
 from histobench.store.identity.scored import Answer, ScoredModel, table_of
 from histobench.store.identity.standing import Standing, are_known, entry_id, models_in_use, row_id, standings
-from histobench.store.identity.versions import is_new_version, split_rule, tuned_patients, version_of
+from histobench.store.identity.versions import earlier_name, is_new_version, split_rule, tuned_patients, version_of

@@ -53,7 +53,7 @@ def code_versions(models: Sequence[ScoredModel]) -> list[list[ScoredModel]]:
     def is_alike(one: ScoredModel, other: ScoredModel) -> bool:
         if one.model.recipe.method.code != other.model.recipe.method.code:
             return False
-        return one.lineage[1] == other.lineage[1] or not upgraded(one.model, other.model.libraries)
+        return one.lineage.environment == other.lineage.environment or not upgraded(one.model, other.model.libraries)
 
     versions: list[list[ScoredModel]] = []
     for each in models:

@@ -42,12 +42,12 @@ def kept_roles(
 ) -> dict[str, Role]:
     """The roles that some of `patients` have had. Where splits disagree, training goes before val, and test last.
 
-    `images` gives each image's patient. It finds a data set or a patient that was renamed. Without it, names decide.
+    `images` gives each image's patient. It finds a data set or a patient that was renamed.
     """
     spelt, had = {patient.casefold(): patient for patient in patients}, defaultdict(list)
     for split in splits:
         shared = split.patients.keys() & images.keys()
-        if split.rule == rule and (shared if images else split.name == name):
+        if split.rule == rule and (shared or split.name == name):
             known = {(spelt[each.casefold()], each) for each in split.roles if each.casefold() in spelt}
             for now, then in known | {(images[image], split.patients[image]) for image in shared}:
                 if then in split.roles:

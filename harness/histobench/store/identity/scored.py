@@ -37,6 +37,25 @@ def table_of(scored: Evaluation | Version) -> Table:
     return Table(scored.split, scored.data.digest, scored.scoring_rules)
 
 
+class ModelKey(NamedTuple):
+    """A model with its options of prediction. A damaged one is no copy of a whole one."""
+
+    model: str
+    environment: str
+    is_damaged: bool
+    options: str
+
+    def has_weights_of(self, other: "ModelKey") -> bool:
+        return self._replace(options="") == other._replace(options="")
+
+
+class Lineage(NamedTuple):
+    """Models that share it are seeds of one another."""
+
+    family: str
+    environment: str
+
+
 @dataclass(frozen=True, eq=False)
 class Answer:
     """A request, and the evaluation that answers it. `environment` stands for the versions of the libraries."""
@@ -48,13 +67,12 @@ class Answer:
     evaluation: Evaluation
 
     @cached_property
-    def model_key(self) -> tuple[str, str, bool, str]:
-        """The model with its options of prediction. A damaged one is no copy of a whole one."""
+    def model_key(self) -> ModelKey:
         options = digest(self.evaluation.method.options)
-        return model_id(self.record.model), self.environment, bool(self.record.damage), options
+        return ModelKey(model_id(self.record.model), self.environment, bool(self.record.damage), options)
 
     @cached_property
-    def way(self) -> str:
+    def procedure(self) -> str:
         """All that shapes a model's counts on given cases."""
         return digest([self.evaluation.method.identity, self.evaluation.device, self.evaluation.scoring_rules])
 
@@ -104,10 +122,10 @@ class ScoredModel:
 
     @cached_property
     def val(self) -> list[Evaluation]:
-        """The complete ones of the same model on the data set's val split."""
+        """The complete ones of the same model on the data set's val split, in any version."""
         if self.scored.split == "val":
             return [each for each in self.evaluations if each.status == "complete"]
-        own = [each for each in self._on_same_data if each.way == self.answers[-1].way]
+        own = [each for each in self._on_same_data if each.procedure == self.procedure]
         return [e for e in _distinct(own) if e.split == "val" and e.status == "complete" and not e.out_of_fold]
 
     @property
@@ -144,9 +162,16 @@ class ScoredModel:
         return (self._requests_to_train[-1].evaluation if self._requests_to_train else self.model).data.name
 
     @property
-    def lineage(self) -> tuple[str, str]:
-        """Models that share it are seeds of one another."""
-        return self.model.family, self.answers[-1].environment
+    def lineage(self) -> Lineage:
+        return Lineage(self.model.family, self.answers[-1].environment)
+
+    @property
+    def model_key(self) -> ModelKey:
+        return self.answers[-1].model_key
+
+    @property
+    def procedure(self) -> str:
+        return self.answers[-1].procedure
 
     @cached_property
     def _requests_to_train(self) -> list[Request]:
@@ -163,7 +188,7 @@ def scored_models(records: Records) -> list[ScoredModel]:
     answers = [each for run, record in records.items() for each in _answers(run, record, environments[run])]
     answers.sort(key=lambda each: each.request.asked)
     for (name, _), related in _by_name(answers).items():
-        for own in grouped(related, lambda each: (each.way, table_of(each.evaluation))):
+        for own in grouped(related, lambda each: (each.procedure, table_of(each.evaluation))):
             own.sort(key=lambda each: each.evaluation.status == "complete")
             found.append(ScoredModel(name, own, related))
     return sorted(found, key=lambda each: each.model.seed)
@@ -192,7 +217,7 @@ def _answers(run: "Run", record: Record, environment: str) -> Iterator[Answer]:
 def _by_name(answers: Sequence[Answer]) -> dict[tuple[str, Hashable], list[Answer]]:
     """By given name and model. What has no name takes those of its model, or else that of an entry that it joins."""
     named = defaultdict(list)
-    for entry in grouped(answers, lambda each: (each.record.model.family, each.environment, each.model_key[-1])):
+    for entry in grouped(answers, lambda each: (each.record.model.family, each.environment, each.model_key.options)):
         given = [each for each in entry if each.request.name]
         for own in grouped(entry, lambda each: each.model_key):
             names = list(dict.fromkeys(each.request.name for each in own if each.request.name))

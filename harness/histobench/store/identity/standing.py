@@ -12,6 +12,7 @@ from histobench.store.identity.scored import Answer, ScoredModel, Table, scored_
 from histobench.store.identity.versions import current_tables, training_images, training_rule
 from histobench.store.schema import (
     Data,
+    Evaluation,
     Model,
     Request,
     Version,
@@ -19,6 +20,10 @@ from histobench.store.schema import (
 
 if TYPE_CHECKING:
     from histobench.store.runs import Run
+
+
+Tables = Mapping[Table, Table | None]
+"""As `current_tables` gives them."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Standing:
     """Whether its seed was trained again, though that model may not have been scored on this table."""
     later: ScoredModel | None
     """A later training of its settings, with any seed and with other code, libraries or files."""
+    val: tuple[Evaluation, ...]
+    """Its complete evaluations on the current version of the val split."""
     training: int = 1
     """It counts the trainings of one recipe and seed that ended differently."""
     replaced_members: tuple[Model, ...] = ()
@@ -63,15 +70,15 @@ def entry_id(scored: ScoredModel, standing: Standing) -> str:
 
 def row_id(scored: ScoredModel, standing: Standing) -> Hashable:
     """Complete seeds that were scored in one way share a row. Any other has its own: a failure is never a gap."""
-    own = None if scored.is_complete else scored.answers[-1].model_key
+    own = None if scored.is_complete else scored.model_key
     place = table_of(scored.scored), standing.successor and (standing.successor.lineage, standing.successor.name)
-    return entry_id(scored, standing), scored.answers[-1].way, place, own
+    return entry_id(scored, standing), scored.procedure, place, own
 
 
 def models_in_use(found: Mapping[ScoredModel, Standing]) -> list[ScoredModel]:
     """Each whole model that has not been trained again, once for each name and set of prediction options."""
     whole = (each for each in found if each.holder.record.is_whole and not found[each].is_retrained)
-    return [own[0] for own in grouped(whole, lambda each: (each.name, each.answers[-1].model_key))]
+    return [own[0] for own in grouped(whole, lambda each: (each.name, each.model_key))]
 
 
 def are_known(requests: Iterable[Request], run: "Run", found: Mapping[ScoredModel, Standing]) -> bool:
@@ -107,37 +114,55 @@ def _place(data: Data) -> list[Any]:
     return [data.name, data.source.settings, data.manifest]
 
 
-def _standing(
-    own: ScoredModel, rivals: Sequence[ScoredModel], tables: Mapping[Table, Table | None], in_use: Mapping[str, Model]
-) -> Standing:
-    def home(each: ScoredModel) -> Table:
-        return tables[table_of(each.scored)] or table_of(each.scored)
-
-    def recency(each: ScoredModel) -> tuple[bool, datetime]:
-        return tables[table_of(each.scored)] == table_of(each.scored), each.asked
-
-    def takes_its_place(other: ScoredModel) -> bool:
-        is_alike = other.scored.device == own.scored.device and home(other) == home(own)
-        return is_alike and table_of(other.scored) in (home(own), table_of(own.scored))
-
+def _standing(own: ScoredModel, rivals: Sequence[ScoredModel], tables: Tables, in_use: Mapping[str, Model]) -> Standing:
     same_seed = [each for each in rivals if each.model.seed == own.model.seed]
-    retrained = [each for each in same_seed if _is_retraining(each, own, in_use)]
-    successors = [each for each in retrained if takes_its_place(each)] or (retrained if own.is_lost else [])
-    for other in filter(takes_its_place, same_seed):
-        is_same_model = other.answers[-1].model_key[:-1] == own.answers[-1].model_key[:-1]
-        is_retry = not own.model.fit or (is_same_model and (other.is_complete or not own.is_complete))
-        if is_retry and recency(other) > recency(own):
-            successors.append(other)
-    latest = max((each for each in rivals if each.is_complete), key=lambda each: each.trained, default=own)
-    is_behind = latest.trained > max(each.trained for each in [own, *rivals] if each.lineage == own.lineage)
+    retrainings = [each for each in same_seed if _is_retraining(each, own, in_use)]
+    successors = [each for each in retrainings if _takes_place_of(each, own, tables)]
+    if own.is_lost and not successors:
+        successors = retrainings
+    successors = successors + [each for each in same_seed if _is_later_attempt(each, own, tables)]
+    is_outdated = not _is_current(own.scored, tables)
     return Standing(
-        table=home(own),
-        is_outdated=not recency(own)[0],
-        successor=max(successors, key=lambda each: (each.trained, recency(each)), default=None),
-        is_retrained=bool(retrained),
-        later=latest if is_behind and not _keeps_members(own, latest, in_use) else None,
+        table=_listed_under(own, tables),
+        is_outdated=is_outdated,
+        successor=max(successors, key=lambda each: (each.trained, _recency(each, tables)), default=None),
+        is_retrained=bool(retrainings),
+        later=_later_training(own, rivals, in_use),
+        val=tuple(each for each in own.val if is_outdated or _is_current(each, tables)),
         replaced_members=tuple(_replaced_members(own.model, in_use)),
     )
+
+
+def _is_current(evaluation: Evaluation, tables: Tables) -> bool:
+    return tables[table_of(evaluation)] == table_of(evaluation)
+
+
+def _listed_under(scored: ScoredModel, tables: Tables) -> Table:
+    return tables[table_of(scored.scored)] or table_of(scored.scored)
+
+
+def _recency(scored: ScoredModel, tables: Tables) -> tuple[bool, datetime]:
+    return _is_current(scored.scored, tables), scored.asked
+
+
+def _takes_place_of(newer: ScoredModel, older: ScoredModel, tables: Tables) -> bool:
+    """Whether it was scored on the older one's kind of device, and on its table or the one that has followed that."""
+    table = _listed_under(older, tables)
+    is_alike = newer.scored.device == older.scored.device and _listed_under(newer, tables) == table
+    return is_alike and table_of(newer.scored) in (table, table_of(older.scored))
+
+
+def _is_later_attempt(newer: ScoredModel, older: ScoredModel, tables: Tables) -> bool:
+    """Whether it repeats a training that never finished, or scores the same weights again."""
+    scores_again = newer.model_key.has_weights_of(older.model_key) and (newer.is_complete or not older.is_complete)
+    is_later = _takes_place_of(newer, older, tables) and _recency(newer, tables) > _recency(older, tables)
+    return is_later and (scores_again or not older.model.fit)
+
+
+def _later_training(own: ScoredModel, rivals: Sequence[ScoredModel], in_use: Mapping[str, Model]) -> ScoredModel | None:
+    latest = max((each for each in rivals if each.is_complete), key=lambda each: each.trained, default=own)
+    is_behind = latest.trained > max(each.trained for each in [own, *rivals] if each.lineage == own.lineage)
+    return latest if is_behind and not _keeps_members(own, latest, in_use) else None
 
 
 def _is_retraining(newer: ScoredModel, older: ScoredModel, in_use: Mapping[str, Model]) -> bool:

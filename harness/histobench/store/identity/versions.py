@@ -1,7 +1,8 @@
 """The versions of a data set. The one that was scored last is current."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Set
+from pathlib import PurePath
 from typing import Any
 
 from histobench.files import digest
@@ -52,6 +53,12 @@ def is_new_version(version: Version, versions: Sequence[Version]) -> bool:
     return not is_same or any(known.get(image) != own for image, own in labels.items())
 
 
+def earlier_name(moved: Iterable[Version], images: Set[str]) -> str | None:
+    """That of the data set with some of these images which was named after a folder that is now gone."""
+    unnamed = (each for each in moved if each.data.name == PurePath(each.data.manifest).parent.name)
+    return next((each.data.name for each in unnamed if _images(each) & images), None)
+
+
 def tuned_patients(scored: Evaluation, versions: Sequence[Version]) -> set[str]:
     """Those of the scored patients on whom settings may have been chosen."""
     images = {image for each in versions for _, image in each.tuned_on}
@@ -98,7 +105,13 @@ def training_images(model: Model) -> set[str]:
 
 def training_rule(model: Model) -> list[Any]:
     split = model.data.split
-    return [model.data.task, split_rule(model.data), split.get("train_patients"), split.get("train_seed")]
+    return [
+        model.data.task,
+        model.data.target,
+        split_rule(model.data),
+        split.get("train_patients"),
+        split.get("train_seed"),
+    ]
 
 
 def _version_of(models: Sequence[ScoredModel]) -> Version:
@@ -122,7 +135,7 @@ def _last_labels(versions: Iterable[Version]) -> dict[tuple[str, str, str], set[
 
 def _kind(version: Version) -> Hashable:
     data = version.data
-    return data.name, data.task, digest(split_rule(data)), version.split, version.out_of_fold
+    return data.name, data.task, data.target, digest(split_rule(data)), version.split, version.out_of_fold
 
 
 def _images(version: Version) -> set[str]:
