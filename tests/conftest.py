@@ -3,11 +3,13 @@ import os
 import pytest
 from hypothesis import settings
 
+from histobench.memory import reuse_freed_memory
 from scenes import SHARED, program, write_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+reuse_freed_memory()  # as a job's own process does
 if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core of its own
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -52,7 +52,7 @@ class Trial:
         return [sys.executable, "-P", "-m", "histobench", "run", *map("=".join, settings.items())]
 
     def run(self, out, *keys):
-        done = subprocess.run(self.command(out, *keys), capture_output=True, text=True)
+        done = completed(self.command(out, *keys))
         if done.returncode:
             raise Failure(" ".join(done.stderr.splitlines()[-2:]))
         (run,) = runs_in(self.folder / out)
@@ -61,6 +61,10 @@ class Trial:
     @cached_property
     def first(self):
         return self.run("first")
+
+
+def completed(command):
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 def weights_on_the_card(trial):
@@ -159,12 +163,12 @@ def passes(check, trial):
     return verdict == "ok"
 
 
-if __name__ == "__main__":
+def main(arguments):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--methods", nargs="+", default=METHODS)
     parser.add_argument("--keys", nargs="+", default=[], metavar="KEY=VALUE", help="for every run")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     if options.device == "cuda" and not gpus():
         sys.exit("This machine has no NVIDIA GPU that can be used. `make gpu-check DEVICE=cpu` makes the other checks.")
     with tempfile.TemporaryDirectory() as scratch:
@@ -172,3 +176,7 @@ if __name__ == "__main__":
         checks = CHECKS if options.device == "cuda" else CHECKS[1:]
         passed = [passes(check, trial) for trial in trials for check in checks]
     sys.exit(0 if all(passed) else f"{passed.count(False)} of {len(passed)} checks failed.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

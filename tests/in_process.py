@@ -35,6 +35,7 @@ def run(arguments, cwd, env):
         mock.patch.dict(os.environ, env, clear=True),
         installed([path for path in env["PYTHONPATH"].split(os.pathsep) if path not in sys.path]),
         workers(),
+        mock.patch.object(os, "fsync", lambda _: None),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

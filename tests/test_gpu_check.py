@@ -1,16 +1,18 @@
 import subprocess
 import sys
 
+import pytest
+
 import gpu_check
-from scenes import environment, install
+import in_process
+from scenes import environment, histobench, install
 
 FICKLE = """
 from toys import Darkness
 class Fickle(Darkness):
     def load(self, folder, setup):
         super().load(folder, setup)
-        self.level += 40 * ((folder.parent / "loaded").exists() or "second" in folder.parts)
-        (folder.parent / "loaded").touch()
+        self.level += 40 * any(part == "second" or part.endswith("on-cpu") for part in folder.parts)
 """
 
 
@@ -24,16 +26,20 @@ def test_without_a_gpu_it_says_so_and_fails():
     assert done.returncode == 1 and "no NVIDIA GPU" in done.stderr
 
 
-def test_on_a_cpu_it_makes_the_other_checks_and_finds_a_method_that_fails_some(tmp_path):
+def test_on_a_cpu_it_makes_the_other_checks_and_finds_a_method_that_fails_some(tmp_path, monkeypatch, capsys):
     site = install(tmp_path, "fickle", "[histobench.methods]\nfickle = fickle:Fickle", fickle=FICKLE)
-    keys = "--keys", "method.pause_s=0.05", "augment=none"
-    done = check("--device", "cpu", "--methods", "fickle", *keys, env=environment(site))
-    verdicts = {line[13:36].strip(): line[37:].split()[0] for line in done.stdout.splitlines()}
+    keys = "--keys", "method.pause_s=0.05", "augment=none", "metrics=[dice]"
+    monkeypatch.setenv("PYTHONPATH", environment(site)["PYTHONPATH"])  # for the job that it stops, which is a real one
+    monkeypatch.setattr(gpu_check, "completed", lambda command: histobench(*command[4:], env=environment(site)))
+    with in_process.installed([str(site)]), pytest.raises(SystemExit, match="3 of 6 checks failed"):
+        gpu_check.main(["--device", "cpu", "--methods", "fickle", *keys])
+    said = capsys.readouterr().out
+    verdicts = {line[13:36].strip(): line[37:].split()[0] for line in said.splitlines()}
     assert verdicts == {
         **dict.fromkeys(["same seed twice", "agreement with the cpu", "nuclei"], "FAILED"),
         **dict.fromkeys(["resuming", "papers size", "rates"], "ok"),
     }
-    assert done.returncode == 1 and "steps/s" in done.stdout
+    assert "steps/s" in said
 
 
 def test_the_first_check_fails_where_the_weights_are_not_on_a_card(tmp_path, monkeypatch):

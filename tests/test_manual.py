@@ -32,11 +32,12 @@ from scenes import (
     write_pyramid,
 )
 
-COMMAND = re.compile(r"^    ((?:histobench|cp|pip install -e) .*?)(?: +#.*)?$", re.M)
+COMMAND = re.compile(r"^    ((?:histobench|mkdir|cp|pip install -e) .*?)(?: +#.*)?$", re.M)
 FAMILIES = "vit", "probe", "unet", "tile_cnn", "blob"
 TOY = """
 @dataclass
 class Toy{number}(Darkness):
+    steps = {{"smoke": 3, "cpu": 3, "paper": 3}}
     rate: float = 0.{number}5
     lr: float = 0.01
     batch: int = 16
@@ -49,6 +50,8 @@ SMALLER = {
     r"^histobench study augment-search '.*": r"\g<0> method=tile_cnn study.trials=2",
     r"^histobench (run|study) (?!.*from_run).*": r"\g<0> budget=smoke pretrained=false",
     r"^histobench (run|study) (?!.*dataset=).*": r"\g<0> dataset.patients=5 dataset.size_px=128",
+    r"^histobench run (?!.*(metrics=|constant,vit)).*": r"\g<0> metrics=[dice]",
+    r"^histobench study .*": r"\g<0> metrics=[dice]",
     r".*dataset=(tiger|tnbc|monuseg).*": r"\g<0> dataset.root=\1",
     r".*efficientnet_b0.*": r"\g<0> method.window_px=64 method.batch=2",
     r".*constant,vit,tile_cnn,blob.*": r"\g<0> methods.vit.window_px=56 methods.vit.depth=2 methods.tile_cnn.batch=4",
@@ -160,7 +163,7 @@ def test_a_pages_commands_do_what_it_says(page, stand_ins, tmp_path, monkeypatch
         for line in COMMAND.findall((ROOT / page).read_text()):
             if line.startswith("histobench"):
                 check(line, stand_ins, env)
-            elif line.startswith("cp"):
+            elif line.startswith(("mkdir", "cp")):
                 subprocess.run(shlex.split(line), check=True)
             else:
                 install_mine(here / "site")

@@ -27,15 +27,15 @@ def main(
     columns: Sequence[str] = (),
     fails_on_damage: bool = True,
 ) -> int:
-    view = View(baseline, by, rows, columns)
+    view, problems = View(baseline, by, rows, columns), list[str]()
     try:
         results, page = export_results(out, export, view) if export else write_results(out, view, no_images)
         beside = (
             "the tables, the figures, methods.md and the records" if export else "board.csv, board.md and board.tex"
         )
-        written, problems = f"\nWrote {page}, with {beside} beside it.", []
+        written = f"\nWrote {page}, with {beside} beside it."
     except OSError as error:  # a folder that cannot be written still shows its board
-        results, written, problems = read_results(out, view), "", []
+        results, written = read_results(out, view), ""
         if export or os.access(out, os.W_OK):
             problems.append(f"The board's files could not be written: {error}")
         else:

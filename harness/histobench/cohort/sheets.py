@@ -1,5 +1,6 @@
 """The user's own table of files or patients, from a spreadsheet."""
 
+import contextlib
 import csv
 import operator
 import re
@@ -25,8 +26,8 @@ EXACT_DIGITS = 15
 Row = dict[str, str]
 
 
-class Number(str):
-    """A cell that a workbook keeps as a number, and may show with zeros before it."""
+class Formatted(str):
+    """A number that a workbook may show otherwise, as 007 or P7."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,12 @@ class Sheet:
             if title.casefold() in self.repeated:
                 raise UserError(f"{self.path} has two columns titled '{title}'. Give them different titles.")
         cells = [row[patient_title] for row in self.rows] if patient_title else []
-        numbers = {cell for cell in cells if isinstance(cell, Number)}
+        numbers = {cell for cell in cells if isinstance(cell, Formatted)}
         advice = f"Format the column '{patient_title}' as text, and enter its values again."
         for cell in cells:
-            if ROUNDED.fullmatch(cell) or (cell in numbers and cell.isdecimal() and len(cell) > EXACT_DIGITS):
+            if ROUNDED.fullmatch(cell):
                 raise UserError(f"{self.path} has the patient {cell}, a number that has been rounded. {advice}")
-            if cell.isdecimal() and (number := str(int(cell))) != cell and number in numbers:
+            if (number := re.sub(r"\D", "", cell).lstrip("0")) != cell and number in numbers:
                 raise UserError(f"{self.path} has the text {cell} and the number {number} as patients. {advice}")
 
     def by_file(self, images: Sequence[Path]) -> dict[Path, Row]:
@@ -132,16 +133,31 @@ def _tables(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
         book = CalamineWorkbook.from_path(str(path))
         for tab in book.sheets_metadata:
             if tab.visible == SheetVisibleEnum.Visible:
-                yield tab.name, _cells(book.get_sheet_by_name(tab.name))
+                yield tab.name, _cells(book.get_sheet_by_name(tab.name), _formatted(path, tab.name))
     else:
         lines = path.read_text("utf-8-sig").splitlines(keepends=True)
         for delimiter in ",;\t":
             yield "", [list(map(_text, row)) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
 
 
-def _cells(tab: Any) -> list[list[str]]:
+def _formatted(path: Path, tab: str) -> set[tuple[int, int]] | None:
+    """The places of the cells that have a number format. Only of an .xlsx file can that be read."""
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        return None
+    import openpyxl
+
+    with contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        book[tab].reset_dimensions()  # some programs state them wrongly
+        cells = (cell for row in book[tab].iter_rows() for cell in row if cell.value is not None)
+        return {(cell.row - 1, cell.column - 1) for cell in cells if cell.number_format != "General"}
+
+
+def _cells(tab: Any, formatted: set[tuple[int, int]] | None) -> list[list[str]]:
     """A cell that is merged over several rows counts in each."""
-    cells = [list(map(_text, row)) for row in tab.to_python(skip_empty_area=False)]
+    cells = [
+        [_text(cell, formatted is None or (down, across) in formatted) for across, cell in enumerate(row)]
+        for down, row in enumerate(tab.to_python(skip_empty_area=False))
+    ]
     for (top, left), (bottom, _) in tab.merged_cell_ranges or []:
         for row in cells[top + 1 : bottom + 1]:
             row[left : left + 1] = cells[top][left : left + 1]
@@ -163,11 +179,14 @@ def _sheet(path: Path, tab: str, cells: list[list[str]]) -> Sheet:
     return Sheet(path, tab, named, {title for title, count in counts.items() if count > 1})
 
 
-def _text(cell: object) -> str:
+def _text(cell: object, is_formatted: bool = False) -> str:
     """A spreadsheet keeps the patient 7 as 7.0."""
-    if isinstance(cell, float | int):
-        return Number(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    return str(cell).strip()
+    if not isinstance(cell, float | int):
+        return str(cell).strip()
+    if abs(cell) >= 10**EXACT_DIGITS:
+        return f"{cell:E}"
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return Formatted(text) if is_formatted else text
 
 
 def _is_number(cell: str) -> bool:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from histobench.discovery.syntax import EVERYTHING, Outline, outline
@@ -30,6 +31,7 @@ class _Project:
         self._root, self._package = root, package
         self._outlines: dict[str, Outline | None] = {}
         self._used: set[tuple[str, str]] = set()
+        self._path = cache(self._find)
 
     def use(self, module: str, name: str) -> None:
         if (module, name) in self._used:
@@ -71,7 +73,7 @@ class _Project:
             if parent := module.rpartition(".")[0]:
                 self._count(parent)
 
-    def _path(self, module: str) -> Path | None:
+    def _find(self, module: str) -> Path | None:
         # Beside an editable install lies the rest of its project. Beside a wheel lie other people's libraries.
         if self._root.name in ("site-packages", "dist-packages") and module.partition(".")[0] != self._package:
             return None

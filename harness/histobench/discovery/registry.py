@@ -53,8 +53,9 @@ class Plugin:
 def installed() -> tuple[Plugin, ...]:
     """Every plugin, without importing any."""
     points = entry_points()
+    described = cache(lambda distribution: (distribution.name, distribution.version))  # each parses its whole README
     return tuple(
-        Plugin(name, point.name, point.dist.name, point.dist.version, point.value)
+        Plugin(name, point.name, *described(point.dist), point.value)
         for name, kind in KINDS.items()
         for point in sorted(points.select(group=kind.entry_points), key=lambda point: point.name)
         if point.dist

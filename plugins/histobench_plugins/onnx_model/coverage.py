@@ -44,6 +44,6 @@ def cropped_px(maps_of: Callable[[np.ndarray], np.ndarray], rows: int, columns: 
 def _patchwork(rows: int, columns: int) -> np.ndarray:
     """Light and dark patches in a stain's colours, so that any network's answer varies."""
     rng, (y, x) = np.random.default_rng(0), np.indices((rows, columns))
-    darkness = sum(rng.random((rows, columns))[y // side, x // side] for side in (5, 13, 29)) / 3
+    darkness = np.mean([rng.random((rows, columns))[y // side, x // side] for side in (5, 13, 29)], axis=0)
     darkness = (3 * darkness - 1).clip(0, 1)[..., None]
     return (245 - darkness * [190, 230, 140] - 10 * rng.random((rows, columns, 3))).astype(np.uint8)

@@ -76,7 +76,7 @@ def _networks(tensors: Weights, first: str) -> dict[str, Weights]:
 
 
 def _chosen(networks: Mapping[str, Weights], path: Path, key: str | None) -> Weights:
-    if key in networks:
+    if key and key in networks:
         return networks[key]
     named = [weights for prefix, weights in networks.items() if not key or f".{key}." in f".{prefix}."]
     if not named or not all(_are_equal(named[0], each) for each in named[1:]):

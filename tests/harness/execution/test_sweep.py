@@ -57,7 +57,7 @@ def test_training_resumes_from_its_checkpoint(data, tmp_path, interruption):
 
 
 def test_20_kills_at_random_moments_end_in_the_counts_of_an_unbroken_sweep(data, tmp_path):
-    arguments = *DARKNESS, "budget.steps=30", "method.pause_s=0.02", "checkpoint_s=0", "seed=range(5)"
+    arguments = *DARKNESS, "budget.steps=30", "method.pause_s=0.02", "checkpoint_s=0", "seed=range(5)", "metrics=[dice]"
     run_on(data, "-m", *arguments, "out=unbroken")
     rng, out = random.Random(0), tmp_path / "runs"
     for kill in range(20):
@@ -88,7 +88,7 @@ def test_a_write_that_finds_no_room_loses_nothing_finished(data, tmp_path):
     before = {path: path.read_bytes() for path in tmp_path.glob("runs/darkness*/**/*.json")}
     board = board_of(tmp_path / "runs")
     more = *DARKNESS, "budget=smoke", "seed=0,1", "metrics=[dice]"
-    limit = min(path.stat().st_size for path in tmp_path.glob("runs/*/record.json"))
+    limit = min(path.stat().st_size for path in tmp_path.glob("runs/*/requests/*.json")) // 2
     process = start(data, *more, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
     said = process.communicate()[1]
     assert process.returncode == 1 and os.strerror(errno.EFBIG) in said and "Traceback" not in said

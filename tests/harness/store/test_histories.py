@@ -15,17 +15,18 @@ HISTORIES = {
         ("train", "A", "ours", "0", 9),
     ],
     "moved_then_corrected": [
-        "has 0.+, not|too many",
+        "two versions",
         ("move_the_data", False),
         ("correct_a_mask", True, 0),
         ("train", "A", "ours", "0"),
     ],
-    "patients_are_added": [
-        "was trained or tuned on",
-        ("add_patients", 3),
-        ("add_patients", 3),
+    "every_seed_is_scored_again": [
+        "has lost a model",
+        ("correct_a_mask", True, 0),
         ("train", "A", "ours", "0"),
+        ("from_run", "A", "A", "toy"),
     ],
+    "source_is_dropped": ["gone or changed|has no weights", ("from_run", "A", "B", "second"), ("drop", "A", 0, False)],
     "two_named_experiments": [
         "has lost a model",
         ("correct_a_mask", False, 0),

@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
+import in_process
 from histobench import read_board
+from histobench.execution import sweep
 from histobench.store import runs_in
 from scenes import ROOT, board_of, edit, environment, histobench, install, load, run_on, save
 
@@ -232,20 +234,20 @@ def test_the_winner_stays_in_the_val_table_once_it_is_tested(data, tmp_path):
 
 
 @pytest.mark.parametrize(("method", "kind"), [("darkness", "cpu"), ("card", "cuda")])
-def test_the_identities_hold_the_device_that_is_used_not_the_one_that_is_visible(data, tmp_path, method, kind):
+def test_the_identities_hold_the_device_that_is_used_not_the_one_that_is_visible(
+    data, tmp_path, monkeypatch, method, kind
+):
     source = "from toys import *\nfrom histobench.api import Device\nclass Card(Darkness):\n"
     source += "    def start(self, setup): return Device('cpu' if setup.device == 'cpu' else 'cuda')"
     site = install(tmp_path / "site", "card", "[histobench.methods]\ncard = card:Card", card=source)
-    visible = "import histobench.machine.hardware as h; h.gpus = lambda: ('GPU-a',)\n"
-    (site / "sitecustomize.py").write_text(visible)
+    for module in sweep, in_process:
+        monkeypatch.setattr(module, "gpus", lambda: ("GPU-a",))
     for device in "auto", "cpu":
-        said = run_on(
-            data, f"method={method}", *DARKNESS[1:], f"device={device}", env=environment(site), real=True
-        ).stderr
+        said = run_on(data, f"method={method}", *DARKNESS[1:], f"device={device}", env=environment(site)).stderr
     assert ("already done" in said) == (kind == "cpu")
     models = {run.read().model.device: run.folder for run in runs_in(tmp_path / "runs")}
     assert models.keys() == {"cpu", kind}
-    run_on(data, "-m", f"from_run={models[kind]}", "device=auto,cpu", "out=again", env=environment(site), real=True)
+    run_on(data, "-m", f"from_run={models[kind]}", "device=auto,cpu", "out=again", env=environment(site))
     assert sorted(row["device"] for row in board_of(tmp_path / "again")) == sorted(models)
 
 

@@ -125,7 +125,7 @@ def _last_labels(versions: Iterable[Version]) -> dict[tuple[str, str, str], set[
     """For each data set's name and task and each image, the labels that were read last."""
     known: dict[tuple[str, str, str], set[str]] = {}
     for version in sorted(versions, key=lambda each: each.asked):
-        own = defaultdict(set)
+        own: dict[tuple[str, str, str], set[str]] = defaultdict(set)
         for image, labels in version.labels:
             if labels:
                 own[version.data.name, version.data.task, image].add(labels)
