@@ -37,7 +37,12 @@ def moved_then_corrected():
 def every_seed_is_scored_again():
     """`from_run` passes over the models that were scored on an earlier version."""
     in_use = identity.models_in_use
-    return mock.patch.object(identity, "models_in_use", lambda found: [m for m in in_use(found) if found[m].is_current])
+
+    def only_the_current(found):
+        outdated = {each.model_key for each in found if found[each].is_outdated}
+        return [each for each in in_use(found) if each.model_key not in outdated]
+
+    return mock.patch.object(identity, "models_in_use", only_the_current)
 
 
 def patients_are_added():

@@ -78,6 +78,9 @@ def _delete(entries: Sequence[Entry], deletions: Sequence[tidying.Deletion], yes
     if not (yes or (sys.stdin.isatty() and input("Delete them? [y/N] ").strip().lower() in ("y", "yes"))):
         raise UserError("Nothing was deleted. Add --yes to delete them.")
     for each in deletions:
+        with each.run.locked():  # so that a run that is in use stops the command before anything is gone
+            pass
+    for each in deletions:
         tidying.delete(each)
         if each.is_whole and each.run.folder.exists():
             print(f"{each.run.folder} stays, because it holds files that you made or edited.")

@@ -26,7 +26,7 @@ HISTORIES = {
         ("train", "A", "ours", "0"),
         ("from_run", "A", "A", "toy"),
     ],
-    "source_is_dropped": ["gone or changed|has no weights", ("from_run", "A", "B", "second"), ("drop", "A", 0, False)],
+    "source_is_dropped": ["has lost a model", ("from_run", "A", "B", "second"), ("drop", "A", 0, False)],
     "two_named_experiments": [
         "has lost a model",
         ("correct_a_mask", False, 0),
