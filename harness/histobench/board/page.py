@@ -21,7 +21,7 @@ from histobench.board.summary import Summary
 from histobench.board.table import number
 from histobench.entries import Entry
 from histobench.literals import literal
-from histobench.store import CaseScore, Data, class_colours, palette_of
+from histobench.store import CaseScore, class_colours, palette_of
 from histobench.tasks import TASKS
 
 MATRIX_ENTRIES = 12
@@ -116,21 +116,23 @@ def _metric_tables(
 
 
 def _examples(entry: Entry) -> list[Example]:
-    examples = []
+    data, examples = entry.scored.data, []
+    palette = palette_of(Classes(tuple(data.classes), data.target, {})).tobytes()
     for index, kind in entry.scored.pictures.items():
         files = entry.seeds[0].run.picture(entry.scored, index)
         if all(map(Path.is_file, files)):
-            sources = [_data_address(file, entry.scored.data) for file in files]
+            sources = [_data_address(file, palette) for file in files]
             examples.append(Example(CAPTIONS.get(kind, kind), entry.scored.cases[index], sources))
     return examples
 
 
-def _data_address(file: Path, data: Data) -> str:
+def _data_address(file: Path, palette: bytes) -> str:
     """A mask gets today's colours, which the legend shows."""
-    content = io.BytesIO(file.read_bytes())
-    if file.suffix == ".png":
+    content = file.read_bytes()
+    if file.suffix == ".png" and palette not in content:
         with contextlib.suppress(OSError, ValueError), Image.open(file) as mask:  # a damaged picture stays so
-            mask.putpalette(palette_of(Classes(tuple(data.classes), data.target, {})).tobytes())
-            mask.save(content := io.BytesIO(), "PNG")
+            mask.putpalette(palette)
+            mask.save(recoloured := io.BytesIO(), "PNG")
+            content = recoloured.getvalue()
     kind = "jpeg" if file.suffix == ".jpg" else "png"
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

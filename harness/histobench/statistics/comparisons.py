@@ -50,7 +50,7 @@ def _differ(found: Resampled) -> bool:
     A departure from the mean is skewed, so an entry that met no bad patient seems both better and steadier than it is.
     So no margin is taken to be below that of the median standard error.
     """
-    departures = found.contrasts(np.eye(len(found.scores)) - 1 / len(found.scores))
+    departures = found.departures()
     usual = np.median(departures.errors) * np.quantile(departures.extremes, LEVEL)
     return bool((np.abs(departures.values) > departures.margins(departures.extremes).clip(usual)).any())
 

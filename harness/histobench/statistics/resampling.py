@@ -3,7 +3,7 @@
 Patients are resampled, never pixels or tiles, which are not independent.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -21,13 +21,18 @@ TINY = 1e-12
 
 @dataclass(frozen=True)
 class Contrasts:
-    """Weighted sums of scores, such as differences. `draws` is (contrasts, resamples), in standard errors."""
+    """Weighted sums of scores, such as differences. `sums` gives them in each resample, which is seldom needed."""
 
     values: np.ndarray
     patient_variance: np.ndarray
     errors: np.ndarray
     freedom: np.ndarray
-    draws: np.ndarray
+    sums: Callable[[], np.ndarray]
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        """(contrasts, resamples), in standard errors."""
+        return self.sums() / self.errors[:, None]
 
     def margins(self, extremes: np.ndarray | None = None) -> np.ndarray:
         """Half-widths of 95% intervals. With the most extreme of a family in each resample, all hold at once."""
@@ -85,18 +90,35 @@ class Resampled:
         draws = self.by_patients + np.sqrt(self.seed_variance)[:, None] * self.noise
         return draws - draws.mean(axis=1, keepdims=True)
 
-    def contrasts(self, weights: np.ndarray) -> Contrasts:
-        """From (contrasts, entries) weights, with Satterthwaite's degrees of freedom."""
-        by_patients = ((weights @ self.covariance) * weights).sum(axis=1).clip(0) + TINY
-        errors = np.sqrt(by_patients + weights**2 @ self.seed_variance)
-        spread = by_patients**2 / (self.patients - 1) + weights**4 @ (self.seed_variance**2 / self.seed_freedom)
-        draws = weights @ self.draws / errors[:, None]
-        return Contrasts(weights @ self.scores, by_patients, errors, errors**4 / spread, draws)
+    def departures(self) -> Contrasts:
+        """Each score minus the mean of all."""
+        squares = np.square(np.eye(len(self.scores)) - 1 / len(self.scores))
+        return self._contrasts(
+            self.scores - self.scores.mean(),
+            self.covariance.diagonal() - 2 * self.covariance.mean(axis=1) + self.covariance.mean(),
+            squares,
+            lambda: self.draws - self.draws.mean(axis=0),
+        )
 
     def differences(self, entry: int, others: Sequence[int]) -> Contrasts:
         """The entry's score minus each of the others'."""
-        each = np.eye(len(self.scores))
-        return self.contrasts(each[entry] - each[list(others)])
+        each, listed, variances = np.eye(len(self.scores)), list(others), self.covariance.diagonal()
+        return self._contrasts(
+            self.scores[entry] - self.scores[listed],
+            variances[entry] - 2 * self.covariance[entry, listed] + variances[listed],
+            np.square(each[entry] - each[listed]),
+            lambda: self.draws[entry] - self.draws[listed],
+        )
+
+    def _contrasts(
+        self, values: np.ndarray, variances: np.ndarray, squares: np.ndarray, sums: Callable[[], np.ndarray]
+    ) -> Contrasts:
+        """With Satterthwaite's degrees of freedom. `variances` are by patients, and `squares` those of the weights."""
+        by_patients = variances.clip(0) + TINY
+        by_seeds = squares * self.seed_variance
+        errors = np.sqrt(by_patients + by_seeds.sum(axis=1))
+        spread = by_patients**2 / (self.patients - 1) + (np.square(by_seeds) / self.seed_freedom).sum(axis=1)
+        return Contrasts(values, by_patients, errors, errors**4 / spread, sums)
 
 
 _BY_ENTRY = {field.name for field in fields(Resampled)} - {"patients", "covariance"}

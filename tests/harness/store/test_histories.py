@@ -23,7 +23,7 @@ HISTORIES = {
     "every_seed_is_scored_again": [
         "has lost a model",
         ("correct_a_mask", True, 0),
-        ("train", "A", "ours", "0"),
+        ("from_run", "B", "A", "toy"),
         ("from_run", "A", "A", "toy"),
     ],
     "source_is_dropped": ["has lost a model", ("from_run", "A", "B", "second"), ("drop", "A", 0, False)],
