@@ -86,4 +86,6 @@ def test_ten_times_the_area(benchmark, note, tmp_path):
     for name, value in baseline.items():
         benchmark.extra_info[name] = found[name] / value
         note(f"viewer, {name}: {value:.3g} at 0.5 Gpx and {found[name]:.3g} at 5 Gpx, {found[name] / value:.2f} times")
-    assert {name: ratio for name, ratio in benchmark.extra_info.items() if ratio > 1.5} == {}
+    # These two grow with the slide: its map has more empty tiles to write, and it has more zooms that no level serves.
+    limits = {"errors made, s": 2.5, "median tile of tissue, ms": 2.5}
+    assert {name: ratio for name, ratio in benchmark.extra_info.items() if ratio > limits.get(name, 1.5)} == {}

@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from scipy import ndimage
 
 from histobench.api import IGNORE, UserError, pooled
 from histobench.contract import assert_contract
 from histobench.inference.stream import predict_slide
 from histobench_plugins.imagenet import IMAGENET
 from histobench_plugins.onnx_model import Onnx
+from histobench_plugins.onnx_model.coverage import cropped_px
 from histobench_plugins.segmenter.architectures import UNet
 from histobench_plugins.segmenter.checkpoints import fill
 from onnx_files import WEIGHTS, network
@@ -154,3 +156,32 @@ def test_a_checkpoint_runs_no_code_and_must_fit(tmp_path):
     torch.save(torch.nn.Linear(2, 3).state_dict(), tmp_path / "other.pt")
     with pytest.raises(UserError, match=r"bias is \(3,\) in the file, and \(2,\) here"):
         fill(torch.nn.Linear(2, 2), tmp_path / "other.pt")
+
+
+def test_a_map_of_the_windows_centre_is_placed_there(tmp_path):
+    rgb, kernel = np.random.default_rng(0).integers(256, size=(50, 77, 3), dtype=np.uint8), 9
+    method = opened(network(tmp_path / "own.onnx", weights=WEIGHTS / kernel**2, kernel=kernel), window_px=40)
+    prediction = predict_slide(method, slide_of(tmp_path, rgb), SETUP, 40)
+    odds = np.exp(ndimage.uniform_filter((rgb / 255 - STATED["mean"]) / STATED["std"], (kernel, kernel, 1)) @ WEIGHTS.T)
+    expected = odds[..., 0] / odds.sum(axis=2)
+    assert whole(prediction.scores, prediction)[4:-4, 4:-4] == pytest.approx(expected[4:-4, 4:-4], abs=2e-3)
+
+
+@pytest.mark.parametrize(("stride", "crop_px"), [(1, 32), (2, 0), (4, 0), (2, 32)])
+def test_a_coarse_map_is_told_from_a_cropped_one(stride, crop_px):
+    kept = slice(crop_px, 128 - crop_px, stride)
+    assert cropped_px(lambda rgb: rgb[None, kept, kept, 0] / 255, 128, 128) == crop_px
+    with pytest.raises(UserError, match=r"method\.crop_px"):
+        cropped_px(lambda rgb: 0 * rgb[None, kept, kept, 0], 128, 128)
+
+
+def test_weights_are_found_under_any_key_and_two_networks_need_a_choice(tmp_path):
+    one, other, filled = (torch.nn.Linear(2, 2) for _ in range(3))
+    torch.save({"best": np.float64(0.8), "network_weights": one.state_dict()}, tmp_path / "one.pt")
+    fill(filled, tmp_path / "one.pt")
+    assert torch.equal(filled.weight, one.weight)
+    torch.save({"state": {"model": one.state_dict(), "ema": other.state_dict()}}, tmp_path / "two.pt")
+    with pytest.raises(UserError, match=r"checkpoint_key=state\.model or method\.checkpoint_key=state\.ema"):
+        fill(filled, tmp_path / "two.pt")
+    fill(filled, tmp_path / "two.pt", "ema")
+    assert torch.equal(filled.weight, other.weight)
