@@ -124,6 +124,11 @@ def command(*arguments):
     return [sys.executable, "-P", "-m", "histobench", *map(str, arguments)]
 
 
+def bound_by_permissions(line):
+    """Root is not, unless it gives up that privilege."""
+    return ["setpriv", "--bounding-set=-dac_override", *line] if os.geteuid() == 0 else line
+
+
 def environment(*paths, **variables):
     """The plugins of tests/outside are installed, as are those in `paths`."""
     path = os.pathsep.join(map(str, [ROOT / "tests" / "outside", *paths]))

@@ -1,10 +1,9 @@
-import os
 import subprocess
 
 import pytest
 
 from histobench.files import atomic, write_text
-from scenes import board_of, command, environment, histobench
+from scenes import board_of, bound_by_permissions, command, environment, histobench
 
 
 def test_a_write_that_breaks_off_leaves_the_old_file_and_no_litter(tmp_path):
@@ -27,9 +26,8 @@ def test_an_emptied_cache_file_is_made_again(tmp_path):
 
 def test_a_read_only_cache_stops_no_run_on_ones_own_slides(tmp_path, data):
     (tmp_path / "cache").mkdir(0o500)
-    bound = (
-        ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    )  # else permissions do not bind root
     line = command("run", "dataset=folder", f"dataset.root={data}", "method=darkness", "budget=smoke")
-    subprocess.run([*bound, *line], cwd=tmp_path, env=environment(HISTOBENCH_CACHE=str(tmp_path / "cache")), check=True)
+    subprocess.run(
+        bound_by_permissions(line), cwd=tmp_path, env=environment(HISTOBENCH_CACHE=str(tmp_path / "cache")), check=True
+    )
     assert board_of(tmp_path / "runs")[0]["status"] == "complete" and not list(tmp_path.glob("cache/*"))

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from histobench.board import cohorts, csv_files
-from histobench.board.boards import Board, make_boards
+from histobench.board.boards import make_boards
 from histobench.board.damage import Damage, damage_in, passed_over
 from histobench.board.earlier import earlier_notes
 from histobench.board.rows import Row, columns_of
@@ -17,7 +17,7 @@ from histobench.board.summary import COLUMNS, Summary
 from histobench.board.table import Table, as_latex, as_markdown
 from histobench.entries import Entry, make_entries
 from histobench.errors import UserError, suggestion
-from histobench.store import Store, identity, read_store
+from histobench.store import identity, read_store
 from histobench.store.privacy import anonymise
 
 OPTIONAL_FILES = ("subgroups.csv", "cohorts.csv", "case_mix.csv")
@@ -27,7 +27,6 @@ OPTIONAL_FILES = ("subgroups.csv", "cohorts.csv", "case_mix.csv")
 class Results:
     """`notes` tell of all that no table ranks: damaged runs, folders of runs, and data sets with no current score."""
 
-    store: Store
     entries: list[Entry]
     summaries: Sequence[Summary]
     groups: Groups | None
@@ -86,7 +85,7 @@ def read_results(out: Path, view: View | None = None, anonymous: bool = False, w
     store, view = read_store(out), view or View()
     boards = make_boards(entries := make_entries(store))
     selection, groups = select(view, boards, out), groups_by(view.by, boards, anonymous) if view.by else None
-    tuned = {board.id: tuned_patients(board, store) for board in boards if board.ranked}
+    tuned = {board.id: len(identity.tuned_patients(board.scored, store.versions)) for board in boards if board.ranked}
     if anonymous:
         store = replace(store, records={run: anonymise(record) for run, record in store.records.items()})
         boards = make_boards(entries := make_entries(store))
@@ -106,11 +105,7 @@ def read_results(out: Path, view: View | None = None, anonymous: bool = False, w
         for board in boards
     ]
     _check_columns(view.columns, summaries)
-    return Results(store, entries, summaries, groups, damage, notes)
-
-
-def tuned_patients(board: Board, store: Store) -> int:
-    return len(identity.tuned_patients(board.scored, store.versions)) if board.ranked else 0
+    return Results(entries, summaries, groups, damage, notes)
 
 
 def _check_columns(columns: Sequence[str], summaries: Sequence[Summary]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from histobench.board.comparing import Comparison, p_value, shared_boards
 from histobench.board.earlier import earlier_notes
 from histobench.board.figures import comparison_figure
-from histobench.board.results import read_results, tuned_patients
+from histobench.board.results import read_results
 from histobench.board.subgroups import groups_by
 from histobench.board.summary import tuning_notes
 from histobench.board.table import Table
@@ -30,9 +30,9 @@ def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_jso
         outdated = [entry for entry in results.entries if entry.is_shown and entry.status == "outdated"]
         raise UserError("\n".join([str(error), *results.problems, *earlier_notes(outdated, False)])) from None
     groups = groups_by(by, [board for board, *_ in shared]) if by else None
-    comparisons = []
+    tuned, comparisons = {summary.board: summary.tuned_patients for summary in results.summaries}, []
     for board, one, other in shared:
-        cautions = [*results.problems, *tuning_notes(tuned_patients(board, results.store))]
+        cautions = [*results.problems, *tuning_notes(tuned[board])]
         comparisons.append(Comparison(board, one, other, margin, groups.on(board) if groups else {}, cautions))
     if as_json:
         first, *others = (each.numbers | {"sentence": each.sentence, "notes": each.notes} for each in comparisons)

@@ -51,8 +51,9 @@ def _divided(job: Job, cohort: Cohort) -> Divided:
         return Divided(_all_in(cohort, "train"), rule)
     if rule.name != "site" and any(case.split for case in cohort.cases):
         return Divided(cohort, rule)
-    if rule.name != "site" and job.from_run and roles.is_own_data(Run(job.from_run), cohort):
-        rule = SplitRule(**identity.drawing_rule(Run(job.from_run).read().model.data.split))
+    source = Run(job.from_run).read().model if job.from_run and rule.name != "site" else None
+    if source and roles.is_own_data(source, cohort):
+        rule = SplitRule(**identity.drawing_rule(source.data.split))
     elif rule.name != "site" and job.evaluate == "test" and _trains_nothing(job, cohort):
         return Divided(_all_in(cohort, "test"), rule)
     cohort, note = roles.drawn(job, rule, cohort)

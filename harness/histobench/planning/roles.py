@@ -10,7 +10,7 @@ from histobench.cohort.facts import facts_of
 from histobench.errors import UserError
 from histobench.planning.job import Job, SplitRule
 from histobench.progress import track
-from histobench.store import DrawnSplit, History, Run, has_runs, identity, read_store
+from histobench.store import DrawnSplit, History, Model, Run, has_runs, identity, read_store
 
 
 def drawn(job: Job, rule: SplitRule, cohort: Cohort) -> tuple[Cohort, DrawnSplit]:
@@ -32,9 +32,8 @@ def drawn(job: Job, rule: SplitRule, cohort: Cohort) -> tuple[Cohort, DrawnSplit
     return cohort, note
 
 
-def is_own_data(source: Run, cohort: Cohort) -> bool:
+def is_own_data(model: Model, cohort: Cohort) -> bool:
     """Whether the model was trained on this data set."""
-    model = source.read().model
     if cohort.name != model.data.name:
         return False
     return not patients_by_image(cohort).keys().isdisjoint(case.image for case in model.train + model.val)

@@ -42,8 +42,6 @@ def read_rgb(path: Path) -> np.ndarray:
 
 def open_pyramid(path: Path) -> Pyramid | None:
     """None for a plain image. A few files stay open, each with a handle of this process's own."""
-    if reason := why_unread_slide(path):
-        raise UserError(reason)
     with blamed_on(path):
         stat = path.stat()
         return _opened(path, os.getpid(), stat.st_size, stat.st_mtime_ns)
@@ -51,6 +49,8 @@ def open_pyramid(path: Path) -> Pyramid | None:
 
 @lru_cache(maxsize=64)
 def _opened(path: Path, *_: int) -> Pyramid | None:
+    if reason := why_unread_slide(path):
+        raise UserError(reason)
     vendor = openslide.OpenSlide.detect_format(path)
     if path.suffix.lower() == ".czi":
         try:

@@ -1,7 +1,6 @@
 """What earlier releases stored opens, whole. tests/format_*/make.sh made it."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -12,7 +11,18 @@ import tifffile
 
 from histobench.store import Run, runs, runs_in, total_of
 from histobench.store.schema import FORMAT
-from scenes import ROOT, board_of, call, command, edit, environment, histobench, records_of, table_of
+from scenes import (
+    ROOT,
+    board_of,
+    bound_by_permissions,
+    call,
+    command,
+    edit,
+    environment,
+    histobench,
+    records_of,
+    table_of,
+)
 
 PHANTOM = "dataset.patients=13", "dataset.size_px=256", "metrics=[dice,iou,boundary]", "threads=1"
 WORKED_OUT_ANEW = "variant|versus_leader|.*_low|.*_high"
@@ -150,10 +160,9 @@ def test_a_kill_at_any_write_of_the_migration_loses_nothing(old, pattern, monkey
 def test_a_read_only_folder_is_read_exported_and_scored_again(old):
     files = {path: path.read_bytes() for path in old.glob("runs/**/*") if path.is_file()}
     subprocess.run(["chmod", "-R", "a-w", old / "runs"], check=True)
-    bound = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)  # else permissions do not bind root
     for arguments in ["board"], ["board", "--export", "new"], ["run", "from_run=runs/constant", "out=again", *PHANTOM]:
         done = subprocess.run(
-            [*bound, *command(*arguments)], cwd=old, env=environment(), capture_output=True, text=True
+            bound_by_permissions(command(*arguments)), cwd=old, env=environment(), capture_output=True, text=True
         )
         assert done.returncode == 0 and re.search(r"constant .* 0\.496", done.stdout), done.stderr
     assert formats(old / "new") == {FORMAT}
