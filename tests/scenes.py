@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import itertools
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 import tifffile
 from hypothesis import strategies as st
 from PIL import Image
@@ -163,6 +165,18 @@ def viewing(out, *arguments, env=None):
 
 def program(*names):
     return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"needs {names[0]}")
+
+
+def assert_no_words_overprint(pdf):
+    """And that none runs off its page."""
+    text = subprocess.check_output([program("pdftotext"), "-bbox", pdf, "-"], text=True)
+    width, height = map(float, re.search(r'<page width="(.*?)" height="(.*?)"', text).groups())
+    found = re.findall(r'<word xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)">(.*?)<', text)
+    words = [(shapely.box(*map(float, box)).buffer(-1.5), word) for *box, word in found]
+    assert words and not [
+        word for box, word in words if not box.is_empty and not shapely.box(0, 0, width, height).covers(box)
+    ]
+    assert not [(word, other) for (box, word), (own, other) in itertools.combinations(words, 2) if box.intersects(own)]
 
 
 def install(folder, distribution, entry_points, **modules):

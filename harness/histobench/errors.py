@@ -10,6 +10,10 @@ class UserError(Exception):
     """A mistake that the user can mend. The message names the cause and the fix."""
 
 
+class SeveralChannels(UserError):
+    """A file has more planes than a picture or a mask may have."""
+
+
 class MissingCase(Exception):
     """Raised by `Method.look` when the method has no answer for a slide. The run is shown and never ranked."""
 

@@ -5,12 +5,16 @@ import hashlib
 import json
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+UMASK = os.umask(0o077)  # it can only be read by setting it
+os.umask(UMASK)
 
 
 @contextlib.contextmanager
@@ -20,12 +24,28 @@ def atomic(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".draft-{uuid.uuid4().hex[:12]}-{path.name}")
     try:
         yield draft
+        for made in draft, *draft.rglob("*"):
+            _follow_umask(made)
         for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
             with file.open("rb") as written:
                 os.fsync(written.fileno())
         draft.replace(path)
     finally:
         _remove(draft)
+
+
+def _follow_umask(path: Path) -> None:
+    """safetensors writes files for their owner alone, and a copy keeps its source's mode. A hard link is not ours."""
+    found = path.lstat()
+    if stat.S_ISDIR(found.st_mode):
+        wanted = 0o777 & ~UMASK
+    elif stat.S_ISREG(found.st_mode) and found.st_nlink == 1:
+        wanted = 0o666 & ~UMASK
+    else:
+        return
+    if found.st_mode & 0o777 != wanted:
+        with contextlib.suppress(PermissionError):  # some file systems have no modes
+            path.chmod(found.st_mode & stat.S_ISGID | wanted)
 
 
 def clear_drafts(folder: Path, names: Collection[str] = ()) -> None:
@@ -65,19 +85,26 @@ def digest(value: Any) -> str:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("HISTOBENCH_CACHE") or platformdirs.user_cache_dir("histobench"))
+    """It holds tissue, so only its owner can read it. In a shared folder, such as /tmp, it is a subfolder."""
+    folder = Path(os.environ.get("HISTOBENCH_CACHE") or platformdirs.user_cache_dir("histobench"))
+    with contextlib.suppress(OSError):  # it is read-only
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if (found := folder.stat()).st_mode & stat.S_ISVTX or found.st_uid != os.getuid():
+            (own := folder / f"histobench-{os.getuid()}").mkdir(0o700, exist_ok=True)
+            return own
+        if found.st_mode & 0o077:
+            folder.chmod(found.st_mode & 0o700)
+    return folder
 
 
 def writable_cache() -> Path | None:
-    with contextlib.suppress(OSError):
-        cache_folder().mkdir(parents=True, exist_ok=True)
     return cache_folder() if os.access(cache_folder(), os.W_OK) else None
 
 
 def file_key(path: Path, question: Any = None) -> str:
     """It changes when the file does."""
-    stat = path.stat()
-    return digest([question, str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])
+    found = path.stat()
+    return digest([question, str(path.resolve()), found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns])
 
 
 def cached(path: Path, question: Any, answer: Callable[[], Any]) -> Any:

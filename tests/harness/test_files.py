@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from histobench.files import atomic, write_text
-from scenes import board_of, bound_by_permissions, command, environment, histobench
+from histobench.files import atomic, cache_folder, write_text
+from scenes import board_of, bound_by_permissions, command, environment, histobench, install
 
 
 def test_a_write_that_breaks_off_leaves_the_old_file_and_no_litter(tmp_path):
@@ -31,3 +31,36 @@ def test_a_read_only_cache_stops_no_run_on_ones_own_slides(tmp_path, data):
         bound_by_permissions(line), cwd=tmp_path, env=environment(HISTOBENCH_CACHE=str(tmp_path / "cache")), check=True
     )
     assert board_of(tmp_path / "runs")[0]["status"] == "complete" and not list(tmp_path.glob("cache/*"))
+
+
+SAVED_PRIVATELY = """
+import numpy as np
+from safetensors.numpy import save_file
+from toys import Darkness
+class Private(Darkness):
+    def save(self, folder):
+        super().save(folder)
+        save_file({"level": np.zeros(1)}, folder / "weights.safetensors")
+"""
+
+
+@pytest.mark.parametrize("umask", [0o002, 0o027])
+def test_every_file_in_out_follows_the_umask_and_the_cache_is_its_owners_alone(tmp_path, umask):
+    site = install(tmp_path / "site", "own", "[histobench.methods]\nown = own:Private", own=SAVED_PRIVATELY)
+    line = command("run", "method=own", "dataset.patients=3", "dataset.size_px=64", "budget.steps=2", "augment=none")
+    subprocess.run(
+        line, cwd=tmp_path, env=environment(site, HISTOBENCH_CACHE=str(tmp_path / "cache")), umask=umask, check=True
+    )
+    modes = {path: path.stat().st_mode & 0o777 for path in (tmp_path / "runs").rglob("*")}
+    assert any(path.suffix == ".safetensors" for path in modes)
+    assert modes == {path: (0o777 if path.is_dir() else 0o666) & ~umask for path in modes}
+    assert any(tmp_path.glob("cache/*")) and (tmp_path / "cache").stat().st_mode & 0o777 == 0o700
+
+
+def test_an_open_cache_is_closed_and_a_folder_of_everyones_is_left_open(tmp_path, monkeypatch):
+    for name, mode in ("own", 0o755), ("everyones", 0o1777):
+        (tmp_path / name).mkdir()
+        (tmp_path / name).chmod(mode)
+        monkeypatch.setenv("HISTOBENCH_CACHE", str(tmp_path / name))
+        assert cache_folder().is_relative_to(tmp_path / name) and cache_folder().stat().st_mode & 0o777 == 0o700
+    assert (tmp_path / "everyones").stat().st_mode & 0o777 == 0o777

@@ -29,7 +29,7 @@ from histobench.api.study import (
     repeated_interval,
 )
 from histobench.cohort import Case, Cohort, OpenCase, Partners, Split, read_folder, write_folder
-from histobench.errors import MissingCase, UserError
+from histobench.errors import MissingCase, SeveralChannels, UserError
 from histobench.files import atomic, cache_folder
 from histobench.labels import (
     IGNORE,
@@ -38,7 +38,6 @@ from histobench.labels import (
     Classes,
     Nuclei,
     Overlaps,
-    SeveralChannels,
     Task,
     UnknownCodes,
     annotation_stem,

@@ -53,7 +53,8 @@ class Device:
 
     kind: str = "cpu"
     name: str = ""
-    backend: str = "numpy"
+    backend: str = ""
+    """Where it is not stated, the record has the frameworks that the method's code imports, and no precision."""
     precision: str = "float32"
     why_not_gpu: str = ""
     """If the method wanted a GPU and could not use it, the reason. The harness tells the user."""
@@ -89,6 +90,8 @@ class Method(ABC):
     """False for a method that finds its answers elsewhere, so that it is not called robust to changed pixels."""
     uses_gpu: ClassVar[bool] = True
     """False for a method that always runs on the CPU, so that it neither takes a GPU nor waits for one."""
+    chooses_checkpoint: ClassVar[bool] = False
+    """Whether `fit` ends with the weights that did best on val. methods.md then says so."""
     steps: ClassVar[Mapping[str, int]] = {"smoke": 10, "cpu": 300, "paper": 10_000}
     """The training steps of each budget."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}

@@ -10,9 +10,9 @@ import numpy as np
 from histobench.api import Plot
 from histobench.board.rows import Row
 
-CURVE_POINTS, NAME_LETTERS = 80, 22
-DOT, LETTER, LINE = 1.2, 1.4, 4.2
-"""A dot's radius, a letter's width and a line's height."""
+CURVE_POINTS = 80
+DOT, LETTER, LINE = 1.9, 2.7, 4.2
+"""A dot's radius, a letter's width and a line's height, in a plot as narrow as a phone's."""
 
 
 @dataclass(frozen=True)
@@ -83,22 +83,16 @@ def score_axis(rows: Sequence[Row]) -> Axis:
 
 
 def score_against_time(rows: Sequence[Row]) -> Scatter:
-    """Of ranked rows, with time on a log scale. A label shrinks to its rank, or to the tooltip, to cover nothing."""
-    powers = [math.log10(max(row["s_per_mm2"], 1e-6)) for row in rows]
-    x, y = Axis(math.floor(min(powers) - 0.05), math.ceil(max(powers) + 0.05)), score_axis(rows)
-    points = [Point(index, x.at(powers[index]), 100 - y.at(row["score"])) for index, row in enumerate(rows)]
-    names = [f"{row['rank']}. {shortened(row['name'])}" for row in rows]
-    points[0] = replace(points[0], label=names[0], side=1 if points[0].x < 50 else -1, lift=LINE)  # none is above it
-    for labels in [str(row["rank"]) for row in rows], names:
-        for index in range(1, len(rows)):
-            points[index] = _labelled(points[index], labels[index], points)
+    """Of those ranked rows that were timed, on a log scale. Each dot has its rank beside it, if that covers nothing."""
+    powers = {i: math.log10(max(row["s_per_mm2"], 1e-6)) for i, row in enumerate(rows) if row["s_per_mm2"] is not None}
+    x, y = Axis(math.floor(min(powers.values()) - 0.05), math.ceil(max(powers.values()) + 0.05)), score_axis(rows)
+    points = [Point(index, x.at(power), 100 - y.at(rows[index]["score"])) for index, power in powers.items()]
+    points[0] = replace(points[0], label=str(rows[points[0].index]["rank"]), lift=LINE)  # none is above it
+    for place, point in enumerate(points[1:], 1):
+        points[place] = _labelled(point, str(rows[point.index]["rank"]), points)
     x_ticks = [(x.at(power), f"{10.0**power:g}") for power in range(int(x.low), int(x.high) + 1)]
     tenths = range(round(10 * y.low), round(10 * y.high) + 1)
     return Scatter(points, x_ticks, [(100 - y.at(tenth / 10), f"{tenth / 10:.1f}") for tenth in tenths])
-
-
-def shortened(name: str) -> str:
-    return name if len(name) <= NAME_LETTERS else name[: NAME_LETTERS - 1] + "…"
 
 
 def curve(name: str, seeds: Sequence[Sequence[tuple[int, float]]]) -> Curve:

@@ -22,6 +22,21 @@ MIX_NOTES = (
 )
 
 
+def related(summaries: Sequence[Summary]) -> list[list[Summary]]:
+    """Those that can stand in one table: they share a model, or have the same classes and are tissue alike."""
+
+    def marks(summary: Summary) -> set[object]:
+        data = summary.data
+        return {(data.task, data.target, *data.classes, data.caveat), *(entry.id for entry in summary.board.ranked)}
+
+    groups: list[list[Summary]] = []
+    for summary in summaries:
+        joined = [group for group in groups if any(marks(each) & marks(summary) for each in group)]
+        groups = [group for group in groups if group not in joined]
+        groups.append([*(each for group in joined for each in group), summary])
+    return groups
+
+
 def cohort_rows(summaries: Sequence[Summary]) -> list[Row]:
     """For each entry that is ranked on several boards: the same models, or else the same recipe trained on each."""
     placed = [(cohort, entry, row) for cohort, summary in _cohorts(summaries) for entry, row in _shown(summary)]

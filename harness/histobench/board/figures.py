@@ -14,10 +14,11 @@ from matplotlib.ticker import FormatStrFormatter, NullFormatter
 from histobench.api import Plot
 from histobench.board.comparing import Comparison
 from histobench.board.metrics import plots_of
+from histobench.board.rows import timed
 from histobench.board.summary import Summary, score_name
 
 BLUE, GREY, DARK_GREY = "#0072b2", "#dde2e9", "#6b7482"
-LISTED, ACROSS = 25, 3
+LISTED, ACROSS, NAME_LETTERS = 25, 3, 42
 STYLE: Any = {
     "text.parse_math": False,
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
@@ -39,14 +40,18 @@ def figures(summaries: Sequence[Summary]) -> dict[str, bytes]:
     ranked = [each for each in summaries if any(row["rank"] for row in each.shown_rows)]
     if not ranked:
         return {}
-    files = _files("plot", 9.5, [4.8] * len(ranked), 1, ranked, _time_panel)
-    heights = [1.4 + 0.3 * len(each.shown) for each in ranked]
-    files |= _files("forest", 11, heights, 2, ranked, _forest_panels)
+    heights = {
+        each.board.id: 0.2 * sum(_wrapped(row["name"]).count("\n") + 1.5 for row in each.shown_rows) for each in ranked
+    }
+    files = _files("forest", 11, [1.4 + height for height in heights.values()], 2, ranked, _forest_panels)
+    if with_times := [each for each in ranked if timed(row for row in each.shown_rows if row["rank"])]:
+        taller = [max(4.8, 1.6 + heights[each.board.id]) for each in with_times]
+        files |= _files("plot", 10.5, taller, 1, with_times, _time_panel)
     plots: dict[str, list[tuple[str, Plot]]] = {}
     for summary in ranked:
         for entry, _ in summary.shown[:LISTED]:
             for metric, plot in plots_of(entry).items():
-                plots.setdefault(metric, []).append((f"{entry.name}\n{summary.board.cohort}", plot))
+                plots.setdefault(metric, []).append((f"{_wrapped(entry.name)}\n{summary.board.cohort}", plot))
     for metric, own in plots.items():
         across = min(ACROSS, len(own))
         rows = [own[first : first + across] for first in range(0, len(own), across)]
@@ -73,11 +78,15 @@ def _files(
     return {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}
 
 
+def _wrapped(name: str) -> str:
+    return textwrap.fill(name, NAME_LETTERS)
+
+
 def _forest(axes: Any, lines: Sequence[Line], filled: Sequence[bool], label: str) -> None:
     for place, ((_, value, low, high), is_filled) in enumerate(zip(lines, filled, strict=True)):
         axes.hlines(place, low or 0, high or 0, BLUE)
         axes.plot(math.nan if value is None else value, place, "o", color=BLUE, mfc=BLUE if is_filled else "white")
-    axes.set_yticks(range(len(lines)), [line[0] for line in lines])
+    axes.set_yticks(range(len(lines)), [_wrapped(line[0]) for line in lines])
     axes.set(xlabel=label, ylim=(len(lines) - 0.5, -0.5))
     axes.locator_params(axis="x", nbins=6)
     axes.grid(axis="x")
@@ -91,16 +100,16 @@ def _forest_panels(summary: Summary, scores: Any, gaps: Any) -> None:
     lines = [(row["name"], row["score"], row["score_low"], row["score_high"]) for row in rows]
     _forest(scores, lines, filled, f"{score_name(summary.data)}, with its 95% interval")
     lines = [(row[verdict] or "", row[gap], row[f"{gap}_low"], row[f"{gap}_high"]) for row in rows]
-    _forest(gaps, lines, filled, f"Difference from {baseline.name if baseline else 'the best'}")
+    _forest(gaps, lines, filled, _wrapped(f"Difference from {baseline.name if baseline else 'the best'}"))
     gaps.axvline(0, color=DARK_GREY, linewidth=1)
-    gaps.set_xlabel(
-        f"{gaps.get_xlabel()}\nHollow: worse." + " An undecided interval reaches at least 0." * (not baseline)
-    )
+    key = "Hollow: worse." if baseline else "Hollow: worse.\nAn undecided interval reaches at least 0."
+    gaps.set_xlabel(f"{gaps.get_xlabel()}\n{key}")
     scores.set_title(f"{summary.title}\n{summary.data.caveat}".rstrip())
 
 
 def _comparison_panels(comparison: Comparison, patients: Any, differences: Any) -> None:
-    pair, data, (a, b) = comparison.pair, comparison.board.scored.data, (comparison.first.name, comparison.second.name)
+    pair, data = comparison.pair, comparison.board.scored.data
+    a, b = _wrapped(comparison.first.name), _wrapped(comparison.second.name)
     patients.plot([0, 1], [0, 1], color=DARK_GREY, linewidth=1)
     patients.plot(*list(zip(*comparison.by_patient, strict=True))[::-1], "o", color=BLUE, alpha=0.7, clip_on=False)
     patients.set(xlabel=b, ylabel=a, xlim=(0, 1), ylim=(0, 1), aspect=1)
@@ -133,7 +142,7 @@ def _metric_panels(plots: Sequence[tuple[str, Plot]], *panels: Any) -> None:
 
 
 def _time_panel(summary: Summary, axes: Any) -> None:
-    rows, marks = [row for row in summary.shown_rows if row["rank"]], []
+    rows, marks = [row for row in timed(summary.shown_rows) if row["rank"]], []
     for row in rows:
         point = row["s_per_mm2"], row["score"]
         if row["score_low"] is not None:
@@ -141,13 +150,15 @@ def _time_panel(summary: Summary, axes: Any) -> None:
         marks += axes.plot(*point, "o", color=BLUE, markerfacecolor=BLUE if row["pareto"] else "white")
         beside = -9 if row["rank"] % 2 else 9  # neighbours in rank are the likeliest to overlap
         axes.annotate(row["rank"], point, (beside, 0), textcoords="offset points", size=8, ha="center", va="center")
-    names = [f"{row['rank']}. {row['name']}" for row in rows[:LISTED]]
-    key = "Filled: none is both better and faster." + "\nLines: 95% intervals." * bool(summary.board.resampled)
+    machines = sorted({row["hardware"] for row in rows})
+    names = [f"{row['rank']}. {row['name']}" + (f", on {row['hardware']}" if machines[1:] else "") for row in rows]
+    names = list(map(_wrapped, names[:LISTED]))
+    key = _wrapped(summary.speed_key) + ("\nLines: 95% intervals." if summary.board.resampled else "")
     legend = axes.legend(marks[:LISTED], names, title=key, loc="upper left", bbox_to_anchor=(1, 1), alignment="left")
     legend.set_frame_on(False)
-    machines = "; ".join(sorted({row["hardware"] for row in rows}))
+    where = "" if machines[1:] else f" on {machines[0]}"
     title = summary.title + f"\n{summary.data.caveat}".rstrip()
-    axes.set(xscale="log", xlabel=f"Seconds to predict 1 mm² on {machines}", ylabel=score_name(summary.data))
+    axes.set(xscale="log", xlabel=f"Seconds to predict 1 mm²{where}", ylabel=score_name(summary.data))
     axes.set_title(title)
     axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     axes.xaxis.set_minor_formatter(NullFormatter())

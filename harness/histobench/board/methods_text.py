@@ -1,6 +1,6 @@
 """methods.md: the data, splits, training and statistics, in the words of a paper, from the records."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from histobench.board.page import templates
@@ -9,7 +9,7 @@ from histobench.board.table import markdown
 from histobench.entries import Entry
 from histobench.literals import literal
 from histobench.statistics import MIN_PATIENTS, RESAMPLES
-from histobench.store import CaseRef, Choice
+from histobench.store import CaseRef, Choice, Cost, Data, Model
 
 SPLITS = {
     "site": "Whole sites were held out for testing.",
@@ -20,7 +20,7 @@ SPLITS = {
 
 
 MANIFEST = {
-    True: "A fifth of the patients each were drawn for validation and test, balanced by site and the target's share.",
+    True: "About a fifth of the patients each were drawn for validation and test, balanced by site and target share.",
     False: "Patients were divided into training, validation and test sets as the data set states.",
     None: "Patients were divided into training, validation and test sets.",
 }
@@ -29,7 +29,8 @@ MANIFEST = {
 def methods_text(summaries: Sequence[Summary], by: str | None, notes: Sequence[str]) -> str:
     pages = templates().overlay(autoescape=False, finalize=lambda value: markdown(str(value)))
     pages.globals |= {"counted": _counted, "training": _training, "score_name": score_name, "splits": _splits}
-    current = [each for each in summaries if any(row["device"] for row in each.shown_rows)]
+    pages.globals |= {"classes": _classes, "overlap": _overlap, "has_seeds": _has_seeds}
+    current = [each for each in summaries if any(entry.is_complete for entry, _ in each.shown)]
     current.sort(key=lambda each: each.board.entries[0].seeds[0].trained_on != each.data.name)
     pages.globals["definitions"] = _definitions
     template = pages.get_template("methods.md")
@@ -50,34 +51,95 @@ def _definitions(summary: Summary) -> list[str]:
     return list(dict.fromkeys(text for each in evaluations for text in each.definitions.values() if text))
 
 
+def _classes(data: Data) -> str:
+    named = [
+        f"{name} (annotated as {', '.join(data.codes[name])})" if data.codes.get(name) else name
+        for name in data.classes
+    ]
+    text = f"The classes were {', '.join(named)}, and the target was {data.target}."
+    return f"{text} What was annotated as {', '.join(data.ignored)} was ignored." if data.ignored else text
+
+
+def _overlap(summary: Summary) -> str:
+    """What the records tell of whether a scored patient had been seen."""
+    if summary.board.scored.split == "val":
+        return "These cases served to choose settings, so their scores are no estimate for new patients."
+    entries = [entry for entry, _ in summary.shown if entry.is_complete]
+    unknown = [entry.name for entry in entries if entry.model.trained_elsewhere]
+    sentences = []
+    if summary.board.rule != "patches" and len(unknown) < len(entries):
+        others = f", apart from {'; '.join(unknown)}" if unknown else ""
+        sentences.append(f"No scored patient was among a model's training or validation patients{others}.")
+    if unknown:
+        sentences.append(f"The training patients of {'; '.join(unknown)} are unknown, and may include scored ones.")
+    if any(entry.options.get("pretrained") and not entry.model.trained_elsewhere for entry in entries):
+        sentences.append("The records do not say which images the published weights were pretrained on.")
+    return " ".join(sentences)
+
+
+def _has_seeds(summaries: Sequence[Summary]) -> bool:
+    return any(len(entry.seeds) > 1 for summary in summaries for entry, _ in summary.shown)
+
+
 def _counted(cases: Sequence[CaseRef]) -> str:
     sites, patients = sorted({case.site for case in cases} - {""}), len({case.patient for case in cases})
-    where = f" (site{'s' * (len(sites) > 1)} {', '.join(sites)})" * bool(sites)
-    return f"{len(cases)} image{'s' * (len(cases) != 1)} of {patients} patient{'s' * (patients != 1)}{where}"
+    where = f" ({'sites' if len(sites) > 1 else 'site'} {', '.join(sites)})" if sites else ""
+    return f"{_amount(len(cases), 'image')} of {_amount(patients, 'patient')}{where}"
+
+
+def _amount(count: int, thing: str) -> str:
+    return f"{count} {thing}" if count == 1 else f"{count} {thing}s"
 
 
 def _training(entry: Entry) -> str:
-    recipe, model, fit = entry.model.recipe, entry.model, entry.model.fit
-    text = f"The method was {_plugin(recipe.method, entry.options)}."
-    if not (recipe.steps and fit):
-        text += f" It combined {len(model.members)} trained models." if model.members else " It was not trained here."
-        if model.trained_elsewhere:
-            text += " Its training patients are unknown, so an overlap with the scored ones cannot be ruled out."
-        is_tuned = (model.members or model.trained_elsewhere) and model.val
-        return text + " Its threshold was chosen on the validation set." * bool(is_tuned)
-    seeds, hardware, packages = [str(seed.model.seed) for seed in entry.seeds], fit.cost.hardware, fit.cost.packages
-    cases = f"{_counted(model.train)} of {entry.seeds[0].trained_on}, with {_counted(model.val)} for validation"
+    sentences = [f"The method was {_plugin(entry.model.recipe.method, entry.options)}."]
+    sentences += _trained(entry) if entry.model.recipe.steps else _not_trained(entry.model)
+    sentences += _tuned(entry)
+    return " ".join(sentences)
+
+
+def _not_trained(model: Model) -> Iterator[str]:
+    if not model.recipe.reads_pixels:
+        yield "Its predictions were made elsewhere, and were read from files."
+    elif model.members:
+        yield f"It combined {len(model.members)} trained models."
+    else:
+        yield "It was not trained here."
+
+
+def _trained(entry: Entry) -> Iterator[str]:
+    model, recipe, seeds = entry.model, entry.model.recipe, [str(seed.model.seed) for seed in entry.seeds]
     if model.pooled:
-        cases = "the patients of the other folds, less a fifth of them that served for validation"
+        parts = "patches" if model.data.split["name"] == "patches" else "patients"
+        cases = f"the {parts} of the other folds, less a fifth of them that served for validation"
         cases = f"{count} of {cases}" if (count := model.data.split.get("train_patients")) else cases
-    text += f" {'For each fold, it' if model.pooled else 'It'} was trained for up to {recipe.steps:,} steps on {cases}."
-    text += f" The augmentation was {_plugin(recipe.augment, recipe.augment.options)}."
-    text += f" Training was repeated with the seeds {', '.join(seeds)}." if seeds[1:] else f" The seed was {seeds[0]}."
-    text += f" Its settings were the best of {entry.trials} trials on the validation set." * bool(entry.trials)
-    frameworks = [f"{name} {packages[name]}" for name in packages if name in hardware.backend.split("-")]
-    return f"{text} It trained on {hardware.title}, in {', '.join([hardware.precision, *frameworks])}."
+    else:
+        cases = f"{_counted(model.train)} of {entry.seeds[0].trained_on}, with {_counted(model.val)} for validation"
+    yield f"{'For each fold, it' if model.pooled else 'It'} was trained for up to {recipe.steps:,} steps on {cases}."
+    yield f"The augmentation was {_plugin(recipe.augment, recipe.augment.options)}."
+    yield f"Training was repeated with the seeds {', '.join(seeds)}." if seeds[1:] else f"The seed was {seeds[0]}."
+    costs = [seed.model.fit.cost for seed in entry.seeds if seed.model.fit]
+    yield f"It trained on {', and on '.join(dict.fromkeys(map(_machine, costs)))}."
+
+
+def _tuned(entry: Entry) -> Iterator[str]:
+    model, fit = entry.model, entry.model.fit
+    if fit and fit.chosen_on_val:
+        verb = "were" if len(fit.chosen_on_val) > 1 else "was"
+        yield f"Its {' and '.join(fit.chosen_on_val)} {verb} chosen on the validation set."
+    elif model.recipe.steps or (model.val and model.recipe.reads_pixels and (model.members or model.trained_elsewhere)):
+        yield "It could use the validation set to choose a checkpoint or a threshold."
+    if entry.trials:
+        yield f"Its settings were the best of {entry.trials} trials on the validation set."
+
+
+def _machine(cost: Cost) -> str:
+    hardware = cost.hardware
+    frameworks = [f"{name} {version}" for name, version in cost.packages.items() if name in hardware.backend.split("-")]
+    details = ", ".join(filter(None, [hardware.precision, *frameworks]))
+    return f"{hardware.title}, in {details}" if details else hardware.title
 
 
 def _plugin(choice: Choice, options: dict[str, Any]) -> str:
     listed = ", ".join(f"{name}={literal(value)}" for name, value in options.items() if value not in (None, {}))
-    return f"{choice.name} of {choice.distribution}" + f" ({listed})" * bool(listed)
+    return f"{choice.name} of {choice.distribution}" + (f" ({listed})" if listed else "")

@@ -17,6 +17,7 @@ from histobench.board import charts
 from histobench.board.commands import repeat_command
 from histobench.board.metrics import plots_of, under_shifts
 from histobench.board.results import Results
+from histobench.board.rows import timed
 from histobench.board.summary import Summary
 from histobench.board.table import number
 from histobench.entries import Entry
@@ -60,7 +61,7 @@ def templates() -> jinja2.Environment:
 def _page() -> jinja2.Template:
     pages = templates()
     pages.filters |= {"number": number}
-    pages.globals |= {"zip": zip, "charts": charts, "under_shifts": under_shifts, "details": _details}
+    pages.globals |= {"zip": zip, "timed": timed, "charts": charts, "under_shifts": under_shifts, "details": _details}
     return pages.get_template("page.html")
 
 
@@ -97,7 +98,7 @@ def _configuration(entry: Entry) -> dict[str, str]:
     settings |= {"steps": recipe.steps, "seeds": ", ".join(str(seed.model.seed) for seed in entry.seeds)}
     if fit:
         settings |= {"threshold": fit.threshold} if fit.threshold is not None else {}
-        settings["backend"] = f"{fit.cost.hardware.backend}, {fit.cost.hardware.precision}"
+        settings["backend"] = ", ".join(filter(None, [fit.cost.hardware.backend, fit.cost.hardware.precision]))
     return settings
 
 

@@ -50,20 +50,32 @@ class Results:
         return [subgroup_rows(summary, self.groups) if self.groups else [] for summary in self.summaries]
 
     @cached_property
-    def cohorts(self) -> list[Row]:
-        return cohorts.cohort_rows(self.summaries)
+    def _comparisons(self) -> list[tuple[list[Summary], list[Row], list[Row]]]:
+        """For each group of related cohorts: their ranks side by side, and their case mix."""
+        return [(own, cohorts.cohort_rows(own), cohorts.mix_rows(own)) for own in cohorts.related(self.summaries)]
 
-    @cached_property
+    @property
+    def cohorts(self) -> list[Row]:
+        return [row for _, ranks, _ in self._comparisons for row in ranks]
+
+    @property
     def mix(self) -> list[Row]:
-        return cohorts.mix_rows(self.summaries)
+        return [row for _, _, mix in self._comparisons for row in mix]
 
     def further_tables(self, with_mix: bool = False) -> list[Table]:
         """Those beside the boards' own. The case mix is shown if there are several cohorts, or if it is asked for."""
         pairs = zip(self.summaries, self.subgroups, strict=True)
         tables = [subgroup_table(summary, rows) for summary, rows in pairs if rows and summary.shown]
-        caveats = list(dict.fromkeys(each.data.caveat for each in self.summaries if each.data.caveat))
-        tables += [cohorts.cohort_table(self.cohorts, caveats)] if self.cohorts else []
-        return tables + (cohorts.mix_tables(self.mix) if self.mix and (with_mix or self.cohorts) else [])
+        for summaries, ranks, mix in self._comparisons:
+            caveats = list(dict.fromkeys(each.data.caveat for each in summaries if each.data.caveat))
+            own = [cohorts.cohort_table(ranks, caveats)] if ranks else []
+            if mix and (with_mix or ranks):
+                own += cohorts.mix_tables(mix)
+            if sum(bool(each) for _, _, each in self._comparisons) > 1:
+                names = ", ".join(dict.fromkeys(each.data.name for each in summaries))
+                own = [replace(table, title=f"{names}: {table.title[0].lower()}{table.title[1:]}") for table in own]
+            tables += own
+        return tables
 
     def tables(self, details: bool = True) -> list[Table]:
         if not self.summaries:

@@ -41,6 +41,10 @@ def columns_of(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys([*COLUMNS, *(column for row in rows for column in row)]))
 
 
+def timed(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row["s_per_mm2"] is not None]
+
+
 def earlier_row(entry: Entry, board: Board) -> Row:
     return _row(entry, board) | {"reason": why_earlier(entry)}
 
@@ -104,8 +108,11 @@ def _test_scores(entry: Entry) -> Row:
 
 def _standing(row: Row, ranked: Sequence[Row]) -> Row:
     better = [other for other in ranked if other["score"] > row["score"]]
-    faster = (other["hardware"] == row["hardware"] and other["s_per_mm2"] < row["s_per_mm2"] for other in better)
-    return {"rank": 1 + len(better), "gap": row["score"] - ranked[0]["score"], "pareto": not any(faster)}
+    standing = {"rank": 1 + len(better), "gap": row["score"] - ranked[0]["score"]}
+    if row["s_per_mm2"] is None:
+        return standing
+    alike = [other for other in timed(better) if other["hardware"] == row["hardware"]]
+    return standing | {"pareto": not any(other["s_per_mm2"] < row["s_per_mm2"] for other in alike)}
 
 
 def _certainty(board: Board, baseline: Entry | None) -> Iterator[Row]:
@@ -133,6 +140,8 @@ def _certainty(board: Board, baseline: Entry | None) -> Iterator[Row]:
 
 def _costs(entry: Entry) -> Row:
     """Means over the seeds that were timed on one kind of hardware, and alone on it if any were."""
+    if not entry.model.recipe.reads_pixels:  # the time to read a tool's files says nothing of the tool
+        return {}
     fits = _comparable([seed.model.fit.cost for seed in entry.seeds if seed.model.fit])
     predictions = _comparable([seed.scored.cost for seed in entry.seeds if seed.scored.cost])
     costs, hardware = fits + predictions, predictions[0].hardware
@@ -148,7 +157,7 @@ def _costs(entry: Entry) -> Row:
         "shared": any(cost.shared for cost in costs),
         "device": hardware.device,
         "hardware": " then ".join(dict.fromkeys(cost.hardware.title for cost in costs)),
-        "backend": f"{hardware.backend} {hardware.precision}",
+        "backend": f"{hardware.backend} {hardware.precision}".strip(),
     }
 
 

@@ -9,7 +9,7 @@ from histobench.board.differences import differences
 from histobench.board.earlier import earlier_notes
 from histobench.board.glossary import MEANINGS, OF_A_SITE
 from histobench.board.metrics import Metrics, metrics_of
-from histobench.board.rows import Row, earlier_row, make_rows
+from histobench.board.rows import Row, earlier_row, make_rows, timed
 from histobench.board.selection import Selection, key_of
 from histobench.board.table import Table, number, with_interval
 from histobench.entries import Entry
@@ -52,7 +52,9 @@ def _rank(row: Row) -> str:
 
 
 def _score(row: Row) -> str:
-    return with_interval(row["score"], row["score_low"], row["score_high"]) if row["device"] else row["status"]
+    if row["status"] != "complete":
+        return str(row["status"])
+    return with_interval(row["score"], row["score_low"], row["score_high"])
 
 
 def _baseline(row: Row) -> str:
@@ -181,6 +183,17 @@ class Summary:
     @property
     def data(self) -> Data:
         return self.board.data
+
+    @property
+    def score_meaning(self) -> str:
+        return TASKS[self.data.task].score_meaning.format(target=self.data.target)
+
+    @property
+    def speed_key(self) -> str:
+        """For a plot of score against time."""
+        if len({row["hardware"] for row in timed(self.rows)}) < 2:
+            return "Filled: none is both better and faster."
+        return "Filled: none on the same hardware is both better and faster. Times on unlike hardware do not compare."
 
     @property
     def sites(self) -> list[str]:

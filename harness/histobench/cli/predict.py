@@ -26,6 +26,8 @@ def main(run: str, images: list[str], out: Path, launcher: str | None, jobs: int
     spread = _launcher(launcher or "joblib", for_hydra, out) if launcher or jobs or for_hydra else None
     if flags["device"] == "cuda" and not (spread and spread.is_remote):
         require_gpu()
+    if spread and spread.gives_gpus and flags["device"] == "auto":  # a job must not hold a card, and then use the CPU
+        flags["device"] = "cuda" if method_of(run).uses_gpu else "cpu"
     batch = Batch(run, options, title, slides, out, **flags)
     try:
         if spread:

@@ -131,9 +131,11 @@ def _tables(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
         from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
         book = CalamineWorkbook.from_path(str(path))
-        for tab in book.sheets_metadata:
-            if tab.visible == SheetVisibleEnum.Visible:
-                yield tab.name, _cells(book.get_sheet_by_name(tab.name), _formatted(path, tab.name))
+        tells_merged = path.suffix.lower() != ".ods"
+        for name in (tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible):
+            tab = book.get_sheet_by_name(name, load_merged_cells=tells_merged)
+            merged = tab.merged_cell_ranges if tells_merged else None
+            yield name, _cells(tab, merged or [], _formatted(path, name))
     else:
         lines = path.read_text("utf-8-sig").splitlines(keepends=True)
         for delimiter in ",;\t":
@@ -152,13 +154,13 @@ def _formatted(path: Path, tab: str) -> set[tuple[int, int]] | None:
         return {(cell.row - 1, cell.column - 1) for cell in cells if cell.number_format != "General"}
 
 
-def _cells(tab: Any, formatted: set[tuple[int, int]] | None) -> list[list[str]]:
+def _cells(tab: Any, merged: Sequence[Any], formatted: set[tuple[int, int]] | None) -> list[list[str]]:
     """A cell that is merged over several rows counts in each."""
     cells = [
         [_text(cell, formatted is None or (down, across) in formatted) for across, cell in enumerate(row)]
         for down, row in enumerate(tab.to_python(skip_empty_area=False))
     ]
-    for (top, left), (bottom, _) in tab.merged_cell_ranges or []:
+    for (top, left), (bottom, _) in merged:
         for row in cells[top + 1 : bottom + 1]:
             row[left : left + 1] = cells[top][left : left + 1]
     return cells

@@ -6,6 +6,7 @@ import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from submitit import JobEnvironment
 
@@ -25,13 +26,30 @@ def requeued_if_stopped() -> Iterator[None]:
             yield
     except Terminated:
         if own and not _was_cancelled(JobEnvironment()):
-            signal.raise_signal(own[0])
+            try:
+                signal.raise_signal(own[0])
+            except subprocess.CalledProcessError:  # `scontrol requeue` fails if Slurm has done that itself
+                if "JobState=RUNNING" in _shown(JobEnvironment()):
+                    raise
         raise
+
+
+def queued(sweeps: Path, mark: str) -> list[str]:
+    """The ids of the jobs that Slurm still has, among those under `sweeps` whose task names `mark`."""
+    tasks = [path for path in sweeps.glob("*/.submitit/*/*_submitted.pkl") if mark.encode() in path.read_bytes()]
+    if not (ids := {path.name.split("_")[0] for path in tasks}):
+        return []
+    listed = subprocess.run(["squeue", "--noheader", "--me", "--format=%F"], capture_output=True, text=True).stdout
+    return sorted(ids.intersection(listed.split()))
 
 
 def _was_cancelled(job: JobEnvironment) -> bool:
     """scancel sends SIGTERM too, and that job must stay cancelled."""
     if job.cluster != "slurm":
         return False
-    shown = subprocess.run(["scontrol", "show", "job", job.job_id], capture_output=True, text=True).stdout
+    shown = _shown(job)
     return bool(re.search("JobState=(COMPLETING|CANCELLED)", shown)) and not re.search(r"\bPreemptTime=\d", shown)
+
+
+def _shown(job: JobEnvironment) -> str:
+    return subprocess.run(["scontrol", "show", "job", job.job_id], capture_output=True, text=True).stdout

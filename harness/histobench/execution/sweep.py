@@ -3,31 +3,32 @@
 import dataclasses
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Protocol
+from uuid import uuid4
 
 from pydantic import BaseModel
 
+from histobench.api import Device, UserError
 from histobench.board.publish import write_results
 from histobench.execution.current import make_current
 from histobench.execution.estimates import Estimates
 from histobench.execution.isolation import run_isolated
 from histobench.execution.job import Outcome
 from histobench.execution.reuse import is_finished
-from histobench.execution.slurm import requeued_if_stopped
+from histobench.execution.slurm import queued, requeued_if_stopped
 from histobench.execution.tracked import execute_tracked
 from histobench.execution.worker import tell_device
 from histobench.files import write_text
-from histobench.machine.hardware import gpus, require_gpu
+from histobench.machine.hardware import driver_problem, gpus, require_gpu
 from histobench.planning.data import notes_of
 from histobench.planning.job import Job
 from histobench.planning.plan import Plan, Planner
-from histobench.progress import console, tell_notes
+from histobench.progress import console, tell, tell_notes
 from histobench.store import migrate, runs_in
 
 BOARD_PAUSE_S = 0.2
@@ -38,6 +39,10 @@ class Launcher(Protocol):
     @property
     def is_remote(self) -> bool:
         """Whether jobs run on other machines, which may have GPUs where this one has none."""
+
+    @property
+    def gives_gpus(self) -> bool:
+        """Whether a job that can use a GPU is given one."""
 
     def launch(self, work: Callable[[int], None], needs_gpu: Sequence[bool]) -> None:
         """Call `work` with each index of `needs_gpu`."""
@@ -57,6 +62,8 @@ def run_sweep(jobs: Sequence[Job], launcher: Launcher | None = None) -> list[Rec
     remote = bool(launcher and launcher.is_remote)
     if any(job.device == "cuda" for job in jobs) and not remote:
         require_gpu()
+    if launcher and launcher.gives_gpus:  # a job must not hold a card, and then train on the CPU
+        jobs = [job.model_copy(update={"device": "cuda"}) if job.can_use_gpu else job for job in jobs]
     for out in {job.out for job in jobs}:
         migrate(out)
     planner = Planner()
@@ -68,7 +75,9 @@ def run_sweep(jobs: Sequence[Job], launcher: Launcher | None = None) -> list[Rec
     if not (pending := [index for index, receipt in enumerate(receipts) if receipt is None]):
         return receipts
     (sweeps := jobs[0].out / ".sweeps").mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="jobs-", dir=sweeps))  # it stays if we are killed: a cluster's jobs go on
+    if remote:
+        _refuse_duplicates(sweeps, [jobs[index] for index in pending])
+    (folder := sweeps / f"jobs-{uuid4().hex[:12]}").mkdir()  # it stays if we are killed: a cluster's jobs go on
     (folder / "board").touch()
     for number, index in enumerate(pending):
         write_text(folder / f"{number}.job", jobs[index].model_dump_json())
@@ -93,13 +102,33 @@ def plan_here(job: Job) -> Plan:
     planner = Planner()
     if job.device == "cuda" and job.can_use_gpu:
         require_gpu()
+    if job.can_use_gpu and (problem := driver_problem()):
+        tell(f"warning: {job.method.name} runs on the CPU, because {problem}")
     plan = planner.plan(job, "cuda" if job.can_use_gpu and gpus() else "cpu")
     if plan.setup.device == "cpu" or is_finished(plan):
         return plan
     with closing(run_isolated(tell_device, plan, Path(os.devnull))) as events:
-        if next(events) != "cpu":
-            return plan
+        device = next(events)
+    if not isinstance(device, Device) or device.kind != "cpu":
+        return plan
+    if device.why_not_gpu:
+        tell(f"warning: {plan.title} runs on the CPU, because {device.why_not_gpu}")
     return dataclasses.replace(planner.plan(job, "cpu"), setup=plan.setup)
+
+
+def _refuse_duplicates(sweeps: Path, jobs: Sequence[Job]) -> None:
+    def settings(job: Job) -> str:
+        return job.model_dump_json(exclude={"sweep"})
+
+    wanted = set(map(settings, jobs))
+    for folder in sweeps.glob("jobs-*"):
+        unfinished = (path for path in folder.glob("*.job") if not path.with_suffix(".done").exists())
+        is_alike = any(settings(Job.model_validate_json(path.read_bytes())) in wanted for path in unfinished)
+        if is_alike and (ids := " ".join(queued(sweeps, folder.name))):
+            raise UserError(
+                f"Slurm still has jobs of an earlier command for these runs, and they go on by themselves. "
+                f"Repeat the command when they have ended, or after `scancel {ids}`."
+            )
 
 
 def _run_job(folder: Path, number: int, count: int, side_by_side: bool, is_remote: bool) -> None:

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from histobench import discovery
+from histobench.api import Device
 from histobench.errors import UserError
 from histobench.events import Failed, Send
 from histobench.inference.loading import predicts_as_it_did, setup_for
@@ -64,7 +65,8 @@ def tell_agreement(plan: Plan, runs: Sequence[Run], claim: Claim, send: Send) ->
 
 
 def tell_device(plan: Plan, claim: Claim, send: Send) -> None:
-    send(create("method", plan.job.method).start(plan.setup).kind)
+    device = create("method", plan.job.method).start(plan.setup)
+    send(Device(device.kind, why_not_gpu=device.why_not_gpu))  # its own class could import a framework
 
 
 def reason_for(error: BaseException) -> str:

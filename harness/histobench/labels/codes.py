@@ -8,15 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from histobench.errors import UserError
+from histobench.errors import SeveralChannels, UserError
 from histobench.labels.classes import IGNORE, INSTANCES, Classes, Code, UnknownCodes
 
 LEGEND = "histobench_classes"
 """Under this key, the description of a mask that we wrote names the classes of the values from 1 on."""
-
-
-class SeveralChannels(UserError):
-    """A mask's file has more than one plane."""
 
 
 @dataclass(frozen=True)

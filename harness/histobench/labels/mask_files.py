@@ -7,9 +7,9 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from histobench.errors import UserError
+from histobench.errors import SeveralChannels, UserError
 from histobench.labels.classes import Code
-from histobench.labels.codes import SeveralChannels, Values
+from histobench.labels.codes import Values
 from histobench.slides import Box, Size, open_image, open_tiff, sixteen_bits
 from histobench.slides.images import MAX_PIXELS
 from histobench.slides.pyramid import blamed_on

@@ -3,13 +3,16 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from histobench.api import Device, Method, Setup
+from histobench.discovery.code import imported_modules
 from histobench.machine import hardware as machine
 from histobench.machine.sharing import Claim
 from histobench.memory import importing_for_good
 from histobench.store import Cost, Hardware
+
+FRAMEWORKS = ("keras", "torch", "tensorflow", "jax", "onnxruntime")
 
 
 @dataclass
@@ -36,7 +39,12 @@ class Clock:
         span.seconds = time.perf_counter() - began
 
     def hardware(self) -> Hardware:
-        return machine.hardware(self.method.device_used() or self.device)
+        device = self.method.device_used() or self.device
+        if not device.backend:
+            imported = imported_modules(type(self.method))
+            backend = "-".join(name for name in FRAMEWORKS if name in imported) or "numpy"
+            device = replace(device, backend=backend, precision="")
+        return machine.hardware(device)
 
     def was_shared(self) -> bool:
         return self.claim.was_shared(self.device.kind)

@@ -14,6 +14,8 @@ from histobench.api import Device, UserError
 from histobench.discovery.libraries import libraries
 from histobench.store import Hardware
 
+NO_DEVICE = 100
+
 
 @cache
 def gpus() -> tuple[str, ...]:
@@ -35,9 +37,19 @@ def gpus() -> tuple[str, ...]:
     )
 
 
+def driver_problem() -> str:
+    """Why NVIDIA's driver does not start, where it is installed and has a card."""
+    try:
+        code = ctypes.CDLL("libcuda.so.1").cuInit(0)
+    except OSError:
+        return ""
+    return "" if code in (0, NO_DEVICE) else f"NVIDIA's driver fails to start, with error {code}. See `nvidia-smi`."
+
+
 def require_gpu() -> None:
     if not gpus():
-        raise UserError("device=cuda, but this machine has no NVIDIA GPU that can be used. Use device=cpu or auto.")
+        cause = driver_problem() or "this machine has no NVIDIA GPU that can be used."
+        raise UserError(f"device=cuda, but {cause} Use device=cpu or auto.")
 
 
 def cores() -> list[int]:

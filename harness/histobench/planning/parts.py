@@ -6,7 +6,7 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from histobench import discovery
-from histobench.api import Cohort, Method
+from histobench.api import IGNORE, Cohort, Method
 from histobench.cohort import CaseFacts, Facts, Split, fewer_patients
 from histobench.errors import UserError
 from histobench.files import content_digest, digest
@@ -48,6 +48,7 @@ def model(
     recipe = _recipe(job, method, members, steps=_steps(job, method) if learns(method) and facts["train"] else 0)
     data = _data(job, cohort, facts["train"] + facts["val"], [len(facts["train"])], fold)
     has_fixed_members = members and not any(each.member.follows_seed for each in members)
+    is_foreign = method.trained_elsewhere or not method.reads_pixels
     return Model(
         id=uuid4().hex[:16],
         family=identity.family_id(recipe, data, device),
@@ -59,7 +60,7 @@ def model(
         device=device,
         started=datetime.now(UTC),
         members=[each.model.without_cases() for each in members],
-        trained_elsewhere=method.trained_elsewhere or any(each.model.trained_elsewhere for each in members),
+        trained_elsewhere=is_foreign or any(each.model.trained_elsewhere for each in members),
     )
 
 
@@ -143,6 +144,7 @@ def _recipe(job: Job, method: Method, members: Sequence[Source], steps: int) -> 
         steps=steps,
         budget=job.budget.name,
         shown=[name for name in method.network_options if name in job.method.changed],
+        reads_pixels=method.reads_pixels,
         member_settings=member_settings,
     )
 
@@ -181,7 +183,13 @@ def _data(job: Job, cohort: Cohort, facts: list[CaseFacts], division: list[Any],
         task=cohort.task,
         classes=names,
         target=target,
+        codes={name: _codes(cohort, label) for label, name in enumerate(names)},
+        ignored=_codes(cohort, IGNORE),
         caveat=cohort.caveat,
         is_drawn=cohort.is_drawn,
         manifest=str(cohort.manifest or ""),
     )
+
+
+def _codes(cohort: Cohort, label: int) -> list[str]:
+    return [str(code) for code, own in cohort.classes.codes.items() if own == label]

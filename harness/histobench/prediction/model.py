@@ -10,7 +10,7 @@ from histobench.files import content_digest
 from histobench.inference.loading import Loaded, libraries_for, load, setup_for, started, stored_options, trained_model
 from histobench.machine.hardware import gpus, require_gpu
 from histobench.memory import reuse_freed_memory
-from histobench.progress import tell_notes
+from histobench.progress import tell, tell_notes
 from histobench.store import Run, identity
 
 NUCLEI = Classes(("background", "nucleus"), "nucleus", {})
@@ -50,6 +50,8 @@ def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "c
         model = trained_model(run)
         loaded = load(run, model, options, setup_for(model, device))
     tell_notes(loaded.notes, "")
+    if loaded.device.why_not_gpu:
+        tell(f"warning: this runs on the CPU, because {loaded.device.why_not_gpu}")
     return loaded
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from subprocess import CalledProcessError
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
@@ -12,7 +13,7 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
-from submitit.core.utils import UncompletedJobError
+from submitit.core.utils import FailedSubmissionError, UncompletedJobError
 
 from histobench.api import Settings, UserError
 from histobench.literals import literal
@@ -32,10 +33,19 @@ class HydraLauncher:
     def is_remote(self) -> bool:
         return self.config.launcher._target_.endswith("SlurmLauncher")
 
+    @property
+    def gives_gpus(self) -> bool:
+        return self.is_remote and bool(self._gpu_keys)
+
+    @property
+    def _gpu_keys(self) -> list[str]:
+        launcher = self.config.launcher
+        asked = [key for key in GPU_KEYS if launcher.get(key)]
+        return [*asked, "gres"] if "gpu" in (launcher.get("gres") or "") else asked
+
     def groups(self, needs_gpu: Sequence[bool]) -> list[tuple[list[int], list[str]]]:
         """All jobs of a launch ask for the same. So those that use no GPU go first, with overrides to ask for none."""
-        launcher = self.config.launcher
-        asked = [key for key in GPU_KEYS if launcher.get(key)] + ["gres"] * ("gpu" in (launcher.get("gres") or ""))
+        asked = self._gpu_keys
         apart = [index for index, needs in enumerate(needs_gpu) if asked and not needs]
         rest = [index for index, needs in enumerate(needs_gpu) if needs or not asked]
         return [each for each in [(apart, [f"hydra.launcher.{key}=null" for key in asked]), (rest, [])] if each[0]]
@@ -50,7 +60,9 @@ class HydraLauncher:
                 launcher = Plugins.instance().instantiate_launcher(context, partial(_call, work), config)
             try:
                 results += launcher.launch([[out, f"+number={number}"] for number in numbers], numbers[0])
-            except UncompletedJobError as error:
+            except (UncompletedJobError, FailedSubmissionError) as error:
+                if isinstance(error, FailedSubmissionError) or isinstance(error.__cause__, CalledProcessError):
+                    raise UserError(f"Slurm did not accept the jobs: {str(error).strip()}") from None
                 tell(f"A job was lost before it ended. Repeat the command to resume it.\n{str(error).splitlines()[0]}")
         for result in results:
             result.return_value  # noqa: B018  # it raises what the job raised

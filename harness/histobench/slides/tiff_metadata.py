@@ -7,7 +7,7 @@ from typing import Any
 import tifffile
 from defusedxml import ElementTree
 
-from histobench.errors import UserError
+from histobench.errors import SeveralChannels, UserError
 
 UM_PER_UNIT = {
     **dict.fromkeys(["μm", "um", "\\u00b5m", "micron", "microns", "micrometer", "micrometre"], 1.0),
@@ -28,7 +28,7 @@ def slide_levels(path: Path, tiff: tifffile.TiffFile) -> tuple[list[list[Any]], 
     ]
     is_rgb = len(levels[0]) == 3 and main.keyframe.samplesperpixel == 1 and not set(main.axes) & set("ZT")
     if len(levels[0]) > 1 and not is_rgb:
-        raise UserError(
+        raise SeveralChannels(
             f"{path} has several pages: {len(levels[0])} of one size. Save one picture as RGB, or as three channels. "
             "A mask must have one page, with a class code in each pixel."
         )

@@ -1,7 +1,7 @@
 """The colours of the classes in a run's pictures."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import ImageColor
@@ -11,11 +11,28 @@ from histobench.api import Classes
 TARGET = "#d55e00"
 OTHERS = ("#56b4e9", "#f0e442", "#0b3c6e", "#009e73", "#000000", "#7f7f00", "#1f1fff")
 """Mostly Okabe and Ito's, for any kind of colour vision. None is pale grey or pink, which H&E would hide."""
+ERRORS = ("#ffffff", "#39ff14", "#ff00d0")
+"""Found, missed and false. No class has any of them. They differ in lightness too, for any kind of colour vision."""
+STAINS = ("#e1a0c8", "#a060b0")
 
 
 def class_colours(names: Sequence[str], target: str) -> list[str]:
-    others = itertools.cycle(OTHERS)
+    others = itertools.chain(OTHERS, _further())
     return [TARGET if name == target else next(others) for name in names]
+
+
+def _further() -> Iterator[str]:
+    """Each is the colour that lies furthest from all before it, and from those that no class may have."""
+    from skimage.color import rgb2lab
+
+    candidates = np.array(list(itertools.product(np.linspace(0, 255, 8).astype(int), repeat=3)))
+    taken = np.array([ImageColor.getrgb(each) for each in (TARGET, *OTHERS, *ERRORS, *STAINS)])
+    lab = rgb2lab(candidates / 255)
+    distances = np.linalg.norm(lab[:, None] - rgb2lab(taken / 255), axis=2).min(axis=1)
+    while True:
+        best = distances.argmax()
+        yield "#{:02x}{:02x}{:02x}".format(*candidates[best])
+        distances = np.minimum(distances, np.linalg.norm(lab - lab[best], axis=1))
 
 
 def palette_of(classes: Classes) -> np.ndarray:

@@ -28,6 +28,8 @@ def converted(old: Stored, evaluations: Sequence[Stored], folds: Mapping[str, Mo
     """`folds` are by their folders' names. A migration that broke off may have converted some evaluations."""
     started = min(map(_moment, [old["asked"], *(each["started"] for each in evaluations)]))
     model = Model.model_validate(old | {"format": FORMAT, "started": started, "members": []})
+    if model.recipe.method.name == "predictions":
+        model.recipe.reads_pixels, model.trained_elsewhere = False, True
     if len(members) != len(old["members"]):  # an export, or a pooled model, does not have them
         members = [model.model_copy(update={"id": each, "family": each, "fit": None}) for each in old["members"]]
     model.members = [member.without_cases() for member in members]

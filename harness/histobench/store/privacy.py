@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from histobench.files import digest
 from histobench.store.schema import CaseRef, Choice, Data, Model, Record
 
 PATH = re.compile(r"[/\\]")
+HUB_MODEL = re.compile(r"([\w-]+:)?\w[\w.-]*/\w[\w.-]*")
 WITHHELD = "The reason is in the run's log."
 WITHHELD_DAMAGE = "A file of its model is missing, damaged or edited."
 WITHHELD_NOTE = "The notes name files, and are in the original record."
@@ -31,9 +33,17 @@ def _anonymise_model(model: Model) -> None:
     _number("val", model.val)
     model.unused, model.data = [], _withheld_data(model.data)
     recipe = model.recipe
-    model.recipe = recipe.model_copy(update={"method": _withheld(recipe.method), "augment": _withheld(recipe.augment)})
+    method = _withheld(recipe.method, public=[name for name in recipe.shown if _is_on_a_hub(recipe.method, name)])
+    model.recipe = recipe.model_copy(update={"method": method, "augment": _withheld(recipe.augment)})
     for member in model.members:
         _anonymise_model(member)
+
+
+def _is_on_a_hub(method: Choice, option: str) -> bool:
+    """Whether an option that names the network is a published model, such as owkin/phikon, and no file."""
+    value = method.options.get(option)
+    is_name = isinstance(value, str) and HUB_MODEL.fullmatch(value) and not Path(value).exists()
+    return bool(is_name) and option not in method.files
 
 
 def _withheld_data(data: Data) -> Data:
@@ -50,10 +60,10 @@ def _number(split: str, cases: Sequence[CaseRef]) -> None:
         case.name, case.patient = f"{split} case {index + 1}", f"{split} patient {numbers[case.patient]}"
 
 
-def _withheld(choice: Choice, all_text: bool = False) -> Choice:
+def _withheld(choice: Choice, all_text: bool = False, public: Sequence[str] = ()) -> Choice:
     """A built-in plugin's defaults and presets are public, and say what was run."""
     built_in = choice.distribution.split()[:1] == ["histobench"]
-    private = set(choice.changed) - {"preset"} if built_in else choice.options.keys()
+    private = (set(choice.changed) - {"preset"} if built_in else set(choice.options)) - set(public)
     options = {name: _without(value, all_text) if name in private else value for name, value in choice.options.items()}
     return choice.model_copy(update={"options": options})
 

@@ -60,6 +60,8 @@ class Recipe(BaseModel):
     steps: int
     budget: str
     shown: list[str] = []
+    reads_pixels: bool = True
+    """False for a method that finds its answers elsewhere. Its time is not that of a prediction."""
     member_settings: dict[str, str] = {}
     """For the option that lists members, a digest of how they were asked for."""
 
@@ -74,6 +76,9 @@ class Data(BaseModel):
     task: Task
     classes: list[str]
     target: str
+    codes: dict[str, list[str]] = {}
+    """The annotations' codes of each class, if they were recorded."""
+    ignored: list[str] = []
     caveat: str = ""
     manifest: str = ""
     is_drawn: bool | None = None
@@ -141,6 +146,7 @@ class Fit(BaseModel):
     cost: Cost
     curves: dict[str, list[tuple[int, float]]]
     threshold: float | None
+    chosen_on_val: list[Literal["checkpoint", "threshold"]] = []
     parameters: int | None = None
     checksums: dict[str, str] = {}
     """Of the files that predicting needs, by their paths in the run's folder."""

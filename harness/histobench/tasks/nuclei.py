@@ -27,6 +27,10 @@ from histobench.tasks.rules import Counts, Errors, TaskRules, Terms, area_column
 
 class NucleusRules(TaskRules):
     score_name, finds_nuclei = "PQ", True
+    score_meaning = (
+        "PQ, or panoptic quality, says how well single nuclei were found and outlined. It multiplies the F1 score of "
+        "their detection by the mean overlap (IoU) of those that match. It runs from 0 to 1, which is perfect."
+    )
 
     def background(self, classes: Classes) -> int:
         """Between nuclei lies the other class, where there is just one."""
@@ -61,7 +65,7 @@ class NucleusRules(TaskRules):
             scored = case.annotation.read(box, grid) != IGNORE
             true, predicted = case.annotation.nuclei(box, grid) * scored, prediction.nuclei(box, grid) * scored
             kinds = (predicted, matched), (true, missed), (predicted, spurious)
-            return [np.isin(ids, chosen) * (ids % IGNORE + 1) for ids, chosen in kinds]
+            return [np.isin(ids, chosen) * ids for ids, chosen in kinds]
 
         return read, [len(matched), len(missed), len(spurious)]
 

@@ -13,6 +13,10 @@ from histobench.tasks.rules import Counts, Errors, TaskRules, Terms, area_column
 
 class RegionRules(TaskRules):
     score_name, finds_nuclei = "Dice", False
+    score_meaning = (
+        "Dice is the overlap of the predicted and the annotated {target}: twice their shared area, divided by the sum "
+        "of their areas. It runs from 0 for no overlap to 1 for a perfect one."
+    )
 
     def background(self, classes: Classes) -> int:
         return IGNORE

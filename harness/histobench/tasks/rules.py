@@ -18,6 +18,8 @@ Terms = tuple[float, float, dict[str, np.ndarray]]
 
 class TaskRules(ABC):
     score_name: ClassVar[str]
+    score_meaning: ClassVar[str]
+    """For a newcomer. It may hold {target}."""
     finds_nuclei: ClassVar[bool]
     """Whether the prediction itself is of nuclei. They reach into a block's margin, and need no threshold."""
 

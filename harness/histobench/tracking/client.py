@@ -64,6 +64,17 @@ class Destination:
         """Remember what a run was given, so that repeating a command sends nothing twice."""
         write_text(self._receipt(key + part), digest(content))
 
+    @contextmanager
+    def writing(self, key: str, **described: Any) -> Iterator[Any]:
+        with self.open(key, **described) as run:
+            yield run
+        self.remove_logs()
+
+    def remove_logs(self) -> None:
+        """The client's own logs name this machine's paths, and an offline folder is made to be passed on."""
+        for log in [*self.out.glob("wandb/*run-*/logs/*.log"), *self.out.glob("wandb/debug*.log")]:
+            log.unlink(missing_ok=True)
+
     def open(self, key: str, **described: Any) -> Any:
         """The run that was last opened for this key. If that cannot be added to, a new one, with nothing in it.
 

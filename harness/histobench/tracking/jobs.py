@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from histobench.api import IGNORE, pooled
-from histobench.store import Evaluation, Fit, Model, Record, Run
+from histobench.store import Evaluation, Model, Record, Run
 from histobench.store.identity import tracked_id
 from histobench.store.privacy import anonymise
 from histobench.tracking.client import PARTS, Destination
@@ -41,7 +41,7 @@ class JobRun:
             self._catch_up(fit.curves)
         for evaluation in own if images else []:
             self._run.log(_overlays(run, evaluation))
-        self._run.summary.update(_summary(fit, own) | ({"name": given} if given else {}))
+        self._run.summary.update(_summary(record.model, own) | ({"name": given} if given else {}))
         self.close(failed=own[-1].status != "complete")
         for part, what in zip(PARTS, (content, fit and fit.curves, images and content), strict=True):
             if what:
@@ -52,6 +52,7 @@ class JobRun:
         run, self._run = self._run, None
         if run is not None:
             run.finish(exit_code=int(failed))
+            self._destination.remove_logs()
 
     def _catch_up(self, curves: Mapping[str, Sequence[tuple[int, float]]]) -> None:
         steps: dict[int, dict[str, float]] = {}
@@ -85,9 +86,9 @@ def _config(model: Model, evaluation: Evaluation) -> dict[str, Any]:
     return nodes | problem | asked | {"device": evaluation.device, "metrics": metrics, "entry": model.family}
 
 
-def _summary(fit: Fit | None, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
+def _summary(model: Model, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
     summary: dict[str, Any] = {"status": evaluations[-1].status}
-    if fit:
+    if fit := model.fit:
         summary |= {"fit_s": fit.cost.work_s, "peak_mb": fit.cost.peak_mb, "peak_gpu_mb": fit.cost.peak_gpu_mb}
         summary |= {"encode_s": fit.cost.encode_s}
         summary |= {"parameters": fit.parameters, "threshold": fit.threshold, "hardware": fit.cost.hardware.name}
@@ -96,8 +97,10 @@ def _summary(fit: Fit | None, evaluations: Sequence[Evaluation]) -> dict[str, An
             values = evaluation.columns | {
                 f"shift/{name}": shifted.score for name, shifted in evaluation.shifts.items()
             }
-            values |= {"score": pooled(evaluation.cases), "predict_s": cost.work_s, "shared": cost.shared}
-            values["s_per_mm2"] = cost.work_s / sum(case.area_mm2 for case in evaluation.cases)
+            values["score"] = pooled(evaluation.cases)
+            if model.recipe.reads_pixels:
+                area_mm2 = sum(case.area_mm2 for case in evaluation.cases)
+                values |= {"predict_s": cost.work_s, "shared": cost.shared, "s_per_mm2": cost.work_s / area_mm2}
             summary |= {f"{evaluation.split}/{name}": value for name, value in values.items()}
     return {name: value for name, value in summary.items() if value is not None}
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from histobench.board.results import read_results
-from histobench.board.rows import Row, columns_of
+from histobench.board.rows import Row, columns_of, timed
 from histobench.board.selection import View
 from histobench.board.summary import Summary
 from histobench.errors import UserError
@@ -85,14 +85,14 @@ def _send(destination: Destination, key: str, name: str, notes: str, tables: dic
 
     if destination.has(key, tables):
         return False
-    with destination.open(key, name=name, job_type="leaderboard", notes=notes) as run:
+    with destination.writing(key, name=name, job_type="leaderboard", notes=notes) as run:
         logged: dict[str, Any] = {
             title: wandb.Table(columns=list(rows[0]), data=[list(row.values()) for row in rows])
             for title, rows in tables.items()
         }
         if board := tables.get("leaderboard"):
             score = "score" if board[0]["split"] == "test" else "val_score"
-            points: list[Any] = [[row["name"], row["s_per_mm2"], row[score]] for row in board if row[score] is not None]
+            points: list[Any] = [[row["name"], row["s_per_mm2"], row[score]] for row in timed(board)]
             chart = wandb.Table(columns=["entry", "s_per_mm2", score], data=points)
             logged["score_against_time"] = wandb.plot.scatter(chart, "s_per_mm2", score, title="Score against time")
             run.summary.update(

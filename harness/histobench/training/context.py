@@ -47,6 +47,7 @@ class FitContext(Context):
     precision: str = "float32"
     curves: Curves = field(default_factory=dict)
     startups_s: list[float] = field(default_factory=list)
+    thresholds_chosen: list[float] = field(default_factory=list)
     _overflows: Counter[str] = field(default_factory=Counter)
 
     def report(self, step: int, **values: float) -> None:
@@ -95,12 +96,17 @@ class FitContext(Context):
         return score
 
     def best_threshold(self) -> float:
-        return thresholds.best_for_pixels(block for each in self._on_val() for block in comparisons(*each))
+        return self._chosen(
+            thresholds.best_for_pixels(block for each in self._on_val() for block in comparisons(*each))
+        )
 
     def best_nucleus_threshold(self) -> float:
-        return thresholds.best_for_nuclei(
-            (overlaps_of(case, prediction), prediction.nucleus_scores) for case, prediction in self._on_val()
-        )
+        found = ((overlaps_of(case, prediction), prediction.nucleus_scores) for case, prediction in self._on_val())
+        return self._chosen(thresholds.best_for_nuclei(found))
+
+    def _chosen(self, threshold: float) -> float:
+        self.thresholds_chosen.append(threshold)
+        return threshold
 
     def _on_val(self) -> Iterator[tuple[OpenCase, Prediction]]:
         for case in self.track(self.val, "trying on val"):

@@ -5,6 +5,7 @@ import shutil
 import time
 from functools import reduce
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -47,6 +48,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         return Spent(work_s=work_s, shared=clock.was_shared(), hardware=clock.hardware())
 
     checkpoints, curves = Checkpoints(run.checkpoints, plan.job.checkpoint_s, spent), Curves()
+    thresholds: list[float] = []
     if is_fitted:
         context = FitContext(
             **vars(plan.setup),
@@ -63,6 +65,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
             precision=clock.device.precision,
             curves=curves,
             startups_s=startups_s,
+            thresholds_chosen=thresholds,
         )
         method.fit(plan.open("train"), val, context)
     elif method.trains():  # it works without labels too
@@ -84,10 +87,22 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         cost=cost,
         curves=curves,
         threshold=method.threshold,
+        chosen_on_val=_chosen_on_val(method, bool(recipe.steps and val), thresholds),
         parameters=parameters,
         checksums=checksums,
         weights=identity.weights_id(checksums),
     )
+
+
+def _chosen_on_val(
+    method: Method, is_trained: bool, thresholds: list[float]
+) -> list[Literal["checkpoint", "threshold"]]:
+    chosen: list[Literal["checkpoint", "threshold"]] = []
+    if is_trained and method.chooses_checkpoint:
+        chosen.append("checkpoint")
+    if thresholds:
+        chosen.append("threshold")
+    return chosen
 
 
 def _prepare_folder(plan: Plan) -> None:

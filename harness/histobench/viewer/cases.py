@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from histobench.api import Box, Slide
+from histobench.api import Box, Size, Slide
 from histobench.labels.maps import Map
 from histobench.slides import overview_of
 from histobench.slides.pyramid import trim_tiles
@@ -48,11 +48,20 @@ class Layer:
     colours: Sequence[str | None] = ()
 
 
+class Readable(Protocol):
+    """As a `Map` is."""
+
+    @property
+    def size(self) -> Size: ...
+
+    def read(self, box: Box, grid: Size) -> np.ndarray: ...
+
+
 @dataclass(frozen=True)
 class Overlay:
     """`labelled` is the part of the map that has labels."""
 
-    map: Map
+    map: Readable
     layers: Sequence[Layer]
     legend: Sequence[Key]
     note: str = ""

@@ -11,14 +11,17 @@ from histobench.api import Box, Size
 from histobench.store.colours import TARGET
 from histobench.viewer.cases import Overlay
 
-OUTLINE_PX = 2
+OUTLINE_PX, STRIPE_PX = 2, 3
 FADE = 32
 """Scores below this, of 255, fade to clear."""
 COMPARED_PX = 2048
 
 
 def painted(overlay: Overlay, box: Box, grid: Size, outline: bool) -> np.ndarray:
-    """(height, width, 4) uint8 RGBA of a box inside the grid. A filled object has a darker edge."""
+    """(height, width, 4) uint8 RGBA of a box inside the grid. A filled object has a darker edge.
+
+    Where layers overlap, they take turns in stripes, so that none hides another.
+    """
     wider = box.grown(OUTLINE_PX).clipped(Box(0, 0, *grid))
     channels, rgba = overlay.map.read(wider, grid), np.zeros((wider.height, wider.width, 4), np.uint8)
     square = np.ones((2 * (OUTLINE_PX if outline else 1) + 1,) * 2, np.uint8)
@@ -31,6 +34,9 @@ def painted(overlay: Overlay, box: Box, grid: Size, outline: bool) -> np.ndarray
                 colours[~is_edge] = 0
             else:
                 colours[is_edge, :3] //= 2
+        rows, columns = np.nonzero(rgba[..., 3] & colours[..., 3])
+        yields = (rows + wider.y + columns + wider.x) // STRIPE_PX % 2 == 0
+        colours[rows[yields], columns[yields]] = 0
         cv2.copyTo(colours, np.ascontiguousarray(colours[..., 3]), rgba)
     return rgba[box.within(wider).slices]
 

@@ -12,7 +12,7 @@ from histobench import discovery
 from histobench.api import IGNORE, Box, Classes, Method, OpenCase, Setup, Size, Task, UserError
 from histobench.cohort import Case
 from histobench.events import Progressed, Send
-from histobench.files import atomic, content_digest, digest
+from histobench.files import atomic, content_digest, digest, file_key
 from histobench.inference.loading import Loaded, load
 from histobench.labels.maps import Read, write_map
 from histobench.planning.transfer import model_classes
@@ -22,7 +22,9 @@ from histobench.store import Choice, DeviceKind, Run
 from histobench.tasks import TASKS
 
 BLOCK_PX = 2048
-LABELS, SCORES, FOUND, MISSED, FALSE = CHANNELS = range(5)
+LABELS, SCORES, FOUND, MISSED, FALSE = range(5)
+NUMBER_CHANNELS = {MISSED: (5, 6), FALSE: (7, 8)}
+"""A mark repeats every 255 nuclei. In a map of nuclei, these hold the two further bytes of each one's number."""
 
 
 class Counts(BaseModel):
@@ -41,9 +43,21 @@ class Subject:
     classes: Classes
     mpp: float
     task: Task
+    files: tuple[str, ...]
+    """The keys of the image and the annotation, as they were when they were checked."""
 
     def open(self) -> OpenCase:
         return OpenCase(self.case, self.classes, self.mpp, self.task)
+
+
+def files_of(case: Case) -> tuple[str, ...]:
+    return tuple(file_key(path) if path.exists() else "" for path in (case.image, case.annotation))
+
+
+def numbers_in(values: np.ndarray, channel: int) -> np.ndarray:
+    """From a map of nuclei: a number of its own for each that was missed, or for each that is spurious."""
+    low, high = (values[..., each].astype(np.int32) for each in NUMBER_CHANNELS[channel])
+    return (high << 16 | low << 8 | values[..., channel]) * (values[..., channel] > 0)
 
 
 def make_truth(subject: Subject, path: Path, send: Send) -> None:
@@ -52,7 +66,7 @@ def make_truth(subject: Subject, path: Path, send: Send) -> None:
     def read(box: Box, grid: Size) -> np.ndarray:
         return _marks(case, case.annotation.read, case.annotation.nuclei, box, grid)[..., None]
 
-    _write(path, case, read, 1, Counts(labelled=_labelled(case)), send)
+    _write(path, subject, case, read, 1, Counts(labelled=_labelled(case)), send)
 
 
 def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKind, path: Path, send: Send) -> None:
@@ -64,12 +78,17 @@ def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKi
     )
     send(Progressed("counting", 0, 0))
     counted = tally(case, prediction, {})
+    finds_nuclei = TASKS[case.task].finds_nuclei
     errors, amounts = TASKS[case.task].errors(case, prediction, counted.confusion)
 
     def read(box: Box, grid: Size) -> np.ndarray:
         predicted = [_marks(case, prediction.labels, prediction.nuclei, box, grid), prediction.score_bytes(box, grid)]
         is_scored = case.annotation.read(box, grid) != IGNORE
-        return np.stack([each.astype(np.uint8) * is_scored for each in (*predicted, *errors(box, grid))], axis=2)
+        kinds = errors(box, grid)
+        if finds_nuclei:
+            further = [(ids // IGNORE >> shift) & 255 for ids in kinds[1:] for shift in (0, 8)]
+            kinds = [*map(mark, kinds), *further]
+        return np.stack([each.astype(np.uint8) * is_scored for each in (*predicted, *kinds)], axis=2)
 
     counts = Counts(
         labelled=_labelled(case),
@@ -78,7 +97,7 @@ def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKi
         denominator=counted.denominator,
         amounts=amounts,
     )
-    _write(path, case, read, len(CHANNELS), counts, send)
+    _write(path, subject, case, read, 9 if finds_nuclei else 5, counts, send)
 
 
 @cachetools.cached({}, key=lambda run, method, device, subject: repr([run, method, device, subject.classes.names]))
@@ -102,7 +121,10 @@ def _marks(case: OpenCase, labels: Read, nuclei: Read, box: Box, grid: Size) -> 
     """Each region's class from 1, or a mark that tells each nucleus from its neighbours."""
     if not TASKS[case.task].finds_nuclei:
         return labels(box, grid) + np.uint8(1)
-    ids = nuclei(box, grid)
+    return mark(nuclei(box, grid))
+
+
+def mark(ids: np.ndarray) -> np.ndarray:
     return ((ids % IGNORE + 1) * (ids > 0)).astype(np.uint8)
 
 
@@ -110,7 +132,7 @@ def _labelled(case: OpenCase) -> Box:
     return Box.around(case.annotation.boxes or [Box(0, 0, *case.annotation.size)])
 
 
-def _write(path: Path, case: OpenCase, read: Read, channels: int, counts: Counts, send: Send) -> None:
+def _write(path: Path, subject: Subject, case: OpenCase, read: Read, channels: int, counts: Counts, send: Send) -> None:
     """On the annotation's grid, which is the one that is scored. Only the parts with labels are read."""
     size, boxes = case.annotation.size, _boxes_on(case)
 
@@ -125,6 +147,8 @@ def _write(path: Path, case: OpenCase, read: Read, channels: int, counts: Counts
     with atomic(path) as draft:
         mpp = case.slide.mpp * case.slide.size.width / size.width
         write_map(draft, sparsely, size, mpp, description=counts.model_dump_json())
+        if files_of(subject.case) != subject.files:
+            raise UserError(f"The files of {case.name} changed since it was scored. Repeat the run's command.")
 
 
 def _boxes_on(case: OpenCase) -> Callable[[Size], list[Box]]:

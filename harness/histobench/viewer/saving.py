@@ -4,11 +4,13 @@ import io
 import math
 import tempfile
 import textwrap
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 from PIL import ImageColor
 
 from histobench.api import Box, Slide, UserError
@@ -17,8 +19,11 @@ from histobench.labels.writing import geojson
 from histobench.prediction.scale_bar import add_scale_bar
 from histobench.viewer.cases import Overlay, tissue_of
 from histobench.viewer.drawing import painted
+from histobench.viewer.making import numbers_in
 
 PANEL_PX, PANEL_IN, DPI = 1200, 4, 300
+LEGEND_LETTERS = 52
+"""So many fit under a panel."""
 
 Panel = tuple[str, Overlay | None]
 
@@ -39,7 +44,8 @@ def figure(
     rgb = tissue_of(slide, box.scaled(slide.size, slide.size_at(tissue_mpp)), tissue_mpp)
     extent, grid = (0, box.width, box.height, 0), slide.size_at(mpp)
     across = len(panels) if len(panels) < 4 else math.ceil(len(panels) / 2)
-    down, height_in = math.ceil(len(panels) / across), PANEL_IN * min(1.5, box.height / box.width) + 0.9
+    down, lines = math.ceil(len(panels) / across), max(_legend_layout(overlay)[2] for _, overlay in panels)
+    height_in = PANEL_IN * min(1.5, box.height / box.width) + 0.8 + 0.18 * lines
     with rc_context(STYLE):
         drawn = Figure((PANEL_IN * across, height_in * down), DPI, layout="constrained")
         for number, (title, overlay) in enumerate(panels, 1):
@@ -69,11 +75,30 @@ def errors_geojson(slide: Slide, errors: Overlay, are_nuclei: bool) -> bytes:
             for layer, key in list(zip(errors.layers, errors.legend, strict=True))[1:]:
 
                 def read(box: Box, channel: int = layer.channel) -> np.ndarray:
-                    return errors.map.read(box, size)[..., channel] if box.clipped(labelled).area else np.zeros((1, 1))
+                    if not box.clipped(labelled).area:
+                        return np.zeros((1, 1))
+                    values = errors.map.read(box, size)
+                    return numbers_in(values, channel) if are_nuclei else values[..., channel]
 
-                for _, area in patches(read, xs, ys):
+                found = patches(read, xs, ys)
+                for area in _whole_nuclei(found) if are_nuclei else (area for _, area in found):
                     add(area, "detection" if are_nuclei else "annotation", key.name, ImageColor.getrgb(key.colour), {})
         return path.read_bytes()
+
+
+def _whole_nuclei(parts: Iterable[tuple[int, Any]]) -> list[Any]:
+    """A nucleus is one object, even where its pixels touch only by their corners."""
+    by_number = defaultdict(list)
+    for number, area in parts:
+        by_number[number].append(area)
+    return [own[0] if len(own) == 1 else shapely.multipolygons(own) for own in by_number.values()]
+
+
+def _legend_layout(overlay: Overlay | None) -> tuple[list[str], int, int]:
+    """Its names, and the columns and lines that they take under a panel."""
+    names = [textwrap.fill(key.name, LEGEND_LETTERS) for key in overlay.legend] if overlay else []
+    columns = max(1, min(3, LEGEND_LETTERS // (max(map(len, names), default=0) + 4)))
+    return names, columns, math.ceil(sum(name.count("\n") + 1 for name in names) / columns)
 
 
 def _add_legend(axes: Any, overlay: Overlay) -> None:
@@ -81,10 +106,10 @@ def _add_legend(axes: Any, overlay: Overlay) -> None:
     from matplotlib.patches import Patch
 
     if overlay.legend:
-        marks = [Patch(color=key.colour) for key in overlay.legend]
-        names = [key.name for key in overlay.legend]
-        style = {"ncols": 3, "frameon": False, "fontsize": 8, "handlelength": 1, "columnspacing": 1, "borderpad": 0}
-        axes.legend(marks, names, loc="upper left", bbox_to_anchor=(0, 0), **style)
+        marks = [Patch(facecolor=key.colour, edgecolor="black", linewidth=0.5) for key in overlay.legend]
+        names, columns, _ = _legend_layout(overlay)
+        style = {"frameon": False, "fontsize": 8, "handlelength": 1, "columnspacing": 1, "borderpad": 0}
+        axes.legend(marks, names, loc="upper left", bbox_to_anchor=(0, 0), ncols=columns, **style)
     else:
         bar = axes.inset_axes((0, -0.06, 0.5, 0.03))
         axes.figure.colorbar(ScalarMappable(cmap="viridis"), bar, orientation="horizontal").ax.tick_params(labelsize=8)

@@ -11,7 +11,7 @@ import numpy as np
 from histobench.api import Slide, UserError
 from histobench.board.boards import Board, make_boards
 from histobench.board.damage import damage_in
-from histobench.cohort import CaseFacts, Cohort, with_one_spelling
+from histobench.cohort import Case, CaseFacts, Cohort, with_one_spelling
 from histobench.cohort.facts import facts_of
 from histobench.cohort.manifest import read_own_columns
 from histobench.entries import make_entries
@@ -30,14 +30,14 @@ from histobench.store import (
     identity,
     read_store,
 )
+from histobench.store.colours import ERRORS
 from histobench.tasks import TASKS
 from histobench.viewer import making
 from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCase, Urgency, open_slide
 from histobench.viewer.orders import Maker, Orders
 
-ERROR_COLOURS = {making.FOUND: "#009e73", making.MISSED: "#f0e442", making.FALSE: "#56b4e9"}
-"""Of Okabe and Ito's colours, those that also stand out on pink and purple."""
-MAP_FORMAT = 1
+ERROR_COLOURS = dict(zip((making.FOUND, making.MISSED, making.FALSE), ERRORS, strict=True))
+MAP_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,7 @@ class ScoredCase(ShownCase):
     source: DataSet
     orders: Orders
     by_entry: dict[str, Result] = field(default_factory=dict)
+    _checked: tuple[tuple[str, ...], CaseFacts] | None = None
 
     @property
     def has_nuclei(self) -> bool:
@@ -87,7 +88,8 @@ class ScoredCase(ShownCase):
 
     def overlay(self, kind: Kind, entry: str, urgency: Urgency = "now") -> Overlay:
         facts, data = self._facts, self.source.data
-        subject = making.Subject(facts.case, self.source.cohort.classes, facts.mpp, data.task)
+        assert self._checked
+        subject = making.Subject(facts.case, self.source.cohort.classes, facts.mpp, data.task, self._checked[0])
         if kind == "truth":
             key, maker, work = [facts.digest], Maker("truth"), partial(making.make_truth, subject)
         elif result := self.by_entry.get(entry):
@@ -115,11 +117,22 @@ class ScoredCase(ShownCase):
         return Overlay(made, *shown, _discrepancy(counts, result.case), counts.labelled)
 
     @cached_property
+    def _case(self) -> Case:
+        if not (case := next((each for each in self.source.cohort.cases if each.name == self.name), None)):
+            raise UserError(f"{self.source.cohort.name} no longer lists {self.name}.")
+        return case
+
+    @property
     def _facts(self) -> CaseFacts:
+        """They are checked again whenever one of the case's files has changed."""
+        files = making.files_of(self._case)
+        if not self._checked or self._checked[0] != files:
+            self._checked = files, self._checked_facts()
+        return self._checked[1]
+
+    def _checked_facts(self) -> CaseFacts:
         cohort, data = self.source.cohort, self.source.data
-        if not (case := next((each for each in cohort.cases if each.name == self.name), None)):
-            raise UserError(f"{cohort.name} no longer lists {self.name}.")
-        facts = facts_of(case, cohort)
+        facts = facts_of(self._case, cohort)
         has_same_classes = (list(cohort.classes.names), cohort.classes.target) == (data.classes, data.target)
         if not (has_same_classes and any(self._is_as_scored(facts, each.case) for each in self.by_entry.values())):
             raise self._changed()
@@ -194,7 +207,7 @@ def _seeds(board: Board) -> Iterator[tuple[str, ScoredModel]]:
     for entry in board.entries:
         for seed in entry.seeds if entry.is_complete and entry.model.pooled <= entry.scored.out_of_fold else []:
             if seed.holder.record.is_whole:
-                yield entry.name + f", seed {seed.model.seed}" * (len(entry.seeds) > 1), seed
+                yield f"seed {seed.model.seed} of {entry.name}" if len(entry.seeds) > 1 else entry.name, seed
 
 
 def _measures(case: CaseScore, target: int) -> tuple[float | None, float]:

@@ -44,7 +44,7 @@ class Ensemble(Method):
         used = [each.method.device_used() or each.device for each in self._members]
         first = max(used, key=lambda device: device.kind != "cpu")
         backends, precisions = (dict.fromkeys(getattr(each, key) for each in used) for key in ("backend", "precision"))
-        return Device(first.kind, first.name, " + ".join(backends), " + ".join(precisions))
+        return Device(first.kind, first.name, *(" + ".join(filter(None, each)) for each in (backends, precisions)))
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         self.threshold = 0.5

@@ -49,6 +49,7 @@ class Blob(Learning, Stages, Method):
 
     tasks = ("regions", "nuclei")
     target_only = True
+    chooses_checkpoint = True
     needs_labels = False
     uses_gpu = False  # the stages run on the CPU, and the classifier is too small to gain from a GPU
     steps = {"smoke": 6, "cpu": 500, "paper": 5000}

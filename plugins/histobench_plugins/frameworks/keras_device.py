@@ -31,7 +31,8 @@ def start_keras(setup: Setup, mixed_precision: bool = False, deterministic: bool
         if setup.device == "cuda":
             raise UserError("device=cuda needs Keras on torch, but a plugin has already imported TensorFlow.")
         tf.config.set_visible_devices([], "GPU")
-        device = Device()
+        imported = "Keras cannot use the GPU, because a plugin has already imported TensorFlow."
+        device = Device(why_not_gpu=imported if device.kind == "cuda" else device.why_not_gpu)
     mixed = mixed_precision and not setup.full_precision and device.kind == "cuda"
     keras.config.set_dtype_policy("mixed_float16" if mixed else "float32")
     backend = f"keras-{keras.backend.backend()}"

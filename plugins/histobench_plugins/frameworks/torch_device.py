@@ -1,6 +1,7 @@
 """torch's device and precision, and transfers that do not wait for it."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,29 +23,36 @@ class Cuda(Device):
 def take_device(setup: Setup, mixed_precision: bool) -> Device:
     """Mixed precision is bfloat16 where the hardware has it, float16 on older GPUs, and off on other CPUs."""
     mixed_precision = mixed_precision and not setup.full_precision
-    if setup.device != "cpu" and not (obstacle := _cuda_obstacle()):
+    obstacle = "" if setup.device == "cpu" else _cuda_obstacle()
+    if setup.device != "cpu" and not obstacle:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats its sums only with this
         torch.backends.cudnn.allow_tf32 = False  # else float32 would be rounded to 10 bits in convolutions
         half = "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
         return Cuda("cuda", torch.cuda.get_device_name(), "torch", half if mixed_precision else "float32")
+    reason = obstacle and (
+        f"torch {torch.__version__} cannot use this GPU: {obstacle.rstrip('.')}. "
+        "Update the driver, or install a build of torch for this card and its driver, from pytorch.org."
+    )
     if setup.device == "cuda":
-        raise UserError(
-            f"device=cuda, but torch {torch.__version__} cannot use this GPU: {obstacle}. "
-            "Install a build of torch for this card and its driver, from pytorch.org."
-        )
+        raise UserError(f"device=cuda, but {reason}")
     native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return Device(backend="torch", precision="bfloat16" if mixed_precision and native else "float32")
+    return Device(
+        backend="torch", precision="bfloat16" if mixed_precision and native else "float32", why_not_gpu=reason
+    )
 
 
-def _cuda_obstacle() -> str | None:
+def _cuda_obstacle() -> str:
     """A card can be visible though this build has no kernels for it, as CUDA 13's have none for a V100."""
-    if not torch.cuda.is_available():
-        return "it finds no CUDA device"
+    with warnings.catch_warnings(record=True) as said:  # of a driver that is too old, torch only warns
+        warnings.simplefilter("always")
+        is_available = torch.cuda.is_available()
+    if not is_available:
+        return str(said[0].message).partition(" (Triggered")[0] if said else "it finds no CUDA device"
     try:
         torch.ones(1, device="cuda").item()
     except RuntimeError as error:
         return str(error).splitlines()[0]
-    return None
+    return ""
 
 
 def require_determinism(device: Device, required: bool) -> None:

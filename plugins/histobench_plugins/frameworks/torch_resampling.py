@@ -4,7 +4,7 @@ Its own kernels scatter their gradients in any order, and their deterministic tw
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -21,33 +21,34 @@ class RepeatableResampling(TorchFunctionMode):
 
 
 def _adaptive_avg_pool2d(images: Tensor, output_size: Any) -> Tensor:
-    height, width = output_size if isinstance(output_size, Sequence) else (output_size, output_size)
-    return _separably(images, functional.adaptive_avg_pool2d, height, width)
+    return _separably(images, output_size, "average")
 
 
 def _interpolate(images: Tensor, size: Any = None, scale_factor: Any = None, **options: Any) -> Tensor:
     if options["mode"] not in ("bilinear", "bicubic") or not images.requires_grad:
         return functional.interpolate(images, size, scale_factor, **options)
-    given = scale_factor if size is None else size
-    height, width = given if isinstance(given, Sequence) else (given, given)
-
-    def resize(basis: Tensor, sides: tuple[Any, Any]) -> Tensor:
-        if size is None:
-            return functional.interpolate(basis, scale_factor=(float(sides[0]), 1.0), **options)
-        return functional.interpolate(basis, (sides[0], basis.shape[3]), **options)
-
-    return _separably(images, resize, height, width)
+    if size is None:
+        return _separably(images, scale_factor, "scale", **options)
+    return _separably(images, size, "size", **options)
 
 
-def _separably(images: Tensor, resize: Callable[[Tensor, Any], Tensor], height: Any, width: Any) -> Tensor:
-    """Resizing is linear along each axis, so it is two matrix products. Resizing an identity gives each matrix."""
-    identity = partial(torch.eye, device=images.device)
+def _separably(images: Tensor, wanted: Any, how: str, **options: Any) -> Tensor:
+    """Resizing is linear along each axis, so it is two matrix products."""
+    sides = zip(images.shape[-2:], wanted if isinstance(wanted, Sequence) else (wanted, wanted), strict=True)
     with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):
-        down, across = (
-            resize(identity(side)[None, None], (wanted, None))[0, 0]
-            for side, wanted in zip(images.shape[-2:], (height, width), strict=True)
-        )
+        down, across = (_matrix(side, own, how, images.device, **options) for side, own in sides)
         return (down @ (images.float() @ across.T)).to(images.dtype)
+
+
+@lru_cache(maxsize=256)
+def _matrix(side: int, wanted: Any, how: str, device: torch.device, **options: Any) -> Tensor:
+    """Resizing an identity gives it."""
+    basis = torch.eye(side, device=device)[None, None]
+    if how == "average":
+        return functional.adaptive_avg_pool2d(basis, (wanted, None))[0, 0]
+    if how == "scale":
+        return functional.interpolate(basis, scale_factor=(float(wanted), 1.0), **options)[0, 0]
+    return functional.interpolate(basis, (wanted, side), **options)[0, 0]
 
 
 def _grid_sample(images: Tensor, grid: Tensor, **options: Any) -> Tensor:

@@ -45,6 +45,8 @@ CPU_BATCH, GPU_BATCH = 4, 16
 class Probe(Options, ScoresOnDevice):
     """A small head on a frozen vision transformer. Its features are cached, so further seeds and folds are quick."""
 
+    chooses_checkpoint = True
+
     overlap: Annotated[float, Field(ge=0, le=0.5)] = predict_option(0.25)
     """The share by which prediction's windows overlap."""
 

@@ -37,7 +37,7 @@ def windows_of(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Batches of augmented pixels and labels. The case's own pixels seed them, so folds share them too."""
     seed = zlib.crc32(case.pixels(case.middle(16, options.mpp), options.mpp).tobytes())
-    own = dataclasses.replace(context, seed=seed, workers=0)
+    own = dataclasses.replace(context, seed=seed, workers=context.workers if count > batch else 0)
     crops = Crops([case], own, side_px, options.mpp, pixels=options.training_pixels)
     for first in range(0, count, batch):
         rgb, labels = zip(*(crops.batch(index, 1) for index in range(first, min(first + batch, count))), strict=True)

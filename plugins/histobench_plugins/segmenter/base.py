@@ -67,6 +67,7 @@ class Segmenter(Options):
     presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128, "evenness": 0, "scales": NUCLEUS_SCALES}}
     earlier_defaults = {"split_by": "border"}
     tasks = ("regions", "nuclei")
+    chooses_checkpoint = True
 
     @abstractmethod
     def network(self, classes: int) -> "nn.Module":

@@ -46,6 +46,7 @@ class TileCnn(Options):
     step_px: Literal[8, 16, 32, 64, 128] = predict_option(32)
 
     target_only = True
+    chooses_checkpoint = True
     steps = {"smoke": 10, "cpu": 3000, "paper": 100_000}
     presets = {"paper": PAPER}
 
@@ -59,7 +60,9 @@ class TileCnn(Options):
     def start(self, setup: Setup) -> Device:
         """Predicting on a CPU needs no Keras, whose import would take longer than a slide."""
         needs_keras = setup.training or setup.device != "cpu"
-        device = start_keras(setup, self.mixed_precision, self.deterministic) if needs_keras else Device()
+        device = (
+            start_keras(setup, self.mixed_precision, self.deterministic) if needs_keras else Device(backend="numpy")
+        )
         self._used = Device(backend="numba")
         self._one_pass: OnePass
         if device.kind == "cpu":

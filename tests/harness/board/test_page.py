@@ -17,12 +17,23 @@ from skimage.color import deltaE_cie76, rgb2lab
 
 from histobench.api import Classes, Report
 from histobench.board.publish import export_results, write_results
-from histobench.inspection.pictures import OPACITY
 from histobench.literals import literal
 from histobench.store import palette_of
 from histobench.studies.report import write_report
 from made_up import case, store
-from scenes import ROOT, board_of, call, edit, histobench, program, run_on, write_dataset
+from scenes import (
+    ROOT,
+    assert_no_words_overprint,
+    board_of,
+    call,
+    edit,
+    histobench,
+    load,
+    program,
+    run_on,
+    save,
+    write_dataset,
+)
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b%", r"x|y\input{z} $&#^~ [1](b) *c*", "Zoë Łódź 乳腺"]
 PRIVATE = "Smith", "secret folder", "images/3", "base64", "no luck"
@@ -37,12 +48,8 @@ def visit(browser):
         page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
         for event in "pageerror", "dialog", "console":
             page.on(event, lambda happened: events.append(happened))
-        page.on(
-            "request",
-            lambda request: (
-                request.url.startswith("data:") or request.is_navigation_request() or events.append(request)
-            ),
-        )
+        own = "data:", out.as_uri()
+        page.on("request", lambda request: request.url.startswith(own) or events.append(request))
         page.goto((out / "index.html").as_uri())
         return page
 
@@ -57,6 +64,12 @@ def real(tmp_path_factory):
     sweep = "method=constant,darkness,faulty", "methods.faulty.fault=raise", "methods.darkness.rate=0.25"
     run_on(data, "-m", *sweep, "augment=none", "seed=0,1", "budget=smoke", "metrics=robustness", succeeds=False)
     return data.parent / "runs"
+
+
+@pytest.fixture(scope="module")
+def tiger(tmp_path_factory):
+    write_results(out := shutil.copytree(ROOT / "leaderboards/tiger", tmp_path_factory.mktemp("tiger") / "board"))
+    return out
 
 
 @pytest.fixture
@@ -95,11 +108,14 @@ def test_an_entry_opens_with_its_cases_curves_and_a_command_that_repeats_it(visi
     assert histobench(*arguments, cwd=real.parent).stderr.count("already done") == 2
 
 
-def test_no_label_of_a_crowded_plot_covers_another(visit, tmp_path):
-    write_results(shutil.copytree(ROOT / "leaderboards/tiger", tmp_path / "board"))
-    labels = visit(tmp_path / "board").locator("#b1 .plot a text")
+def test_no_label_of_a_crowded_plot_covers_another(visit, tiger):
+    assert_no_label_covers_another(visit(tiger))
+
+
+def assert_no_label_covers_another(page):
+    labels = page.locator("#b1 .plot a text")
     boxes = labels.evaluate_all("all => all.map(each => each.getBBox()).map(b => [b.x, b.y, b.width])")
-    assert labels.last.text_content().startswith("1. ") and len(boxes) > 10
+    assert labels.last.text_content() == "1" and len(boxes) > 10
     for (x, y, width), (other_x, other_y, other_width) in itertools.combinations([box for box in boxes if box[2]], 2):
         assert abs(y - other_y) >= 13 or x + width <= other_x or other_x + other_width <= x
 
@@ -123,9 +139,8 @@ def test_on_a_phone_the_names_stay_beside_whatever_is_scrolled_to(visit, real):
 
 
 @pytest.mark.parametrize("way", ["landscape", "portrait"])
-def test_every_column_is_printed_on_a4(visit, tmp_path, way):
-    write_results(out := shutil.copytree(ROOT / "leaderboards/tiger", tmp_path / "board"))
-    page = visit(out)
+def test_every_column_is_printed_on_a4(visit, tiger, tmp_path, way):
+    page = visit(tiger)
     page.add_style_tag(content=f"@page {{ size: A4 {way}; }}")
     cells = page.locator(".board :is(th, tbody tr:first-child td)").all_inner_texts()
     page.pdf(path=tmp_path / "board.pdf", prefer_css_page_size=True)
@@ -154,6 +169,9 @@ def test_back_from_a_study_finds_the_filter_and_the_order_again(visit, real, tmp
     assert page.locator("th").all_inner_texts() == ["Val score", "Fit (seconds)", "method.lr"]
     page.go_back()
     assert shown(page) == ["constant", "darkness"] and page.input_value("input") == "cpu"
+    page.click("text=Study: tune")
+    page.click("text=Back to the board")
+    assert shown(page) == ["constant", "darkness"]
 
 
 def test_a_picture_is_enlarged_and_every_column_is_explained(visit, real):
@@ -164,6 +182,80 @@ def test_a_picture_is_enlarged_and_every_column_is_explained(visit, real):
     small = page.locator("details[open] img").first
     small.click()
     assert page.locator("dialog img").first.bounding_box()["width"] > 1.5 * small.bounding_box()["width"]
+    assert all(words in page.locator("dialog").inner_text() for words in ("darkness", "images/", "tumour", "stroma"))
+    page.click("dialog button:text('Close')")
+    assert not page.locator("dialog").is_visible()
+
+
+def test_on_a_phone_the_score_is_in_view_the_plot_is_legible_and_a_tap_enlarges(visit, real, tiger):
+    page = visit(tiger, width=390)
+    score = page.locator("td.score").first.bounding_box()
+    assert score["x"] + score["width"] <= 390
+    assert_no_label_covers_another(page)
+    page = visit(real, width=390)
+    page.click(".board a:text('darkness')")
+    (small := page.locator("details[open] img").first).click()
+    assert page.locator("dialog img").first.bounding_box()["width"] > 2 * small.bounding_box()["width"]
+
+
+def test_every_printed_page_with_rows_of_numbers_has_their_headings(visit, tiger, tmp_path):
+    visit(tiger).pdf(path=tmp_path / "board.pdf", prefer_css_page_size=True)
+    printed = subprocess.check_output([program("pdftotext"), "-layout", tmp_path / "board.pdf", "-"], text=True)
+    rows = [re.search(r"^.*\d\.\d{3} +(\[|[+−-]?\d\.\d{3}).*$", sheet, re.M) and sheet for sheet in printed.split("\f")]
+    headings = r"\bRank\b|as scanned|\bMethod\b|\bEntry\b|\b1 +2 +3 +4\b|\bCohort\b"
+    assert sum(map(bool, rows)) > 3
+    for sheet in filter(None, rows):
+        assert re.search(headings, sheet[: re.search(r"\d\.\d{3} +(\[|[+−-]?\d\.\d{3})", sheet).start()]), sheet
+
+
+def test_unrelated_data_sets_share_no_table_and_no_filter(visit, tmp_path):
+    def add(data, **more):
+        for method, level in ("a", 90), ("b", 60):
+            store(tmp_path, method, [case(f"p{n}", level, 9, 9) for n in range(6)], data=data, dataset=data, **more)
+        write_results(tmp_path)
+
+    add("tissue")
+    page = visit(tmp_path)
+    page.fill("input", "b")
+    add("phantom", caveat="It is no tissue.", minute=1)
+    page.reload()
+    filters = {
+        each.locator("h2").inner_text().split(":")[0]: each.locator("input").input_value()
+        for each in page.locator("section:has(.board)").all()
+    }
+    assert filters == {"tissue": "b", "phantom": ""} and "ranks in each cohort" not in page.content()
+
+
+def test_a_long_name_is_whole_and_the_key_allows_for_unlike_hardware(visit, tmp_path):
+    name = "a segmenter of the laboratory with a very long name that goes on and on end"
+    for method, level, cpu, seconds in (name, 90, "Z80", 1), ("slow", 60, "6502", 9):
+        store(tmp_path, method, [case(f"p{n}", level + n, 9, 9) for n in range(6)], cpu=cpu, predict_s=seconds)
+    write_results(tmp_path)
+    panel = visit(tmp_path).locator(".panel:has(.plot)")
+    assert panel.locator(".key li").all_inner_texts() == [f"1. {name}, on Z80, 2 cores", "2. slow, on 6502, 2 cores"]
+    assert "none on the same hardware is both better and faster" in panel.inner_text()
+    export_results(tmp_path, tmp_path / "paper")
+    for figure in "plot.pdf", "forest.pdf":
+        assert_no_words_overprint(tmp_path / "paper" / figure)
+        text = subprocess.check_output([program("pdftotext"), tmp_path / "paper" / figure, "-"], text=True)
+        assert set(name.split()) <= set(text.replace(",", "").split())
+
+
+def test_a_newcomer_is_told_what_the_score_is_and_led_to_the_further_tables(visit, tiger, tmp_path):
+    page = visit(tiger)
+    assert "Dice is the overlap" in page.locator(".meaning").first.inner_text()
+    page.click("nav a:text('The ranks in each cohort')")
+    assert abs(page.locator("h3:text('The ranks in each cohort')").bounding_box()["y"]) < 100
+    write_results(out := shutil.copytree(ROOT / "leaderboards/tnbc", tmp_path / "board"))
+    assert "PQ, or panoptic quality" in visit(out).locator(".meaning").first.inner_text()
+
+
+def test_reading_a_tools_files_is_no_speed(visit, data, tmp_path):
+    run_on(data, "method=predictions", f"method.root={data / 'masks'}")
+    assert not visit(tmp_path / "runs").locator(".plot").count()
+    run_on(data, "method=constant")
+    theirs, ours = ([row[key] for key in ("s_per_mm2", "pareto")] for row in board_of(tmp_path / "runs"))
+    assert theirs == ["", ""] and all(ours) and visit(tmp_path / "runs").locator(".plot circle").count() == 1
 
 
 def test_the_page_tells_of_a_damaged_run(real, tmp_path):
@@ -191,11 +283,21 @@ def test_a_check_that_fails_takes_back_the_page_that_found_no_problems(data):
     assert call(*arguments) == 1 and "no problems" not in page.read_text() and "tumor" in page.read_text()
 
 
-def test_each_class_shows_on_fat_and_on_eosin():
-    colours = palette_of(Classes.of({str(code): [code] for code in range(8)}, "0"))[:8]
-    for tissue in (245, 243, 245), (225, 160, 200):
-        tinted = OPACITY * colours + (1 - OPACITY) * np.array(tissue)
-        assert deltaE_cie76(rgb2lab(tinted / 255), rgb2lab(np.array(tissue) / 255)).min() > 12
+def test_check_outlines_each_of_twelve_classes_in_a_colour_of_its_own_and_lists_each_cases(visit, data, tmp_path):
+    names = [f"class{code}" for code in range(1, 13)]
+    classes = ", ".join(f"{name}: [{code}]" for code, name in enumerate(names, 1))
+    (data / "dataset.yaml").write_text(f"target: class1\nclasses: {{{classes}}}\nignore: [0]\n")
+    for index in range(8):
+        stripes = np.arange(64, dtype=np.uint8) // 5 + 1
+        save(data / f"masks/{index}.png", np.tile(np.where(stripes > (12 if index else 3), 0, stripes), (48, 1)))
+    assert call("check", "dataset=folder", f"dataset.root={data}", f"out={tmp_path}") == 0
+    figures = visit(tmp_path / "check").locator("figure")
+    few, every = (figures.filter(has_text=f"images/{index}.png") for index in (0, 1))
+    assert [re.findall(r"class\d+", each.inner_text()) for each in (few, every)] == [names[:3], names]
+    colours = rgb2lab(palette_of(Classes.of({name: [code] for code, name in enumerate(names)}, "class1"))[:12] / 255)
+    assert min(deltaE_cie76(one, other) for one, other in itertools.combinations(colours, 2)) > 15
+    picture = rgb2lab(load(tmp_path / "check" / every.locator("img").get_attribute("src")) / 255)
+    assert all(np.mean(deltaE_cie76(picture, colour) < 12) > 0.003 for colour in colours)
 
 
 def test_no_images_leaves_out_pixels_names_and_paths_and_changes_no_number(real, tmp_path):

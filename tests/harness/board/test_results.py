@@ -137,3 +137,14 @@ def test_only_a_built_in_plugins_defaults_and_preset_leave_the_machine(tmp_path,
 def test_a_copied_run_is_no_second_seed(tmp_path):
     shutil.copytree(store(tmp_path, "m", CASES).folder, tmp_path / "copy")
     assert rows_of(tmp_path)[0]["seeds"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("encoder", "is_shown"),
+    [("owkin/phikon", True), ("hf-hub:MahmoodLab/UNI", True), ("/home/smith/own", False), ("a/b/c.pth", False)],
+)
+def test_a_published_encoder_is_named_in_an_export_and_a_path_is_not(tmp_path, encoder, is_shown):
+    record = store(tmp_path, "vit", [case("p", 9, 1, 1)]).read()
+    record.model.recipe.method = Choice(name="vit", options={"encoder": encoder}, changed=["encoder"])
+    record.model.recipe.shown = ["encoder"]
+    assert (encoder in anonymise(record).model.model_dump_json()) == is_shown

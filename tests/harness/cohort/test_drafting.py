@@ -161,3 +161,20 @@ def test_folders_named_after_splits_give_them_even_through_links(bare, tmp_path)
             (tmp_path / "linked" / split / part).symlink_to(bare / part)
     assert call("init", tmp_path / "linked", "--patient", "file") == 0
     assert [row["split"] for row in table_of(tmp_path / "linked/manifest.csv")] == ["train"] * 8 + ["test"] * 8
+
+
+def test_two_readers_masks_are_said_to_be_two(bare, capsys):
+    shutil.copytree((bare / "masks").rename(bare / "masks_reader1"), bare / "masks_reader2")
+    assert call("init", bare, "--patient", "file") == 1
+    assert "several annotations" in capsys.readouterr().err and not (bare / "manifest.csv").exists()
+
+
+def test_a_preview_or_a_zarr_folder_is_left_out_with_how_to_convert_it(bare, capsys):
+    save(bare / "images/9.vsi", load(bare / "images/0.png"), format="TIFF")
+    (bare / "images/10.ome.zarr/0").mkdir(parents=True)
+    write_json(bare / "images/10.ome.zarr/.zgroup", {"zarr_format": 2})
+    for number in 9, 10:
+        shutil.copy(bare / "masks/0.png", bare / f"masks/{number}.png")
+    assert call("init", bare, "--patient", "file") == 0 and len(table_of(bare / "manifest.csv")) == 8
+    said = " ".join(capsys.readouterr().out.split())
+    assert "holds only its preview. Convert it" in said and "an OME-Zarr folder. Convert it" in said

@@ -50,31 +50,42 @@ def test_sigterm_leaves_a_checkpoint_and_no_failure(data, tmp_path):
     assert {each.status for each in records_of(tmp_path / "runs")[0].evaluations} == {"running"}
 
 
-@needs_proc
-@pytest.mark.parametrize(
-    ("sent", "shown", "requeued"),
-    [
-        (signal.SIGTERM, "JobState=COMPLETING PreemptTime=2027-01-01T10:00:00", True),
-        (signal.SIGUSR2, "JobState=RUNNING PreemptTime=None", True),
-        (signal.SIGTERM, "JobState=COMPLETING PreemptTime=None", False),
-    ],
-    ids=["preempted", "out of time", "cancelled"],
-)
-def test_slurm_queues_a_stopped_job_again_and_it_ends_in_the_same_model(data, tmp_path, sent, shown, requeued):
-    scripts = {"sbatch": "echo Submitted batch job 7", "srun": "", "sacct": ""}
-    scripts["scontrol"] = f'echo "$@" >> {tmp_path}/asked; echo {shown}'
-    (tmp_path / "bin").mkdir()
+def with_slurm(folder, **scripts):
+    """An environment in which Slurm's commands are these lines of shell. `scontrol` notes what it was asked."""
+    scripts = {"sbatch": "echo Submitted batch job 7", "srun": "", "sacct": "", "squeue": "", "scontrol": ""} | scripts
+    scripts["scontrol"] = f'echo "$@" >> {folder}/asked; {scripts["scontrol"]}'
+    (folder / "bin").mkdir(exist_ok=True)
     for name, script in scripts.items():
-        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / "bin" / name).chmod(0o755)
-    env = environment(PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
-    submitter = start(data, *SLOW, "hydra/launcher=slurm_cpu", env=env)
+        (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / "bin" / name).chmod(0o755)
+    return environment(PATH=f"{folder}/bin:{os.environ['PATH']}")
+
+
+def submit_and_leave(data, *arguments, env):
+    """Returns the folder that a node's job is started with."""
+    submitter = start(data, *arguments, env=env)
     try:
-        wait_for(lambda: any(tmp_path.glob("runs/.sweeps/*/.submitit/7/7_submitted.pkl")))
+        wait_for(lambda: any(data.parent.glob("runs/.sweeps/*/.submitit/7/7_submitted.pkl")))
     finally:
         submitter.kill()
         submitter.communicate()
-    folder = next(tmp_path.glob("runs/.sweeps/*/.submitit")) / "%j"
+    return next(data.parent.glob("runs/.sweeps/*/.submitit")) / "%j"
+
+
+@needs_proc
+@pytest.mark.parametrize(
+    ("sent", "scontrol", "requeued"),
+    [
+        (signal.SIGTERM, "echo JobState=COMPLETING PreemptTime=2027-01-01T10:00:00", True),
+        (signal.SIGTERM, "[ $1 = show ] && echo JobState=PENDING Reason=BeginTime PreemptTime=None", True),
+        (signal.SIGUSR2, "echo JobState=RUNNING PreemptTime=None", True),
+        (signal.SIGTERM, "echo JobState=COMPLETING PreemptTime=None", False),
+    ],
+    ids=["preempted", "requeued by Slurm itself", "out of time", "cancelled"],
+)
+def test_slurm_queues_a_stopped_job_again_and_it_ends_in_the_same_model(data, tmp_path, sent, scontrol, requeued):
+    env = with_slurm(tmp_path, scontrol=scontrol)
+    folder = submit_and_leave(data, *SLOW, "hydra/launcher=slurm_cpu", env=env)
 
     def on_a_node():
         command = [sys.executable, "-P", "-m", "submitit.core._submit", folder]
@@ -90,6 +101,26 @@ def test_slurm_queues_a_stopped_job_again_and_it_ends_in_the_same_model(data, tm
         assert on_a_node().wait() == 0 and "Resuming" in next(tmp_path.glob("runs/*/log.txt")).read_text()
         run_on(data, *SLOW, "out=unbroken")
         assert outcome_of(tmp_path / "runs") == outcome_of(tmp_path / "unbroken")
+
+
+def test_a_command_submits_nothing_while_slurm_still_has_its_jobs(data, tmp_path):
+    keys, refusing = (*SLOW, "hydra/launcher=slurm_cpu"), "echo 'sbatch: error: invalid partition' >&2; exit 1"
+    submit_and_leave(data, *keys, env=with_slurm(tmp_path))
+    env = with_slurm(tmp_path, sbatch=refusing, squeue="echo 5; echo 7")
+    assert "`scancel 7`" in run_on(data, "-m", *keys, env=env, succeeds=False).stderr
+    for queue, more in ("echo 7", ["seed=1"]), ("echo 5", []):  # other runs, or the jobs have left the queue
+        env = with_slurm(tmp_path, sbatch=refusing, squeue=queue)
+        said = run_on(data, "-m", *keys, *more, env=env, succeeds=False).stderr
+        assert "Slurm did not accept the jobs: sbatch: error: invalid partition" in said and "lost" not in said
+
+
+def test_under_slurm_gpu_a_job_on_a_node_without_a_usable_card_stops(data, tmp_path):
+    env = with_slurm(tmp_path)
+    folder = submit_and_leave(data, *SLOW, "hydra/launcher=slurm_gpu", env=env)
+    command = [sys.executable, "-P", "-m", "submitit.core._submit", folder]
+    subprocess.run(command, cwd=tmp_path, env=env | {"SLURM_JOB_ID": "7", "SUBMITIT_EXECUTOR": "slurm"})
+    assert b"no NVIDIA GPU that can be used" in next(folder.parent.glob("7/*result.pkl")).read_bytes()
+    assert not records_of(tmp_path / "runs")
 
 
 @pytest.mark.parametrize(

@@ -180,3 +180,41 @@ def test_geojson_with_heights_open_rings_and_measurements_that_are_no_number_is_
     ring = [[*point, 0] for point in square(5, 5, 10)[:4]]
     content = feature("Tumor", ring, measurements={"area": float("nan")})
     assert np.array_equal(opened(content).read(WHOLE), painted((5, 5, 10, 0)))
+
+
+def test_halo_counts_from_the_scanned_area_rounded_down_and_skips_an_open_line(opened):
+    regions = [
+        ("Type='Polygon' HasEndcaps='0'", square(-200, -230, 50)),
+        ("Type='Polygon' HasEndcaps='0'", [(-140, -160), (-120, -110), (-80, -110), (-60, -160)]),
+    ]
+    found = opened(layers(layer("Name='Tumor'>", *regions, vertex="V")), "a.annotations", origin=(300, 511))
+    assert np.array_equal(found.read(WHOLE), painted((56, 26, 50, 0))) and "points or lines: 1" in found.notes[0]
+
+
+@pytest.mark.parametrize("kind", ["images", "categories"])
+def test_coco_exports_that_were_joined_are_refused(opened, kind):
+    content = coco((2, 2, [np.ravel(square(5, 5, 10)).tolist()]))
+    content[kind][1]["id"] = content[kind][0]["id"]
+    with pytest.raises(UserError, match=f"the {kind} .* have the same id"):
+        opened(content, image="b.png")
+
+
+@pytest.mark.parametrize("name", ["b.jpg", "upload/1/5e7a90b2-b.jpg", f"b_png.rf.{'0f' * 16}.jpg"])
+def test_cocos_boxes_are_rectangles_under_the_names_that_tools_give_uploads(opened, name):
+    content = coco((2, 2, []))
+    content["annotations"][0]["bbox"], content["images"][2]["file_name"] = [10, 30, 40, 40], name
+    assert np.array_equal(opened(content, image="b.png").read(WHOLE), painted((10, 30, 40, 0)))
+    with pytest.raises(UserError, match=r"no image with the `file_name` c\.png\. It lists .*a\.png"):
+        opened(content, image="c.png")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("<annotations><version>1.1</version><image name='a.png'/></annotations>", "In CVAT, export"),
+        ([{"id": 1, "data": {"image": "a.png"}, "annotations": []}], "In Label Studio, export"),
+    ],
+)
+def test_a_tools_own_format_is_named_with_the_export_to_choose(opened, content, words):
+    with pytest.raises(UserError, match=words):
+        opened(content, "a.xml" if isinstance(content, str) else "a.json")

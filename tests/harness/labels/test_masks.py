@@ -145,3 +145,19 @@ def test_a_jpeg_whose_invented_values_are_classes_and_a_stack_of_pages_are_refus
         labels_of(path, Classes.of({"a": range(25), "b": range(25, 50)}, "b"), (16, 16))
     with pytest.raises(UserError, match="several pages"):
         labels_of(save(tmp_path / "mask.tif", CODES, save_all=True, append_images=[Image.fromarray(CODES)]))
+
+
+@pytest.mark.parametrize("shrink", [1, 2])
+def test_a_mask_of_the_scanned_area_is_placed_there(tmp_path, shrink):
+    header = Header(Size(400, 600), 1, origin=(100, 200), scanned_size=Size(120, 80))
+    codes = np.random.default_rng(0).integers(1, 3, (80 // shrink, 120 // shrink), np.uint8)
+    expected = np.full((600 // shrink, 400 // shrink), IGNORE)
+    expected[200 // shrink : 280 // shrink, 100 // shrink : 220 // shrink] = codes - 1
+    found = open_annotation(save(tmp_path / "a.png", codes), header, CLASSES)
+    assert np.array_equal(found.read(Box(0, 0, *found.size)), expected)
+
+
+def test_a_small_mask_that_fits_the_slide_and_its_scanned_area_is_refused(tmp_path):
+    header = Header(Size(400, 600), 1, origin=(100, 200), scanned_size=Size(200, 300))
+    with pytest.raises(UserError, match="could show the whole slide, or its scanned area"):
+        open_annotation(save(tmp_path / "a.png", np.ones((150, 100), np.uint8)), header, CLASSES)

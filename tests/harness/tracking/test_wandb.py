@@ -132,6 +132,9 @@ def test_each_job_is_a_run_with_its_settings_curves_and_scores_and_nothing_priva
         host = socket.gethostname()  # a short one turns up inside random ids
         assert each.run.host != host and not re.search(rf"\b{re.escape(host)}\b", each.everything, re.ASCII)
         assert not each.of("output_raw") and not each.of("stats")
+    files = [path for path in tmp_path.glob("runs/wandb/**/*") if path.is_file()]
+    paths = {found for path in files for found in re.findall(f"{tmp_path}/(\\w+/\\w+)", path.read_text("latin-1"))}
+    assert files and paths <= {"home/artifacts"}  # `wandb sync` fetches a board's tables from the client's own folder
 
 
 def test_images_are_sent_only_when_asked_for(data, tmp_path, offline):

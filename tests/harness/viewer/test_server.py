@@ -1,9 +1,6 @@
-"""`histobench view`, through HTTP and in headless Chromium."""
+"""`histobench view`, through HTTP."""
 
-import io
-import re
 import shutil
-import subprocess
 from collections import Counter
 from urllib.parse import urlsplit
 
@@ -11,8 +8,7 @@ import numpy as np
 import pytest
 import requests
 import shapely
-from PIL import Image, ImageColor
-from playwright.sync_api import expect
+from PIL import Image
 
 from histobench import slides
 from histobench.api import Box, Size, Slide
@@ -25,10 +21,7 @@ from scenes import (
     call,
     edit,
     environment,
-    histobench,
     load,
-    program,
-    records_of,
     run_on,
     save,
     viewing,
@@ -36,84 +29,7 @@ from scenes import (
     write_dataset,
     write_pyramid,
 )
-
-HOSTILE = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    data = write_dataset(tmp_path_factory.mktemp("viewed") / "data")
-    lines = (data / "manifest.csv").read_text().splitlines()
-    (data / "manifest.csv").write_text("".join(f"{line},{n % 3 if n else 'grade'}\n" for n, line in enumerate(lines)))
-    run_on(data, "method=darkness", "budget=smoke")
-    run_on(data, "method=constant", f"name={HOSTILE}")
-    return data.parent / "runs"
-
-
-@pytest.fixture(scope="module")
-def address(runs):
-    with viewing(runs) as (_, address):
-        yield address
-
-
-@pytest.fixture
-def visit(browser):
-    """Fails the test if the page asks another server for anything, logs an error or raises a dialog."""
-    events = []
-
-    def open_page(address, width=1280):
-        page = browser.new_page(viewport={"width": width, "height": 800})
-        for event in "pageerror", "dialog", "console":
-            page.on(event, lambda happened: events.append(happened))
-        own = address.partition("#")[0], "data:", "blob:"
-        page.on("request", lambda request: request.url.startswith(own) or events.append(request))
-        page.goto(address)
-        return page
-
-    expect.set_options(timeout=60_000)
-    yield open_page
-    assert not events
-    for context in browser.contexts:
-        context.close()
-
-
-def ready(url):
-    answers = []
-    wait_for(lambda: answers.append(requests.get(url)) or answers[-1].status_code != 202)
-    return answers[-1]
-
-
-def whole(url, width, height):
-    """At the slide's own pixels, put together from tiles."""
-    assert ready(url).ok, ready(url).text
-    tiles = [
-        [load(io.BytesIO(requests.get(f"{url}/0/{x}/{y}").content)) for x in range(-(-width // 256))]
-        for y in range(-(-height // 256))
-    ]
-    return np.vstack(list(map(np.hstack, tiles)))
-
-
-def scored_cases(out, method="darkness"):
-    (record,) = (each for each in records_of(out) if each.model.recipe.method.name == method)
-    return {
-        case.name: case
-        for each in record.evaluations
-        if each.split == "test" or each.out_of_fold
-        for case in each.cases
-    }
-
-
-def listed(address):
-    (found,) = requests.get(address + "lists").json()
-    return {case["name"]: f"{address}cases/{case['id']}" for case in found["cases"]}, [
-        each for each, _ in found["entries"]
-    ]
-
-
-def in_colour(rgba, colour):
-    """An object's edge is half as bright."""
-    rgb = np.array(ImageColor.getrgb(colour))
-    return (rgba[..., 3] > 0) & ((rgba[..., :3] == rgb).all(axis=2) | (rgba[..., :3] == rgb // 2).all(axis=2))
+from viewed import in_colour, listed, ready, run_on_dots, scored_cases, whole
 
 
 def assert_layers_add_up(address, out):
@@ -149,17 +65,7 @@ def test_a_second_cohort_is_shown_with_the_model_of_the_first(runs, tmp_path):
 
 
 def test_nuclei_are_matched_missed_and_spurious_as_in_the_record(data):
-    (data / "dataset.yaml").write_text(
-        "name: dots\ntask: nuclei\ntarget: nucleus\nclasses:\n  rest: [0]\n  nucleus: [1]\n"
-    )
-    for index in range(8):
-        mask, rgb = np.zeros((48, 64), np.uint8), np.random.default_rng(index).integers(215, 235, (48, 64, 3), np.uint8)
-        for left in 2, 12, 22, 32:
-            mask[4 + index : 10 + index, left : left + 6] = 1
-        for left in 2, 12, 22, 42, 52:
-            rgb[4 + index : 10 + index, left : left + 6] = 30
-        save(data / f"images/{index}.png", rgb), save(data / f"masks/{index}.png", mask)
-    run_on(data, "method=darkness", "budget=smoke", "augment=none")
+    run_on_dots(data)
     with viewing(data.parent / "runs") as (_, address):
         cases, (entry,) = listed(address)
         url, recorded = f"{cases['images/5.png']}/errors/{entry}", scored_cases(data.parent / "runs")["images/5.png"]
@@ -235,80 +141,6 @@ def test_an_export_or_a_port_in_use_is_refused(runs, address, tmp_path, capsys):
     assert call("view", runs, "--port", urlsplit(address).port) == 1 and "cannot be used" in capsys.readouterr().err
     assert call("board", runs, "--export", tmp_path) == 0
     assert call("view", tmp_path) == 1 and "An export has the scores alone" in capsys.readouterr().err
-
-
-def test_find_the_worst_case_zoom_into_it_and_go_back(visit, address, runs):
-    page, cases = visit(address), scored_cases(runs).values()
-    worst, second, *_ = sorted(cases, key=lambda case: case.numerator / case.denominator)
-    expect(page.locator("#name")).to_have_text(worst.name)
-    expect(page.locator(".legend").last).to_contain_text(f"Dice {worst.numerator / worst.denominator:.3f}")
-    page.keyboard.press("-")
-    expect(page.locator(".leaflet-control-scale-line")).to_have_text(["20 µm"] * 2)
-    page.locator(".map").last.dblclick(position={"x": 150, "y": 300})
-    expect(page.locator(".leaflet-control-scale-line")).to_have_text(["10 µm"] * 2)
-    page.wait_for_url(at := re.compile(r"at=\d+_\d+_(2\.\d+)"))
-    bar_px = page.locator(".leaflet-control-scale-line").first.bounding_box()["width"]
-    assert bar_px == pytest.approx(10 * 2 ** float(at.search(page.url)[1]), abs=1)  # a pixel of the slide is 1 µm
-    first, last = (
-        each.locator(".tissue img").first.bounding_box()["x"] - each.bounding_box()["x"]
-        for each in page.locator(".map").all()
-    )
-    assert abs(first - last) <= 1
-    zoomed = page.url
-    page.keyboard.press("n")
-    expect(page.locator("#name")).to_have_text(second.name)
-    page.go_back()
-    expect(page.locator("#name")).to_have_text(worst.name)
-    assert page.url == zoomed
-    page.keyboard.press("o")
-    expect(page.locator(".overlay").first).to_have_css("opacity", "0")
-    expect(visit(page.url).locator(".overlay").first).to_have_css("opacity", "0")
-
-
-def test_put_two_entries_side_by_side_sort_by_their_disagreement_and_save_it(visit, address, runs, tmp_path):
-    page = visit(address)
-    page.select_option("#b", label=HOSTILE)
-    expect(page.locator(".legend b")).to_have_count(2)
-    assert page.locator(".entry:visible option:checked").all_text_contents() == ["darkness", HOSTILE]
-    page.select_option("#sort", "disagreement")
-    expect(page.locator("#count")).to_have_text("5 of 6 cases.")
-    # `constant` calls everything tumour, so they disagree wherever `darkness` does not.
-    areas = {name: sum(row[-1] for row in case.confusion) / 1e6 for name, case in scored_cases(runs).items()}
-    rows = [row.split("\t") for row in page.locator("#cases tbody tr").all_inner_texts()]
-    assert [(f"images/{row[0]}", row[2]) for row in rows] == [
-        (name, f"{areas[name]:#.2g}") for name in sorted(areas, key=areas.get, reverse=True)
-    ]
-    expect(page.locator("#name")).to_have_text(max(areas, key=areas.get))
-    page.select_option("[name=grade]", "1")
-    expect(page.locator("#cases tbody a")).to_have_text(["3.png", "6.png"])
-    with page.expect_download() as saved:
-        page.click("#pdf")
-    text = subprocess.check_output([program("pdftotext"), saved.value.path(), "-"], text=True)
-    assert all(words in text for words in ("Truth", "Errors of darkness", HOSTILE, "false tumour", "10 µm"))
-
-
-def test_a_phone_shows_it_without_scrolling_sideways(visit, address):
-    page = visit(address, width=390)
-    expect(page.locator(".legend b")).to_be_visible()
-    assert (
-        page.evaluate("document.documentElement.scrollWidth") <= 390
-        and page.locator(".map").first.bounding_box()["width"] > 340
-    )
-
-
-def test_it_opens_a_folder_that_predict_wrote(visit, runs, tmp_path):
-    slide, run = shutil.copy(runs.parent / "data/images/5.png", tmp_path), next(runs.glob("darkness*"))
-    assert histobench("predict", run, slide, "--mpp", 1, "--probabilities", "--out", tmp_path / "maps").returncode == 0
-    with viewing(tmp_path / "maps") as (_, address):
-        cases, (entry,) = listed(address)
-        shown = whole(f"{cases['5.png']}/prediction/{entry}", 64, 48)[..., 3] > 0
-        assert shown.any() and np.array_equal(shown, np.array(Image.open(tmp_path / "maps/5.mask.tif")) == 1)
-        page = visit(address)
-        page.click("#add")
-        expect(page.locator(".legend").last).to_contain_text("Score for tumour")
-        page.close()
-        shutil.copy(runs.parent / "data/images/4.png", slide)
-        assert "has changed" in ready(f"{cases['5.png']}/prediction/{entry}").json()["error"]
 
 
 @pytest.mark.parametrize("grid", [Size(2100, 600), Size(525, 150), Size(132, 38), Size(4200, 1200)])

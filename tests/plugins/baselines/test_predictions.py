@@ -187,3 +187,11 @@ def test_a_run_prints_and_records_how_its_files_were_read(data, tmp_path):
 def test_real_nuclei_score_1_against_themselves(shared, tmp_path, name):
     run_on(shared / name, "method=predictions", f"method.root={shared / name}", f"out={tmp_path}")
     assert float(board_of(tmp_path)[0]["score"]) == 1
+
+
+def test_of_a_tools_several_channels_one_is_chosen(only_test, tmp_path):
+    codes = load(only_test / "masks/0.png")
+    tifffile.imwrite(tmp_path / "theirs/0_instanseg_prediction.tiff", np.stack([codes * 0 + 1, codes]))
+    with pytest.raises(UserError, match=r"method\.channel=0"):
+        score_of(only_test)
+    assert score_of(only_test, channel=0) < 0.3 and score_of(only_test, channel=1) == 1

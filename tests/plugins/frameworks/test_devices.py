@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,9 +10,11 @@ import pytest
 import torch
 
 from histobench.api import Device, Setup, UserError
+from histobench.execution import sweep
+from histobench.machine import hardware
 from histobench_plugins.frameworks.torch_device import device_of, take_device
 from histobench_plugins.segmenter.model import Model
-from scenes import CLASSES, ROOT, environment
+from scenes import CLASSES, ROOT, environment, records_of, run_on
 
 
 def test_with_a_gpu_keras_runs_on_torch_and_the_record_follows_the_weights(tmp_path):
@@ -34,6 +37,29 @@ def test_a_gpu_that_torch_cannot_use_is_an_error_only_when_asked_for(monkeypatch
     assert take_device(Setup("regions", CLASSES, "auto"), True).kind == "cpu"
     with pytest.raises(UserError, match="cannot use this GPU: " + ("no kernel image" if visible else "it finds no")):
         take_device(Setup("regions", CLASSES, "cuda"), True)
+
+
+def test_with_an_old_driver_a_run_on_the_cpu_gives_torchs_reason(monkeypatch, data):
+    def too_old():
+        reason = "CUDA initialization: The NVIDIA driver on your system is too old (found version 12040)."
+        warnings.warn(f"{reason} (Triggered internally at CUDAFunctions.cpp:119.)", stacklevel=1)
+        return False
+
+    monkeypatch.setattr(torch.cuda, "is_available", too_old)
+    for module in sweep, hardware:
+        monkeypatch.setattr(module, "gpus", lambda: ("GPU-1",))
+    keys = "method=unet", "pretrained=false", "method.mpp=1", "method.window_px=64", "method.batch=2", "budget.steps=1"
+    said = " ".join(run_on(data, *keys, "evaluate=val").stderr.split())
+    assert "runs on the CPU" in said and "too old (found version 12040)" in said and "Triggered" not in said
+    assert records_of(data.parent / "runs")[0].model.fit.cost.hardware.device == "cpu"
+    assert "too old" in run_on(data, *keys, "device=cuda", succeeds=False).stderr
+
+
+def test_a_driver_that_does_not_start_is_named(monkeypatch):
+    monkeypatch.setattr(hardware.ctypes, "CDLL", lambda name: SimpleNamespace(cuInit=lambda flags: 803))
+    assert "error 803" in hardware.driver_problem()
+    with pytest.raises(UserError, match="driver fails to start"):
+        hardware.require_gpu()
 
 
 def test_the_precision_is_that_which_the_layers_gave():

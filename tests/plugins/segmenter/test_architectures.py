@@ -12,7 +12,7 @@ from histobench_plugins.augment.policies import Flips
 from histobench_plugins.baselines.constant import Constant
 from histobench_plugins.studies.models import ARCHITECTURES
 
-STEPS = 36
+STEPS = 48
 
 
 def score_on_test(method, cohort):
@@ -33,5 +33,6 @@ def score_on_test(method, cohort):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_it_scores_well_above_constant_on_the_phantom(name):
     cohort = Phantom(patients=10, size_px=512).load()
-    method = find("method", name).load()(pretrained=False, mpp=2, window_px=64, batch=2, validations=1)
+    small = {"mpp": 2, "window_px": 64, "batch": 2, "validations": 1}
+    method = find("method", name).load()(pretrained=False, mixed_precision=False, **small)  # as on any processor
     assert score_on_test(method, cohort) > score_on_test(Constant(), cohort) + 0.15

@@ -2,19 +2,19 @@ function order(a, b) {
   return isNaN(a) || isNaN(b) ? a.localeCompare(b) : a - b;
 }
 
-// Each board's filter and order are kept in the browser's history, so that Back and a reload find them.
-const choices = history.state ?? {};
+// Each board's filter and order are kept for this tab, so that Back, a study's link and a reload find them.
+const choices = JSON.parse(sessionStorage.getItem(location.pathname) ?? "{}");
 
 for (const section of document.querySelectorAll("section:has(.board)")) {
   const table = section.querySelector("table.board");
   const input = section.querySelector("input");
   const rows = [...table.tBodies[0].rows];
   const headers = [...table.tHead.rows[0].cells];
-  const own = (choices[section.id] ??= { filter: "", column: null, sign: 1 });
+  const own = (choices[section.dataset.board] ??= { filter: "", column: null, sign: 1 });
 
   function show(changes) {
     Object.assign(own, changes);
-    history.replaceState(choices, "");
+    sessionStorage.setItem(location.pathname, JSON.stringify(choices));
     input.value = own.filter;
     const words = own.filter.toLowerCase().split(/\s+/);
     for (const row of rows) row.hidden = !words.every((word) => row.textContent.toLowerCase().includes(word));

@@ -1,6 +1,6 @@
 // The list of cases: its filters, its order and its rows.
 
-import { addressWith, askJson, byId, element, go, pause, setOptions } from "./page.js";
+import { addressWith, askJson, byId, element, go, pause, setOptions, shortName } from "./page.js";
 
 const MAX_VALUES = 100;
 const FILTER = "only.";
@@ -60,7 +60,7 @@ function showFilters(view, address) {
   if (box.dataset.list !== view.list.id) {
     box.dataset.list = view.list.id;
     box.replaceChildren();
-    for (const column of Object.keys(view.list.cases[0].columns)) {
+    for (const column of new Set(view.list.cases.flatMap((row) => Object.keys(row.columns)))) {
       const values = [...new Set(view.list.cases.map((row) => row.columns[column] || "(blank)"))].sort();
       if (values.length < 2 || values.length > MAX_VALUES) continue;
       const select = element("select", { name: column, onchange: () => go({ [FILTER + column]: select.value, case: null, at: null }) });
@@ -71,7 +71,7 @@ function showFilters(view, address) {
   for (const select of box.querySelectorAll("select")) select.value = address[FILTER + select.name] ?? "";
 }
 
-export const awaited = (view) => (view.sort === "disagreement" ? view.rows.filter((row) => !(row.id in knownAreas(view))) : []);
+const awaited = (view) => (view.sort === "disagreement" ? view.rows.filter((row) => !(row.id in knownAreas(view))) : []);
 
 function showRows(view) {
   const [score, area] = view.list.measures;
@@ -80,7 +80,7 @@ function showRows(view) {
   const header = columns.map(([title]) => element("th", { className: "number" }, title));
   byId("cases").tHead.rows[0].replaceChildren(element("th", {}, "Case"), ...header);
   const rows = view.rows.map((row) => {
-    const link = element("a", { href: "#", title: row.name }, row.name.split("/").pop());
+    const link = element("a", { href: "#", title: row.name }, shortName(view.list, row));
     link.onfocus = link.onpointerenter = () => (link.href = addressWith({ case: row.id, at: null })); // for a new tab
     const cells = columns.map(([, value]) => element("td", { className: "number" }, text(value(view, row))));
     const onclick = (event) => {

@@ -9,6 +9,14 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+// As few of the last parts of a case's path as tell all the cases of its list apart.
+export function shortName(list, row) {
+  const last = (name, count) => name.split("/").slice(-count).join("/");
+  const count = (parts) => new Set(list.cases.map((each) => last(each.name, parts))).size;
+  list.nameParts ??= [1, 2, 3].find((parts) => count(parts) === count(Infinity)) ?? Infinity;
+  return last(row.name, list.nameParts);
+}
+
 export function setOptions(select, options, chosen) {
   const signature = JSON.stringify(options);
   if (select.dataset.options !== signature) select.replaceChildren(...options.map(([value, text]) => new Option(text, value)));

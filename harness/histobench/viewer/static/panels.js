@@ -1,6 +1,6 @@
 // Maps of one case, which pan and zoom together. A position counts the slide's own pixels, and zoom 0 shows each once.
 
-import { addressWith, askJson, byId, download, element, go, setOptions } from "./page.js";
+import { addressWith, askJson, byId, download, element, go, setOptions, shortName } from "./page.js";
 
 const TITLES = { tissue: "Tissue", truth: "Truth", errors: "Errors", prediction: "Prediction", probability: "Probability" };
 const CRS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
@@ -41,6 +41,12 @@ class Panel {
       this.root.classList.toggle("magnified", this.map.getZoom() >= 2);
       if (!isMoving) moveAll((map) => map !== this.map && map.setView(this.map.getCenter(), this.map.getZoom(), { animate: false }));
     });
+    this.resizing = new ResizeObserver(() => {
+      if (!shown) return;
+      moveAll((map) => map.invalidateSize());
+      if (!shown.at) fit();
+    });
+    this.resizing.observe(this.part("map"));
     this.map.on("moveend", () => isMoving || remember(this.map));
   }
 
@@ -52,7 +58,19 @@ class Panel {
     const bounds = boundsOf([0, 0, shown.slide.width, shown.slide.height]);
     // A tile at the slide's edge is smaller than the others. Half a pixel more hides the seams between zoom levels.
     const resize = ({ tile }) => Object.assign(tile.style, { width: `${tile.naturalWidth + 0.5}px`, height: `${tile.naturalHeight + 0.5}px` });
-    return L.tileLayer(path, { bounds, minZoom: -20, maxZoom: MAX_ZOOM, ...options }).on("tileload", resize).addTo(this.map);
+    return L.tileLayer(path, { bounds, minZoom: -20, maxZoom: MAX_ZOOM, ...options })
+      .on("tileload", resize)
+      .on("tileerror", ({ tile }) => this.explain(tile.src))
+      .addTo(this.map);
+  }
+
+  // A picture's error has no cause, so the tile is asked for again. One beyond the slide's edge is empty on purpose.
+  async explain(address) {
+    const [row, wanted] = [this.row, this.wanted];
+    const response = await fetch(address).catch(() => null);
+    if (response?.status === 204 || row !== this.row || wanted !== this.wanted) return;
+    const cause = response ? (await response.json().catch(() => ({}))).error : "The viewer has stopped.";
+    this.part("failure").textContent = `A part of this picture could not be drawn. ${cause ?? "Reload the page."}`;
   }
 
   show(view, index) {
@@ -66,7 +84,7 @@ class Panel {
     this.part("entry").hidden = !hasEntry(spec.kind);
     this.part("geojson").hidden = spec.kind !== "errors";
     const path = overlayPath(view.row, spec);
-    const name = `${view.row.name.split("/").pop()}, ${titleOf(view, spec).replace("Errors", "errors")}.geojson`;
+    const name = `${shortName(view.list, view.row).replaceAll("/", " ")}, ${titleOf(view, spec).replace("Errors", "errors")}.geojson`;
     this.part("geojson").onclick = (event) => download(event.target, `${path}/geojson`, name);
     if (this.row !== view.row) {
       this.tissue?.remove();
@@ -85,6 +103,7 @@ class Panel {
     const mine = (this.loading = Symbol());
     this.overlay?.remove();
     legend.replaceChildren();
+    this.part("failure").textContent = "";
     if (kind === "tissue") return;
     const onProgress = ({ activity, done, total }) =>
       legend.replaceChildren(`${activity[0].toUpperCase()}${activity.slice(1)}…`, element("progress", total > 1 ? { value: done, max: total } : {}));
@@ -112,6 +131,7 @@ class Panel {
 
   remove() {
     this.loading = null;
+    this.resizing.disconnect();
     this.map.remove();
     this.root.remove();
   }

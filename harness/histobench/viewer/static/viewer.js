@@ -1,6 +1,6 @@
 // The address says all that is shown. Each control changes the address, and `show` follows it.
 
-import { awaited, firstFilters, listed, orders, showList } from "./cases.js";
+import { firstFilters, listed, orders, showList } from "./cases.js";
 import { addressWith, askJson, byId, download, go, readAddress, setOptions } from "./page.js";
 import { boxInView, clearPanels, fit, hasEntry, opacityOf, overlayPath, panelsText, showPanels, titleOf, zoomBy } from "./panels.js";
 
@@ -15,23 +15,35 @@ function viewOf(address) {
   const a = entries.has(address.a) ? address.a : list.entries[0][0];
   const own = { list, a, b: entries.has(address.b) ? address.b : "" };
   own.sort = Object.hasOwn(orders(own), address.sort ?? "") ? address.sort : list.kinds.includes("truth") ? "lowest" : "area";
+  const asked = list.cases.find((row) => row.id === address.case);
   own.rows = listed(own, address);
-  own.row = own.rows.find((row) => row.id === address.case) ?? own.rows[0];
+  own.row = asked ?? own.rows[0];
   own.at = !address.case || own.row?.id === address.case ? address.at : undefined;
   const usual = list.kinds.includes("truth") ? "truth.errors" : "tissue.prediction";
   const parse = (text) => text.split(".").map((each) => each.split("-"))
     .filter(([kind]) => kind === "tissue" || list.kinds.includes(kind))
     .map(([kind, entry]) => ({ kind, entry: entries.has(entry) ? entry : a }));
   own.panels = parse(address.panels ?? "").length ? parse(address.panels).slice(0, MAX_PANELS) : parse(usual);
+  const named = [address.a, address.b, ...(address.panels ?? "").split(".").map((each) => each.split("-")[1])];
+  const lacking = {
+    "list of cases": address.list && list.id !== address.list,
+    entry: named.some((entry) => entry && !entries.has(entry)),
+    case: address.case && !asked,
+  };
+  own.missing = Object.keys(lacking).find((what) => lacking[what]);
   return { ...own, isShown: !address.hidden, isOutline: Boolean(address.outline), opacity: Math.min(1, Math.abs(address.opacity) || 0.45) };
 }
 
 async function show() {
   const address = readAddress();
-  const mine = (view = viewOf(address));
+  view = viewOf(address);
+  if (view.row && !view.rows.includes(view.row) && byId("find").value) {
+    byId("find").value = ""; // the address has the last word
+    view = viewOf(address);
+  }
+  const mine = view;
   const { list, row } = view;
-  const chosen = awaited(view).length ? address.case : row?.id; // while the order is unknown, the first row can change
-  history.replaceState(null, "", addressWith({ list: list.id, a: view.a, case: chosen, at: view.at, panels: panelsText(view.panels) }));
+  history.replaceState(null, "", addressWith({ list: list.id, a: view.a, b: view.b, case: row?.id, at: view.at, panels: panelsText(view.panels) }));
   setOptions(byId("list"), lists.map((each) => [each.id, each.title]), list.id);
   setOptions(byId("a"), list.entries, view.a);
   setOptions(byId("b"), [["", "None"], ...list.entries], view.b);
@@ -46,7 +58,7 @@ async function show() {
   byId("previous").disabled = !neighbour(-1);
   byId("next").disabled = !neighbour(1);
   byId("add").disabled = view.panels.length >= MAX_PANELS;
-  byId("problem").textContent = "";
+  byId("problem").textContent = view.missing ? `The ${view.missing} that this address names is not here, so another is shown.` : "";
   if (!row) return clearPanels();
   try {
     if (!slides.has(row)) {
@@ -70,6 +82,10 @@ const restyle = (changes) => go(changes, { isStep: false });
 // The panels that showed the earlier choice follow it. A first choice of a second entry gets a panel of its own.
 function choose(which, entry) {
   const [before, other] = [view[which], view[which === "a" ? "b" : "a"]];
+  if (entry === other && before) {
+    const swapped = view.panels.map((panel) => ({ ...panel, entry: { [entry]: before, [before]: entry }[panel.entry] ?? panel.entry }));
+    return go({ a: view.b, b: view.a, panels: panelsText(swapped) });
+  }
   const follows = (panel) => hasEntry(panel.kind) && panel.entry === before && before !== other;
   const panels = view.panels.flatMap((panel) => (!follows(panel) ? [panel] : entry ? [{ ...panel, entry }] : []));
   if (entry && !panels.some((panel) => hasEntry(panel.kind) && panel.entry === entry)) {
@@ -101,8 +117,12 @@ for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
 byId("list").onchange = ({ target }) =>
   go({ ...firstFilters(lists[target.selectedIndex], readAddress()), list: target.value, case: null, at: null });
 byId("a").onchange = byId("b").onchange = ({ target }) => choose(target.id, target.value);
-byId("sort").onchange = ({ target }) => go({ sort: target.value, case: null, at: null });
-byId("find").oninput = () => restyle({}); // names stay out of the address, and so out of the browser's history
+byId("sort").onchange = ({ target }) => go({ sort: target.value, ...(target.value !== "disagreement" && { case: null, at: null }) });
+// Names stay out of the address, and so out of the browser's history.
+byId("find").oninput = () => {
+  const isListed = listed(view, readAddress()).includes(view.row);
+  go(isListed ? {} : { case: null, at: null }, { isStep: !isListed && Boolean(view.row) });
+};
 byId("opacity").oninput = ({ target }) => restyle({ opacity: target.value });
 
 const keys = { n: actions.next, p: actions.previous, o: actions.shown, l: actions.outline, f: actions.fit, "+": () => zoomBy(1), "=": () => zoomBy(1), "-": () => zoomBy(-1) };

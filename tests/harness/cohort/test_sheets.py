@@ -1,0 +1,70 @@
+"""Workbooks as laboratories keep them. Four images are of two patients."""
+
+import openpyxl
+import pytest
+
+from scenes import call, table_of, write_dataset
+
+HEADER = ["Patient ID", "File"]
+
+
+@pytest.fixture
+def patients_by(tmp_path, capsys):
+    """Each image's patient, or what `init` said in refusing."""
+    data = write_dataset(tmp_path / "data", ["test"] * 4)
+    for name in "manifest.csv", "dataset.yaml":
+        (data / name).unlink()
+
+    def drafted(book, *flags):
+        book.save(tmp_path / "cases.xlsx")
+        if call("init", data, "--sheet", tmp_path / "cases.xlsx", *flags):
+            return capsys.readouterr().err
+        return [row["patient"] for row in table_of(data / "manifest.csv")]
+
+    return drafted
+
+
+def listing(*patients, first=0):
+    return [HEADER, *([patient, f"{number}.png"] for number, patient in enumerate(patients, first))]
+
+
+def workbook(**tabs):
+    book = openpyxl.Workbook()
+    for title, rows in tabs.items():
+        tab = book.create_sheet(title)
+        for row in rows:
+            tab.append(row)
+    return book
+
+
+def test_a_merged_cell_counts_in_each_of_its_rows(patients_by):
+    book = workbook(Cases=listing("A", None, "B", None))
+    for cells in "A2:A3", "A4:A5":
+        book["Cases"].merge_cells(cells)
+    assert patients_by(book) == ["A", "A", "B", "B"]
+
+
+def test_a_hidden_tab_is_passed_over(patients_by):
+    book = workbook(Old=listing("A", "B", "C", "D"), Cases=listing("A", "A", "B", "B"))
+    book["Old"].sheet_state = "hidden"
+    assert patients_by(book) == ["A", "A", "B", "B"]
+
+
+def test_cases_on_several_tabs_are_refused_by_the_tabs_names(patients_by):
+    assert "'North' and 'South'" in patients_by(workbook(North=listing("A", "A"), South=listing("A", "A", first=2)))
+
+
+def test_a_title_that_is_there_twice_is_refused(patients_by):
+    rows = [["ID", "ID", "File"], *([f"P{number // 2}", f"B{number}", f"{number}.png"] for number in range(4))]
+    assert "two columns titled 'ID'" in patients_by(workbook(Cases=rows), "--patient", "ID")
+
+
+def test_a_number_that_is_shown_as_a_text_is_refused(patients_by):
+    book = workbook(Cases=listing("007", 7, "008", "008"))
+    book["Cases"]["A3"].number_format = "000"
+    assert "the text 007 and the number 7" in patients_by(book)
+
+
+@pytest.mark.parametrize("rounded", ["2.02101E+11", 2021011234567890123])
+def test_a_number_that_excel_has_rounded_is_refused(patients_by, rounded):
+    assert "has been rounded" in patients_by(workbook(Cases=listing(rounded, rounded, "B", "B")))
