@@ -17,13 +17,19 @@ import numpy as np
 from histobench.discovery import defaults, find, installed
 from histobench.machine.hardware import gpus
 from histobench.store import runs_in
+from onnx_files import network
 
 METHODS = [
     each.name
     for each in installed()
-    if (each.kind, each.distribution) == ("method", "histobench")
-    and each.name not in ("ensemble", "onnx", "predictions")
+    if (each.kind, each.distribution) == ("method", "histobench") and each.name not in ("ensemble", "predictions")
 ]
+VARIANTS = {
+    "vit-lora": ["method=vit", "pretrained=true"],
+    "vit-frozen": ["method=vit", "pretrained=true", "method.encoder_lr_share=0"],
+}
+"""Adapters and frozen weights need a published encoder, so these download one."""
+ONNX = ["method.mpp=1", "method.mean=0.5", "method.std=0.2", "method.classes=[tumour,stroma]"]
 TOLERANCE = 0.01
 """Of the pixels. Mixed precision moves those that lie near the threshold."""
 
@@ -34,12 +40,16 @@ class Failure(Exception):
 
 @dataclass
 class Trial:
-    """One method's runs on the phantom."""
+    """The runs on the phantom of one method, or of one of VARIANTS."""
 
-    method: str
+    name: str
     device: str
     folder: Path
     keys: list[str]
+
+    @property
+    def method(self):
+        return VARIANTS[self.name][0].removeprefix("method=") if self.name in VARIANTS else self.name
 
     @property
     def cls(self):
@@ -48,6 +58,10 @@ class Trial:
     def command(self, out, *keys):
         size = ["dataset.patients=5", "dataset.size_px=256", "budget.steps=8"] if self.device == "cpu" else []
         own = [f"method={self.method}", f"device={self.device}", "pretrained=false", "budget.steps=200", *size]
+        own += VARIANTS.get(self.name, [])
+        if self.method == "onnx":
+            self.folder.mkdir(exist_ok=True)
+            own += [*ONNX, f"method.file={network(self.folder / 'own.onnx')}"]
         settings = dict(each.split("=", 1) for each in [*own, *self.keys, *keys, f"out={self.folder / out}"])
         return [sys.executable, "-P", "-m", "histobench", "run", *map("=".join, settings.items())]
 
@@ -109,7 +123,7 @@ def nuclei(trial):
 def papers_size(trial):
     """A CPU takes the paper's network and window, but not its batch."""
     small = ["budget.steps=2", "method.batch=2"] if trial.device == "cpu" else ["budget.steps=50"]
-    keys = small if "window_px" in defaults(trial.cls) else []
+    keys = small if {"window_px", "batch"} <= defaults(trial.cls).keys() else []
     keys += ["method.validations=1"] * ("validations" in defaults(trial.cls))
     return _rates(trial.run("paper", "budget=paper", "evaluate=val", *keys))
 
@@ -159,14 +173,14 @@ def passes(check, trial):
         verdict, said = "ok", check(trial)
     except Failure as failure:
         verdict, said = "FAILED", failure
-    print(f"{trial.method:12} {check.__name__.replace('_', ' '):23} {verdict:7} {said}", flush=True)
+    print(f"{trial.name:12} {check.__name__.replace('_', ' '):23} {verdict:7} {said}", flush=True)
     return verdict == "ok"
 
 
 def main(arguments):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--methods", nargs="+", default=METHODS)
+    parser.add_argument("--methods", nargs="+", default=[*METHODS, *VARIANTS])
     parser.add_argument("--keys", nargs="+", default=[], metavar="KEY=VALUE", help="for every run")
     options = parser.parse_args(arguments)
     if options.device == "cuda" and not gpus():
