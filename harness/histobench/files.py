@@ -13,8 +13,7 @@ from typing import Any
 
 import platformdirs
 
-UMASK = os.umask(0o077)  # it can only be read by setting it
-os.umask(UMASK)
+from histobench.errors import UserError
 
 
 @contextlib.contextmanager
@@ -24,8 +23,7 @@ def atomic(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".draft-{uuid.uuid4().hex[:12]}-{path.name}")
     try:
         yield draft
-        for made in draft, *draft.rglob("*"):
-            _follow_umask(made)
+        _open_as_usual(draft)
         for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
             with file.open("rb") as written:
                 os.fsync(written.fileno())
@@ -34,18 +32,17 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(draft)
 
 
-def _follow_umask(path: Path) -> None:
-    """safetensors writes files for their owner alone, and a copy keeps its source's mode. A hard link is not ours."""
-    found = path.lstat()
-    if stat.S_ISDIR(found.st_mode):
-        wanted = 0o777 & ~UMASK
-    elif stat.S_ISREG(found.st_mode) and found.st_nlink == 1:
-        wanted = 0o666 & ~UMASK
-    else:
-        return
-    if found.st_mode & 0o777 != wanted:
-        with contextlib.suppress(PermissionError):  # some file systems have no modes
-            path.chmod(found.st_mode & stat.S_ISGID | wanted)
+def _open_as_usual(draft: Path) -> None:
+    """safetensors writes files for their owner alone. They get a new file's mode, which the umask or an ACL decides."""
+    modes = {path: path.lstat() for path in (draft, *draft.rglob("*"))}
+    files = [path for path, own in modes.items() if stat.S_ISREG(own.st_mode) and own.st_nlink == 1]
+    if private := [path for path in files if not modes[path].st_mode & 0o077]:
+        (sample := draft.with_name(f"{draft.name[:20]}mode")).touch()
+        usual = stat.S_IMODE(sample.stat().st_mode)
+        sample.unlink()
+        for path in private:
+            with contextlib.suppress(PermissionError):  # some file systems have no modes
+                path.chmod(usual)
 
 
 def clear_drafts(folder: Path, names: Collection[str] = ()) -> None:
@@ -85,16 +82,23 @@ def digest(value: Any) -> str:
 
 
 def cache_folder() -> Path:
-    """It holds tissue, so only its owner can read it. In a shared folder, such as /tmp, it is a subfolder."""
-    folder = Path(os.environ.get("HISTOBENCH_CACHE") or platformdirs.user_cache_dir("histobench"))
+    """It holds tissue, so only its owner can read it. A folder of the user's choice is never closed to others."""
+    chosen = os.environ.get("HISTOBENCH_CACHE")
+    folder = Path(chosen or platformdirs.user_cache_dir("histobench"))
     with contextlib.suppress(OSError):  # it is read-only
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        if (found := folder.stat()).st_mode & stat.S_ISVTX or found.st_uid != os.getuid():
-            (own := folder / f"histobench-{os.getuid()}").mkdir(0o700, exist_ok=True)
-            return own
-        if found.st_mode & 0o077:
-            folder.chmod(found.st_mode & 0o700)
+        if chosen and not _is_private(folder):
+            (folder / f"histobench-{os.getuid()}").mkdir(0o700, exist_ok=True)
+            folder /= f"histobench-{os.getuid()}"
+        if folder.stat().st_uid != os.getuid() and os.access(folder, os.W_OK) and os.geteuid():
+            raise UserError(f"The cache {folder} belongs to another user. Set HISTOBENCH_CACHE to a folder of yours.")
+        if not _is_private(folder):
+            folder.chmod(0o700)
     return folder
+
+
+def _is_private(folder: Path) -> bool:
+    return not folder.stat().st_mode & 0o077
 
 
 def writable_cache() -> Path | None:

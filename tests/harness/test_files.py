@@ -57,10 +57,13 @@ def test_every_file_in_out_follows_the_umask_and_the_cache_is_its_owners_alone(t
     assert any(tmp_path.glob("cache/*")) and (tmp_path / "cache").stat().st_mode & 0o777 == 0o700
 
 
-def test_an_open_cache_is_closed_and_a_folder_of_everyones_is_left_open(tmp_path, monkeypatch):
-    for name, mode in ("own", 0o755), ("everyones", 0o1777):
-        (tmp_path / name).mkdir()
-        (tmp_path / name).chmod(mode)
-        monkeypatch.setenv("HISTOBENCH_CACHE", str(tmp_path / name))
-        assert cache_folder().is_relative_to(tmp_path / name) and cache_folder().stat().st_mode & 0o777 == 0o700
-    assert (tmp_path / "everyones").stat().st_mode & 0o777 == 0o777
+def test_our_own_cache_is_closed_and_a_folder_of_the_users_choice_is_left_open(tmp_path, monkeypatch):
+    for folder in tmp_path / "histobench", tmp_path / "lab":
+        folder.mkdir()
+        folder.chmod(0o775)
+    monkeypatch.setenv("HISTOBENCH_CACHE", str(tmp_path / "lab"))
+    assert cache_folder().parent == tmp_path / "lab" and cache_folder().stat().st_mode & 0o777 == 0o700
+    assert (tmp_path / "lab").stat().st_mode & 0o777 == 0o775
+    monkeypatch.delenv("HISTOBENCH_CACHE")
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda name: tmp_path / name)
+    assert cache_folder() == tmp_path / "histobench" and cache_folder().stat().st_mode & 0o777 == 0o700

@@ -19,7 +19,9 @@ from histobench.labels import annotation_stem
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PATIENT_TITLE = re.compile(r"(patient|participant|subject)[\W_]*(id|no|nr|number|code|barcode|name)?\.?", re.I)
 FILE_TITLE = re.compile("file|image|slide|scan|path|wsi", re.I)
+NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|n/a|unknown|\?+|-+", re.I)
 
+GENERAL = "General"
 EXACT_DIGITS = 15
 """Excel keeps no more of a number."""
 
@@ -27,7 +29,9 @@ Row = dict[str, str]
 
 
 class Formatted(str):
-    """A number that a workbook may show otherwise, as 007 or P7."""
+    """A number that a workbook may show otherwise, as 007 or P7. `style` is its format, if that can be read."""
+
+    style = ""
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,12 @@ class Sheet:
         """The column that the user has named, or else the one whose title says so."""
         found = [title for title in self.titles if title.casefold() == (named or "").casefold()]
         found = found or [title for title in self.titles if PATIENT_TITLE.fullmatch(title)]
-        found = [title for title in found if title.casefold() == "patient"] or found
+        plain = [title for title in found if title.casefold() == "patient"]
+        counts = {
+            len({tuple(row[title] for title in own) for row in self.rows})
+            for own in [found, *([each] for each in found)]
+        }
+        found = plain if plain and len(counts) == 1 else found  # they all group the rows alike
         if len(found) > 1:
             raise UserError(
                 f"{self.path} has both '{found[0]}' and '{found[1]}'. Name one as the patient: --patient '{found[0]}'."
@@ -60,12 +69,16 @@ class Sheet:
             if title.casefold() in self.repeated:
                 raise UserError(f"{self.path} has two columns titled '{title}'. Give them different titles.")
         cells = [row[patient_title] for row in self.rows] if patient_title else []
-        numbers = {cell for cell in cells if isinstance(cell, Formatted)}
+        numbers = {cell: cell.style for cell in cells if isinstance(cell, Formatted)}
         advice = f"Format the column '{patient_title}' as text, and enter its values again."
         for cell in cells:
             if ROUNDED.fullmatch(cell):
                 raise UserError(f"{self.path} has the patient {cell}, a number that has been rounded. {advice}")
-            if (number := re.sub(r"\D", "", cell).lstrip("0")) != cell and number in numbers:
+            if NO_VALUE.fullmatch(cell):
+                raise UserError(f"{self.path} has '{cell}' as a patient. State the patient, or leave out that image.")
+            if isinstance(cell, Formatted) and cell.style != numbers[cell]:
+                raise UserError(f"{self.path} shows the patient {cell} in two formats. {advice}")
+            if (number := _number_in(cell)) != cell and number in numbers:
                 raise UserError(f"{self.path} has the text {cell} and the number {number} as patients. {advice}")
 
     def by_file(self, images: Sequence[Path]) -> dict[Path, Row]:
@@ -128,22 +141,23 @@ def manifest_columns(row: Row, patient_title: str | None) -> Row:
 
 def _tables(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     if path.suffix.lower() in WORKBOOKS:
-        from python_calamine import CalamineWorkbook, SheetVisibleEnum
+        from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         book = CalamineWorkbook.from_path(str(path))
         tells_merged = path.suffix.lower() != ".ods"
-        for name in (tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible):
+        tables = (tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet)
+        for name in (tab.name for tab in tables if tab.visible == SheetVisibleEnum.Visible):
             tab = book.get_sheet_by_name(name, load_merged_cells=tells_merged)
             merged = tab.merged_cell_ranges if tells_merged else None
-            yield name, _cells(tab, merged or [], _formatted(path, name))
+            yield name, _cells(tab, merged or [], _formats(path, name))
     else:
         lines = path.read_text("utf-8-sig").splitlines(keepends=True)
         for delimiter in ",;\t":
             yield "", [list(map(_text, row)) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
 
 
-def _formatted(path: Path, tab: str) -> set[tuple[int, int]] | None:
-    """The places of the cells that have a number format. Only of an .xlsx file can that be read."""
+def _formats(path: Path, tab: str) -> dict[tuple[int, int], str] | None:
+    """The cells' number formats, by their places. Only of an .xlsx file can those be read."""
     if path.suffix.lower() not in (".xlsx", ".xlsm"):
         return None
     import openpyxl
@@ -151,13 +165,13 @@ def _formatted(path: Path, tab: str) -> set[tuple[int, int]] | None:
     with contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
         book[tab].reset_dimensions()  # some programs state them wrongly
         cells = (cell for row in book[tab].iter_rows() for cell in row if cell.value is not None)
-        return {(cell.row - 1, cell.column - 1) for cell in cells if cell.number_format != "General"}
+        return {(cell.row - 1, cell.column - 1): cell.number_format for cell in cells}
 
 
-def _cells(tab: Any, merged: Sequence[Any], formatted: set[tuple[int, int]] | None) -> list[list[str]]:
+def _cells(tab: Any, merged: Sequence[Any], formats: dict[tuple[int, int], str] | None) -> list[list[str]]:
     """A cell that is merged over several rows counts in each."""
     cells = [
-        [_text(cell, formatted is None or (down, across) in formatted) for across, cell in enumerate(row)]
+        [_text(cell, formats.get((down, across), GENERAL) if formats else "") for across, cell in enumerate(row)]
         for down, row in enumerate(tab.to_python(skip_empty_area=False))
     ]
     for (top, left), (bottom, _) in merged:
@@ -181,14 +195,23 @@ def _sheet(path: Path, tab: str, cells: list[list[str]]) -> Sheet:
     return Sheet(path, tab, named, {title for title, count in counts.items() if count > 1})
 
 
-def _text(cell: object, is_formatted: bool = False) -> str:
+def _text(cell: object, style: str = GENERAL) -> str:
     """A spreadsheet keeps the patient 7 as 7.0."""
     if not isinstance(cell, float | int):
         return str(cell).strip()
     if abs(cell) >= 10**EXACT_DIGITS:
         return f"{cell:E}"
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    return Formatted(text) if is_formatted else text
+    if style == GENERAL:
+        return text
+    (number := Formatted(text)).style = style
+    return number
+
+
+def _number_in(cell: str) -> str:
+    """As `_text` would give it."""
+    found = re.search(r"\d+\.\d+", cell)
+    return _text(float(found[0])) if found else re.sub(r"\D", "", cell).lstrip("0")
 
 
 def _is_number(cell: str) -> bool:

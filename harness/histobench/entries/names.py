@@ -7,6 +7,7 @@ from typing import Any
 
 from histobench.entries.grouping import Entry
 from histobench.errors import UserError
+from histobench.literals import literal
 from histobench.store.identity import grouped, table_of, training_changes
 
 
@@ -110,7 +111,7 @@ def _extend_variant(entry: Entry, words: Sequence[str]) -> None:
 
 def _tell_apart(entries: list[Entry], settings_of: Callable[[Entry], dict[str, Any]]) -> None:
     """Add the settings that differ to their variants. Another network under a method's name is always told."""
-    settings = [{key: str(value) for key, value in settings_of(entry).items()} for entry in entries]
+    settings = [{key: _shown(value) for key, value in settings_of(entry).items()} for entry in entries]
     counts, have = (
         Counter(pair for own in settings for pair in own.items()),
         Counter(key for own in settings for key in own),
@@ -125,6 +126,10 @@ def _tell_apart(entries: list[Entry], settings_of: Callable[[Entry], dict[str, A
             if counts[key, value] < (have[key] if key in added else len(entries)) or key in recipe.shown
         ]
         _extend_variant(entry, list(map("=".join, told)))
+
+
+def _shown(value: Any) -> str:
+    return literal(value) if isinstance(value, list) else str(value)
 
 
 def _settings(entry: Entry) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from submitit import JobEnvironment
 
-from histobench.errors import Terminated
+from histobench.errors import Terminated, UserError
 from histobench.stopping import raising_on
 
 
@@ -39,8 +39,10 @@ def queued(sweeps: Path, mark: str) -> list[str]:
     tasks = [path for path in sweeps.glob("*/.submitit/*/*_submitted.pkl") if mark.encode() in path.read_bytes()]
     if not (ids := {path.name.split("_")[0] for path in tasks}):
         return []
-    listed = subprocess.run(["squeue", "--noheader", "--me", "--format=%F"], capture_output=True, text=True).stdout
-    return sorted(ids.intersection(listed.split()))
+    listed = subprocess.run(["squeue", "--noheader", "--me", "--format=%F"], capture_output=True, text=True)
+    if listed.returncode:
+        raise UserError(f"Slurm does not say whether it still has this command's jobs: {listed.stderr.strip()}")
+    return sorted(ids.intersection(listed.stdout.split()))
 
 
 def _was_cancelled(job: JobEnvironment) -> bool:

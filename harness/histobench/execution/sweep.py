@@ -118,7 +118,9 @@ def plan_here(job: Job) -> Plan:
 
 def _refuse_duplicates(sweeps: Path, jobs: Sequence[Job]) -> None:
     def settings(job: Job) -> str:
-        return job.model_dump_json(exclude={"sweep"})
+        return job.model_dump_json(
+            exclude={"sweep", "threads", "workers", "checkpoint_s", "cache_gb", "block_px", "tracker"}
+        )
 
     wanted = set(map(settings, jobs))
     for folder in sweeps.glob("jobs-*"):

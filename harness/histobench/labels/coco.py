@@ -15,8 +15,10 @@ from histobench.labels.outlines import traced
 from histobench.labels.shapes import Polygon, Shape, UnreadFormat, polygon_of, polygons_of
 from histobench.slides.images import MAX_PIXELS
 
-UPLOAD_MARKS = re.compile(r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_]|^[0-9a-f]{8}(-|__)|_[a-zA-Z]+\.rf\.\w{32}$")
-"""What Label Studio and Roboflow add to the stem of an image."""
+UPLOAD_MARKS = re.compile(
+    r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_]|^(?!20\d{6})[0-9a-f]{8}(-|__)|_[a-zA-Z]+\.rf\.\w{32}$"
+)
+"""What Label Studio and Roboflow add to the stem of an image. A date is none of that."""
 
 
 class Coco:
@@ -83,7 +85,7 @@ def _is_crowd(annotation: dict[str, Any]) -> bool:
 
 def _rectangle(annotation: dict[str, Any]) -> tuple[Polygon, ...]:
     """A drawn rectangle has a box, and no outline. CVAT can turn it about its centre."""
-    if annotation.get("segmentation") or annotation.get("keypoints") or not annotation.get("bbox"):
+    if any(annotation.get("segmentation") or []) or annotation.get("keypoints") or not annotation.get("bbox"):
         return ()
     x, y, width, height = annotation["bbox"]
     degrees = (annotation.get("attributes") or {}).get("rotation", 0)

@@ -61,7 +61,7 @@ def _layer(layer: Any, is_halo: bool) -> Iterator[Shape]:
             area = area_of(polygons)
             cuts = [holes[index] for index in tree.query(area) if not holes[index].contains(area)]  # else an island
             polygons = polygons_of(area.difference(shapely.union_all(cuts)) if cuts else area)
-        if not is_hole:
+        if not is_hole or not polygons:  # a hole that is only a line is counted as skipped
             yield Shape(name, polygons)
 
 

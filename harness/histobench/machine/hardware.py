@@ -49,7 +49,7 @@ def driver_problem() -> str:
 def require_gpu() -> None:
     if not gpus():
         cause = driver_problem() or "this machine has no NVIDIA GPU that can be used."
-        raise UserError(f"device=cuda, but {cause} Use device=cpu or auto.")
+        raise UserError(f"This job is to run on a GPU, but {cause} To do without one, give device=cpu.")
 
 
 def cores() -> list[int]:

@@ -10,7 +10,7 @@ from histobench.files import digest
 from histobench.store.schema import CaseRef, Choice, Data, Model, Record
 
 PATH = re.compile(r"[/\\]")
-HUB_MODEL = re.compile(r"([\w-]+:)?\w[\w.-]*/\w[\w.-]*")
+HUB_MODEL = re.compile(r"((tu-)?hf[-_]hub:)?\w[\w.-]*/\w[\w.-]*(@\w+)?")
 WITHHELD = "The reason is in the run's log."
 WITHHELD_DAMAGE = "A file of its model is missing, damaged or edited."
 WITHHELD_NOTE = "The notes name files, and are in the original record."

@@ -23,6 +23,7 @@ from histobench.tasks import TASKS
 
 BLOCK_PX = 2048
 LABELS, SCORES, FOUND, MISSED, FALSE = range(5)
+CHANNELS, NUCLEUS_CHANNELS = 5, 9
 NUMBER_CHANNELS = {MISSED: (5, 6), FALSE: (7, 8)}
 """A mark repeats every 255 nuclei. In a map of nuclei, these hold the two further bytes of each one's number."""
 
@@ -86,7 +87,7 @@ def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKi
         is_scored = case.annotation.read(box, grid) != IGNORE
         kinds = errors(box, grid)
         if finds_nuclei:
-            further = [(ids // IGNORE >> shift) & 255 for ids in kinds[1:] for shift in (0, 8)]
+            further = [byte for ids in kinds[1:] for byte in _further_bytes(ids)]
             kinds = [*map(mark, kinds), *further]
         return np.stack([each.astype(np.uint8) * is_scored for each in (*predicted, *kinds)], axis=2)
 
@@ -97,7 +98,7 @@ def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKi
         denominator=counted.denominator,
         amounts=amounts,
     )
-    _write(path, subject, case, read, 9 if finds_nuclei else 5, counts, send)
+    _write(path, subject, case, read, NUCLEUS_CHANNELS if finds_nuclei else CHANNELS, counts, send)
 
 
 @cachetools.cached({}, key=lambda run, method, device, subject: repr([run, method, device, subject.classes.names]))
@@ -126,6 +127,12 @@ def _marks(case: OpenCase, labels: Read, nuclei: Read, box: Box, grid: Size) -> 
 
 def mark(ids: np.ndarray) -> np.ndarray:
     return ((ids % IGNORE + 1) * (ids > 0)).astype(np.uint8)
+
+
+def _further_bytes(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of what `mark` leaves out: the lower, then the higher."""
+    high, low = np.divmod(ids // IGNORE, 256)
+    return low, high
 
 
 def _labelled(case: OpenCase) -> Box:

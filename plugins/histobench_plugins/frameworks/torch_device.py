@@ -34,7 +34,7 @@ def take_device(setup: Setup, mixed_precision: bool) -> Device:
         "Update the driver, or install a build of torch for this card and its driver, from pytorch.org."
     )
     if setup.device == "cuda":
-        raise UserError(f"device=cuda, but {reason}")
+        raise UserError(f"This job is to run on a GPU, but {reason}")
     native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return Device(
         backend="torch", precision="bfloat16" if mixed_precision and native else "float32", why_not_gpu=reason

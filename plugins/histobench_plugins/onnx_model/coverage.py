@@ -7,38 +7,58 @@ import numpy as np
 from histobench.api import UserError
 
 STRIDES = (1, 2, 4, 8, 16, 32)
-SMALLEST_CROP_PX = 4
-"""A map with a shorter side is a tile classifier's, and stands for the whole window."""
+MapsOf = Callable[[np.ndarray], np.ndarray]
+"""From (rows, columns, 3) uint8 to (channels, its own rows, its own columns)."""
 
 
-def cropped_px(maps_of: Callable[[np.ndarray], np.ndarray], rows: int, columns: int) -> int:
-    """The pixels that the network drops on each side. When its input moves, a coarse map moves less than a crop.
+def cropped_px(maps_of: MapsOf, rows: int, columns: int) -> int:
+    """The pixels that the network drops on each side. A map that cannot be placed is refused."""
+    own_rows, own_columns = maps_of(_patchwork(rows, columns)).shape[1:]
+    is_finer = own_columns % columns == 0 and own_rows * columns == own_columns * rows
+    if is_finer or (own_rows, own_columns) == (1, 1):  # a tile classifier's answer stands for the whole window
+        return 0
+    crop_px = _crop_by_movement(maps_of, rows, columns) if own_rows < rows and own_columns < columns else None
+    if crop_px is None or (crop_px and not _is_centred(maps_of, rows, columns, crop_px)):
+        raise UserError(
+            f"The network gives a map of {own_rows} × {own_columns} for a window of {rows} × {columns} px. If the map "
+            "covers the whole window, give method.crop_px=0. If it shows the centre, give the pixels that it crops "
+            "from each side. No other map can be placed."
+        )
+    return crop_px
 
-    `maps_of` takes (rows, columns, 3) uint8 to (channels, its own rows, its own columns).
-    """
+
+def _crop_by_movement(maps_of: MapsOf, rows: int, columns: int) -> int | None:
+    """When the input moves, a coarse map of the whole window moves by fewer cells than a crop does."""
     move_px = max(1, columns // 4 if columns < 4 * STRIDES[-1] else columns // 4 // STRIDES[-1] * STRIDES[-1])
     wide = _patchwork(rows, columns + move_px)
     still = maps_of(wide[:, :columns])
     own_rows, own_columns = still.shape[1:]
-    if own_columns >= columns or own_columns < SMALLEST_CROP_PX:
-        return 0
-    moves = {round(move_px * own_columns / columns): 0}
+    crop_by_move = {}
+    if abs(own_rows - own_columns * rows / columns) < 1:
+        crop_by_move[round(move_px * own_columns / columns)] = 0
     for stride in STRIDES:
         lost_px = columns - stride * own_columns
-        is_centred = lost_px >= stride and lost_px % 2 == 0 and lost_px == rows - stride * own_rows
-        if is_centred and move_px % stride == 0 and move_px // stride < own_columns:
-            moves[move_px // stride] = lost_px // 2
-    if len(moves) == 1 and abs(round(columns / own_columns) * own_columns - columns) < columns / own_columns:
-        return next(iter(moves.values()))
+        could_be_centred = lost_px >= stride and lost_px % 2 == 0 and lost_px == rows - stride * own_rows
+        if could_be_centred and move_px % stride == 0 and move_px // stride < own_columns:
+            crop_by_move[move_px // stride] = lost_px // 2
+    cell_px = columns / own_columns
+    if len(crop_by_move) == 1 and abs(round(cell_px) * own_columns - columns) < cell_px:
+        return next(iter(crop_by_move.values()))
     moved = maps_of(wide[:, move_px:])
-    misfit = {move: np.abs(moved[..., : own_columns - move] - still[..., move:]).mean() for move in [0, *moves]}
+    misfit = {move: np.abs(moved[..., : own_columns - move] - still[..., move:]).mean() for move in [0, *crop_by_move]}
     best, *others = sorted(misfit, key=misfit.__getitem__)
-    if best not in moves or not all(2 * misfit[best] < misfit[move] for move in others):
-        raise UserError(
-            f"The network gives a map of {own_rows} × {own_columns} for a window of {rows} × {columns} px. Give "
-            "method.crop_px=0 if the map covers the whole window, or else the pixels that it crops from each side."
-        )
-    return moves[best]
+    return crop_by_move.get(best) if all(2 * misfit[best] < misfit[move] for move in others) else None
+
+
+def _is_centred(maps_of: MapsOf, rows: int, columns: int, crop_px: int) -> bool:
+    """Whether a change in the middle of the window shows in the middle of the map."""
+    white, reach_px = np.full((rows, columns, 3), 240, np.uint8), max(1, (columns - 2 * crop_px) // 8)
+    spotted = white.copy()
+    spotted[rows // 2 - reach_px : rows // 2 + reach_px, columns // 2 - reach_px : columns // 2 + reach_px] = 40
+    change = np.abs(maps_of(spotted) - maps_of(white)).sum(axis=0)
+    offsets = np.argwhere(change >= change.max() / 2).mean(axis=0) - (np.array(change.shape) - 1) / 2
+    cell_px = (columns - 2 * crop_px) / change.shape[1]
+    return bool(np.abs(offsets).max() * cell_px <= (crop_px + cell_px) / 2)
 
 
 def _patchwork(rows: int, columns: int) -> np.ndarray:

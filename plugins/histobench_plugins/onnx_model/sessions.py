@@ -28,7 +28,7 @@ def take_device(setup: Setup) -> Device:
     else:
         return Device("cuda", backend="onnxruntime")
     if setup.device == "cuda":
-        raise UserError(f"device=cuda, but {obstacle}")
+        raise UserError(f"This job is to run on a GPU, but {obstacle}")
     return Device(backend="onnxruntime", why_not_gpu=obstacle)
 
 

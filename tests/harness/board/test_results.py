@@ -141,7 +141,13 @@ def test_a_copied_run_is_no_second_seed(tmp_path):
 
 @pytest.mark.parametrize(
     ("encoder", "is_shown"),
-    [("owkin/phikon", True), ("hf-hub:MahmoodLab/UNI", True), ("/home/smith/own", False), ("a/b/c.pth", False)],
+    [
+        ("owkin/phikon", True),
+        ("hf-hub:MahmoodLab/UNI@main", True),
+        ("local-dir:smith/own", False),
+        ("/home/smith/own", False),
+        ("a/b/c.pth", False),
+    ],
 )
 def test_a_published_encoder_is_named_in_an_export_and_a_path_is_not(tmp_path, encoder, is_shown):
     record = store(tmp_path, "vit", [case("p", 9, 1, 1)]).read()

@@ -2,6 +2,7 @@
 
 import openpyxl
 import pytest
+from openpyxl.chart import BarChart, Reference
 
 from scenes import call, table_of, write_dataset
 
@@ -68,3 +69,28 @@ def test_a_number_that_is_shown_as_a_text_is_refused(patients_by):
 @pytest.mark.parametrize("rounded", ["2.02101E+11", 2021011234567890123])
 def test_a_number_that_excel_has_rounded_is_refused(patients_by, rounded):
     assert "has been rounded" in patients_by(workbook(Cases=listing(rounded, rounded, "B", "B")))
+
+
+def test_a_number_in_two_formats_or_beside_its_own_text_is_refused(patients_by):
+    book = workbook(Cases=listing(7, 7, "C", "C"))
+    book["Cases"]["A2"].number_format, book["Cases"]["A3"].number_format = '"A"0', '"B"0'
+    assert "in two formats" in patients_by(book)
+    book = workbook(Cases=listing("1.10", 1.1, "C", "C"))
+    book["Cases"]["A3"].number_format = "0.00"
+    assert "the text 1.10 and the number 1.1" in patients_by(book)
+
+
+def test_a_cell_that_stands_for_no_value_is_no_patient(patients_by):
+    assert "'n/a' as a patient" in patients_by(workbook(Cases=listing("n/a", "n/a", "B", "B")))
+
+
+def test_two_columns_of_patients_that_disagree_need_a_choice(patients_by):
+    rows = [["patient", *HEADER], *([number, f"P{number // 2}", f"{number}.png"] for number in range(4))]
+    assert "Name one as the patient" in patients_by(workbook(Cases=rows))
+
+
+def test_a_tab_with_a_chart_is_passed_over(patients_by):
+    book, chart = workbook(Cases=listing("A", "A", "B", "B")), BarChart()
+    chart.add_data(Reference(book["Cases"], 1, 1, 1, 4))
+    book.create_chartsheet("Chart").add_chart(chart)
+    assert patients_by(book) == ["A", "A", "B", "B"]

@@ -107,7 +107,9 @@ def test_a_command_submits_nothing_while_slurm_still_has_its_jobs(data, tmp_path
     keys, refusing = (*SLOW, "hydra/launcher=slurm_cpu"), "echo 'sbatch: error: invalid partition' >&2; exit 1"
     submit_and_leave(data, *keys, env=with_slurm(tmp_path))
     env = with_slurm(tmp_path, sbatch=refusing, squeue="echo 5; echo 7")
-    assert "`scancel 7`" in run_on(data, "-m", *keys, env=env, succeeds=False).stderr
+    assert "`scancel 7`" in run_on(data, "-m", *keys, "threads=3", env=env, succeeds=False).stderr
+    env = with_slurm(tmp_path, sbatch=refusing, squeue="echo Socket timed out >&2; exit 1")
+    assert "Socket timed out" in run_on(data, "-m", *keys, env=env, succeeds=False).stderr
     for queue, more in ("echo 7", ["seed=1"]), ("echo 5", []):  # other runs, or the jobs have left the queue
         env = with_slurm(tmp_path, sbatch=refusing, squeue=queue)
         said = run_on(data, "-m", *keys, *more, env=env, succeeds=False).stderr

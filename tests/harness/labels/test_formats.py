@@ -186,9 +186,10 @@ def test_halo_counts_from_the_scanned_area_rounded_down_and_skips_an_open_line(o
     regions = [
         ("Type='Polygon' HasEndcaps='0'", square(-200, -230, 50)),
         ("Type='Polygon' HasEndcaps='0'", [(-140, -160), (-120, -110), (-80, -110), (-60, -160)]),
+        ("Type='Polygon' NegativeROA='1'", [(-200, -230), (-190, -200), (-150, -180)]),
     ]
     found = opened(layers(layer("Name='Tumor'>", *regions, vertex="V")), "a.annotations", origin=(300, 511))
-    assert np.array_equal(found.read(WHOLE), painted((56, 26, 50, 0))) and "points or lines: 1" in found.notes[0]
+    assert np.array_equal(found.read(WHOLE), painted((56, 26, 50, 0))) and "points or lines: 2" in found.notes[0]
 
 
 @pytest.mark.parametrize("kind", ["images", "categories"])
@@ -201,7 +202,7 @@ def test_coco_exports_that_were_joined_are_refused(opened, kind):
 
 @pytest.mark.parametrize("name", ["b.jpg", "upload/1/5e7a90b2-b.jpg", f"b_png.rf.{'0f' * 16}.jpg"])
 def test_cocos_boxes_are_rectangles_under_the_names_that_tools_give_uploads(opened, name):
-    content = coco((2, 2, []))
+    content = coco((2, 2, [[]] if "upload" in name else []))
     content["annotations"][0]["bbox"], content["images"][2]["file_name"] = [10, 30, 40, 40], name
     assert np.array_equal(opened(content, image="b.png").read(WHOLE), painted((10, 30, 40, 0)))
     with pytest.raises(UserError, match=r"no image with the `file_name` c\.png\. It lists .*a\.png"):

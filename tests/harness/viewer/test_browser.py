@@ -261,6 +261,21 @@ def test_the_case_stays_while_disagreements_fill_in_and_swapped_entries_keep_the
     expect(page.locator("#b option:checked")).to_have_text("darkness")
 
 
+def test_another_list_opens_on_its_own_entries(visit, runs, tmp_path):
+    out, other = shutil.copytree(runs, tmp_path / "runs"), write_dataset(tmp_path / "other", seed=1)
+    edit(other / "dataset.yaml", "name: toy", "name: zoo")
+    run_on(other, "method=constant")
+    with viewing(out) as (_, address):
+        page = visit(address)
+        page.select_option("#b", label=HOSTILE)
+        expect(page.locator(".legend b")).to_have_count(2)
+        page.select_option("#list", index=1)
+        expect(page.locator(".entry:visible option:checked")).to_have_text(["constant"])
+        expect(page.locator(".legend b")).to_have_count(1)
+        assert not page.locator("#problem").inner_text()
+        page.close()
+
+
 def test_a_tile_that_fails_is_told(visit, address):
     page = visit(address, refused=True)
     expect(page.locator(".legend b")).to_be_visible()

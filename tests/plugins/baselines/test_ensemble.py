@@ -66,7 +66,7 @@ def test_each_seed_joins_its_own_members_and_costs_their_sum(combined):
         assert [each.seed for each in members] == [ensemble.seed] * 2
         assert ensemble.fit.cost.work_s == pytest.approx(sum(each.fit.cost.work_s for each in members))
     (row,) = (row for row in board_of(combined.parent / "runs") if row["method"] == "ensemble")
-    assert (len(ensembles), row["seeds"], row["name"]) == (2, "2", "ensemble (of=['slow', 'fast'])")
+    assert (len(ensembles), row["seeds"], row["name"]) == (2, "2", "ensemble (of=[slow,fast])")
     assert "has no model with seed=2. Give seed=0,1" in run_on(combined, *BOTH, "seed=2", succeeds=False).stderr
 
 

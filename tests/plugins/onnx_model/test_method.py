@@ -175,6 +175,21 @@ def test_a_coarse_map_is_told_from_a_cropped_one(stride, crop_px):
         cropped_px(lambda rgb: 0 * rgb[None, kept, kept, 0], 128, 128)
 
 
+@pytest.mark.parametrize(
+    "placed",
+    [
+        lambda grey: np.pad(grey, 16),
+        lambda grey: grey[8:-8],
+        lambda grey: grey[:-16, :-16],
+        lambda grey: grey[16:, 16:],
+    ],
+    ids=["padded", "cropped in rows", "a corner", "the other corner"],
+)
+def test_a_map_that_is_neither_the_window_nor_its_centre_is_refused(placed):
+    with pytest.raises(UserError, match="No other map can be placed"):
+        cropped_px(lambda rgb: placed(rgb[..., 0] / 255)[None], 64, 64)
+
+
 def test_weights_are_found_under_any_key_and_two_networks_need_a_choice(tmp_path):
     one, other, filled = (torch.nn.Linear(2, 2) for _ in range(3))
     torch.save({"best": np.float64(0.8), "network_weights": one.state_dict()}, tmp_path / "one.pt")

@@ -114,8 +114,12 @@ const actions = {
   pdf: saveFigure,
 };
 for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
-byId("list").onchange = ({ target }) =>
-  go({ ...firstFilters(lists[target.selectedIndex], readAddress()), list: target.value, case: null, at: null });
+// The entries that the other list has too stay chosen.
+byId("list").onchange = ({ target }) => {
+  const list = lists[target.selectedIndex];
+  const isKept = [view.a, view.b, ...view.panels.map(({ entry }) => entry)].every((entry) => !entry || new Map(list.entries).has(entry));
+  go({ ...firstFilters(list, readAddress()), ...(!isKept && { a: null, b: null, panels: null }), list: list.id, case: null, at: null });
+};
 byId("a").onchange = byId("b").onchange = ({ target }) => choose(target.id, target.value);
 byId("sort").onchange = ({ target }) => go({ sort: target.value, ...(target.value !== "disagreement" && { case: null, at: null }) });
 // Names stay out of the address, and so out of the browser's history.
