@@ -26,7 +26,7 @@ gpu-check: .venv/installed
 leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
 	while read -r sweep; do $(BIN)/histobench run -m $$sweep out=runs/$@ $(KEYS) || exit; done < $<
 	[ ! -e $(<D)/second-cohort.txt ] || $(BIN)/histobench run $$(cat $(<D)/second-cohort.txt) from_run=runs/$@ out=runs/$@ $(SECOND_KEYS)
-	cd leaderboards/$* && rm -rf *-seed*/ *.csv *.pdf *.png board.* methods.md index.html
+	cd leaderboards/$* && rm -rf *-seed*/ history *.csv *.pdf *.png board.* methods.md index.html
 	$(BIN)/histobench board runs/$@ --export leaderboards/$*
 	rm -rf leaderboards/$*/*/statistics  # they are large, and the tables do not need them
 

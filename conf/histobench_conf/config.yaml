@@ -11,6 +11,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 methods: {}  # options by method, for a sweep over several: methods.vit.lr=0.001
+score: null  # the column, or the [mean,of,several], that checkpoints and class weights are chosen for
 evaluate: test
 pretrained: true
 seed: 0

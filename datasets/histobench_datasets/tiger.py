@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from histobench.api import Case, Classes, Cohort, Split
+from histobench.api import Biomarker, Case, Classes, Cohort, Question, Split
 from histobench_datasets.public import Archived, visible
 
 MPP = 0.5
@@ -41,6 +41,12 @@ class Tiger(Archived):
     """Whether healthy glands are a class of their own, and not a part of `other`."""
 
     name = "tiger"
+    question = Question(
+        groups={"all_stroma": ["stroma", "inflamed"]},
+        biomarkers={
+            "tsr": Biomarker(share=["all_stroma"], of=["tumour", "all_stroma"], cutoff=0.5, title="tumour–stroma ratio")
+        },
+    )
     checksum = "md5:51d65ecc2837a98ff5ceee17fdedd7bd"
     credit = "The TIGER challenge's training data, by Radboud University Medical Center. Licence: CC BY-NC 4.0."
 

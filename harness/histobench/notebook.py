@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from histobench.board.publish import write_results
 from histobench.board.results import read_results
 from histobench.board.rows import columns_of
+from histobench.board.selection import View
 from histobench.execution.sweep import run_sweep
 from histobench.settings import jobs_and_launcher, read_arguments
 
@@ -53,12 +54,12 @@ def run(
     return pd.concat(map(read_board, outs), ignore_index=True)
 
 
-def read_board(out: str | os.PathLike[str] = "runs") -> pd.DataFrame:
+def read_board(out: str | os.PathLike[str] = "runs", score: str | Sequence[str] = ()) -> pd.DataFrame:
     """The current entries in `out`, best first, with the columns of board.csv. Nothing is written.
 
-    A damaged run has a row with that `status`, and causes a warning.
+    `score` is as `--score`. A damaged run has a row with that `status`, and causes a warning.
     """
-    results = read_results(Path(out))
+    results = read_results(Path(out), View(score=score.split(",") if isinstance(score, str) else score))
     for note in results.notes:
         warnings.warn(note, stacklevel=2)
     rows = results.rows(with_earlier=False)

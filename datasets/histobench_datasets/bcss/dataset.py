@@ -8,7 +8,7 @@ from statistics import median
 
 from filelock import FileLock
 
-from histobench.api import Bar, Case, Cohort, UserError, cache_folder, read_header, tell
+from histobench.api import Bar, Biomarker, Case, Cohort, Question, UserError, cache_folder, read_header, tell
 from histobench_datasets.bcss import tables
 from histobench_datasets.bcss.protocols import Preset, classes_of, split_of
 from histobench_datasets.bcss.tables import Region
@@ -31,6 +31,12 @@ class Bcss(Public):
     api_url: str = "https://demo.kitware.com/histomicstk/api/v1"
 
     name = "bcss"
+    question = Question(
+        groups={"all_stroma": ["stroma", "inflammatory"]},
+        biomarkers={
+            "tsr": Biomarker(share=["all_stroma"], of=["tumour", "all_stroma"], cutoff=0.5, title="tumour–stroma ratio")
+        },
+    )
     credit = "By Amgad et al. (Bioinformatics, 2019). Licence: CC0. It is about 4 GB, and takes about an hour."
 
     def download(self, folder: Path) -> None:

@@ -6,7 +6,17 @@ from histobench.api.context import Context, Setup
 from histobench.api.crops import Crops
 from histobench.api.dataset import Dataset
 from histobench.api.method import Block, Device, Geometry, Member, Method
-from histobench.api.metric import THRESHOLDS, CaseMetric, Comparison, Metric, NucleusMetric, Plot, dice_terms
+from histobench.api.metric import (
+    THRESHOLDS,
+    CaseMetric,
+    Column,
+    Comparison,
+    ConfusionMetric,
+    Metric,
+    NucleusMetric,
+    Plot,
+    dice_terms,
+)
 from histobench.api.options import (
     Count,
     Fraction,
@@ -24,11 +34,12 @@ from histobench.api.study import (
     Result,
     Settings,
     Study,
+    difference_interval,
     paired_interval,
     pooled,
     repeated_interval,
 )
-from histobench.cohort import Case, Cohort, OpenCase, Partners, Split, read_folder, write_folder
+from histobench.cohort import Biomarker, Case, Cohort, OpenCase, Partners, Question, Split, read_folder, write_folder
 from histobench.errors import MissingCase, SeveralChannels, UserError
 from histobench.files import atomic, cache_folder
 from histobench.labels import (
@@ -69,13 +80,16 @@ __all__ = [
     "Answer",
     "Augmentation",
     "Bar",
+    "Biomarker",
     "Block",
     "Box",
     "Case",
     "CaseMetric",
     "Classes",
     "Cohort",
+    "Column",
     "Comparison",
+    "ConfusionMetric",
     "Context",
     "Count",
     "Counted",
@@ -100,6 +114,7 @@ __all__ = [
     "Partners",
     "Plot",
     "Positive",
+    "Question",
     "Report",
     "Result",
     "Settings",
@@ -119,6 +134,7 @@ __all__ = [
     "codes_in",
     "density",
     "dice_terms",
+    "difference_interval",
     "holm",
     "literal",
     "nearest",

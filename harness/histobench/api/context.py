@@ -79,7 +79,11 @@ class Context(Setup, ABC):
 
     @abstractmethod
     def score(self, step: int) -> float:
-        """Score the method on val as it now stands, by the number that ranks, and add that to the curves."""
+        """Score the method on val as it now stands, and add that to the curves.
+
+        The score is that of `score=`, or else the task's usual one. The result is higher the better it is, so an error
+        comes back negative.
+        """
 
     @abstractmethod
     def best_threshold(self) -> float:

@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
-from histobench.cohort import Cohort
+from histobench.cohort import Cohort, Question
 
 
 @dataclass
 class Dataset(ABC):
     """Fetches its files and lists them. The harness reads, splits and checks them."""
+
+    question: ClassVar[Question] = Question()
+    """Its usual score, groups and biomarkers. Boards read them afresh, so runs that are already stored gain them."""
 
     @abstractmethod
     def load(self) -> Cohort:

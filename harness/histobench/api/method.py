@@ -83,6 +83,10 @@ class Method(ABC):
     slide `look` and `predict`. So what is scored is always what was saved.
     """
 
+    definition: ClassVar[str] = ""
+    """What it is, for a paper's methods, as in "a U-Net"."""
+    references: ClassVar[Sequence[str]] = ()
+    """The works to cite for it, each as "Authors (year). Title. Place."."""
     tasks: ClassVar[tuple[Task, ...]] = ("regions",)
     target_only: ClassVar[bool] = False
     """Whether `predict` scores the target alone, or every class."""
@@ -90,6 +94,8 @@ class Method(ABC):
     """False for a method that finds its answers elsewhere, so that it is not called robust to changed pixels."""
     uses_gpu: ClassVar[bool] = True
     """False for a method that always runs on the CPU, so that it neither takes a GPU nor waits for one."""
+    weighs_classes: ClassVar[bool] = False
+    """Whether its own `submit` applies `class_weights`. If not, a model that has some goes through `predict`."""
     chooses_checkpoint: ClassVar[bool] = False
     """Whether `fit` ends with the weights that did best on val. methods.md then says so."""
     steps: ClassVar[Mapping[str, int]] = {"smoke": 10, "cpu": 300, "paper": 10_000}
@@ -137,6 +143,15 @@ class Method(ABC):
     @threshold.setter
     def threshold(self, value: float | None) -> None:
         vars(self)["threshold"] = value
+
+    @property
+    def class_weights(self) -> tuple[float, ...] | None:
+        """The harness sets them where `score=` has chosen some. Each class's score is multiplied by its weight."""
+        return vars(self).get("class_weights")
+
+    @class_weights.setter
+    def class_weights(self, weights: tuple[float, ...] | None) -> None:
+        vars(self)["class_weights"] = weights
 
     @property
     def geometry(self) -> Geometry:

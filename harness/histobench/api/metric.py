@@ -1,10 +1,10 @@
 """The metric contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import cv2
 import numpy as np
@@ -102,6 +102,17 @@ class Plot:
     levels: dict[str, float] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Column:
+    """What a board must know of a column to rank by it. `better="zero"` is for a signed error."""
+
+    title: str
+    unit: str = ""
+    low: float = 0
+    high: float = 1
+    better: Literal["higher", "lower", "zero"] = "higher"
+
+
 @dataclass
 class Metric(ABC):
     """A statistic that adds up over blocks and cases, and its reduction to numbers."""
@@ -109,6 +120,12 @@ class Metric(ABC):
     tasks: ClassVar[tuple[Task, ...]] = ("regions", "nuclei")
     definition: ClassVar[str] = ""
     """A sentence for a paper's methods."""
+    columns: ClassVar[Mapping[str, Column]] = {}
+    """Those of `reduce` that can rank."""
+
+    def describe(self, classes: Classes) -> Mapping[str, Column]:
+        """Override this where the columns depend on the classes, or on the options."""
+        return self.columns
 
     @abstractmethod
     def count(self, block: Comparison) -> np.ndarray:
@@ -124,6 +141,18 @@ class Metric(ABC):
     def plot(self, cases: Iterator[np.ndarray]) -> Plot | None:
         """From each case's statistic. It is kept in the record, and shown on the page and in an export."""
         return None
+
+
+@dataclass
+class ConfusionMetric(Metric):
+    """A metric that needs only the confusion matrix. Every record has that, so it also serves groups of classes."""
+
+    @abstractmethod
+    def count_confusion(self, confusion: np.ndarray) -> np.ndarray:
+        """The statistic, from a matrix as `Comparison.confusion` gives it."""
+
+    def count(self, block: Comparison) -> np.ndarray:
+        return self.count_confusion(block.confusion)
 
 
 @dataclass

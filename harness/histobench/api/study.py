@@ -11,14 +11,14 @@ import numpy as np
 from histobench.api.method import Method
 from histobench.api.options import Space
 from histobench.cohort import OpenCase
-from histobench.statistics import MIN_PATIENTS, compare_pair
+from histobench.statistics import MIN_PATIENTS, Estimate, Jackknife, compare_pair
 
 Settings = Mapping[str, Any]
 """Keys as on the command line, with plain values: `{"method.lr": 0.001}`."""
 
 
 class Counted(NamedTuple):
-    """One case's terms of the score that ranks."""
+    """One case's terms of the task's usual score: the target's Dice, or PQ."""
 
     patient: str
     fold: int | None
@@ -34,7 +34,7 @@ class Terms(Protocol):
 
 
 def pooled(cases: Sequence[Terms]) -> float:
-    """The score that ranks, over the cases together. NaN where they hold nothing to find, and nothing was found."""
+    """The usual score, over the cases together. NaN where they hold nothing to find, and nothing was found."""
     denominator = sum(case.denominator for case in cases)
     return sum(case.numerator for case in cases) / denominator if denominator else np.nan
 
@@ -55,6 +55,21 @@ class Result:
     statistics: Mapping[str, np.ndarray] = field(default_factory=dict)
     curves: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
     cases: Sequence[Counted] = ()
+    fold_scores: Mapping[int, float] = field(default_factory=dict)
+    jackknife: Jackknife | None = None
+    """Of `score`, where there are enough patients for an interval."""
+
+
+def difference_interval(ones: Sequence[Result], others: Sequence[Result]) -> tuple[float, float]:
+    """The 95% interval of the first's mean score minus the other's, as `compare` would give it, or else NaN.
+
+    Each side is one run, or several on the same patients, such as seeds.
+    """
+    one, other = ([each.jackknife for each in side if each.jackknife] for side in (ones, others))
+    if not (one and other) or len({len(each.without) for each in one + other}) > 1:
+        return np.nan, np.nan
+    found = compare_pair(Estimate.of(one), Estimate.of(other))
+    return found.low, found.high
 
 
 def repeated_interval(ones: Sequence[Sequence[Counted]], others: Sequence[Sequence[Counted]]) -> tuple[float, float]:
@@ -79,7 +94,7 @@ def _interval(*sides: Sequence[Sequence[Counted]]) -> tuple[float, float]:
         for run, cases in enumerate(runs):
             for case in cases:
                 own[:, run, patients[case.patient]] += case.numerator, case.denominator
-    found = compare_pair(*sums)
+    found = compare_pair(*(Estimate.of(list(map(Jackknife.of_ratio, *own))) for own in sums))
     return found.low, found.high
 
 
@@ -103,6 +118,10 @@ class Lab(ABC):
     """The keys for which the user gave one value, and the study's defaults."""
     swept: Space
     """The keys for which the user gave several values."""
+
+    @abstractmethod
+    def merit(self, score: float) -> float:
+        """A number that is higher the better the score is. For an error, the lowest score is the best."""
 
     @abstractmethod
     def run(

@@ -1,44 +1,118 @@
 """Entries that can be ranked together."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 
+from histobench.api import Classes, Column, UserError
+from histobench.board.metrics import Metrics, metrics_of
 from histobench.entries import Entry, by_table
 from histobench.literals import literal
-from histobench.statistics import MIN_PATIENTS, Differences, Resampled, all_pairs, resample
-from histobench.store import Data, Evaluation, identity
+from histobench.scores import Agreement, Score, Scores, Tallies, own_measures, score_of, standard_of, usual_score
+from histobench.statistics import Ranking, rank
+from histobench.store import Data, Evaluation, History, Standard, identity
 
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """Entries with the same cases, labels, classes and scoring rules: the complete ones first, best first.
+    """Entries with the same cases, labels, classes and scoring rules.
 
-    `earlier` are those that were replaced, or scored on an earlier version of the data set.
+    `earlier` are those that were replaced, or scored on an earlier version of the data set. `asked` names the columns
+    that a command wants as the score.
     """
 
-    entries: list[Entry]
+    current: list[Entry]
     earlier: list[Entry]
+    standard: Standard
+    asked: Sequence[str] = ()
     has_namesake: bool = False
     """Whether another cohort has the same name."""
 
     @cached_property
+    def entries(self) -> list[Entry]:
+        """Those that have a score come first, best first. Then come the other complete ones."""
+
+        def place(entry: Entry) -> tuple[int, float]:
+            if not entry.is_complete:
+                return 2, 0
+            return (1, 0) if self.scores[entry].known is None else (0, -self.scores[entry].merit)
+
+        return sorted(self.current, key=place)
+
+    @cached_property
     def data(self) -> Data:
-        """As it was last named and found."""
-        seeds = (seed for entry in self.entries for seed in entry.seeds)
-        return max(seeds, key=lambda seed: seed.asked).scored.data
+        return _latest_data(self.current)
+
+    @cached_property
+    def classes(self) -> Classes:
+        """With the target that the data set has now."""
+        return replace(self.data.known_classes, target=self.standard.question.target or self.data.target)
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return metrics_of(self.current, self.classes)
+
+    @cached_property
+    def usual_score(self) -> Score:
+        return self.score_of(usual_score(self.data.task, self.standard.question, self.scored))
+
+    @cached_property
+    def score(self) -> Score:
+        names = self.asked or self.standard.question.score
+        return self.score_of(names) if names and not self.why_not_asked else self.usual_score
+
+    @cached_property
+    def why_not_asked(self) -> str:
+        """Why the score that the command or the data set names cannot serve here, if it cannot."""
+        try:
+            if names := self.asked or self.standard.question.score:
+                self.score_of(names)
+        except UserError as error:
+            return str(error)
+        return ""
+
+    @cached_property
+    def tallies(self) -> dict[Entry, list[Tallies]]:
+        """Of each complete entry's seeds. Names can have been mended between them, so all take the latest."""
+        complete = [entry for entry in self.current if entry.is_complete]
+        return {
+            entry: [Tallies.of_seed(seed, seed.evaluations, self.scored.cases) for seed in entry.seeds]
+            for entry in complete
+        }
+
+    @cached_property
+    def scores(self) -> dict[Entry, Scores]:
+        return {entry: self.score.of(*seeds) for entry, seeds in self.tallies.items()}
+
+    @cached_property
+    def readers(self) -> dict[str, Tallies]:
+        """Each other reader's counts, on the cases that they annotated."""
+        named, found = {case.image: case for case in self.scored.cases}, {}
+        for name, reading in self.standard.readers.items() if self.tallies else ():
+            scored = reading.scored.model_copy(update={"statistics": reading.statistics})
+            if scored.scoring_rules == self.scored.scoring_rules:
+                found[name] = replace(Tallies.of([scored]), named=[named[case.image] for case in scored.cases])
+        return found
+
+    @cached_property
+    def biomarkers(self) -> list[Agreement]:
+        return [
+            each for each in own_measures(self.data.task, self.classes, self.standard) if isinstance(each, Agreement)
+        ]
 
     @property
     def cohort(self) -> str:
         """The data set's name, which is never that of another cohort too."""
         return f"{self.data.name} {self.id}" if self.has_namesake else self.data.name
 
-    @property
+    @cached_property
     def scored(self) -> Evaluation:
-        """Any one: they agree on the split and its cases."""
-        return self.entries[0].scored
+        """The latest that is complete. They all agree on the split and its cases."""
+        seeds = (seed for entry in self.current for seed in entry.seeds)
+        return max(seeds, key=lambda seed: (seed.is_complete, seed.asked)).scored
 
     @property
     def id(self) -> str:
@@ -54,53 +128,80 @@ class Board:
         """What tells it from another board of its data set."""
         scored, split = self.scored, self.data.split
         cases = "out of fold" if scored.out_of_fold else scored.split
-        keys = [f"split={self.rule}"] * (self.rule != "manifest")
+        keys = [] if self.rule == "manifest" else [f"split={self.rule}"]
         keys += [f"split.{key}={literal(split[key])}" for key in ("k", "test", "seed") if split.get(key)]
         words = [cases, f"{self.patients} patient{'s' * (self.patients != 1)}", " ".join(keys), self.days]
         return f"{self.cohort}: {', '.join(filter(None, words))}"
 
     @property
     def days(self) -> str:
-        moments = [seed.scored.started for entry in self.entries for seed in entry.seeds]
+        moments = [seed.scored.started for entry in self.current for seed in entry.seeds]
         return " to ".join(dict.fromkeys([day(min(moments)), day(max(moments))]))
 
-    @property
+    @cached_property
     def ranked(self) -> list[Entry]:
         """A board on val is never ranked, and nor is one that leaks."""
         fair = self.scored.split == "test" and self.rule != "patches"
-        return [entry for entry in self.entries if entry.is_complete and fair]
+        return [entry for entry in self.entries if fair and entry.is_complete and self.scores[entry].known is not None]
 
     @cached_property
     def patients(self) -> int:
         return len({case.patient for case in self.scored.cases})
 
-    @property
-    def has_enough_patients(self) -> bool:
-        return len({case.patient for case in self.scored.cases if case.target_mm2}) >= MIN_PATIENTS
-
     @cached_property
-    def resampled(self) -> Resampled | None:
-        """Of the ranked entries. None with too few patients."""
-        if not (self.ranked and self.has_enough_patients):
+    def ranking(self) -> Ranking | None:
+        """Of the ranked entries, by merit. None with too few patients."""
+        if not (self.ranked and all(self.scores[entry].estimate for entry in self.ranked)):
             return None
-        return resample([entry.sums("patient", "numerator", "denominator")[1] for entry in self.ranked])
+        return rank([self.scores[entry].merit_estimate for entry in self.ranked])
 
-    @cached_property
-    def pairs(self) -> Differences:
-        assert self.resampled
-        return all_pairs(self.resampled)
+    def described(self, key: str) -> Column | None:
+        try:
+            return self.score_of([key]).column
+        except UserError:
+            return None
+
+    def score_of(self, names: Sequence[str]) -> Score:
+        return score_of(names, self.data.task, self.classes, self.standard, self.metrics.choices)
 
 
-def make_boards(entries: Sequence[Entry]) -> list[Board]:
+def read_standards(out: Path, entries: Sequence[Entry]) -> dict[str, Standard]:
+    """For each current table, by the digest of its cases. Its references cover its entries' val cases too."""
+    standards, history = {}, History(out)
+    for current in filter(None, ([each for each in table if _is_listed(each)] for table in by_table(entries))):
+        data = _latest_data(current)
+        latest = sorted((seed for entry in current for seed in entry.seeds), key=lambda seed: seed.asked)
+        vals = [val for entry in current for own in entry.standings for val in own.val]
+        scored = {each.data.digest: each for each in [*vals, *(seed.scored for seed in latest if seed.is_complete)]}
+        stored, *others = (history.standard(each) for each in (data, *(each.data for each in scored.values())))
+        if stored:
+            for name, values in (pair for other in others if other for pair in other.references.items()):
+                stored.references[name] = values | stored.references.get(name, {})
+        standards[data.digest] = standard_of(data, [case for each in scored.values() for case in each.cases], stored)
+    return standards
+
+
+def make_boards(entries: Sequence[Entry], standards: Mapping[str, Standard], score: Sequence[str] = ()) -> list[Board]:
     """One for each table that is current."""
     boards = []
     for table in by_table(entries):
-        shown = sorted((each for each in table if each.is_shown), key=lambda e: -e.score if e.is_complete else 1)
-        if current := [entry for entry in shown if entry.is_current]:
-            boards.append(Board(current, [entry for entry in shown if not entry.is_current]))
+        if current := list(filter(_is_listed, table)):
+            earlier = [entry for entry in table if entry.is_shown and not entry.is_current]
+            boards.append(Board(current, earlier, standards[_latest_data(current).digest], score))
+    if score and boards and all(board.why_not_asked for board in boards):
+        raise UserError(boards[0].why_not_asked)
     boards.sort(key=lambda board: (board.data.name, board.scored.split, board.id))
     kinds = Counter(map(_kind, boards))
     return [replace(board, has_namesake=kinds[_kind(board)] > 1) for board in boards]
+
+
+def _is_listed(entry: Entry) -> bool:
+    return entry.is_shown and entry.is_current
+
+
+def _latest_data(entries: Sequence[Entry]) -> Data:
+    """As it was last named and found."""
+    return max((seed for entry in entries for seed in entry.seeds), key=lambda seed: seed.asked).scored.data
 
 
 def day(moment: datetime) -> str:
@@ -111,4 +212,4 @@ def _kind(board: Board) -> str:
     """All that its title could say, but for its patients."""
     data = board.data
     rule = {key: value for key, value in identity.split_rule(data).items() if key != "whole"}
-    return repr([data.name, data.task, data.target, board.scored.split, board.scored.out_of_fold, rule])
+    return repr([data.name, data.task, board.classes.target, board.scored.split, board.scored.out_of_fold, rule])

@@ -7,12 +7,12 @@ import numpy as np
 
 from histobench.board.rows import Row
 from histobench.board.summary import Summary
-from histobench.board.table import Table, with_interval
+from histobench.board.table import Table, decimals_for, with_interval
 from histobench.entries import Entry
 from histobench.files import digest
 from histobench.store import Evaluation
 
-STANDING = ("rank", "score", "score_low", "score_high", "versus_leader", "patients", "trained_on")
+STANDING = ("rank", "score", "score_low", "score_high", "versus_leader", "patients", "trained_on", "score_of")
 MIX_ENTRIES = 5
 MIX_NOTES = (
     "In brackets is the share of the false positives that fall on that class.",
@@ -23,11 +23,11 @@ MIX_NOTES = (
 
 
 def related(summaries: Sequence[Summary]) -> list[list[Summary]]:
-    """Those that can stand in one table: they share a model, or have the same classes and are tissue alike."""
+    """Those that can stand in one table: they have one score, and share a model or their classes."""
 
     def marks(summary: Summary) -> set[object]:
-        data = summary.data
-        return {(data.task, data.target, *data.classes, data.caveat), *(entry.id for entry in summary.board.ranked)}
+        data, score = summary.data, summary.board.score.key
+        return {(score, data.task, *data.classes, data.caveat), *((score, each.id) for each in summary.board.ranked)}
 
     groups: list[list[Summary]] = []
     for summary in summaries:
@@ -56,15 +56,16 @@ def cohort_rows(summaries: Sequence[Summary]) -> list[Row]:
     ]
 
 
-def cohort_table(rows: Sequence[Row], caveats: Sequence[str]) -> Table:
+def cohort_table(rows: Sequence[Row], score: str, caveats: Sequence[str]) -> Table:
+    decimals = decimals_for(row["score"] for row in rows)
     sizes = {row["cohort"]: row["patients"] for row in rows}
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for row in rows:
-        score = with_interval(row["score"], row["score_low"], row["score_high"])
-        cells[row["name"]][row["cohort"]] = f"{row['rank']}. {score} {row['versus_leader'] or ''}".strip()
+        value = with_interval(row["score"], row["score_low"], row["score_high"], decimals)
+        cells[row["name"]][row["cohort"]] = f"{row['rank']}. {value} {row['versus_leader'] or ''}".strip()
     header = ["Method", *(f"{cohort} (n = {count})" for cohort, count in sizes.items())]
     lines = [[name, *(own.get(cohort, "") for cohort in sizes)] for name, own in cells.items()]
-    note = "Each cell has the rank, the score with its 95% interval, and the verdict in that cohort. n counts patients."
+    note = f"Each cell has the rank, the {score} with its 95% interval, and the verdict. n counts patients."
     return Table("The ranks in each cohort", header, lines, [note, *caveats], len(header))
 
 
@@ -75,7 +76,9 @@ def mix_rows(summaries: Sequence[Summary]) -> list[Row]:
         for entry, _ in _shown(summary):
             val = [each.val[-1] for each in entry.standings if each.val and not entry.scored.out_of_fold]
             for title, scored in (f"{cohort}, val", val), (cohort, [seed.scored for seed in entry.seeds]):
-                rows += [{"cohort": title, "name": entry.name} | row for row in _mix(scored)]
+                rows += [
+                    {"cohort": title, "name": entry.name} | row for row in _mix(scored, summary.board.classes.target)
+                ]
     return rows
 
 
@@ -100,17 +103,17 @@ def mix_tables(rows: Sequence[Row]) -> list[Table]:
     ]
 
 
-def _mix(seeds: Sequence[Evaluation]) -> Iterator[Row]:
-    if seeds:
+def _mix(seeds: Sequence[Evaluation], target: str) -> Iterator[Row]:
+    if any(any(map(any, case.confusion)) for scored in seeds[:1] for case in scored.cases):
         confusion, data = np.sum([case.confusion for scored in seeds for case in scored.cases], axis=0), seeds[0].data
-        sizes, called = confusion.sum(axis=1), confusion[:, data.classes.index(data.target)]
-        false = int(called.sum() - called[data.classes.index(data.target)])
+        sizes, called = confusion.sum(axis=1), confusion[:, data.classes.index(target)]
+        false = int(called.sum() - called[data.classes.index(target)])
         for name, size, count in zip(data.classes, sizes.tolist(), called.tolist(), strict=True):
             yield {
                 "class": name,
                 "share": size / sizes.sum().item(),
                 "called_target": count / size if size else None,
-                "false_share": count / false if false and name != data.target else None,
+                "false_share": count / false if false and name != target else None,
             }
 
 

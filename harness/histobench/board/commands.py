@@ -14,7 +14,7 @@ def more_patients(board: Board) -> str:
     """Where there are too few for intervals, a command that scores more of them, if there is one."""
     entry = board.entries[0]
     others = len({case.patient for case in entry.model.train + entry.model.val})
-    if board.resampled or not board.ranked or entry.scored.from_run or entry.model.pooled or others < MIN_PATIENTS:
+    if board.ranking or not board.ranked or entry.scored.from_run or entry.model.pooled or others < MIN_PATIENTS:
         return ""
     command = repeat_command(entry, {"name": "kfold", "k": 5})
     return f"Folds score each of the {others} training and val patients once. For {entry.name}, that is:\n    {command}"
@@ -30,6 +30,8 @@ def repeat_command(entry: Entry, other_split: dict[str, Any] | None = None) -> s
         swept = {"seed": [seed.model.seed for seed in entry.seeds]}
         settings |= _plugin("method", recipe.method)
         settings |= _plugin("augment", recipe.augment) | {"budget.steps": recipe.steps} if recipe.steps else {}
+    if recipe.goal and not scored.from_run:
+        settings["score"] = recipe.goal.question.score
     settings |= {f"method.{name}": value for name, value in scored.method.options.items()}
     settings |= {"split": split["name"]} if split["name"] != "manifest" else {}
     settings |= {

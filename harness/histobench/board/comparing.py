@@ -1,21 +1,29 @@
-"""One planned comparison of two entries, in numbers and in words."""
+"""One planned comparison of two entries, or of an entry and a reader, in numbers and in words."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from histobench.board.boards import Board
 from histobench.board.commands import more_patients
 from histobench.board.differences import differences
+from histobench.board.notes import DIRECTIONS, FOLDS_NOTE, TOO_FEW
 from histobench.board.selection import named
-from histobench.board.summary import FOLDS_NOTE, TOO_FEW, score_name
+from histobench.board.table import decimals_for
 from histobench.entries import Entry
 from histobench.errors import UserError
-from histobench.statistics import MIN_PATIENTS, Pair, compare_pair, pooled_scores
+from histobench.scores import Scores
+from histobench.statistics import Pair, compare_pair
+
+
+class Side(NamedTuple):
+    """A reader has no entry."""
+
+    name: str
+    scores: Scores
+    entry: Entry | None
 
 
 @dataclass(frozen=True)
@@ -23,8 +31,8 @@ class Comparison:
     """`margin` is the largest difference that would not matter, and `groups` holds each subgroup's images."""
 
     board: Board
-    first: Entry
-    second: Entry
+    first: Side
+    second: Side
     margin: float | None
     groups: dict[str, set[str]]
     cautions: Sequence[str] = ()
@@ -32,106 +40,170 @@ class Comparison:
 
     @cached_property
     def pair(self) -> Pair:
-        return compare_pair(
-            *(each.sums("patient", "numerator", "denominator")[1] for each in (self.first, self.second))
-        )
+        """By merit, so that above 0 the first is better."""
+        return compare_pair(self.first.scores.merit_estimate, self.second.scores.merit_estimate)
 
     @cached_property
     def by_patient(self) -> list[tuple[float, float]]:
-        """The two scores of each patient who has the target."""
-        one, other = (each.scores_by("patient").values() for each in (self.first, self.second))
+        """The two scores of each patient who has any."""
+        one, other = (each.scores.by("patient").values() for each in (self.first, self.second))
         return [(a, b) for a, b in zip(one, other, strict=True) if a is not None and b is not None]
 
     @cached_property
     def subgroups(self) -> list[dict[str, Any]]:
         rows = []
         for group, images in self.groups.items():
-            fields = "numerator", "denominator", "target_mm2"
-            (patients, one), (_, other) = (e.sums("patient", *fields, images=images) for e in (self.first, self.second))
-            row = {"group": group, "patients": len(patients), **dict.fromkeys(["difference", "low", "high", "p"])}
-            if np.count_nonzero(one[2, 0]) >= MIN_PATIENTS:
-                pair = compare_pair(one[:2], other[:2])
-                row |= {"difference": pair.difference, "low": pair.low, "high": pair.high, "p": pair.p}
-            elif one[2].any():
-                row["difference"] = float(pooled_scores(one).mean() - pooled_scores(other).mean())
+            one, other = self.first.scores.within(images), self.second.scores.within(images)
+            row = {"group": group, "patients": one.patients, **dict.fromkeys(["difference", "low", "high", "p"])}
+            if one.estimate and other.estimate:
+                row |= self._in_units(compare_pair(one.merit_estimate, other.merit_estimate))
+            elif one.has_truth and None not in (one.known, other.known):
+                row["difference"] = self.board.score.gap_sign * (one.merit - other.merit)
             rows.append(row)
         return rows
 
     @cached_property
     def numbers(self) -> dict[str, Any]:
-        pair, margin = self.pair, self.margin
+        pair, margin, score, patients = self.pair, self.margin, self.board.score, self.first.scores.patients
+        merits = [(score.merit(a), score.merit(b)) for a, b in self.by_patient]
         numbers: dict[str, Any] = {"a": self.first.name, "b": self.second.name, "dataset": self.board.cohort}
-        numbers |= {"split": self.board.scored.split, "score_a": self.first.score, "score_b": self.second.score}
-        numbers |= {key: getattr(pair, key) for key in ("difference", "low", "high", "p")}
-        numbers |= {"wins": sum(a > b for a, b in self.by_patient), "losses": sum(a < b for a, b in self.by_patient)}
-        numbers |= {"patients": pair.patients, "patients_needed": pair.patients_needed()}
+        numbers |= {"split": self.board.scored.split, "score_of": score.key}
+        numbers |= {"score_a": self.first.scores.value, "score_b": self.second.scores.value} | self._in_units(pair)
+        numbers |= {"wins": sum(a > b for a, b in merits), "losses": sum(a < b for a, b in merits)}
+        numbers |= {"patients": patients, "patients_needed": pair.patients_needed(patients)}
         if margin:
             numbers |= {"margin": margin, "non_inferior": pair.low > -margin}
             numbers["equivalent"] = -margin < pair.low and pair.high < margin
         return numbers | ({"subgroups": self.subgroups} if self.groups else {})
 
     @property
+    def decimals(self) -> int:
+        return decimals_for([self.first.scores.value, self.second.scores.value])
+
+    @property
     def sentence(self) -> str:
         """For a paper."""
-        pair, found, scored, (a, b) = self.pair, self.numbers, self.board.scored, (self.first.name, self.second.name)
+        found, scored, score = self.numbers, self.board.scored, self.board.score
         who = "out-of-fold" if scored.out_of_fold else {"val": "validation", "test": "test"}[scored.split]
-        verdict = f"{a if pair.low > 0 else b} was better" if pair.p < 0.05 else "neither was shown to be better"
-        if self.margin:
-            shown, holds = "equivalent" if found["equivalent"] else "non-inferior", found["non_inferior"]
-            joint = "but" if (holds and pair.high < 0) or (found["equivalent"] and pair.low > 0) else "and"
-            verdict += f", {joint} {a} was {'not ' * (not holds)}shown to be {shown} within {self.margin:g}"
-        first, second = (
-            f"{each.score:.3f} for {each.name}" + f" (mean of {len(each.seeds)} seeds)" * (len(each.seeds) > 1)
-            for each in (self.first, self.second)
-        )
+        difference, low, high = (f"{found[key]:+.{self.decimals}f}" for key in ("difference", "low", "high"))
+        title = f"pooled {score.title}" if score.is_pooled and len(score.parts) == 1 else score.title
+        size = " in size" if score.column.better == "zero" else ""
         return (
-            f"On {pair.patients} {who} patients of {self.board.cohort}, the pooled {score_name(scored.data)} was "
-            f"{first} and {second}, a difference of {pair.difference:+.3f} (95% CI {pair.low:+.3f} to "
-            f"{pair.high:+.3f}, {p_value(pair.p)}; paired t-test with a bootstrap standard error over patients and "
-            f"seeds); {verdict}."
+            f"On {found['patients']} {who} patients of {self.board.cohort}, the {title} was {self._told(self.first)} "
+            f"and {self._told(self.second)}, a difference{size} of {difference} (95% CI {low} to {high}, "
+            f"{p_value(found['p'])}; paired t-test with a jackknife standard error); {self._verdict}."
         )
 
     @property
     def notes(self) -> list[str]:
-        found, needed, scored = self.numbers, self.numbers["patients_needed"], self.board.scored
-        single = [
-            each.name for each in (self.first, self.second) if len(each.seeds) == 1 and each.model.depends_on_seed
-        ]
-        notes = {
-            f"{self.first.name} scores higher on {found['wins']} and lower on {found['losses']} of the "
-            f"{len(self.by_patient)} patients who have the target.": True,
-            f"If the true difference is {abs(self.pair.difference):.3f}, {needed} patients give 80% power.": needed,
-            "No number of patients gives 80% power for so small a difference.": not needed,
-            "The seeds vary too much for that, so more seeds may help.": not needed and self.pair.seed_variances.any(),
-            f"With one seed, this leaves out how another training would score: {'; '.join(single)}.": single,
-            FOLDS_NOTE: scored.out_of_fold,
-            "These cases served to choose settings, so this is no result for new patients.": scored.split == "val",
-            scored.data.caveat: scored.data.caveat,
-        }
-        usual = [note for note, applies in notes.items() if applies]
-        return [*differences([self.first, self.second]), *self.cautions, *usual]
+        found, scored = self.numbers, self.board.scored
+        entries = [each.entry for each in (self.first, self.second) if each.entry]
+        notes = [*differences(entries), *self.cautions]
+        if self.board.score.column.better in DIRECTIONS:
+            notes.append(DIRECTIONS[self.board.score.column.better])
+        if len(entries) < 2:
+            notes.append(
+                f"This is of the {len(self.first.scores.seeds[0].cases)} of {len(scored.cases)} cases that both have. "
+                "A reader is scored only where they annotated."
+            )
+        if self.by_patient:
+            notes.append(
+                f"{self.first.name} is better on {found['wins']} and worse on {found['losses']} of the "
+                f"{len(self.by_patient)} patients who have a score of their own."
+            )
+        notes.append(self._on_power)
+        if single := [each.name for each in entries if len(each.seeds) == 1 and each.model.depends_on_seed]:
+            notes.append(f"With one seed, this leaves out how another training would score: {'; '.join(single)}.")
+        if scored.out_of_fold:
+            notes.append(FOLDS_NOTE)
+        if scored.split == "val":
+            notes.append("These cases served to choose settings, so this is no result for new patients.")
+        return [*notes, *filter(None, [scored.data.caveat])]
+
+    @property
+    def _verdict(self) -> str:
+        pair, a, b = self.pair, self.first.name, self.second.name
+        verdict = f"{a if pair.low > 0 else b} was better" if pair.p < 0.05 else "neither was shown to be better"
+        if not self.margin:
+            return verdict
+        is_equivalent, holds = self.numbers["equivalent"], self.numbers["non_inferior"]
+        joint = "but" if (holds and pair.high < 0) or (is_equivalent and pair.low > 0) else "and"
+        shown = "equivalent" if is_equivalent else "non-inferior"
+        return f"{verdict}, {joint} {a} was {'shown' if holds else 'not shown'} to be {shown} within {self.margin:g}"
+
+    @property
+    def _on_power(self) -> str:
+        if needed := self.numbers["patients_needed"]:
+            return (
+                f"If the true difference is {abs(self.pair.difference):.{self.decimals}f}, {needed} patients give 80% "
+                "power."
+            )
+        seeds = (
+            " The seeds vary too much for that, so more seeds may help." if self.pair.variances.by_seeds.any() else ""
+        )
+        return f"No number of patients gives 80% power for so small a difference.{seeds}"
+
+    def _told(self, side: Side) -> str:
+        seeds, value = len(side.scores.seeds), f"{side.scores.value:.{self.decimals}f} {self.board.score.column.unit}"
+        return f"{value.strip()} for {side.name}" + (f" (mean of {seeds} seeds)" if seeds > 1 else "")
+
+    def _in_units(self, pair: Pair) -> dict[str, float]:
+        sign = self.board.score.gap_sign
+        low, high = sorted([sign * pair.low, sign * pair.high])
+        return {"difference": sign * pair.difference, "low": low, "high": high, "p": pair.p}
 
 
-def shared_boards(boards: Sequence[Board], a: str, b: str, out: Path) -> list[tuple[Board, Entry, Entry]]:
+def shared_boards(boards: Sequence[Board], a: str, b: str, out: Path) -> list[tuple[Board, Side, Side]]:
     """Where both were scored: the test boards if there are any, with the data set that A trained on first."""
-    firsts, seconds = ({each for each in named(boards, text, out) if each.is_complete} for text in (a, b))
+    firsts, seconds = (_sides(boards, text, out) for text in (a, b))
     shared = [
-        (board, first, second)
-        for board in boards
-        for first in firsts.intersection(board.entries)
-        for second in seconds.intersection(board.entries) - {first}
-        if board.rule != "patches"
+        (board, *_on_shared_cases(first, second))
+        for board, first in firsts
+        for other, second in seconds
+        if board is other
+        and (first.name, first.entry) != (second.name, second.entry)
+        and board.rule != "patches"
+        and not (board.asked and board.why_not_asked)
     ]
     if not shared:
         raise UserError(
             f"'{a}' and '{b}' must be two entries that are complete on one board. See `histobench runs list`."
         )
     shared = [each for each in shared if each[0].scored.split == "test"] or shared
-    if not (large := [each for each in shared if each[0].has_enough_patients]):
-        raise UserError(f"{TOO_FEW} {more_patients(shared[0][0])}".strip())
-    return sorted(
-        large, key=lambda each: (each[1].seeds[0].trained_on != each[0].data.name, each[0].scored.out_of_fold)
-    )
+    if not (large := [each for each in shared if each[1].scores.estimate and each[2].scores.estimate]):
+        board, *sides = shared[0]
+        if blank := [side.name for side in sides if side.scores.known is None]:
+            raise UserError(
+                f"'{blank[0]}' has no {board.score.title}: it does not predict its classes, or was not measured by it."
+            )
+        raise UserError(f"{TOO_FEW} {more_patients(board)}".strip())
+    return sorted(large, key=lambda each: (_is_external(each[0], each[1]), each[0].scored.out_of_fold))
+
+
+def _sides(boards: Sequence[Board], text: str, out: Path) -> list[tuple[Board, Side]]:
+    readers = [
+        (board, name) for board in boards for name in board.readers if text.casefold() in (name, f"{name} (reader)")
+    ]
+    if readers and not any(entry.name == text for board in boards for entry in board.current):
+        return [(board, Side(name, board.score.of(board.readers[name]), None)) for board, name in readers]
+    entries = named(boards, text, out)
+    return [
+        (board, Side(each.name, board.scores[each], each))
+        for board in boards
+        for each in board.scores
+        if each in entries
+    ]
+
+
+def _on_shared_cases(one: Side, other: Side) -> tuple[Side, Side]:
+    if one.entry and other.entry:
+        return one, other
+    images = set.intersection(*({case.image for case in side.scores.seeds[0].cases} for side in (one, other)))
+    return one._replace(scores=one.scores.within(images)), other._replace(scores=other.scores.within(images))
+
+
+def _is_external(board: Board, side: Side) -> bool:
+    return bool(side.entry and side.entry.seeds[0].trained_on != board.data.name)
 
 
 def p_value(p: float) -> str:

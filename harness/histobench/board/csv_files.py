@@ -21,7 +21,7 @@ def patients_csv(summaries: Sequence[Summary]) -> str:
         [*_names(row), patient, score]
         for summary in summaries
         for entry, row in zip(summary.board.ranked, summary.rows, strict=False)
-        for patient, score in entry.scores_by("patient").items()
+        for patient, score in summary.board.scores[entry].by("patient").items()
     )
     return as_csv(["board", *NAMES, "patient", "score"], lines)
 
@@ -36,12 +36,9 @@ def _names(row: Row) -> list[str]:
 
 
 def _pairs(summary: Summary) -> Iterator[list[Any]]:
-    if summary.board.resampled:
-        found = summary.board.pairs
+    if ranking := summary.board.ranking:
+        found, sign = ranking.pairs, summary.board.score.gap_sign
         for pair in itertools.combinations(range(len(found.values)), 2):
             names = _names(summary.rows[pair[0]]) + _names(summary.rows[pair[1]])[1:]
-            yield [
-                *names,
-                *(float(each[pair]) for each in (found.values, found.low, found.high)),
-                bool(found.low[pair] > 0),
-            ]
+            difference, margin = sign * float(found.values[pair]), float(found.margins[pair])
+            yield [*names, difference, difference - margin, difference + margin, bool(found.values[pair] > margin)]

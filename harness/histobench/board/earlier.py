@@ -1,10 +1,12 @@
 """The notes that list what is no longer ranked."""
 
+import math
 from collections.abc import Container, Sequence
 
 from histobench.board.boards import day
 from histobench.board.rows import why_earlier
 from histobench.entries import Entry
+from histobench.tasks import TASKS
 
 RESCORING = (
     "To score their models again, give `histobench run` the key from_run=OUT and the data set's keys. "
@@ -17,14 +19,19 @@ def earlier_notes(entries: Sequence[Entry], with_scores: bool, ranked: Container
     complete = [entry for entry in entries if entry.is_complete]
     notes = []
     if with_scores:
-        notes = [
-            f"{_title(each)} scored {each.score:.3f} on {day(each.started)}. {why_earlier(each)}" for each in complete
-        ]
+        notes = [f"{_title(each)} {_scored(each)} on {day(each.started)}. {why_earlier(each)}" for each in complete]
     if outdated := [entry for entry in complete if not entry.successor]:
         names = "; ".join(dict.fromkeys(_name(entry, ranked) for entry in outdated))
         sets = ", ".join(dict.fromkeys(entry.scored.data.name for entry in outdated))
         notes.append(f"These have no current score on {sets}, so they are not ranked: {names}. {RESCORING}")
     return notes
+
+
+def _scored(entry: Entry) -> str:
+    """By the task's usual score, whatever the board ranks by."""
+    if math.isnan(entry.usual_score):
+        return "was scored"
+    return f"scored {entry.usual_score:.3f} in {entry.scored.data.target} {TASKS[entry.scored.data.task].score_name}"
 
 
 def _name(entry: Entry, ranked: Container[str]) -> str:

@@ -9,12 +9,14 @@ MEANINGS = {
     "augment": "How the training images were varied.",
     "seeds": "How many models were trained, each with another random seed. Their scores are averaged.",
     "steps": "The number of training steps.",
-    "score": "The score of all the scored cases together, with its 95% confidence interval over patients.",
-    "versus_leader": "Worse: the entry is behind the best beyond chance. Undecided: it may be the best.",
+    "score": "The score that ranks, with its 95% confidence interval over patients.",
+    "versus_leader": "Worse: another entry beats it beyond chance. Undecided: it may be the best.",
     "versus_baseline": "The entry's score less the baseline's, with its 95% confidence interval.",
     "val_score": "The score on the validation cases. They chose the threshold and the checkpoint, so it is optimistic.",
-    "shift_worst": "The mean and the lowest score when stain, sharpness or compression is changed on purpose.",
-    "val_shift_worst": "The mean and the lowest score on val when stain, sharpness or compression is changed.",
+    "shift_worst": (
+        "The mean and the lowest Dice or PQ of the target when stain, sharpness or compression is changed on purpose."
+    ),
+    "val_shift_worst": "The mean and the lowest Dice or PQ on val when stain, sharpness or compression is changed.",
     "fit_s": "The seconds that one model took to train.",
     "encode_s": "The seconds that a frozen encoder took to read the training and val cases.",
     "s_per_mm2": "The seconds that it takes to predict one square millimetre.",

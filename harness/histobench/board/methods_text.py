@@ -1,145 +1,208 @@
-"""methods.md: the data, splits, training and statistics, in the words of a paper, from the records."""
+"""methods.md: the data, the evaluation and the statistics, in the words of a paper, from the records."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from histobench.board.page import templates
-from histobench.board.summary import Summary, score_name
-from histobench.board.table import markdown
+from histobench.board import citations as works
+from histobench.board.citations import Citations
+from histobench.board.methods_training import counted, listed, settings_table, training_paragraphs
+from histobench.board.summary import Summary
+from histobench.board.table import as_markdown, markdown
 from histobench.entries import Entry
-from histobench.literals import literal
-from histobench.statistics import MIN_PATIENTS, RESAMPLES
-from histobench.store import CaseRef, Choice, Cost, Data, Model
+from histobench.statistics import MIN_PATIENTS
+from histobench.store import Data
+from histobench.tasks import TASKS
 
+OPENING = (
+    "histobench wrote this from the records beside it. Add where the slides came from, who annotated them, and your "
+    "ethics approval: the records do not say."
+)
 SPLITS = {
     "site": "Whole sites were held out for testing.",
     "site_folds": "Each site was the test set in turn, and the predictions of all folds were pooled.",
     "kfold": "Patients outside the test split were divided into {k} folds, whose out-of-fold predictions were pooled.",
     "patches": "Overlapping patches were shuffled into {k} folds, so the same tissue was trained on and scored.",
 }
-
-
-MANIFEST = {
+DRAWN = {
     True: "About a fifth of the patients each were drawn for validation and test, balanced by site and target share.",
-    False: "Patients were divided into training, validation and test sets as the data set states.",
-    None: "Patients were divided into training, validation and test sets.",
+    False: "The data set itself stated which patients were scored.",
+    None: "",
 }
 
 
 def methods_text(summaries: Sequence[Summary], by: str | None, notes: Sequence[str]) -> str:
-    pages = templates().overlay(autoescape=False, finalize=lambda value: markdown(str(value)))
-    pages.globals |= {"counted": _counted, "training": _training, "score_name": score_name, "splits": _splits}
-    pages.globals |= {"classes": _classes, "overlap": _overlap, "has_seeds": _has_seeds}
-    current = [each for each in summaries if any(entry.is_complete for entry, _ in each.shown)]
-    current.sort(key=lambda each: each.board.entries[0].seeds[0].trained_on != each.data.name)
-    pages.globals["definitions"] = _definitions
-    template = pages.get_template("methods.md")
-    return template.render(summaries=current, by=by, notes=notes, resamples=RESAMPLES, least=MIN_PATIENTS)
+    current = [each for each in summaries if _complete(each)]
+    current.sort(key=_is_external)
+    entries = list({entry.id: entry for each in reversed(current) for entry in _complete(each)}.values())
+    entries.sort(key=lambda entry: entry.name)
+    cite = Citations()
+    cautions = dict.fromkeys(caution for each in current for caution in each.cautions)
+    sections = {
+        "Data": [" ".join(_data(each)) for each in current],
+        "Models and training": [*training_paragraphs(entries, cite), *cautions],
+        "Evaluation": [_once(_scores(current, cite)), _once(_biomarkers(current, cite)), _once(_readers(current))],
+        "Statistics": [" ".join(_intervals(current, cite)), " ".join(_comparisons(current, by, cite))],
+        "If you report histobench compare": [_planned_comparison(entries, cite)],
+    }
+    parts = ["# Methods", OPENING, *map(markdown, notes)]
+    for title, paragraphs in sections.items() if current else ():
+        parts += [f"## {title}", *map(markdown, filter(None, paragraphs))]
+    if current:
+        parts += ["## References", "\n".join(f"- {markdown(work)}" for work in sorted(cite.cited))]
+        parts.append(as_markdown([settings_table(entries)]).strip())
+    return "\n\n".join(parts) + "\n"
 
 
-def _splits(summary: Summary) -> str:
-    data, rule = summary.data, summary.board.rule
-    if all(entry.seeds[0].trained_on != data.name for entry, _ in summary.shown):
-        return "This was an external cohort: the models were trained on another data set, and were not changed."
-    if data.split.get("whole"):
-        return "No patient was set aside for training."
-    return MANIFEST[data.is_drawn] if rule == "manifest" else SPLITS[rule].format(**data.split)
+def _complete(summary: Summary) -> list[Entry]:
+    return [entry for entry, _ in summary.shown if entry.is_complete]
 
 
-def _definitions(summary: Summary) -> list[str]:
-    evaluations = (each for entry, _ in summary.shown for each in entry.evaluations)
-    return list(dict.fromkeys(text for each in evaluations for text in each.definitions.values() if text))
+def _is_external(summary: Summary) -> bool:
+    return all(entry.seeds[0].trained_on != summary.data.name for entry in _complete(summary))
 
 
-def _classes(data: Data) -> str:
-    named = [
-        f"{name} (annotated as {', '.join(data.codes[name])})" if data.codes.get(name) else name
-        for name in data.classes
-    ]
-    text = f"The classes were {', '.join(named)}, and the target was {data.target}."
-    return f"{text} What was annotated as {', '.join(data.ignored)} was ignored." if data.ignored else text
+def _once(sentences: Iterator[str]) -> str:
+    return " ".join(dict.fromkeys(filter(None, sentences)))
 
 
-def _overlap(summary: Summary) -> str:
+def _data(summary: Summary) -> Iterator[str]:
+    board, data = summary.board, summary.data
+    yield f"We scored {counted(board.scored.cases)} of {board.cohort}."
+    if bare := sum(bool(case.tissue_mm2) for case in board.scored.cases):
+        yield f"Of these images, {bare} had no annotation, and all their tissue was predicted."
+    yield from _classes(data, board.classes.target)
+    if _is_external(summary):
+        yield "This was an external cohort: the models were trained on another data set."
+    elif not data.split.get("whole"):
+        yield DRAWN[data.is_drawn] if board.rule == "manifest" else SPLITS[board.rule].format(**data.split)
+    yield from _overlap(summary)
+    yield data.caveat
+
+
+def _classes(data: Data, target: str) -> Iterator[str]:
+    codes = {name: [code for code in data.codes.get(name, []) if code != name.casefold()] for name in data.classes}
+    named = [f"{name} (annotated as {', '.join(data.codes[name])})" if own else name for name, own in codes.items()]
+    yield f"The classes were {listed(named)}, and the target was {target}."
+    if data.ignored:
+        yield f"What was annotated as {listed(data.ignored)} was ignored."
+    if data.unlabelled:
+        yield f"Tissue outside every drawn outline counted as {data.unlabelled}."
+
+
+def _overlap(summary: Summary) -> Iterator[str]:
     """What the records tell of whether a scored patient had been seen."""
     if summary.board.scored.split == "val":
-        return "These cases served to choose settings, so their scores are no estimate for new patients."
-    entries = [entry for entry, _ in summary.shown if entry.is_complete]
-    unknown = [entry.name for entry in entries if entry.model.trained_elsewhere]
-    sentences = []
-    if summary.board.rule != "patches" and len(unknown) < len(entries):
-        others = f", apart from {'; '.join(unknown)}" if unknown else ""
-        sentences.append(f"No scored patient was among a model's training or validation patients{others}.")
+        yield "These cases served to choose settings, so their scores are no estimate for new patients."
+        return
+    unknown = [entry.name for entry in _complete(summary) if entry.model.trained_elsewhere]
     if unknown:
-        sentences.append(f"The training patients of {'; '.join(unknown)} are unknown, and may include scored ones.")
-    if any(entry.options.get("pretrained") and not entry.model.trained_elsewhere for entry in entries):
-        sentences.append("The records do not say which images the published weights were pretrained on.")
-    return " ".join(sentences)
+        yield f"The training patients of {listed(unknown)} are unknown, and may include scored ones."
+    if summary.board.rule != "patches" and len(unknown) < len(_complete(summary)):
+        whose = "any other model" if unknown else "any model"
+        yield f"No scored patient was among the training or validation patients of {whose}."
 
 
-def _has_seeds(summaries: Sequence[Summary]) -> bool:
-    return any(len(entry.seeds) > 1 for summary in summaries for entry, _ in summary.shown)
+def _scores(summaries: Sequence[Summary], cite: Citations) -> Iterator[str]:
+    titles = {each.board.score.title for each in summaries}
+    for board in (each.board for each in summaries):
+        where = f" on {board.cohort}" if len(titles) > 1 else ""
+        yield f"The score{where} was the {board.score.title}."
+        yield board.score.meaning
+    for board in (each.board for each in summaries):
+        work = works.KIRILLOV if TASKS[board.data.task].finds_nuclei else works.DICE
+        yield (
+            f"{TASKS[board.data.task].score_name}{cite(work)} was pooled over the cases, on the annotations' own grid "
+            "and without the ignored pixels."
+        )
+        for name, members in board.standard.question.groups.items():
+            yield f"The classes {listed(members)} were also scored as one, {name.replace('_', ' ')}."
+    if _has_seeds([entry for each in summaries for entry in _complete(each)]):
+        yield "For an entry with several seeds, each score was averaged over them."
+    for entry in (entry for each in summaries for entry in _complete(each)):
+        yield from (text for each in entry.evaluations for text in each.definitions.values())
 
 
-def _counted(cases: Sequence[CaseRef]) -> str:
-    sites, patients = sorted({case.site for case in cases} - {""}), len({case.patient for case in cases})
-    where = f" ({'sites' if len(sites) > 1 else 'site'} {', '.join(sites)})" if sites else ""
-    return f"{_amount(len(cases), 'image')} of {_amount(patients, 'patient')}{where}"
+def _biomarkers(summaries: Sequence[Summary], cite: Citations) -> Iterator[str]:
+    found = [each for summary in summaries for each in summary.board.biomarkers]
+    for each in found:
+        yield each.definition
+        source = (
+            f"the value in the column {each.biomarker.column}" if each.biomarker.column else "that of the annotation"
+        )
+        yield f"Its reference was {source}."
+    if found:
+        yield (
+            "Agreement was measured over patients, by the mean absolute error, by the bias and limits of agreement"
+            f"{cite(works.BLAND)}, and by the two-way, absolute-agreement, single-rater intraclass "
+            f"correlation{cite(works.SHROUT)}."
+        )
+    for each in (each for each in found if each.biomarker.cutoff is not None):
+        yield (
+            f"Agreement on whether the {each.title} was {each.biomarker.cutoff:g} or more was measured by "
+            f"kappa{cite(works.COHEN)}."
+        )
 
 
-def _amount(count: int, thing: str) -> str:
-    return f"{count} {thing}" if count == 1 else f"{count} {thing}s"
+def _readers(summaries: Sequence[Summary]) -> Iterator[str]:
+    for board in (each.board for each in summaries):
+        for name, tallies in board.readers.items():
+            yield (
+                f"Another reader, {name}, annotated {len(tallies.cases)} of the scored images of {board.cohort}, and "
+                "was "
+                "scored where both readers had annotated."
+            )
 
 
-def _training(entry: Entry) -> str:
-    sentences = [f"The method was {_plugin(entry.model.recipe.method, entry.options)}."]
-    sentences += _trained(entry) if entry.model.recipe.steps else _not_trained(entry.model)
-    sentences += _tuned(entry)
-    return " ".join(sentences)
+def _intervals(summaries: Sequence[Summary], cite: Citations) -> Iterator[str]:
+    if estimated := [each for each in summaries if each.board.ranking]:
+        yield (
+            f"The 95% confidence intervals came from the jackknife over patients{cite(works.EFRON)}, with Student's t "
+            f"for the effective number of patients{cite(works.KISH)}."
+        )
+        yield "They were computed on the logit or log scale where a score's range has ends."
+        entries = [entry for each in estimated for entry in _complete(each)]
+        if _has_seeds(entries):
+            yield f"Where an entry had several seeds, the variance between them was added{cite(works.SATTERTHWAITE)}."
+        if any(len(entry.seeds) == 1 and entry.model.depends_on_seed for entry in entries):
+            yield "For an entry with one seed, the intervals leave out how another training would score."
+        if any(each.board.scored.out_of_fold for each in estimated):
+            yield "Folds share training patients, which the intervals do not allow for."
+    for board in (each.board for each in summaries if not each.board.ranking):
+        if board.ranked:
+            yield (
+                f"Fewer than {MIN_PATIENTS} patients of {board.cohort} had what was scored, so no intervals were "
+                "computed there."
+            )
+        else:
+            yield f"The entries on {board.cohort} were not ranked."
 
 
-def _not_trained(model: Model) -> Iterator[str]:
-    if not model.recipe.reads_pixels:
-        yield "Its predictions were made elsewhere, and were read from files."
-    elif model.members:
-        yield f"It combined {len(model.members)} trained models."
-    else:
-        yield "It was not trained here."
+def _comparisons(summaries: Sequence[Summary], by: str | None, cite: Citations) -> Iterator[str]:
+    compared = [each for each in summaries if each.board.ranking and len(each.board.ranked) > 1]
+    if compared:
+        yield (
+            "Entries were compared, paired by patient, by a model confidence set with the range statistic at the 5% "
+            f"level{cite(works.HANSEN)}."
+        )
+        yield (
+            f"At each step, all pairs of the remaining entries were compared by Tukey's test{cite(works.HOCHBERG)}, "
+            "with no margin below what the pair's own variance called for."
+        )
+        yield "An entry that another beat was called worse and removed."
+        yield "Any other was undecided, which is no evidence of equivalence."
+    for name in dict.fromkeys(each.baseline.name for each in compared if each.baseline):
+        yield f"Comparisons with {name} were two-sided, with simultaneous 95% intervals{cite(works.DUNNETT)}."
+    if by:
+        yield f"Subgroups by {by} were exploratory, and their intervals were not corrected for their number."
 
 
-def _trained(entry: Entry) -> Iterator[str]:
-    model, recipe, seeds = entry.model, entry.model.recipe, [str(seed.model.seed) for seed in entry.seeds]
-    if model.pooled:
-        parts = "patches" if model.data.split["name"] == "patches" else "patients"
-        cases = f"the {parts} of the other folds, less a fifth of them that served for validation"
-        cases = f"{count} of {cases}" if (count := model.data.split.get("train_patients")) else cases
-    else:
-        cases = f"{_counted(model.train)} of {entry.seeds[0].trained_on}, with {_counted(model.val)} for validation"
-    yield f"{'For each fold, it' if model.pooled else 'It'} was trained for up to {recipe.steps:,} steps on {cases}."
-    yield f"The augmentation was {_plugin(recipe.augment, recipe.augment.options)}."
-    yield f"Training was repeated with the seeds {', '.join(seeds)}." if seeds[1:] else f"The seed was {seeds[0]}."
-    costs = [seed.model.fit.cost for seed in entry.seeds if seed.model.fit]
-    yield f"It trained on {', and on '.join(dict.fromkeys(map(_machine, costs)))}."
+def _planned_comparison(entries: Sequence[Entry], cite: Citations) -> str:
+    seeds = " and, for an entry with several seeds, from the variation between them" if _has_seeds(entries) else ""
+    return (
+        "The planned comparison was a two-sided paired t-test of the difference in the score. Its standard error came "
+        f"from the jackknife over patients{cite(works.EFRON)}{seeds}. It was not corrected for other comparisons. "
+        "Non-inferiority and equivalence were judged by whether its 95% confidence interval crossed the margin."
+    )
 
 
-def _tuned(entry: Entry) -> Iterator[str]:
-    model, fit = entry.model, entry.model.fit
-    if fit and fit.chosen_on_val:
-        verb = "were" if len(fit.chosen_on_val) > 1 else "was"
-        yield f"Its {' and '.join(fit.chosen_on_val)} {verb} chosen on the validation set."
-    elif model.recipe.steps or (model.val and model.recipe.reads_pixels and (model.members or model.trained_elsewhere)):
-        yield "It could use the validation set to choose a checkpoint or a threshold."
-    if entry.trials:
-        yield f"Its settings were the best of {entry.trials} trials on the validation set."
-
-
-def _machine(cost: Cost) -> str:
-    hardware = cost.hardware
-    frameworks = [f"{name} {version}" for name, version in cost.packages.items() if name in hardware.backend.split("-")]
-    details = ", ".join(filter(None, [hardware.precision, *frameworks]))
-    return f"{hardware.title}, in {details}" if details else hardware.title
-
-
-def _plugin(choice: Choice, options: dict[str, Any]) -> str:
-    listed = ", ".join(f"{name}={literal(value)}" for name, value in options.items() if value not in (None, {}))
-    return f"{choice.name} of {choice.distribution}" + (f" ({listed})" if listed else "")
+def _has_seeds(entries: Sequence[Entry]) -> bool:
+    return any(len(entry.seeds) > 1 for entry in entries)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from histobench.api import Plot
+from histobench.api import Classes, Plot
 from histobench.entries import Entry
 from histobench.files import digest
 from histobench.literals import literal
@@ -16,9 +16,11 @@ from histobench.store import Choice, Evaluation, ScoredModel
 class Metrics:
     values: dict[Entry, dict[str, float | None]]
     notes: list[str]
+    choices: list[Choice]
+    """Those whose columns have the plain titles come first."""
 
 
-def metrics_of(entries: Sequence[Entry]) -> Metrics:
+def metrics_of(entries: Sequence[Entry], classes: Classes) -> Metrics:
     """Each value is a mean over the seeds that have it. A note names the entries in which some seeds do not."""
     latest = {entry: [_latest(seed) for seed in entry.seeds] for entry in entries if entry.is_complete}
     recent_first = sorted((seed for entry in latest for seed in entry.seeds), key=lambda seed: seed.asked, reverse=True)
@@ -28,15 +30,17 @@ def metrics_of(entries: Sequence[Entry]) -> Metrics:
         found: dict[str, list[float | None]] = defaultdict(list)
         for metric, scored in (each for own in seeds for each in own):
             for column, value in scored.scores.get(metric.name, {}).items():
-                found[titles[column, digest(metric.identity)]].append(value)
+                if scored.data.target == classes.target or column.endswith(tuple(f"_{name}" for name in classes.names)):
+                    found[titles[column, digest(metric.identity)]].append(value)
         values[entry] = {title: mean(each) for title, each in found.items()}
         counts = {title: len(each) for title, each in found.items()} | {"the shifts": len(_shifted(entry, "test"))}
         if partial := [title for title, count in counts.items() if 0 < count < len(seeds)]:
-            listed = ", ".join(partial[:3]) + " and others" * (len(partial) > 3)
+            listed = ", ".join(partial[:3]) + (" and others" if len(partial) > 3 else "")
             notes.append(f"Only some seeds of {entry.name} were scored on {listed}. Those values are their mean.")
     if any(column != title for (column, _), title in titles.items()):
         notes.append("A metric was run with other options or earlier code too. Those values have columns of their own.")
-    return Metrics(values, notes)
+    choices = {digest(metric.identity): metric for metric, _ in sorted(used, key=lambda each: bool(each[0].changed))}
+    return Metrics(values, notes, list(choices.values()))
 
 
 def under_shifts(entry: Entry, split: str) -> dict[str, float]:

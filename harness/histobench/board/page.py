@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,8 +13,8 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from histobench.api import Classes
 from histobench.board import charts
+from histobench.board.biomarkers import biomarker_tables
 from histobench.board.commands import repeat_command
 from histobench.board.metrics import plots_of, under_shifts
 from histobench.board.results import Results
@@ -62,7 +63,25 @@ def _page() -> jinja2.Template:
     pages = templates()
     pages.filters |= {"number": number}
     pages.globals |= {"zip": zip, "timed": timed, "charts": charts, "under_shifts": under_shifts, "details": _details}
+    pages.globals |= {"biomarker_tables": biomarker_tables, "time_chart": _time_chart, "own_charts": _own_charts}
     return pages.get_template("page.html")
+
+
+def _time_chart(summary: Summary) -> str:
+    """A single dot would compare nothing."""
+    if len(timed(row for row in summary.rows if row["rank"])) < 2:
+        return ""
+    from histobench.board.figures import time_chart
+
+    return time_chart(summary)
+
+
+def _own_charts(summary: Summary) -> Sequence[str]:
+    if not (summary.board.biomarkers or any(map(plots_of, summary.board.entries))):
+        return []
+    from histobench.board.figures import own_charts
+
+    return own_charts(summary)
 
 
 def _details(entry: Entry, summary: Summary, images: bool) -> dict[str, Any]:
@@ -75,13 +94,13 @@ def _details(entry: Entry, summary: Summary, images: bool) -> dict[str, Any]:
         "curves": [charts.curve(name, [fit.curves[name] for fit in fits if name in fit.curves]) for name in names],
         "colours": dict(zip(data.classes, class_colours(data.classes, data.target), strict=True)),
         "complete": complete,
-        "score_name": TASKS[data.task].score_name,
+        "score_name": f"{data.target} {TASKS[data.task].score_name}",
     }
     if complete:
         confusion = sum(np.sum([case.confusion for case in seed.scored.cases], axis=0) for seed in entry.seeds)
         details["confusion"] = (confusion / np.sum(confusion, axis=1, keepdims=True).clip(1)).tolist()
-        details["by_class"], details["overall"] = _metric_tables(summary.metrics.values[entry], data.classes)
-        details["plots"] = list(map(charts.drawn, plots_of(entry).values()))
+        details["by_class"], details["overall"] = _metric_tables(summary.board.metrics.values[entry], data.classes)
+        details["scores"], details["decimals"] = summary.board.scores[entry], summary.decimals
         details["examples"] = _examples(entry) if images else []
     return details
 
@@ -96,8 +115,11 @@ def _configuration(entry: Entry) -> dict[str, str]:
             f"{key}.{name}": value if isinstance(value, str) else literal(value) for name, value in options.items()
         }
     settings |= {"steps": recipe.steps, "seeds": ", ".join(str(seed.model.seed) for seed in entry.seeds)}
+    if recipe.goal:
+        settings["score"] = literal(recipe.goal.question.score)
     if fit:
         settings |= {"threshold": fit.threshold} if fit.threshold is not None else {}
+        settings |= {"class weights": literal(fit.class_weights)} if fit.class_weights else {}
         settings["backend"] = ", ".join(filter(None, [fit.cost.hardware.backend, fit.cost.hardware.precision]))
     return settings
 
@@ -118,7 +140,7 @@ def _metric_tables(
 
 def _examples(entry: Entry) -> list[Example]:
     data, examples = entry.scored.data, []
-    palette = palette_of(Classes(tuple(data.classes), data.target, {})).tobytes()
+    palette = palette_of(data.known_classes).tobytes()
     for index, kind in entry.scored.pictures.items():
         files = entry.seeds[0].run.picture(entry.scored, index)
         if all(map(Path.is_file, files)):

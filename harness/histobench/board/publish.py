@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from histobench.api import Question
 from histobench.board.methods_text import methods_text
 from histobench.board.page import board_page
 from histobench.board.results import OPTIONAL_FILES, Results, read_results
@@ -15,12 +16,13 @@ from histobench.errors import UserError
 from histobench.files import digest, write_text
 from histobench.memory import collector_paused
 from histobench.ownership import OwnFiles
-from histobench.store import History, has_runs, identity, migrate, runs_in
+from histobench.store import History, Standard, has_runs, identity, migrate, runs_in
 
 FILES = ("board.csv", "board.md", "board.tex", "pairs.csv", "patients.csv", "index.html", *OPTIONAL_FILES)
 TABLE = re.compile(r"[\w-]+\.(csv|md|tex|html)")
 EXPORTED = re.compile(
     r"[^/]+/(record|(evaluations|statistics|requests|checks)/[\w-]+)\.json|(plot|forest)[-\w]*\.(png|pdf)"
+    r"|history/standard-\w+\.json"
 )
 """What an earlier export may have written, and this one might not."""
 
@@ -59,10 +61,14 @@ def export_results(out: Path, folder: Path, view: View | None = None) -> tuple[R
                 (folder / emptied).rmdir()
     for path, text in _current_records(results):
         files.write(path.relative_to(out).as_posix(), text)
+    for board in (summary.board for summary in results.summaries):
+        if board.standard != Standard(question=Question(target=board.data.target)):
+            files.write(f"history/standard-{board.data.digest}.json", board.standard.model_dump_json())
     for name, content in figures(results.summaries).items():
         files.write(name, content)
     files.write("methods.md", methods_text(results.summaries, view.by if view else None, results.notes))
-    return results, _write(results, files, images=False)
+    with _own_tables(folder) as tables:
+        return results, _write(results, tables, images=False)
 
 
 def _current_records(results: Results) -> Iterator[tuple[Path, str]]:

@@ -1,26 +1,26 @@
 """All that the runs under one folder show."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from histobench.board import cohorts, csv_files
-from histobench.board.boards import make_boards
+from histobench.board.biomarkers import biomarker_rows, biomarker_tables
+from histobench.board.boards import make_boards, read_standards
 from histobench.board.damage import Damage, damage_in, passed_over
 from histobench.board.earlier import earlier_notes
 from histobench.board.rows import Row, columns_of
 from histobench.board.selection import View, select
 from histobench.board.subgroups import Groups, groups_by, subgroup_rows, subgroup_table
-from histobench.board.summary import COLUMNS, Summary
+from histobench.board.summary import Summary
 from histobench.board.table import Table, as_latex, as_markdown
 from histobench.entries import Entry, make_entries
 from histobench.errors import UserError, suggestion
 from histobench.store import identity, read_store
-from histobench.store.privacy import anonymise
+from histobench.store.privacy import anonymise, anonymise_standard
 
-OPTIONAL_FILES = ("subgroups.csv", "cohorts.csv", "case_mix.csv")
+OPTIONAL_FILES = ("subgroups.csv", "cohorts.csv", "case_mix.csv", "biomarkers.csv")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ class Results:
 
     def rows(self, with_earlier: bool) -> list[Row]:
         """Those of board.csv. A damaged run has one, even if nothing is known of it but its folder."""
-        rows = [row for summary in self.summaries for row in (summary.all_rows if with_earlier else summary.rows)]
+        rows = [row for summary in self.summaries for row in summary.all_rows]
+        rows = [row for row in rows if with_earlier or row["status"] not in ("replaced", "outdated")]
         listed = {row["run"] for row in rows if row["status"] == "damaged"}
         unlisted = (each for each in self.damage if each.run not in listed)
         return rows + [{"status": "damaged", **each._asdict()} for each in unlisted]
@@ -68,7 +69,7 @@ class Results:
         tables = [subgroup_table(summary, rows) for summary, rows in pairs if rows and summary.shown]
         for summaries, ranks, mix in self._comparisons:
             caveats = list(dict.fromkeys(each.data.caveat for each in summaries if each.data.caveat))
-            own = [cohorts.cohort_table(ranks, caveats)] if ranks else []
+            own = [cohorts.cohort_table(ranks, summaries[0].board.score.title, caveats)] if ranks else []
             if mix and (with_mix or ranks):
                 own += cohorts.mix_tables(mix)
             if sum(bool(each) for _, _, each in self._comparisons) > 1:
@@ -79,11 +80,15 @@ class Results:
 
     def tables(self, details: bool = True) -> list[Table]:
         if not self.summaries:
-            return [Table("No scores", ["Method"], [], self.notes)]
-        return [summary.table(details) for summary in self.summaries if summary.shown] + self.further_tables()
+            return [Table("No scores", ["Method"], [], remarks=self.notes)]
+        tables = []
+        for summary in (each for each in self.summaries if each.shown):
+            tables += [summary.table(details), *filter(None, [summary.class_table()]), *biomarker_tables(summary)]
+        return tables + self.further_tables()
 
     def files(self) -> dict[str, str]:
         optional = [[row for rows in self.subgroups for row in rows], self.cohorts, self.mix]
+        optional.append([row for summary in self.summaries for row in biomarker_rows(summary)])
         return {
             "board.csv": csv_files.rows_csv(rows := self.rows(with_earlier=True), columns_of(rows)),
             "board.md": as_markdown(tables := self.tables()),
@@ -95,21 +100,27 @@ class Results:
 
 def read_results(out: Path, view: View | None = None, anonymous: bool = False, with_earlier: bool = True) -> Results:
     store, view = read_store(out), view or View()
-    boards = make_boards(entries := make_entries(store))
+    standards = read_standards(out, entries := make_entries(store))
+    boards = make_boards(entries, standards, view.score)
     selection, groups = select(view, boards, out), groups_by(view.by, boards, anonymous) if view.by else None
-    tuned = {board.id: len(identity.tuned_patients(board.scored, store.versions)) for board in boards if board.ranked}
+    tuned = {
+        board.id: len(identity.tuned_patients(board.scored, store.versions))
+        for board in boards
+        if board.scored.split == "test"
+    }
     if anonymous:
         store = replace(store, records={run: anonymise(record) for run, record in store.records.items()})
-        boards = make_boards(entries := make_entries(store))
+        standards = {key: anonymise_standard(each) for key, each in standards.items()}
+        boards = make_boards(entries := make_entries(store), standards, view.score)
     damage, listed = damage_in(store, entries), {entry for board in boards for entry in board.earlier}
     unlisted = [each for each in entries if each.is_shown and each.status == "outdated" and each not in listed]
     notes = [*(each.note for each in damage), *passed_over(out), *earlier_notes(unlisted, with_earlier)]
-    titles = Counter(Summary(board, selection).title for board in boards)
+    titles = {board: Summary(board, selection).title for board in boards}
     summaries = [
         Summary(
             board,
             selection,
-            has_namesake=titles[Summary(board, selection).title] > 1,
+            has_namesake=list(titles.values()).count(titles[board]) > 1,
             tuned_patients=tuned[board.id] if board.ranked else 0,
             of_folder=notes,
             with_earlier=with_earlier,
@@ -122,6 +133,6 @@ def read_results(out: Path, view: View | None = None, anonymous: bool = False, w
 
 def _check_columns(columns: Sequence[str], summaries: Sequence[Summary]) -> None:
     if columns:
-        known = {*columns_of(row for each in summaries for row in each.rows), *(each.key for each in COLUMNS)}
+        known = {*columns_of(row for each in summaries for row in each.rows), "versus_baseline"}
         if unknown := [column for column in columns if column not in known]:
             raise UserError(f"The board has no column '{unknown[0]}'. {suggestion(unknown[0], known)}")

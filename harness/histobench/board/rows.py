@@ -1,13 +1,18 @@
 """A board as rows of plain values."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import contextlib
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from histobench.api import pooled
+import numpy as np
+
+from histobench.api import UserError
 from histobench.board.boards import Board, day
 from histobench.board.metrics import mean, under_shifts
 from histobench.entries import Entry
-from histobench.statistics import versus_baseline, versus_best
+from histobench.scores import Score, Scores, Tallies, own_measures
+from histobench.statistics import versus_baseline
 from histobench.store import Cost, identity
 
 Row = dict[str, Any]
@@ -15,7 +20,7 @@ Row = dict[str, Any]
 COLUMNS = (
     *("dataset", "task", "method", "augment", "variant", "name", "pretrained", "status"),
     *("rank", "rank_low", "rank_high"),
-    *("score", "score_low", "score_high", "versus_leader", "gap", "gap_low", "gap_high", "val_score"),
+    *("score_of", "score", "score_low", "score_high", "versus_leader", "gap", "gap_low", "gap_high", "val_score"),
     *("shift_mean", "shift_worst", "val_shift_mean", "val_shift_worst", "patient_mean", "false_positive_mm2"),
     *("patients", "seeds", "trials", "steps"),
     *("fit_s", "encode_s", "predict_s", "s_per_mm2", "peak_mb", "peak_gpu_mb", "parameters", "pareto"),
@@ -24,16 +29,34 @@ COLUMNS = (
 )
 
 
-def make_rows(board: Board, metrics: Mapping[Entry, Row], baseline: Entry | None) -> list[Row]:
+def make_rows(board: Board, baseline: Entry | None) -> list[Row]:
     """One for each current entry, with COLUMNS and then the columns of its sites and metrics. A blank is None."""
     rows = [_row(entry, board) for entry in board.entries]
     for entry, row in zip(board.entries, rows, strict=True):
-        row |= {(f"metric_{name}" if name in row else name): value for name, value in metrics.get(entry, {}).items()}
+        if entry.is_complete:
+            row |= _scores(entry, board) | _measured(board, board.metrics.values[entry], board.tallies[entry])
     ranked = rows[: len(board.ranked)]
     for row in ranked:
-        row |= _standing(row, ranked)
+        row |= _standing(row, ranked, board.score)
     for row, certainty in zip(ranked, _certainty(board, baseline), strict=False):
         row |= certainty
+    return rows
+
+
+def reader_rows(board: Board) -> list[Row]:
+    """Another reader is a reference: never ranked, and never timed."""
+    rows = []
+    for name, tallies in board.readers.items():
+        scores, scored = board.score.of(tallies), tallies.scored
+        row: Row = dict.fromkeys(COLUMNS) | _on(board) | {"method": "reader", "name": name, "status": "reference"}
+        if board.scored.split == "test":
+            row |= {"score": scores.known, "patients": scores.patients}
+            row["score_low"], row["score_high"] = scores.interval
+        else:
+            row["val_score"] = scores.known
+        rows.append(
+            row | _measured(board, scored.columns if scored.data.target == board.classes.target else {}, [tallies])
+        )
     return rows
 
 
@@ -46,7 +69,12 @@ def timed(rows: Iterable[Row]) -> list[Row]:
 
 
 def earlier_row(entry: Entry, board: Board) -> Row:
-    return _row(entry, board) | {"reason": why_earlier(entry)}
+    row = _row(entry, board) | {"reason": why_earlier(entry)}
+    if entry.is_complete and entry.scored.data.classes == board.data.classes:
+        with contextlib.suppress(UserError):  # its metrics' statistics are of other code
+            seeds = [Tallies.of_seed(seed, seed.evaluations) for seed in entry.seeds]
+            row["score" if entry.scored.split == "test" else "val_score"] = board.score.of(*seeds).known
+    return row
 
 
 def why_earlier(entry: Entry) -> str:
@@ -61,32 +89,57 @@ def why_earlier(entry: Entry) -> str:
 
 def _row(entry: Entry, board: Board) -> Row:
     recipe, scored, run = entry.model.recipe, entry.scored, entry.seeds[0].run
-    row: Row = dict.fromkeys(COLUMNS) | {
-        "dataset": board.data.name,
-        "task": scored.data.task,
-        "method": recipe.method.name,
-        "augment": recipe.augment.name,
-        "variant": entry.variant,
-        "name": entry.name,
-        "pretrained": None if entry.model.trained_elsewhere else entry.options.get("pretrained"),
-        "status": entry.status,
-        "seeds": len(entry.seeds),
-        "trials": entry.trials,
-        "steps": recipe.steps,
-        "split": scored.split,
-        "split_by": board.rule,
-        "board": board.id,
-        "trained_on": entry.seeds[0].trained_on,
-        "trained_elsewhere": entry.model.trained_elsewhere,
-        "run": entry.seeds[0].holder.run.folder.name if entry.is_complete else run.folder.name,
-        "log": f"{run.folder.name}/{run.log.name}",
-        "reason": "It is still running, or was interrupted." if scored.status == "running" else scored.reason,
-    }
-    if entry.is_complete:
-        row |= _costs(entry) | _shifts(entry, "val", "val_") | (_test_scores(entry) if scored.split == "test" else {})
-        row["val_score"] = mean(pooled(each.val[-1].cases) for each in entry.standings if each.val)
-    if entry.is_complete and (scored.split == "test" or scored.out_of_fold):
-        row |= {f"site_{site}": score for site, score in entry.scores_by("site").items() if site}
+    row: Row = (
+        dict.fromkeys(COLUMNS)
+        | _on(board)
+        | {
+            "method": recipe.method.name,
+            "augment": recipe.augment.name,
+            "variant": entry.variant,
+            "name": entry.name,
+            "pretrained": None if entry.model.trained_elsewhere else entry.options.get("pretrained"),
+            "status": entry.status,
+            "seeds": len(entry.seeds),
+            "trials": entry.trials,
+            "steps": recipe.steps,
+            "trained_on": entry.seeds[0].trained_on,
+            "trained_elsewhere": entry.model.trained_elsewhere,
+            "run": entry.seeds[0].holder.run.folder.name if entry.is_complete else run.folder.name,
+            "log": f"{run.folder.name}/{run.log.name}",
+            "reason": "It is still running, or was interrupted." if scored.status == "running" else scored.reason,
+        }
+    )
+    return row | _costs(entry) if entry.is_complete else row
+
+
+def _on(board: Board) -> Row:
+    own = {"dataset": board.data.name, "task": board.data.task, "score_of": board.score.key}
+    return own | {"split": board.scored.split, "split_by": board.rule, "board": board.id}
+
+
+def _scores(entry: Entry, board: Board) -> Row:
+    scores, scored = board.scores[entry], entry.scored
+    vals = [Tallies.of_seed(seed, own.val) for seed, own in entry.standing_of.items() if own.val]
+    row: Row = {"val_score": mean(board.score.of(each).known for each in vals)}
+    if scored.split == "test":
+        row |= {"score": scores.known, "patient_mean": mean(scores.by("patient").values()), "patients": scores.patients}
+    if scored.data.target == board.classes.target:
+        row |= _shifts(entry, "val", "val_")
+        if scored.split == "test":
+            row |= _shifts(entry, "test", "") | {"false_positive_mm2": _false_alarms_mm2(scores)}
+    if scored.split == "test" or scored.out_of_fold:
+        row |= {f"site_{site}": score for site, score in scores.by("site").items() if site}
+    return row
+
+
+def _measured(board: Board, metrics: Row, seeds: Sequence[Tallies]) -> Row:
+    """The metrics' columns, and those of the classes, groups and biomarkers."""
+    row = {(f"metric_{name}" if name in COLUMNS else name): value for name, value in metrics.items()}
+    for measure in own_measures(board.data.task, board.classes, board.standard):
+        terms = [measure.terms(seed, "patient") for seed in seeds]
+        values = [measure.reduce(own.sum(axis=0, keepdims=True), seeds[0]) for own in terms if own is not None]
+        for name in measure.columns:
+            row[name] = mean(float(each[name][0]) for each in values if not math.isnan(each[name][0]))
     return row
 
 
@@ -95,20 +148,21 @@ def _shifts(entry: Entry, split: str, prefix: str) -> Row:
     return {f"{prefix}shift_mean": mean(scores), f"{prefix}shift_worst": min(scores, default=None)}
 
 
-def _test_scores(entry: Entry) -> Row:
-    patients, (target, false) = entry.sums("patient", "target_mm2", "false_positive_mm2")
-    without = target[0] == 0
-    return _shifts(entry, "test", "") | {
-        "score": entry.score,
-        "patient_mean": mean(entry.scores_by("patient").values()),
-        "false_positive_mm2": float(false[:, without].sum(axis=1).mean()) if without.any() else None,
-        "patients": len(patients),
-    }
+def _false_alarms_mm2(scores: Scores) -> float | None:
+    """The area that was called the target in the annotated patients who have none."""
+    totals = []
+    for seed in scores.seeds:
+        areas = np.array([(case.target_mm2, case.false_positive_mm2, 1) for case in seed.cases])
+        target, false, annotated = seed.sums(areas * seed.is_annotated[:, None], "patient").T
+        without = (target == 0) & (annotated > 0)
+        totals.append(float(false[without].sum()) if without.any() else None)
+    return mean(totals)
 
 
-def _standing(row: Row, ranked: Sequence[Row]) -> Row:
-    better = [other for other in ranked if other["score"] > row["score"]]
-    standing = {"rank": 1 + len(better), "gap": row["score"] - ranked[0]["score"]}
+def _standing(row: Row, ranked: Sequence[Row], score: Score) -> Row:
+    better = [other for other in ranked if score.merit(other["score"]) > score.merit(row["score"])]
+    gap = score.gap_sign * (score.merit(row["score"]) - score.merit(ranked[0]["score"])) + 0.0  # never -0
+    standing = {"rank": 1 + len(better), "gap": gap}
     if row["s_per_mm2"] is None:
         return standing
     alike = [other for other in timed(better) if other["hardware"] == row["hardware"]]
@@ -116,25 +170,21 @@ def _standing(row: Row, ranked: Sequence[Row]) -> Row:
 
 
 def _certainty(board: Board, baseline: Entry | None) -> Iterator[Row]:
-    if (found := board.resampled) is None:
+    if (ranking := board.ranking) is None:
         return
-    best, beats = versus_best(found), board.pairs.low > 0
-    against = baseline and versus_baseline(found, board.ranked.index(baseline))
+    scores, sign = [board.scores[entry] for entry in board.ranked], board.score.gap_sign
+    against = baseline and versus_baseline([each.merit_estimate for each in scores], board.ranked.index(baseline))
+    is_worse, ranges, gaps = ranking.is_worse, np.transpose(ranking.ranges), np.sort(sign * np.transpose(ranking.gaps))
     for index, entry in enumerate(board.ranked):
-        is_worse = bool(best.high[index] < 0)
-        row: Row = {
-            "score_low": float(found.low[index]),
-            "score_high": float(found.high[index]),
-            "rank_low": 1 + max(int(beats[:, index].sum()), is_worse),
-            "rank_high": len(beats) - int(beats[index].sum()),
-            "gap_low": float(best.low[index]),
-            "gap_high": float(best.high[index]),
-            "versus_leader": "leader" if not index else "worse" if is_worse else "undecided",
-        }
+        row: Row = {"versus_leader": "leader" if not index else "worse" if is_worse[index] else "undecided"}
+        row["score_low"], row["score_high"] = scores[index].interval
+        row["rank_low"], row["rank_high"] = ranges[index].tolist()
+        row["gap_low"], row["gap_high"] = (gaps[index] + 0.0).tolist()
         if against:
             gap, low, high = (float(each[index]) for each in (against.values, against.low, against.high))
             verdict = "baseline" if entry is baseline else "better" if low > 0 else "worse" if high < 0 else "undecided"
-            row |= {"versus_baseline": verdict, "baseline_gap": gap, "baseline_gap_low": low, "baseline_gap_high": high}
+            row |= {"versus_baseline": verdict, "baseline_gap": sign * gap + 0.0}
+            row["baseline_gap_low"], row["baseline_gap_high"] = sorted([sign * low, sign * high])
         yield row
 
 

@@ -17,12 +17,13 @@ Keys = set[tuple[str, str, str]]
 
 @dataclass(frozen=True)
 class View:
-    """As typed: `baseline` and `rows` name entries, `by` a column of the manifest, and `columns` those of board.csv."""
+    """`baseline` and `rows` name entries, `by` a column of the manifest, and the last two columns of board.csv."""
 
     baseline: str | None = None
     by: str | None = None
     rows: Sequence[str] = ()
     columns: Sequence[str] = ()
+    score: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,14 @@ def select(view: View, boards: Sequence[Board], out: Path) -> Selection:
     baseline = named(boards, view.baseline, out) if view.baseline else []
     if view.baseline and not any(entry in board.ranked for entry in baseline for board in boards):
         raise UserError(f"'{view.baseline}' is not ranked, so it cannot be the baseline.")
-    rows = [entry for text in view.rows for entry in named(boards, text, out)]
+    readers = {name for board in boards for name in board.readers}
+    rows = [entry for text in view.rows if text not in readers for entry in named(boards, text, out)]
     return Selection(set(map(key_of, baseline)), set(map(key_of, rows)), view.columns)
 
 
 def named(boards: Sequence[Board], text: str, out: Path) -> list[Entry]:
     """Two data sets, or two ways to split one, can each have their `unet`. Among the same models it must be clear."""
-    entries, origins = [entry for board in boards for entry in board.entries], defaultdict(list)
+    entries, origins = [entry for board in boards for entry in board.current], defaultdict(list)
     for entry in entries:
         origins[entry.seeds[0].trained_on, entry.model.pooled and digest(entry.model.data.split)].append(entry)
     found = [each for own in origins.values() if matching(own, text, out) for each in find_entry(own, text, out)]

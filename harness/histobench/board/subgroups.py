@@ -1,24 +1,27 @@
 """Scores by a column of the manifest. It is read now, so a column that was added after the runs needs no new run."""
 
+import bisect
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from histobench.board.boards import Board
 from histobench.board.rows import Row
-from histobench.board.summary import Summary, score_name
+from histobench.board.summary import Summary
 from histobench.board.table import Table, with_interval
 from histobench.cohort import Split
 from histobench.cohort.manifest import read_column
-from histobench.entries import Entry
+from histobench.cohort.references import MISSING
 from histobench.errors import UserError, raise_problems
 from histobench.progress import tell
-from histobench.statistics import MIN_PATIENTS, pooled_scores, resample
+from histobench.scores import Scores
+from histobench.statistics import MIN_PATIENTS
 
-MAX_GROUPS = 20
+MAX_GROUPS, MAX_BINS = 20, 4
+FEW_NUMBERS = 5
+"""A column with no more, such as a grade, is never put into ranges."""
 BLANK, POOLED = "(blank)", "(groups of one patient)"
 
 
@@ -37,7 +40,7 @@ def groups_by(column: str, boards: Sequence[Board], anonymous: bool = False) -> 
     """With `anonymous`, no group is one patient. A board whose data set lacks the column is left out, unless all do."""
     images: dict[tuple[str, Split], dict[str, set[str]]] = {}
     problems = []
-    for board in (board for board in boards if board.entries[0].is_complete):
+    for board in (board for board in boards if board.scored.status == "complete"):
         try:
             images[board.id, board.scored.split] = _groups(column, board, anonymous)
         except UserError as error:
@@ -50,8 +53,7 @@ def groups_by(column: str, boards: Sequence[Board], anonymous: bool = False) -> 
 
 
 def _groups(column: str, board: Board, anonymous: bool) -> dict[str, set[str]]:
-    complete = (seed for entry in board.entries if entry.is_complete for seed in entry.seeds)
-    scored = max(complete, key=lambda seed: seed.asked).scored
+    scored = board.scored
     if (manifest := Path(scored.data.manifest)).is_file():
         values = read_column(manifest, column)
     elif column.casefold() == "site":
@@ -61,22 +63,49 @@ def _groups(column: str, board: Board, anonymous: bool) -> dict[str, set[str]]:
             f"--by needs the manifest of {scored.data.name}, which is not at hand. If the data set has moved, repeat a "
             "`histobench run` command with its new place; nothing is trained again."
         )
-    cases = defaultdict(list)
+    if gone := [case.name for case in scored.cases if case.name not in values]:
+        raise UserError(f"{manifest} no longer lists {gone[0]}, so its '{column}' is unknown.")
+    stated = [value for _, value in {(case.patient, values[case.name]) for case in scored.cases} if value]
+    ranges, cases = {} if column.casefold() in ("site", "patient") else _ranges(stated), defaultdict(list)
     for case in scored.cases:
-        if case.name not in values:
-            raise UserError(f"{manifest} no longer lists {case.name}, so its '{column}' is unknown.")
-        cases[values[case.name] or BLANK].append(case)
+        cases[ranges.get(values[case.name], values[case.name] or BLANK)].append(case)
     if len(cases) > MAX_GROUPS:
         raise UserError(f"'{column}' has {len(cases)} values, and the limit is {MAX_GROUPS}. Add a column of ranges.")
     groups: dict[str, set[str]] = defaultdict(set)
-    for name, own in sorted(cases.items()):
+    for name in [*dict.fromkeys(ranges.values()), *sorted(cases.keys() - ranges.values())]:
+        own = cases[name]
         groups[POOLED if anonymous and len({case.patient for case in own}) == 1 else name] |= {c.image for c in own}
     return groups
 
 
+def _ranges(cells: Sequence[str]) -> dict[str, str]:
+    """If each patient's cell is a number, and they are too many to be groups: each one's range, in rising order."""
+    try:
+        numbers = {cell: float(cell.replace(",", ".")) for cell in cells if not MISSING.fullmatch(cell)}
+    except ValueError:
+        return {}
+    values, distinct = [numbers[cell] for cell in cells if cell in numbers], len(set(numbers.values()))
+    if distinct <= FEW_NUMBERS or (distinct <= MAX_GROUPS and len(values) >= MIN_PATIENTS * distinct):
+        return {}
+    count = min(MAX_BINS, max(2, len(values) // MIN_PATIENTS))
+    edges = sorted({sorted(values)[len(values) * part // count] for part in range(1, count)} - {min(values)})
+    edges = edges or [sorted(set(values))[1]]
+    between = [f"{low:g} to under {high:g}" for low, high in itertools.pairwise(edges)]
+    names = [f"under {edges[0]:g}", *between, f"{edges[-1]:g} or more"]
+    ranges = {
+        cell: names[bisect.bisect_right(edges, numbers[cell])] for cell in sorted(numbers, key=numbers.__getitem__)
+    }
+    return ranges | {cell: BLANK for cell in cells if cell not in numbers}
+
+
 def subgroup_rows(summary: Summary, groups: Groups) -> list[Row]:
     return [
-        {"name": entry.name, "column": groups.column, "group": group, **_score(entry, images)}
+        {
+            "name": entry.name,
+            "column": groups.column,
+            "group": group,
+            **_score(summary.board.scores[entry].within(images)),
+        }
         | {"dataset": summary.data.name, "split": summary.board.scored.split, "board": summary.board.id}
         for entry in summary.board.entries
         for group, images in groups.on(summary.board).items()
@@ -86,23 +115,28 @@ def subgroup_rows(summary: Summary, groups: Groups) -> list[Row]:
 
 def subgroup_table(summary: Summary, rows: Sequence[Row]) -> Table:
     sizes = {row["group"]: row["patients"] for row in rows}
-    cells: dict[str, list[str]] = {row["name"]: [row["name"]] for row in summary.shown_rows if row["device"]}
+    cells: dict[str, list[str]] = {
+        row["name"]: [row["name"]] for row in summary.shown_rows if row["status"] == "complete"
+    }
     for row in (row for row in rows if row["name"] in cells):
-        cells[row["name"]].append(with_interval(row["score"], row["score_low"], row["score_high"]) or "no target")
+        cells[row["name"]].append(
+            with_interval(row["score"], row["score_low"], row["score_high"], summary.decimals) or "none"
+        )
     title = (
-        f"{summary.board.cohort}: {score_name(summary.data)} on {summary.board.scored.split}, by {rows[0]['column']}"
+        f"{summary.board.cohort}: {summary.board.score.title} on {summary.board.scored.split}, by {rows[0]['column']}"
     )
     header = ["Method", *(f"{group} (n = {count})" for group, count in sizes.items())]
-    note = f"n counts patients. A 95% interval needs {MIN_PATIENTS} with the target, and ignores the other groups."
+    note = (
+        f"n counts patients. A 95% interval needs {MIN_PATIENTS} who have what is scored, and ignores the other groups."
+    )
     return Table(title, header, list(cells.values()), [note, *filter(None, [summary.data.caveat])], len(header))
 
 
-def _score(entry: Entry, images: set[str]) -> Row:
-    patients, terms = entry.sums("patient", "numerator", "denominator", "target_mm2", images=images)
-    row: Row = {"patients": len(patients), "score": None, "score_low": None, "score_high": None}
-    if terms[2].any():
-        row["score"] = float(pooled_scores(terms).mean())
-    if np.count_nonzero(terms[2, 0]) >= MIN_PATIENTS:
-        found = resample([terms[:2]])
-        row |= {"score_low": float(found.low[0]), "score_high": float(found.high[0])}
-    return row
+def _score(scores: Scores) -> Row:
+    low, high = scores.interval
+    return {
+        "patients": scores.patients,
+        "score": scores.known if scores.has_truth else None,
+        "score_low": low,
+        "score_high": high,
+    }

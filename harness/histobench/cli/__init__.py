@@ -82,6 +82,13 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     predict.add_argument("--probabilities", action="store_true", help="also write the target's score at each pixel")
     predict.add_argument(
+        "--within",
+        type=Path,
+        metavar="PATH",
+        help="measure the biomarkers within an outline: a file, or a folder with one for each slide",
+    )
+    predict.add_argument("--within-class", metavar="NAME", help="the class of that outline, if its file has several")
+    predict.add_argument(
         "--launcher", metavar="NAME", help="predict several slides at once, with joblib, slurm_cpu or slurm_gpu"
     )
     predict.add_argument("--jobs", type=_within(1, 10_000), metavar="N", help="how many jobs share the slides")
@@ -131,7 +138,9 @@ def _parser() -> argparse.ArgumentParser:
     board.add_argument("--wandb-view", action="store_true", help="as --wandb, and also save a view of the project")
     compare = add("compare", "test whether entry A is better than B, and estimate how many patients would settle it")
     for name in "ab":
-        compare.add_argument(name, metavar=name.upper(), help="an entry's name, its method, or one of its runs")
+        compare.add_argument(
+            name, metavar=name.upper(), help="an entry's name, its method, one of its runs, or a reader"
+        )
     compare.add_argument("--out", type=Path, default=Path("runs"), help="the folder of runs (default: runs)")
     compare.add_argument(
         "--margin", type=float, metavar="M", help="the largest difference in score that would not matter, such as 0.02"
@@ -140,6 +149,14 @@ def _parser() -> argparse.ArgumentParser:
         "--by", metavar="COLUMN", help="also compare within the subgroups in this column of manifest.csv"
     )
     compare.add_argument("--json", dest="as_json", action="store_true", help="print one JSON object")
+    for ranking in board, compare, view:
+        ranking.add_argument(
+            "--score",
+            type=_listed,
+            default=(),
+            metavar="COLUMN,...",
+            help="rank by this column of board.csv, or by the mean of several",
+        )
     _add_runs(add("runs", "list, rename and delete stored results"))
     return parser
 
@@ -196,6 +213,10 @@ def _add_own_data(add: Callable[..., argparse.ArgumentParser]) -> None:
         "or with one patient for each file",
     )
     init.add_argument("--sheet", type=Path, metavar="FILE", help="your own CSV or Excel table of files or patients")
+    init.add_argument(
+        "--truth", metavar="READER", help="where several readers have annotated, the one to train on and score against"
+    )
+    init.add_argument("--unannotated", action="store_true", help="also list the images that have no annotation")
     init.add_argument("--site", metavar="PATTERN", help="a regular expression whose first group is the site")
     add(
         "check",

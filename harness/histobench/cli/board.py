@@ -25,9 +25,10 @@ def main(
     by: str | None = None,
     rows: Sequence[str] = (),
     columns: Sequence[str] = (),
+    score: Sequence[str] = (),
     fails_on_damage: bool = True,
 ) -> int:
-    view, problems = View(baseline, by, rows, columns), list[str]()
+    view, problems = View(baseline, by, rows, columns, score), list[str]()
     try:
         results, page = export_results(out, export, view) if export else write_results(out, view, no_images)
         beside = (

@@ -3,14 +3,16 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from histobench.board.comparing import Comparison, p_value, shared_boards
 from histobench.board.earlier import earlier_notes
 from histobench.board.figures import comparison_figure
+from histobench.board.notes import tuning_notes
 from histobench.board.results import read_results
+from histobench.board.selection import View
 from histobench.board.subgroups import groups_by
-from histobench.board.summary import tuning_notes
 from histobench.board.table import Table
 from histobench.board.terminal import print_table
 from histobench.errors import UserError
@@ -18,17 +20,19 @@ from histobench.ownership import OwnFiles
 from histobench.progress import tell
 
 
-def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_json: bool) -> int:
-    if margin is not None and not 0 < margin < 1:
-        raise UserError(
-            "--margin must be between 0 and 1. Give the largest difference that would not matter, such as 0.02."
-        )
-    results = read_results(out)
+def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_json: bool, score: Sequence[str]) -> int:
+    results = read_results(out, View(score=score))
     try:
         shared = shared_boards([summary.board for summary in results.summaries], a, b, out)
     except UserError as error:
         outdated = [entry for entry in results.entries if entry.is_shown and entry.status == "outdated"]
         raise UserError("\n".join([str(error), *results.problems, *earlier_notes(outdated, False)])) from None
+    column = shared[0][0].score.column
+    if margin is not None and not 0 < margin < column.high - column.low:
+        raise UserError(
+            f"--margin must be between 0 and {column.high - column.low:g}. Give the largest difference in the "
+            f"{column.title} that would not matter."
+        )
     groups = groups_by(by, [board for board, *_ in shared]) if by else None
     tuned, comparisons = {summary.board: summary.tuned_patients for summary in results.summaries}, []
     for board, one, other in shared:
@@ -43,6 +47,7 @@ def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_jso
     if os.access(out, os.W_OK):
         stem = re.sub(r"[^\w=.]+", "_", comparisons[0].first.name)[:80].strip("_.") + "-vs-"
         stem += re.sub(r"[^\w=.]+", "_", comparisons[0].second.name)[:80].strip("_.")
+        stem += "-" + re.sub(r"\W+", "_", "_".join(score))[:60] if score else ""
         files = OwnFiles(out / "compare")
         png, _ = (files.write(name, content) for name, content in comparison_figure(comparisons, stem).items())
         tell(f"Wrote {png}, with a PDF beside it.")
@@ -51,9 +56,10 @@ def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_jso
 
 def _print(comparison: Comparison, by: str | None) -> None:
     print(comparison.sentence, "", *comparison.notes, sep="\n")
+    signed = f"+.{comparison.decimals}f"
     rows = [
-        [row["group"], str(row["patients"]), "no target" if row["difference"] is None else f"{row['difference']:+.3f}"]
-        + (["", ""] if row["p"] is None else [f"{row['low']:+.3f} to {row['high']:+.3f}", p_value(row["p"])])
+        [row["group"], str(row["patients"]), "none" if row["difference"] is None else f"{row['difference']:{signed}}"]
+        + (["", ""] if row["p"] is None else [f"{row['low']:{signed}} to {row['high']:{signed}}", p_value(row["p"])])
         for row in comparison.subgroups
     ]
     if rows:

@@ -19,6 +19,8 @@ def main(
     patient: str | None,
     site: str | None,
     sheet: Path | None,
+    truth: str | None,
+    unannotated: bool,
 ) -> int:
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}.")
@@ -29,7 +31,7 @@ def main(
             raise UserError(f"--class {each} is not NAME=CODE,… Give a name and its codes, as in --class tumour=1,3.")
     listed = {name: _codes(codes) for name, _, codes in (each.partition("=") for each in classes)}
     size = None if mpp is None else checked_mpp(folder, mpp, "with --mpp")
-    answers = Answers(task, listed, _codes(ignore), size, patient, site, sheet)
+    answers = Answers(task, listed, _codes(ignore), size, patient, site, sheet, truth, unannotated)
     drafted = draft(folder, answers, with_manifest=not (folder / "manifest.csv").exists())
     print(*drafted.remarks, sep="\n")
     for name in "manifest.csv", "dataset.yaml":

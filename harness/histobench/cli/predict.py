@@ -4,12 +4,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from histobench.api import UserError
+from histobench.api import UserError, read_header
 from histobench.cli.options import read_options
 from histobench.execution.slurm import requeued_if_stopped
 from histobench.machine.hardware import require_gpu
 from histobench.prediction.batch import Batch
 from histobench.prediction.ledger import Ledger
+from histobench.prediction.measuring import Outlines
 from histobench.prediction.model import method_of
 from histobench.progress import console
 
@@ -17,7 +18,16 @@ if TYPE_CHECKING:
     from histobench.execution.sweep import Launcher
 
 
-def main(run: str, images: list[str], out: Path, launcher: str | None, jobs: int | None, **flags: Any) -> int:
+def main(
+    run: str,
+    images: list[str],
+    out: Path,
+    launcher: str | None,
+    jobs: int | None,
+    within: Path | None,
+    within_class: str | None,
+    **flags: Any,
+) -> int:
     settings, for_hydra = ([each for each in images if _sets(each, group)] for group in ("method", "hydra"))
     slides = [Path(each) for each in dict.fromkeys(images) if each not in settings + for_hydra]
     if not slides:
@@ -28,6 +38,7 @@ def main(run: str, images: list[str], out: Path, launcher: str | None, jobs: int
         require_gpu()
     if spread and spread.gives_gpus and flags["device"] == "auto":  # a job must not hold a card, and then use the CPU
         flags["device"] = "cuda" if method_of(run).uses_gpu else "cpu"
+    outlines = _outlines(within, within_class, slides)
     batch = Batch(run, options, title, slides, out, **flags)
     try:
         if spread:
@@ -36,12 +47,27 @@ def main(run: str, images: list[str], out: Path, launcher: str | None, jobs: int
         else:
             batch.work(waiting=True)
         failures = batch.failures()
+        batch.measure(outlines)
     finally:
         summary = Ledger(out).write_summary()
     print(f"Wrote {summary}, with each slide's files beside it. `histobench view` shows that folder.")
     if failures:
         raise UserError("\n  - ".join([f"{len(failures)} of {len(slides)} slides failed:", *failures]))
     return 0
+
+
+def _outlines(path: Path | None, name: str | None, slides: list[Path]) -> Outlines | None:
+    """They are checked before anything is predicted."""
+    if not path:
+        if name:
+            raise UserError("--within-class goes with --within.")
+        return None
+    if not path.exists() or (path.is_file() and len(slides) > 1):
+        raise UserError(f"--within {path} must be the outline of the one slide, or a folder with an outline for each.")
+    outlines = Outlines(path, name)
+    for slide in slides:
+        outlines.open(slide, read_header(slide))
+    return outlines
 
 
 def _sets(argument: str, group: Literal["method", "hydra"]) -> bool:

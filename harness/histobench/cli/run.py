@@ -22,5 +22,8 @@ def main(arguments: list[str], multirun: bool, cfg: str | None = None) -> int:
     if launcher and not multirun:
         raise UserError("hydra/launcher= takes effect only in a sweep. Add -m.")
     is_complete = all(receipt and receipt.is_complete for receipt in run_sweep(jobs, launcher))
-    codes = [board.main(out, fails_on_damage=False) for out in dict.fromkeys(job.out for job in jobs)]
+    score = jobs[0].score if all(job.score == jobs[0].score for job in jobs) and is_complete else None
+    codes = [
+        board.main(out, score=score or (), fails_on_damage=False) for out in dict.fromkeys(job.out for job in jobs)
+    ]
     return max(int(not is_complete), *codes)

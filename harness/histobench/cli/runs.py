@@ -96,7 +96,7 @@ def _print(entries: Sequence[Entry]) -> None:
             entry.name,
             f"{scored.data.name}, {'folds' if scored.out_of_fold else scored.split}",
             ",".join(str(seed.model.seed) for seed in entry.seeds),
-            f"{entry.score:.3f}" if entry.is_complete else "",
+            f"{entry.usual_score:.3f}" if entry.is_complete and entry.usual_score >= 0 else "",
             f"{entry.status}, no model" if lacks_model else entry.status,
             f"{entry.started:%Y-%m-%d}",
             decimal(tidying.size_of(run.folder for run in runs)),

@@ -5,6 +5,7 @@ import logging
 import secrets
 import threading
 import webbrowser
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,10 @@ from histobench.viewer.server import make_app
 HOST = "127.0.0.1"
 
 
-def main(out: Path, port: int, no_browser: bool) -> int:
+def main(out: Path, port: int, no_browser: bool, score: Sequence[str]) -> int:
     share_freed_memory()
     is_predicted = (out / NOTES).is_dir()
-    lists = scored_lists(out) if has_runs(out) or not is_predicted else []
+    lists = scored_lists(out, score) if has_runs(out) or not is_predicted else []
     lists += predicted_lists(out) if is_predicted else []
     token, ticket = secrets.token_hex(16), secrets.token_hex(16)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # tiles do queue

@@ -1,13 +1,15 @@
 """Cases as a data set lists them, and as a method reads them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 
-from histobench.labels import IGNORE, Annotation, Classes, Restricted, Task, depends_on_tissue, open_annotation
+from histobench.cohort.question import Question
+from histobench.labels import IGNORE, Annotation, Classes, Restricted, Task, Tissue, depends_on_tissue, open_annotation
 from histobench.slides import Box, Slide
 
 Split = Literal["train", "val", "test"]
@@ -20,13 +22,16 @@ class Case:
 
     name: str
     image: Path
-    annotation: Path
+    annotation: Path | None
+    """None for a slide that has only a biomarker's value."""
     patient: str
     mpp: float | None = None
     site: str = ""
     split: Split | None = None
     patches: tuple[Box, ...] = ()
     """If there are any, only the labels in them count."""
+    readers: tuple[tuple[str, Path], ...] = ()
+    """Other readers' names, each with their annotation of the image."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,9 @@ class Cohort:
     """False where `name` is only that of its folder."""
     is_drawn: bool = False
     """The harness sets it where it has split the patients itself."""
+    question: Question = field(default_factory=Question)
+    references: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For each biomarker that has a `column`: by each case's name, the value of its patient."""
 
     def of(self, split: Split) -> list[Case]:
         return [case for case in self.cases if case.split == split]
@@ -70,15 +78,29 @@ class OpenCase:
     @cached_property
     def annotation(self) -> Annotation:
         path, classes = self._case.annotation, self._classes
+        if path is None:
+            return Tissue(self._case.image, self.slide.size, classes, np.zeros((1, 1), bool))
         tissue = self.slide.tissue if depends_on_tissue(path, classes, self.task) else None
         whole = open_annotation(path, self.slide.header, classes, self.task, tissue=tissue)
         patches = [patch.scaled(self.slide.size, whole.size) for patch in self._case.patches]
         return Restricted(whole, patches) if patches else whole
 
+    @property
+    def is_annotated(self) -> bool:
+        return self._case.annotation is not None
+
+    @cached_property
+    def extent(self) -> Annotation:
+        """What is predicted and counted: the annotation, or without one all the tissue, as the first class."""
+        if self.is_annotated:
+            return self.annotation
+        return Tissue(self._case.image, self.slide.size, self._classes, self.slide.tissue)
+
     def forget(self) -> None:
         """Free what was kept for reading again."""
         self.slide.forget()
-        vars(self).pop("annotation", None)
+        for name in "annotation", "extent":
+            vars(self).pop(name, None)
 
     def labels(self, box: Box, mpp: float) -> np.ndarray:
         """(height, width) uint8 class indices of a box counted in pixels of `mpp`; IGNORE where there is no label."""

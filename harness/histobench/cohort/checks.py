@@ -72,7 +72,10 @@ def _repeated_images(facts: list[CaseFacts]) -> Iterator[str]:
 def _class_problems(cohort: Cohort, facts: list[CaseFacts], splits: Sequence[Split]) -> Iterator[str]:
     target = cohort.classes.target
     for split in splits:
-        class_px = np.sum([fact.class_px for fact in facts if fact.case.split == split], axis=0)
+        own = [fact for fact in facts if fact.case.split == split]
+        class_px = np.sum([fact.class_px for fact in own], axis=0)
+        if split == "test" and not any(fact.case.annotation for fact in own):
+            continue
         if not class_px[cohort.classes.target_index]:
             yield f"No {split} case of {cohort.name} has any '{target}'. Check the class's codes, and the split."
         elif np.count_nonzero(class_px) == 1:

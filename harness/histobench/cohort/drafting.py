@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from histobench.cohort.listing import listed
-from histobench.cohort.pairing import mask_words, namesakes, pair_files
+from histobench.cohort.manifest import READER
+from histobench.cohort.pairing import PREDICTION_WORD, mask_words, namesakes, pair_files
+from histobench.cohort.readers import Readings, find_readings, is_image, other_readers, truth_among
 from histobench.errors import UserError
 from histobench.labels import Classes, Code, Task, codes_in, parse_code, why_unread
 from histobench.labels.classes import INSTANCES
@@ -32,6 +34,8 @@ class Answers:
     patient: str | None
     site: str | None
     sheet: Path | None
+    truth: str | None = None
+    with_unannotated: bool = False
 
 
 @dataclass
@@ -55,23 +59,58 @@ def draft(root: Path, answers: Answers, with_manifest: bool) -> Draft:
     for image in track(list(pairs), "looking at the images"):
         if _is_mask(root / image, mask_words(image) > 0):
             left += [image, pairs.pop(image)]
+    pairs, readers, left = _with_readers(pairs, left, answers.truth)
     unused = set(left) - set(pairs.values())
+    bare = [each for each in sorted(unused) if answers.with_unannotated and _is_unannotated(root, each)]
+    unused -= set(bare)
     left_out, several = _on_left_out(root, unused, answers.sheet), _on_namesakes(namesakes(unused, pairs))
     left_out += several
     if several and not pairs:
         raise UserError("\n".join(left_out))
-    if not pairs:
+    if not (pairs or bare):
         advice = "Name them as images/a.png with masks/a.png, a.png with a_mask.png, or a.svs with a.geojson."
         raise UserError("\n".join([*left_out, f"No image in {root} has an annotation with a matching name. {advice}"]))
     files, remarks = {}, [*left_out, f"Paired {len(pairs)} images with their annotations."]
+    for name, count in Counter(name for own in readers.values() for name in own).items():
+        remarks.append(f"The reader '{name}' has annotated {count} of them too, in the column {READER}{name}.")
+    if bare:
+        remarks.append(
+            f"{len(bare)} more have none. TO DO: in dataset.yaml, give a biomarker the `column` that scores them."
+        )
     if with_manifest:
-        files["manifest.csv"], on_patients = listed(root, pairs, answers.patient, answers.site, answers.sheet)
+        annotations = dict(sorted((dict.fromkeys(bare) | pairs).items()))
+        files["manifest.csv"], on_patients = listed(
+            root, annotations, readers, answers.patient, answers.site, answers.sheet
+        )
         remarks += on_patients
     found = _survey(root, pairs)
     inventory = _inventory(found)
     remarks += [*found.problems, "\n  ".join(["The annotations hold these codes or names:", *inventory])]
     files["dataset.yaml"] = _description(root.resolve().name, answers, ["Codes or names that were found:", *inventory])
     return Draft(files, remarks + _to_do(answers, found))
+
+
+def _with_readers(
+    pairs: dict[Path, Path], left: list[Path], truth: str | None
+) -> tuple[dict[Path, Path], Readings, list[Path]]:
+    """The pairs with the truth's reader, each image's other readers, and the files that are left."""
+    files = {*left, *pairs, *pairs.values()}
+    readings = find_readings(files) if set(left) - set(pairs.values()) else {}
+    if not readings:
+        if truth:
+            raise UserError("--truth names one of several readers, but no image has more than one annotation.")
+        return pairs, {}, left
+    truth = truth_among(readings, truth)
+    read = {path for own in readings.values() for path in own.values()}
+    pairs = {image: path for image, path in pairs.items() if image not in readings and not {image, path} & read}
+    pairs |= {image: own[truth] for image, own in readings.items() if truth in own}
+    readers = {image: other_readers(readings[image], truth) for image in readings.keys() & pairs.keys()}
+    used = {*pairs, *pairs.values(), *(path for own in readers.values() for path in own.values())}
+    return dict(sorted(pairs.items())), readers, sorted(files - used)
+
+
+def _is_unannotated(root: Path, path: Path) -> bool:
+    return is_image(path) and not PREDICTION_WORD.search(str(path)) and not _is_mask(root / path, False)
 
 
 def _is_mask(path: Path, is_named_so: bool) -> bool:
@@ -104,7 +143,7 @@ def _on_namesakes(groups: Sequence[Sequence[Path]]) -> list[str]:
         return []
     return [
         f"An image seems to have several annotations, as from two readers: {', '.join(map(str, groups[0]))}. "
-        "To choose, move the other readers' files out of this folder, and run init again."
+        "Put each reader's files in a folder such as masks_anna, and run init again."
     ]
 
 

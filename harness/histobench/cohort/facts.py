@@ -11,6 +11,7 @@ import numpy as np
 
 from histobench.cohort.cases import Case, Cohort, OpenCase
 from histobench.cohort.copies import perceptual_hashes
+from histobench.cohort.manifest import READER
 from histobench.errors import UserError
 from histobench.files import cached, content_digest, digest
 from histobench.labels import IGNORE, Annotation, depends_on_tissue
@@ -34,6 +35,8 @@ class CaseFacts:
     notes: tuple[str, ...]
     hashes: tuple[str, ...] = ()
     """Perceptual ones, of the image and its flips and turns. A blank image has none."""
+    readers: tuple[tuple[str, str], ...] = ()
+    """The other readers' names, each with the digest of their labels."""
 
     @property
     def digest(self) -> str:
@@ -47,6 +50,11 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
     problems = [
         why_unread_slide(path) or f"The {column} {path} is missing. Restore it, or mend its path in the manifest."
         for column, path in [("image", case.image), ("annotation", case.annotation)]
+        if path and not _is_file(path)
+    ]
+    problems += [
+        f"The file {path} of the column '{READER}{name}' is missing. If that is no reader's column, rename it."
+        for name, path in case.readers
         if not _is_file(path)
     ]
     if problems:
@@ -60,6 +68,8 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
         problems.append(str(error))
     try:
         labels = _cached_labels(case, cohort, mpp, image)
+        others = {name: dataclasses.replace(case, annotation=path) for name, path in case.readers if case.annotation}
+        readers = tuple((name, _cached_labels(own, cohort, mpp, image)["digest"]) for name, own in others.items())
     except UserError as error:
         problems.append(str(error))
     if problems:
@@ -68,7 +78,7 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
     notes = {
         f"Its mask is placed by its scale: a pixel of it spans {scale:.4g} of the image's.": scale != 1,
         f"Its EXIF orientation, {orientation}, is not applied: image and labels stay as stored.": orientation > 1,
-        "None of its pixels is labelled.": not any(labels["class_px"]),
+        "None of its pixels is labelled.": case.annotation and not any(labels["class_px"]),
         f"Its file states {stated} µm/px, but the manifest's {mpp:g} is used.": contradict(stated, case.mpp),
         f"Its file states {stated} µm/px, which is used in place of dataset.yaml's {cohort.mpp}.": (
             case.mpp is None and contradict(stated, cohort.mpp)
@@ -78,13 +88,15 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
     class_mm2 = tuple(px * (mpp * scale) ** 2 / 1e6 for px in class_px)
     noted = (*(note for note, applies in notes.items() if applies), *labels["notes"])
     return CaseFacts(
-        case, mpp, size, image["digest"], labels["digest"], class_px, class_mm2, noted, tuple(image["hashes"])
+        case, mpp, size, image["digest"], labels["digest"], class_px, class_mm2, noted, tuple(image["hashes"]), readers
     )
 
 
 def _cached_labels(case: Case, cohort: Cohort, mpp: float, image: dict[str, Any]) -> dict[str, Any]:
     """One COCO file serves many images, and what is glass depends on the image and its scale."""
     classes, whole = cohort.classes, dataclasses.replace(case, patches=())
+    if case.annotation is None:
+        return {"digest": "none", "class_px": [0] * len(classes.names), "width": image["size"][0], "notes": []}
     of_image = [str(case.image), image["digest"], image["origin"], image["scanned_size"], image["orientation"]]
     scale = depends_on_tissue(case.annotation, classes, cohort.task) and mpp
     reading = [cohort.task, classes.names, classes.target, classes.unlabelled, sorted(map(repr, classes.codes.items()))]

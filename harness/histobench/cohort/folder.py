@@ -10,6 +10,8 @@ import yaml
 
 from histobench.cohort.cases import Cohort
 from histobench.cohort.manifest import manifest_text, read_manifest
+from histobench.cohort.question import Biomarker, Names, Question
+from histobench.cohort.references import read_references
 from histobench.errors import UserError, suggestion
 from histobench.files import write_text
 from histobench.labels import IGNORE, Classes, Task
@@ -36,6 +38,9 @@ class Description(pydantic.BaseModel, extra="forbid"):
     ignore: Codes = []
     unlabelled: str = "ignore"
     mpp: Annotated[float | None, pydantic.BeforeValidator(lambda mpp: str(mpp).replace(",", ".") or None)] = None
+    score: Names = []
+    groups: dict[str, Names] = {}
+    biomarkers: dict[str, Biomarker] = {}
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -57,11 +62,15 @@ def read_folder(root: Path) -> Cohort:
         if not (root / name).is_file():
             raise UserError(f"{root} has no {name}. `histobench init FOLDER` drafts one.")
     try:
-        description, classes = _read_description(root / "dataset.yaml")
+        description, classes, question = _read_description(root / "dataset.yaml")
     except UserError as error:
-        raise UserError("\nerror: ".join([str(error), *read_manifest(root / "manifest.csv")[1]])) from None
-    cases, problems = read_manifest(root / "manifest.csv")
+        raise UserError("\nerror: ".join([str(error), *read_manifest(root / "manifest.csv", True)[1]])) from None
+    cases, problems = read_manifest(root / "manifest.csv", question.needs_no_annotation)
     name, manifest = description.name or root.resolve().name, root.absolute() / "manifest.csv"
+    try:
+        references = read_references(manifest, question)
+    except UserError as error:
+        references, problems = {}, (*problems, str(error))
     return Cohort(
         name,
         description.task,
@@ -71,7 +80,15 @@ def read_folder(root: Path) -> Cohort:
         description.mpp,
         manifest=manifest,
         is_named=bool(description.name),
+        question=question,
+        references=references,
     )
+
+
+def read_question(path: Path) -> tuple[Task, Classes, Question]:
+    """From a dataset.yaml."""
+    description, classes, question = _read_description(path)
+    return description.task, classes, question
 
 
 def write_folder(root: Path, cohort: Cohort) -> None:
@@ -79,11 +96,12 @@ def write_folder(root: Path, cohort: Cohort) -> None:
     codes = [[code for code, own in cohort.classes.codes.items() if own == label] for label in range(IGNORE + 1)]
     description = {"name": cohort.name, "task": cohort.task, "target": cohort.classes.target}
     listed = {"classes": dict(zip(cohort.classes.names, codes, strict=False)), "ignore": codes[IGNORE]}
+    listed |= cohort.question.model_dump(exclude_defaults=True, exclude={"target"})
     write_text(root / "manifest.csv", manifest_text(root, cohort.cases))
     write_text(root / "dataset.yaml", yaml.safe_dump(description | listed, sort_keys=False, default_flow_style=None))
 
 
-def _read_description(path: Path) -> tuple[Description, Classes]:
+def _read_description(path: Path) -> tuple[Description, Classes, Question]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"It is over the limit of {MAX_BYTES // 2**10} kB.")
@@ -95,16 +113,17 @@ def _read_description(path: Path) -> tuple[Description, Classes]:
         for name, codes in description.classes.items():
             if not codes and name != description.unlabelled:
                 raise UserError(f"The class '{name}' has no codes. List them, or remove it.")
-        return description, Classes.of(
-            description.classes, description.target, description.ignore, description.unlabelled
-        )
+        classes = Classes.of(description.classes, description.target, description.ignore, description.unlabelled)
+        question = Question(score=description.score, groups=description.groups, biomarkers=description.biomarkers)
+        return description, classes, question.checked(classes, description.task)
     except RecursionError:
-        raise UserError(f"{path} is nested too deeply. It needs only two levels.") from None
+        raise UserError(f"{path} is nested too deeply. It needs only a few levels.") from None
     except pydantic.ValidationError as invalid:
         error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         key = ".".join(map(str, error["loc"]))
         if error["type"] == "extra_forbidden":
-            raise UserError(f"{path}: unknown key '{key}'. {suggestion(key, Description.model_fields)}") from None
+            known = (Biomarker if len(error["loc"]) > 1 else Description).model_fields
+            raise UserError(f"{path}: unknown key '{key}'. {suggestion(str(error['loc'][-1]), known)}") from None
         reason = f"{key}: {error['msg']}" if key else "it must hold the keys `target` and `classes`"
         raise UserError(f"{path}: {reason}.") from None
     except (yaml.YAMLError, UserError) as error:

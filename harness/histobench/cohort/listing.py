@@ -9,12 +9,18 @@ from histobench.cohort.cases import Case, Split
 from histobench.cohort.manifest import FOLDER_SPLITS, manifest_text
 from histobench.cohort.pairing import bare_folder
 from histobench.cohort.patients import Names, by_barcode, by_flag, by_pattern, how_to_state, parted
+from histobench.cohort.readers import Readings
 from histobench.cohort.sheets import Row, Sheet, manifest_columns, read_sheets
 from histobench.errors import UserError
 
 
 def listed(
-    root: Path, pairs: Mapping[Path, Path], patient: str | None, site: str | None, sheet: Path | None
+    root: Path,
+    pairs: Mapping[Path, Path | None],
+    readers: Readings,
+    patient: str | None,
+    site: str | None,
+    sheet: Path | None,
 ) -> tuple[str, list[str]]:
     """The manifest's text, and remarks on it. A flag counts before the sheet, and the sheet before a barcode."""
     images, barcodes = list(pairs), by_barcode(list(pairs))
@@ -35,13 +41,14 @@ def listed(
         Case(
             image.as_posix(),
             root / image,
-            root / pairs[image],
+            annotation and root / annotation,
             patients[image],
             None,
             sites.get(image, ""),
             splits.get(image),
+            readers=tuple((name, root / path) for name, path in readers.get(image, {}).items()),
         )
-        for image in images
+        for image, annotation in pairs.items()
     ]
     own = [
         {key: cell for key, cell in columns.get(image, {}).items() if not (site and key == "site")} for image in images

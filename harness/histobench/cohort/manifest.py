@@ -19,6 +19,8 @@ MAX_BYTES = 2**26
 TITLE_ROWS = 100
 REQUIRED = ("image", "annotation", "patient")
 OPTIONAL = ("site", "mpp", "split")
+READER = "annotation_"
+"""How the column of another reader begins."""
 SPLIT_WORDS: dict[str, Split] = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
@@ -33,7 +35,7 @@ Rows = list[tuple[int, list[str]]]
 """Each with the number of its line."""
 
 
-def read_manifest(path: Path) -> tuple[tuple[Case, ...], tuple[str, ...]]:
+def read_manifest(path: Path, may_lack_annotation: bool = False) -> tuple[tuple[Case, ...], tuple[str, ...]]:
     """The cases, and what is wrong with any row that is not among them."""
     header, rows = _read(path)
     _check_header(path, header, rows)
@@ -42,7 +44,8 @@ def read_manifest(path: Path) -> tuple[tuple[Case, ...], tuple[str, ...]]:
         try:
             if any(cells[len(header) :]):
                 raise UserError("it has more cells than the header. Put quotes around a value that holds a comma.")
-            cases.append(_case(path.parent, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))))
+            row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+            cases.append(_case(path.parent, row, may_lack_annotation))
         except UserError as error:
             problems.append(f"{path}, line {line}: {error}")
     if not rows:
@@ -53,12 +56,15 @@ def read_manifest(path: Path) -> tuple[tuple[Case, ...], tuple[str, ...]]:
 def manifest_text(root: Path, cases: Sequence[Case], columns: Sequence[Mapping[str, str]] = ()) -> str:
     """With the optional columns that some case has. `columns` gives more for each case, and counts first."""
 
-    def path(file: Path) -> str:
+    def path(file: Path | None) -> str:
+        if file is None:
+            return ""
         return re.sub(r"^(?=[-=+@\s])", "./", file.relative_to(root).as_posix())  # so that it is no formula
 
     optional = [column for column in OPTIONAL if any(getattr(case, column) for case in cases)]
     rows = [
         {"image": path(case.image), "annotation": path(case.annotation)}
+        | {READER + name: path(file) for name, file in case.readers}
         | {column: getattr(case, column) for column in ("patient", *optional)}
         | dict(columns[index] if columns else {})
         for index, case in enumerate(cases)
@@ -84,6 +90,7 @@ def read_own_columns(path: Path) -> dict[str, dict[str, str]]:
     """As `read_column`, for each column that the user has added."""
     header, rows = _read(path)
     own = [title for title in header if title and title not in REQUIRED + OPTIONAL and header.count(title) == 1]
+    own = [title for title in own if not title.startswith(READER)]
     return {title: _column(header, rows, title) for title in own}
 
 
@@ -126,7 +133,7 @@ def _table(path: Path, text: str) -> tuple[list[str], Rows]:
 
 def _check_header(path: Path, header: list[str], rows: Rows) -> None:
     """Other columns are the user's own, but a split or a pixel size under another name must not pass for one."""
-    for column in REQUIRED + OPTIONAL:
+    for column in (*REQUIRED, *OPTIONAL, *(title for title in header if title.startswith(READER))):
         if header.count(column) > 1:
             raise UserError(f"{path} has two columns named '{column}'.")
     for index, column in enumerate(header):
@@ -137,10 +144,13 @@ def _check_header(path: Path, header: list[str], rows: Rows) -> None:
             raise UserError(f"{path} has a column '{column}' but none named '{meant}'. Rename it.")
 
 
-def _case(root: Path, row: dict[str, str]) -> Case:
-    for column in REQUIRED:
+def _case(root: Path, row: dict[str, str], may_lack_annotation: bool) -> Case:
+    for column in "image", "patient":
         if not row[column]:
             raise UserError(f"'{column}' is empty.")
+    if not (row["annotation"] or may_lack_annotation):
+        raise UserError("'annotation' is empty. Only where a biomarker has a `column` may a case have none.")
+    readers = {title: cell.replace("\\", "/") for title, cell in row.items() if title.startswith(READER) and cell}
     if ROUNDED.fullmatch(row["patient"]):
         raise UserError(f"a spreadsheet has rounded the patient to {row['patient']}. Format that column as text.")
     split = row.get("split", "").casefold()
@@ -150,11 +160,12 @@ def _case(root: Path, row: dict[str, str]) -> Case:
     return Case(
         name=image,
         image=_file(root, image),
-        annotation=_file(root, annotation),
+        annotation=_file(root, annotation) if annotation else None,
         patient=unicodedata.normalize("NFC", row["patient"]),
         mpp=_mpp(row["mpp"]) if row.get("mpp") else None,
         site=unicodedata.normalize("NFC", row.get("site", "")),
         split=SPLIT_WORDS.get(split),
+        readers=tuple((title.removeprefix(READER), _file(root, cell)) for title, cell in readers.items()),
     )
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from histobench.cohort.manifest import MAX_BYTES, OPTIONAL, REQUIRED, ROUNDED
+from histobench.cohort.manifest import MAX_BYTES, OPTIONAL, READER, REQUIRED, ROUNDED
 from histobench.cohort.pairing import bare_folder, case_stem
 from histobench.errors import UserError
 from histobench.labels import annotation_stem
@@ -136,7 +136,11 @@ def manifest_columns(row: Row, patient_title: str | None) -> Row:
     own = {
         title: title.casefold() if title.casefold() in OPTIONAL else title for title in row if title != patient_title
     }
-    return {f"sheet_{name}" if name.casefold() in REQUIRED else name: row[title] for title, name in own.items()}
+    return {f"sheet_{name}" if _is_taken(name.casefold()) else name: row[title] for title, name in own.items()}
+
+
+def _is_taken(title: str) -> bool:
+    return title in REQUIRED or title.startswith(READER)
 
 
 def _tables(path: Path) -> Iterator[tuple[str, list[list[str]]]]:

@@ -1,18 +1,13 @@
 """Evaluations that were made in the same way, by models that differ in their seed alone, are one entry."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from operator import attrgetter
 from typing import Any
-
-import numpy as np
 
 from histobench.api import pooled
 from histobench.store import Evaluation, Model, ScoredModel, Standing, identity
-
-TERMS = ("numerator", "denominator", "target_mm2", "false_positive_mm2")
 
 
 @dataclass(eq=False)
@@ -93,29 +88,9 @@ class Entry:
         return max(seed.trials or 0 for seed in self.seeds) or None
 
     @cached_property
-    def score(self) -> float:
+    def usual_score(self) -> float:
+        """The Dice of the target that it was scored under, or its PQ."""
         return sum(pooled(seed.scored.cases) for seed in self.seeds) / len(self.seeds)
-
-    def sums(self, by: str, *fields: str, images: Container[str] | None = None) -> tuple[list[str], np.ndarray]:
-        """The patients or sites in order, and (fields, seeds, those): the fields' sums over all cases, or some."""
-        # Seeds have the same cases in the same order. Names can have been mended between them, so take the latest.
-        cases = max(self.seeds, key=lambda seed: seed.asked).scored.cases
-        chosen = [index for index, case in enumerate(cases) if images is None or case.image in images]
-        names, group = np.unique([getattr(cases[index], by) for index in chosen], return_inverse=True)
-        sums = [[np.bincount(group, each) for each in self._terms[name][:, chosen]] for name in fields]
-        return names.tolist(), np.array(sums)
-
-    @cached_property
-    def _terms(self) -> dict[str, np.ndarray]:
-        """(seeds, cases) of each."""
-        values = np.array([list(map(attrgetter(*TERMS), seed.scored.cases)) for seed in self.seeds])
-        return dict(zip(TERMS, values.transpose(2, 0, 1), strict=True))
-
-    def scores_by(self, by: str) -> dict[str, float | None]:
-        """Each patient's or site's own pooled score; None where its truth holds none of the target."""
-        names, (numerator, denominator, target) = self.sums(by, "numerator", "denominator", "target_mm2")
-        scores = (numerator / np.where(denominator > 0, denominator, 1)).mean(axis=0).tolist()
-        return {name: score if held else None for name, score, held in zip(names, scores, target[0], strict=True)}
 
 
 def entries_of(standings: Mapping[ScoredModel, Standing]) -> list[Entry]:

@@ -8,6 +8,7 @@ from typing import Any
 from histobench.entries.grouping import Entry
 from histobench.errors import UserError
 from histobench.literals import literal
+from histobench.store import Goal
 from histobench.store.identity import grouped, table_of, training_changes
 
 
@@ -138,10 +139,19 @@ def _settings(entry: Entry) -> dict[str, Any]:
         **entry.options,
         **{f"augment.{name}": value for name, value in model.recipe.augment.options.items()},
         **{f"split.{name}": value for name, value in model.data.split.items() if name != "name"},
+        **_goal(model.recipe.goal),
+        "target": model.data.target,
         "trained_on": entry.seeds[0].trained_on,
         "steps": model.recipe.steps,
         "device": "+".join(dict.fromkeys([model.device, entry.scored.device])),
     }
+
+
+def _goal(goal: Goal | None) -> dict[str, Any]:
+    if not goal:
+        return {}
+    score = goal.question.score if goal.question.score[1:] else goal.question.score[0]
+    return {"score": score} | ({"rechosen_on": goal.rechosen_on} if goal.rechosen_on else {})
 
 
 def _origin(entry: Entry) -> dict[str, Any]:

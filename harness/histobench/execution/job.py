@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
-from histobench.api import pooled
 from histobench.events import Failed, Progressed, Reported
 from histobench.execution.isolation import run_isolated
 from histobench.execution.reuse import check_libraries, lacking, stored_run
@@ -15,6 +14,7 @@ from histobench.execution.worker import train_and_score
 from histobench.files import clear_drafts, write_text
 from histobench.planning.plan import Plan
 from histobench.progress import Bar, tell, tell_notes
+from histobench.scores import Tallies, score_of, usual_score
 from histobench.scoring.pooling import pooled_evaluation, pooled_fit
 from histobench.store import Evaluation, Fit, History, Model, Request, Run, family_in
 
@@ -147,6 +147,16 @@ def _earlier_fold(plan: Plan, fold: Plan) -> Run | None:
     return next(filter(None, (stored_run(fold.within(run.folds)) for run in damaged)), None)
 
 
+def _value(outcome: Outcome, scored: Evaluation) -> str:
+    """By the score that the job or its data set names."""
+    plan = outcome.plan
+    standard = plan.standard(plan.facts_of(scored))
+    names = plan.job.score or standard.question.score or usual_score(plan.setup.task, standard.question, scored)
+    score = score_of(names, plan.setup.task, plan.classes, standard, scored.metrics)
+    value = score.of(Tallies.of([scored], outcome.run)).known
+    return "scored" if value is None else f"{value:.3f}"
+
+
 def _summary(outcome: Outcome) -> str:
     last = outcome.evaluations[-1]
     if last.status == "failed":
@@ -154,5 +164,5 @@ def _summary(outcome: Outcome) -> str:
     if not outcome.is_complete:
         return f"{last.status}. {last.reason}"
     complete = (each for each in outcome.evaluations if each.status == "complete")
-    scores = ", ".join(f"{'out of fold' if e.out_of_fold else e.split} {pooled(e.cases):.3f}" for e in complete)
+    scores = ", ".join(f"{'out of fold' if e.out_of_fold else e.split} {_value(outcome, e)}" for e in complete)
     return scores if outcome.asked else f"{scores} (already done)"

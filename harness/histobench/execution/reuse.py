@@ -15,10 +15,11 @@ from histobench.store import Check, Evaluation, Record, Run, family_in, identity
 
 
 def stored_run(plan: Plan) -> Run | None:
-    if plan.job.from_run and not plan.source:
+    only_scores = plan.job.from_run and not plan.origin
+    if only_scores and not plan.source:
         return plan.run
     records = family_in(plan.job.out, plan.model)
-    if plan.job.from_run:
+    if only_scores:
         return identity.copy_of(plan.model, records)
     return identity.reusable(plan.model, records, plan.libraries, plan.job.name or "")
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -21,6 +21,7 @@ from histobench.execution.isolation import run_isolated
 from histobench.execution.job import Outcome
 from histobench.execution.reuse import is_finished
 from histobench.execution.slurm import queued, requeued_if_stopped
+from histobench.execution.standards import keep_standards
 from histobench.execution.tracked import execute_tracked
 from histobench.execution.worker import tell_device
 from histobench.files import write_text
@@ -69,6 +70,7 @@ def run_sweep(jobs: Sequence[Job], launcher: Launcher | None = None) -> list[Rec
     planner = Planner()
     plans = [planner.plan(job, "cuda" if job.can_use_gpu and (remote or gpus()) else "cpu") for job in jobs]
     tell_notes(list(dict.fromkeys(note for plan in plans for note in notes_of(plan.facts))), "in the runs' records")
+    keep_standards(plans)
     finished = {index: execute_tracked(plan) for index, plan in enumerate(plans) if is_finished(plan)}
     make_current(list(finished.values()))
     receipts = [_receipt(finished[index]) if index in finished else None for index in range(len(plans))]
@@ -151,7 +153,8 @@ def _update_board(out: Path, mark: Path) -> None:
     """So that the board follows a sweep, at a small share of its cost. `mark` has the time of the last update."""
     if time.time() - mark.stat().st_mtime > BOARD_PAUSE_S * len(runs_in(out)):
         mark.touch()
-        write_results(out)
+        with suppress(UserError):  # dataset.yaml may be half edited. The sweep's last board tells of that
+            write_results(out)
 
 
 def _receipt(outcome: Outcome, seconds: float = 0) -> Receipt:

@@ -22,6 +22,7 @@ from histobench.planning.plan import Plan, current_code
 from histobench.scoring.evaluating import evaluate
 from histobench.store import Evaluation, Run
 from histobench.training.fitting import fit
+from histobench.training.rechoosing import rechoose
 
 
 def main() -> None:
@@ -46,13 +47,13 @@ def main() -> None:
 
 def train_and_score(plan: Plan, wanted: list[Evaluation], claim: Claim, send: Send) -> None:
     plugins = [("method", wanted[0].method), *(("metric", metric) for metric in wanted[0].metrics)]
-    if plan.model.recipe.steps and not plan.model.fit:
+    if plan.model.recipe.steps and not (plan.model.fit or plan.origin):
         plugins.append(("augmentation", plan.model.recipe.augment))
     for kind, choice in plugins:
         if current_code(discovery.find(kind, choice.name)) != choice.code:
             raise UserError(f"The {kind} '{choice.name}' was edited while this job waited. Repeat the command.")
     if not plan.model.fit:
-        plan.model.fit = fit(plan, claim, send)
+        plan.model.fit = rechoose(plan, send) if plan.origin else fit(plan, claim, send)
         send(plan.model.fit)
     for evaluation in evaluate(plan, wanted, claim, send):
         send(evaluation)

@@ -1,8 +1,10 @@
 """What a method returns for a block: checked, and turned into labels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from histobench.api import IGNORE, Answer, Box, Classes, Geometry, Labelled, Method, Nuclei, Setup, UserError
+from histobench.api import IGNORE, Answer, Box, Geometry, Labelled, Method, Nuclei, Setup, UserError
 from histobench.labels import Piece
 from histobench.tasks import TASKS
 from histobench.tasks.rules import Counts
@@ -15,7 +17,8 @@ def as_piece(given: Answer, method: Method, core: Box, setup: Setup, counts: Cou
         raise UserError(f"{type(method).__name__}.submit answered for {covered}, which does not hold the core, {core}.")
     if fault := _fault(answer, covered, method, setup):
         raise UserError(f"{type(method).__name__}.predict {fault}")
-    answer = _labelled(method, answer, setup.classes) if isinstance(answer, np.ndarray) else answer
+    if isinstance(answer, np.ndarray):
+        answer = labelled(answer, setup.classes.target_index, method.threshold, method.class_weights)
     cell_px = covered.height // len(answer.ids if isinstance(answer, Nuclei) else answer.labels)
     whole, own = (Box(*(side // cell_px for side in (box.x, box.y, box.width, box.height))) for box in (covered, core))
     if isinstance(answer, Labelled) and not for_files:
@@ -23,16 +26,19 @@ def as_piece(given: Answer, method: Method, core: Box, setup: Setup, counts: Cou
     return TASKS[setup.task].piece(answer, whole, own, cell_px, setup.classes, counts)
 
 
-def _labelled(method: Method, scores: np.ndarray, classes: Classes) -> Labelled:
-    index = classes.target_index
-    target = scores if method.target_only else scores[..., index]
-    labels = np.full(target.shape, IGNORE, np.uint8)
-    if not method.target_only:
-        candidates = scores if method.threshold is None else scores * (np.arange(len(classes.names)) != index)
+def labelled(scores: np.ndarray, target: int, threshold: float | None, weights: Sequence[float] | None) -> Labelled:
+    """From the target's scores alone, or from those of every class along the last axis."""
+    own = scores if scores.ndim == 2 else scores[..., target]
+    labels = np.full(own.shape, IGNORE, np.uint8)
+    if scores.ndim == 3:
+        factors = np.array(weights or [1] * scores.shape[2], np.float32)
+        if threshold is not None:
+            factors[target] = 0
+        candidates = scores * factors
         np.copyto(labels, candidates.argmax(axis=2), "unsafe", where=candidates.any(axis=2))
-    if method.threshold is not None:
-        labels[target >= method.threshold] = index
-    return Labelled(labels, target)
+    if threshold is not None:
+        labels[own >= threshold] = target
+    return Labelled(labels, own)
 
 
 def _fault(answer: object, box: Box, method: Method, setup: Setup) -> str | None:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from histobench import discovery
-from histobench.api import Classes, Device, Member, Method, Setup, UserError
+from histobench.api import Device, Member, Method, Setup, UserError
 from histobench.files import file_digest, write_text
+from histobench.inference.decisions import decision_of
 from histobench.inference.fingerprint import Fingerprint, fingerprint
 from histobench.memory import importing_for_good
 from histobench.store import FINGERPRINT, Choice, Model, Run, identity, runs_in
@@ -62,12 +63,19 @@ def libraries_for(model: Model) -> dict[str, str]:
 def setup_for(model: Model, device: Literal["auto", "cpu", "cuda"]) -> Setup:
     """To predict the model's own classes."""
     uses_gpu = discovery.find("method", model.recipe.method.name).load().uses_gpu
-    classes = Classes(tuple(model.data.classes), model.data.target, {})
-    return Setup(model.data.task, classes, device if uses_gpu else "cpu", training=False)
+    return Setup(model.data.task, model.data.known_classes, device if uses_gpu else "cpu", training=False)
 
 
-def load(run: Run, model: Model, options: Mapping[str, Any], setup: Setup) -> Loaded:
-    """`options` are those of prediction. Damaged weights are refused, and so is code that would answer otherwise."""
+def load(run: Run, model: Model, options: Mapping[str, Any], setup: Setup, decided: bool = True) -> Loaded:
+    """`options` are those of prediction. Unless `decided`, what `score=` chose is left out."""
+    loaded = _checked(run, model, options, setup)
+    if decided and (decision := decision_of(run.holder())):
+        decision.apply_to(loaded.method)
+    return loaded
+
+
+def _checked(run: Run, model: Model, options: Mapping[str, Any], setup: Setup) -> Loaded:
+    """Damaged weights are refused, and so is code that would answer otherwise."""
     if damage := run.damage(model, file_digest):
         raise UserError(f"The model in {run.folder} cannot be loaded. {damage} Repeat the command that trained it.")
     trained = model.recipe.method
@@ -138,6 +146,6 @@ def keep_fingerprint(run: Run, model: Model, loaded: Loaded, choice: Choice) -> 
         return
     setup = replace(loaded.setup, full_precision=True)
     with contextlib.suppress(Exception):  # a method may have answers only for the slides that it knows
-        if loaded.device.precision != "float32" or model.members:
+        if loaded.device.precision != "float32" or model.members or decision_of(run):
             loaded = started(type(loaded.method), stored_options(run, model, choice.options), setup, run)
         write_text(run.model / FINGERPRINT, fingerprint(loaded.method, choice, setup).model_dump_json())

@@ -61,6 +61,8 @@ def stream(
         margin_px = _reach_px(method, slide) + -_reach_px(method, slide) % method.geometry.align_px
     counts = partial(_within, wanted, size) if finds_nuclei and labelled else partial(_on_tissue, tissue, size)
 
+    submit = partial(Method.submit, method) if method.class_weights and not method.weighs_classes else method.submit
+
     def finish(answer: Callable[[], Answer], detections: Answer | None, core: Box) -> None:
         piece = as_piece(answer(), method, core, setup, counts, for_files)
         cell_sizes.add(piece.cell_px)
@@ -74,13 +76,29 @@ def stream(
         writing = None
         for done, (core, block) in enumerate(zip(cores, _read_ahead(method, slide, cores, margin_px), strict=True)):
             show(done, len(cores))
-            answer = method.submit(block)
+            answer = submit(block)
             found = method.detections(block) if for_files and not finds_nuclei else None
             if writing:
                 writing.result()
             writing = writer.submit(finish, answer, Answer(block.box, copy.deepcopy(found)) if found else None, core)
         if writing:
             writing.result()
+
+
+def class_scores(method: Method, slide: Slide, block_px: int, setup: Setup, labelled: Annotation) -> list[Prediction]:
+    """On the task `regions`: a map of scores for each class, or for the target alone, before any is chosen."""
+    method.look(slide)
+    cores, maps = _cores(method, slide, block_px, _wanted(method, slide, setup, labelled), None), list[Prediction]()
+    for core, block in zip(cores, _read_ahead(method, slide, cores, method.geometry.margin_px), strict=True):
+        if not isinstance(scores := method.predict(block), np.ndarray):
+            raise UserError(f"{type(method).__name__} chooses its labels itself, so score= has nothing to choose.")
+        cell_px = block.box.height // len(scores)
+        own, whole = (Box(*(side // cell_px for side in dataclasses.astuple(box))) for box in (core, block.box))
+        planes = np.moveaxis(np.atleast_3d(scores[own.within(whole).slices]), 2, 0)
+        maps = maps or [empty_prediction(method, slide, setup) for _ in planes]
+        for each, plane in zip(maps, planes, strict=True):
+            each.add(Piece(own, cell_px, np.zeros(plane.shape, np.uint8), plane.astype(np.float32)))
+    return maps
 
 
 def warm_up(method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None) -> None:

@@ -1,6 +1,6 @@
 """Masks and polygons in; predictions, masks and outlines out."""
 
-from histobench.labels.annotation import Annotation, Restricted
+from histobench.labels.annotation import Annotation, Restricted, Tissue
 from histobench.labels.classes import IGNORE, Classes, Code, Task, UnknownCodes, parse_code
 from histobench.labels.drawings import POLYGON_SUFFIXES
 from histobench.labels.nuclei import Nuclei, Overlaps

@@ -1,5 +1,6 @@
 """What masks and polygons have in common."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -9,9 +10,10 @@ import cv2
 import numpy as np
 
 from histobench.labels.classes import IGNORE, Classes
-from histobench.slides import Box, Size, nearest, read_padded
+from histobench.slides import Box, Size, nearest, pick, read_padded
 
 BLOCK_PX = 2048
+TISSUE_PIXELS = 2**24
 
 
 class Annotation(ABC):
@@ -109,6 +111,22 @@ class Placed(Annotation):
         if values[down, across].size:
             values[down, across] = read(rows[down] - box.y, columns[across] - box.x)
         return values
+
+
+class Tissue(Annotation):
+    """The first class wherever a coarse mask of the slide is true. Its grid is fine enough to sample areas on."""
+
+    def __init__(self, path: Path, size: Size, classes: Classes, mask: np.ndarray) -> None:
+        step = math.ceil(math.sqrt(math.prod(size) / TISSUE_PIXELS))
+        super().__init__(path, Size(*(max(1, side // step) for side in size)), classes)
+        self._labels = np.where(mask, np.uint8(0), np.uint8(IGNORE))
+        self._rows, self._columns = nearest(Box(0, 0, *self.size), self.size, Size(*mask.shape[::-1]))
+
+    def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return pick(self._labels, self._rows[rows], self._columns[columns])
+
+    def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return np.zeros((len(rows), len(columns)), np.int32)
 
 
 def span(positions: np.ndarray, start: float, end: float) -> slice:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from histobench.api import Method
+from histobench.api import Dataset, Method
 from histobench.cohort import (
     SPLITS,
     CaseFacts,
@@ -35,9 +35,12 @@ class Divided:
 
 
 def divided(job: Job) -> Divided:
-    cohort: Cohort = create("dataset", job.dataset).load()
+    dataset: Dataset = create("dataset", job.dataset)
+    cohort = dataset.load()
     if not isinstance(cohort, Cohort):
         raise UserError(f"The data set '{job.dataset.name}' must return a histobench.api.Cohort from `load`.")
+    question = dataset.question if cohort.question.is_plain else cohort.question
+    cohort = replace(cohort, question=question.checked(cohort.classes, cohort.task))
     cohort = with_earlier_name(with_one_spelling(cohort), job)
     try:
         return _divided(job, cohort)
@@ -66,7 +69,9 @@ def _all_in(cohort: Cohort, split: Split) -> Cohort:
 
 def _trains_nothing(job: Job, cohort: Cohort) -> bool:
     """Then no patient need be held back."""
-    return bool(job.from_run) or (len({case.patient for case in cohort.cases}) < 3 and not _must_train(job, cohort))
+    if job.from_run or job.score:  # score= chooses on val
+        return not job.score
+    return len({case.patient for case in cohort.cases}) < 3 and not _must_train(job, cohort)
 
 
 def _must_train(job: Job, cohort: Cohort) -> bool:
@@ -86,7 +91,8 @@ def examined(job: Job, cohort: Cohort, for_training: bool = True) -> tuple[Facts
     Where nothing is trained, only the split that is evaluated must have cases.
     """
     splits: list[Split] = list(SPLITS if job.evaluate == "test" and not job.split.has_folds else SPLITS[:2])
-    splits = [job.evaluate] if job.from_run else splits
+    if job.from_run:
+        splits = splits[1:] if job.score else [job.evaluate]
     needed = [each for each in splits if cohort.of(each) or (each == job.evaluate and not job.split.has_folds)]
     needed = splits if for_training and not job.split.has_folds and _must_train(job, cohort) else needed
     facts, problems = examine(cohort, needed, lambda cases: track(cases, f"checking {cohort.name}"))

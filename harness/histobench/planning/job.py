@@ -8,6 +8,7 @@ import pydantic
 
 from histobench import discovery
 from histobench.api import Count, NonNegative, Task
+from histobench.cohort import Names
 from histobench.discovery import PLUGIN_KEY
 from histobench.errors import UserError, suggestion
 from histobench.planning.choices import chosen, chosen_method, method_and_options, serves
@@ -71,6 +72,7 @@ class Job(Section):
     method: Choice
     augment: Choice
     metrics: list[Choice]
+    score: Names | None
     split: SplitRule
     budget: Budget
     evaluate: Literal["test", "val"]

@@ -11,6 +11,7 @@ from histobench.cohort import CaseFacts, Facts, Split, fewer_patients
 from histobench.errors import UserError
 from histobench.files import content_digest, digest
 from histobench.planning.data import learns
+from histobench.planning.goals import goal_of
 from histobench.planning.job import Job
 from histobench.planning.members import Source
 from histobench.store import (
@@ -30,10 +31,11 @@ from histobench.store import (
 def training_cases(job: Job, method: Method, cohort: Cohort, facts: Facts) -> list[CaseFacts]:
     if method.trains() and not learns(method):  # its weights are ready
         return []
+    annotated = [fact for fact in facts["train"] if fact.case.annotation]
     if not job.split.train_patients:
-        return facts["train"]
+        return annotated
     target, seed = cohort.classes.target_index, job.split.train_seed or 0
-    return fewer_patients(facts["train"], target, job.split.train_patients, seed)
+    return fewer_patients(annotated, target, job.split.train_patients, seed)
 
 
 def model(
@@ -46,6 +48,8 @@ def model(
     fold: int | None,
 ) -> Model:
     recipe = _recipe(job, method, members, steps=_steps(job, method) if learns(method) and facts["train"] else 0)
+    if method.trains() and (recipe.steps or not learns(method)):
+        recipe.goal = goal_of(job, cohort, facts["val"])
     data = _data(job, cohort, facts["train"] + facts["val"], [len(facts["train"])], fold)
     has_fixed_members = members and not any(each.member.follows_seed for each in members)
     is_foreign = method.trained_elsewhere or not method.reads_pixels
@@ -62,6 +66,23 @@ def model(
         members=[each.model.without_cases() for each in members],
         trained_elsewhere=is_foreign or any(each.model.trained_elsewhere for each in members),
     )
+
+
+def rechosen_model(job: Job, source: Model, cohort: Cohort, val: list[CaseFacts]) -> Model:
+    """The source, with its threshold or class weights chosen again on these val cases."""
+    goal = goal_of(job, cohort, val)
+    assert goal
+    own = {
+        "id": uuid4().hex[:16],
+        "family": identity.rechosen_family_id(source, goal, _data(job, cohort, val, [])),
+        "recipe": source.recipe.model_copy(update={"goal": goal}),
+        "val": list({case.image: case for case in [*source.val, *map(case_ref, val)]}.values()),
+        "started": datetime.now(UTC),
+        "brought_in": False,
+        "origin": identity.model_id(source),
+        "fit": None,
+    }
+    return source.model_copy(update=own)
 
 
 def pooled_model(
@@ -185,6 +206,8 @@ def _data(job: Job, cohort: Cohort, facts: list[CaseFacts], division: list[Any],
         target=target,
         codes={name: _codes(cohort, label) for label, name in enumerate(names)},
         ignored=_codes(cohort, IGNORE),
+        unlabelled=dict(enumerate(names)).get(cohort.classes.unlabelled, ""),
+        question=cohort.question,
         caveat=cohort.caveat,
         is_drawn=cohort.is_drawn,
         manifest=str(cohort.manifest or ""),

@@ -1,20 +1,22 @@
 """From a job to its plan: the checked cases, and the model and evaluations before anything is done."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from histobench import discovery
 from histobench.api import Classes, Cohort, Method, OpenCase, Setup
-from histobench.cohort import Facts, Split
+from histobench.cohort import CaseFacts, Facts, Split
 from histobench.errors import raise_problems
 from histobench.files import content_digest, digest
 from histobench.inference.loading import libraries_for, trained_model
-from histobench.planning import parts, transfer
+from histobench.planning import parts, targets, transfer
 from histobench.planning.choices import create
 from histobench.planning.data import Divided, divided, examined, folds_of, learns
+from histobench.planning.goals import with_needed_metrics
 from histobench.planning.job import Job
 from histobench.planning.members import Source, sources
-from histobench.store import Choice, DeviceKind, DrawnSplit, Evaluation, Model, Run, identity, new_run
+from histobench.store import Choice, DeviceKind, DrawnSplit, Evaluation, Model, Run, Standard, identity, new_run
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class Plan:
     members: tuple[Source, ...] = ()
     folds: tuple["Plan", ...] = ()
     drawn_split: DrawnSplit | None = None
+    origin: Run | None = None
+    """The run whose threshold or class weights are chosen again."""
+    references: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -47,6 +52,15 @@ class Plan:
 
     def open(self, split: Split) -> list[OpenCase]:
         return [OpenCase(fact.case, self.classes, fact.mpp, self.setup.task) for fact in self.facts[split]]
+
+    def facts_of(self, planned: Evaluation) -> list[CaseFacts]:
+        if not self.folds:
+            return self.facts[planned.split]
+        return [fact for fold in self.folds for fact in fold.facts["test" if planned.out_of_fold else "val"]]
+
+    def standard(self, facts: Sequence[CaseFacts]) -> Standard:
+        references = Standard.by_image(self.references, list(map(parts.case_ref, facts)))
+        return Standard(question=self.evaluations[-1].data.question, references=references)
 
     def within(self, out: Path) -> "Plan":
         """The same plan, for another folder of runs."""
@@ -60,11 +74,12 @@ class Planner:
         self._data: dict[str, tuple[Divided, Facts]] = {}
         self._code: dict[tuple[str, str], str] = {}
         self._libraries: dict[str, dict[str, str]] = {}
+        self._targets: dict[tuple[Path, str, str], list[str]] = {}
 
     def plan(self, job: Job, device: DeviceKind) -> Plan:
         """`device` is the kind that the method will compute on."""
         data, facts = self._cases(job)
-        job = job.for_task(data.cohort.task)
+        job = with_needed_metrics(job.for_task(data.cohort.task), data.cohort)
         identified = {
             "method": self._identified("method", job.method),
             "augment": self._identified("augmentation", job.augment),
@@ -74,16 +89,31 @@ class Planner:
         job = job.model_copy(update=identified)
         if job.from_run:
             plan = self._scoring(job, Run(job.from_run), data.cohort, facts, device)
-        elif job.split.has_folds:
-            plan = self._pooling(job, data.cohort, facts, device)
         else:
-            plan = self._training(job, data.cohort, facts, device)
+            plan = self._for_any_target(job, data.cohort, facts, device)
         return replace(plan, drawn_split=data.drawn)
+
+    def _for_any_target(self, job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
+        """A stored model that was trained for another target serves, if it predicts this one too."""
+        planned = self._pooling if job.split.has_folds else self._training
+        plan = planned(job, cohort, facts, device)
+        if (key := (job.out, cohort.name, cohort.classes.target)) not in self._targets:
+            self._targets[key] = targets.earlier(job.out, cohort)
+        if not self._targets[key] or plan.members or targets.is_stored(job.out, plan.model, cohort.classes.target):
+            return plan
+        others = (planned(job, targets.with_target(cohort, each), facts, device) for each in self._targets[key])
+        return next((each for each in others if targets.is_stored(job.out, each.model, cohort.classes.target)), plan)
 
     def _scoring(self, job: Job, source: Run, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
         model = trained_model(source)
-        raise_problems(list(transfer.leaks(model, facts[job.evaluate], job.evaluate)))
-        plan = self._plan(job, model, transfer.model_classes(model, cohort.classes), cohort, facts, device)
+        raise_problems([leak for split, own in facts.items() for leak in transfer.leaks(model, own, split)])
+        cohort = targets.as_trained(cohort, model)
+        known = transfer.model_classes(model, cohort.classes)
+        if job.score:
+            model = parts.rechosen_model(job, model, cohort, facts["val"])
+            model.libraries = self._libraries_for(model)
+            return replace(self._plan(job, model, known, cohort, facts, device), origin=source)
+        plan = self._plan(job, model, known, cohort, facts, device)
         if source.folder.parent.resolve() == job.out.resolve():
             return replace(plan, run=Run(job.out / source.folder.name))
         return replace(plan, source=source)
@@ -128,11 +158,22 @@ class Planner:
             evaluations=parts.evaluations(job, model, cohort, facts, device, fold),
             run=new_run(job.out, model),
             libraries=self._libraries_for(model),
+            references=cohort.references,
         )
 
     def _cases(self, job: Job) -> tuple[Divided, Facts]:
         method = [job.method.name, learns(create("method", job.method))]
-        key = digest([job.dataset.settings, job.split.scored, job.evaluate, method, str(job.from_run), str(job.out)])
+        key = digest(
+            [
+                job.dataset.settings,
+                job.split.scored,
+                job.evaluate,
+                method,
+                bool(job.score),
+                str(job.from_run),
+                str(job.out),
+            ]
+        )
         if key not in self._data:
             data = divided(job)
             facts, problems = examined(job, data.cohort)

@@ -14,10 +14,11 @@ from filelock import Timeout
 from histobench.api import Slide, UserError, annotation_stem
 from histobench.files import clear_drafts, digest
 from histobench.inference.loading import Loaded
+from histobench.prediction import measuring
 from histobench.prediction.ledger import Ledger, content_of
-from histobench.prediction.model import load_model, model_digest
+from histobench.prediction.model import load_model, model_digest, question_and_classes
 from histobench.prediction.outputs import ENDINGS, MASK, PROBABILITIES, write_outputs
-from histobench.progress import Bar, tell
+from histobench.progress import Bar, tell, track
 from histobench.slides import checked_mpp, contradict, read_header, why_unread_slide
 
 
@@ -69,6 +70,18 @@ class Batch:
                 else:
                     reasons.append(f"The job for {path} was lost. The same command carries on.")
         return reasons
+
+    def measure(self, outlines: measuring.Outlines | None) -> None:
+        """Once the jobs have ended: give each predicted slide its biomarkers, as its data set now defines them."""
+        ledger, (question, classes) = Ledger(self.out), question_and_classes(self.run)
+        for path in track(self.slides, "measuring") if outlines else self.slides:
+            if not (row := ledger.row(self._names[path])) or row["status"] == "failed":
+                continue
+            if outlines:
+                outline = outlines.open(path, (slide := Slide(path, row["mpp"])).header)
+                ledger.measure(row["name"], measuring.within(outline, slide, self.out, question, classes, row))
+            else:
+                ledger.measure(row["name"], measuring.over_tissue(question, classes, row))
 
     @cached_property
     def _model(self) -> Loaded:

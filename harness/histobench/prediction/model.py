@@ -1,16 +1,17 @@
 """The model that `predict` is given: a run's, or a method that needs no labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from histobench import discovery
-from histobench.api import Classes, Method, Setup, UserError
+from histobench.api import Classes, Method, Question, Setup, UserError
 from histobench.files import content_digest
 from histobench.inference.loading import Loaded, libraries_for, load, setup_for, started, stored_options, trained_model
 from histobench.machine.hardware import gpus, require_gpu
 from histobench.memory import reuse_freed_memory
 from histobench.progress import tell, tell_notes
+from histobench.scores import question_of
 from histobench.store import Run, identity
 
 NUCLEI = Classes(("background", "nucleus"), "nucleus", {})
@@ -36,6 +37,13 @@ def model_digest(name: str, options: Mapping[str, Any]) -> str:
         if (path := getattr(method, key)) and path.exists()
     }
     return identity.prediction_id(weights, discovery.settings(method) | paths, discovery.code_digest(cls), libraries)
+
+
+def question_and_classes(name: str) -> tuple[Question, Sequence[str]]:
+    if _untrained(name):
+        return Question(), NUCLEI.names
+    data = trained_model(Run(Path(name))).data
+    return question_of(data) or data.question, data.classes
 
 
 def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "cpu", "cuda"]) -> Loaded:

@@ -22,7 +22,7 @@ from histobench.planning.plan import Plan
 from histobench.planning.transfer import label_table
 from histobench.scoring import counting, pictures
 from histobench.slides import SHIFTS, Slide, overview_of
-from histobench.store import CaseRef, CaseScore, Evaluation, Shifted, packed, total_of, unpacked
+from histobench.store import Evaluation, Shifted, total_of, unpacked
 
 
 def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send) -> Iterator[Evaluation]:
@@ -40,20 +40,20 @@ def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send
     metrics: dict[str, Metric] = {choice.name: create("metric", choice) for choice in scored.metrics}
     facts, opened = plan.facts[scored.split], plan.open(scored.split)
     with clock.timing() as warming, contextlib.suppress(MissingCase):
-        warm_up(method, opened[0].slide, plan.setup, plan.job.block_px, opened[0].annotation)
+        warm_up(method, opened[0].slide, plan.setup, plan.job.block_px, opened[0].extent)
     cases, statistics, small, missing = [], [], [], []
     for done, (fact, case) in enumerate(zip(facts, opened, strict=True)):
         send(Progressed(f"scoring {scored.split}", done, len(facts)))
-        area_mm2 = _prepared(case, method)
+        _prepare(case, method)
         try:
             with clock.timing() as predicting:
                 prediction = predict_case(method, plan.setup, case, case.slide, plan.job.block_px)
         except MissingCase as error:
             missing.append(str(error))
             continue
-        tally = counting.tally(case, prediction, metrics)
-        cases.append(_case_score(case_ref(fact), case, tally, area_mm2, predicting.seconds))
-        statistics.append({name: packed(statistic) for name, statistic in tally.statistics.items()})
+        score, own = counting.counted(case_ref(fact), case, prediction, metrics)
+        cases.append(score.model_copy(update={"predict_s": predicting.seconds}))
+        statistics.append(own)
         small.append(pictures.small_labels(case, prediction))
         case.forget()
     scored.cases, scored.statistics = cases, {name: [each[name] for each in statistics] for name in metrics}
@@ -70,26 +70,25 @@ def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send
         for path, content in zip(plan.run.picture(scored, index), contents, strict=True):
             with atomic(path) as draft:
                 draft.write_bytes(content)
-    if plan.job.shifts and method.reads_pixels:
+    if plan.job.shifts and method.reads_pixels and any(case.is_annotated for case in opened):
         scored.shifts = _shifted(plan, method, opened, send)
     return scored
 
 
-def _prepared(case: OpenCase, method: Method) -> float:
-    """Do what is the same for every method before the clock starts. Returns the area to predict, in mm²."""
+def _prepare(case: OpenCase, method: Method) -> None:
+    """Do what is the same for every method before the clock starts."""
     if method.reads_pixels:
         case.slide.tissue  # noqa: B018
         overview_of(case.slide, making_room=False)  # so that the viewer opens it at once
-    labelled = sum(box.area for box in case.annotation.boxes) / math.prod(case.annotation.size)
+    case.extent.boxes  # noqa: B018
     case.slide.forget()  # so that every case is timed with its decoding
-    return case.slide.area_mm2 * labelled
 
 
 def predict_case(
     method: Method, setup: Setup, case: OpenCase, slide: Slide, block_px: int, show: Show = lambda done, total: None
 ) -> Prediction:
     """The prediction that is scored, in the data set's classes. `slide` is the case's own, or a shifted one."""
-    prediction = predict_slide(method, slide, setup, block_px, case.annotation, show)
+    prediction = predict_slide(method, slide, setup, block_px, case.extent, show)
     prediction.relabel(label_table(setup.classes, case.annotation.classes))
     return prediction
 
@@ -107,26 +106,16 @@ def _shifted(plan: Plan, method: Method, cases: Sequence[OpenCase], send: Send) 
     return shifted
 
 
-def _case_score(ref: CaseRef, case: OpenCase, tally: counting.Tally, area_mm2: float, predict_s: float) -> CaseScore:
-    target, confusion = case.annotation.classes.target_index, tally.confusion
-    pixel_mm2 = case.slide.area_mm2 / math.prod(case.annotation.size)
-    return CaseScore(
-        **ref.model_dump(),
-        numerator=tally.numerator,
-        denominator=tally.denominator,
-        target_mm2=confusion[target].sum() * pixel_mm2,
-        false_positive_mm2=(confusion[:, target].sum() - confusion[target, target]) * pixel_mm2,
-        area_mm2=area_mm2,
-        predict_s=predict_s,
-        confusion=confusion.tolist(),
-    )
-
-
 def reduce_metrics(plan: Plan, scored: Evaluation) -> None:
     """Give the evaluation each metric's columns and plot, over the cases together."""
     scored.scores, scored.plots, scored.definitions = {}, {}, {}
     for choice in scored.metrics:
-        metric, statistics = create("metric", choice), scored.statistics[choice.name]
+        metric, statistics = (
+            create("metric", choice),
+            [each for each in scored.statistics[choice.name] if each is not None],
+        )
+        if not statistics:  # no case is annotated
+            continue
         columns = metric.reduce(total_of(statistics), plan.classes, tuple(scored.predicted))
         for column in columns.keys() & scored.columns.keys():
             raise UserError(f"Two metrics give the column '{column}'. Rename that of '{choice.name}'.")

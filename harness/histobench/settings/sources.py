@@ -29,6 +29,8 @@ def each_source(settings: Settings) -> list[Settings]:
         sources = _of_entries(entries)
     else:
         raise UserError(f"from_run={text} is neither a run, nor a folder of runs, nor an entry in {out}.")
+    if settings.get("score") and has_runs(folder):  # their origins are among the others
+        sources = [each for each in sources if not Run(each["from_run"]).read().model.origin]
     if not sources:
         raise UserError(f"from_run={text} has no trained model that can be scored on other data.")
     return [source | dict(settings) | {"from_run": source["from_run"]} for source in sources]

@@ -1,10 +1,16 @@
-"""Several entries compared at once: with the best, with a baseline, and each with every other."""
+"""Several entries compared at once. Higher is better here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+import scipy
 
-from histobench.statistics.resampling import LEVEL, Resampled
+from histobench.statistics.jackknife import LEVEL, TAIL, TINY, Estimate, satterthwaite
+
+GAPS = np.linspace(2, 9, 351)
+"""Between normal draws, in standard deviations."""
 
 
 @dataclass(frozen=True)
@@ -12,62 +18,128 @@ class Differences:
     """With 95% intervals that allow for the number of comparisons. Where one holds 0, the two are undecided."""
 
     values: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    margins: np.ndarray
+
+    @property
+    def low(self) -> np.ndarray:
+        return self.values - self.margins
+
+    @property
+    def high(self) -> np.ndarray:
+        return self.values + self.margins
 
 
-def versus_best(found: Resampled) -> Differences:
-    """Each score minus the best. An entry is worse exactly where its interval lies below 0.
+@dataclass(frozen=True)
+class Ranking:
+    """`pairs` is (entries, entries): each score minus each other. All else follows from it, so nothing can disagree."""
 
-    Entries leave the running one by one, the most clearly beaten first. One leaves if those that remain are not all
-    alike, as in Hansen's model confidence set, and if one of them beats it by Hsu's comparison with the best.
+    pairs: Differences
+
+    @property
+    def beats(self) -> np.ndarray:
+        return self.pairs.low > 0
+
+    @property
+    def is_worse(self) -> np.ndarray:
+        return self.beats.sum(axis=0) > 0
+
+    @property
+    def ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The best and the worst rank that each entry could have."""
+        return 1 + self.beats.sum(axis=0), len(self.beats) - self.beats.sum(axis=1)
+
+    @property
+    def gaps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of each entry's difference from the best of those ahead of it. The leader's are 0."""
+        is_ahead = (self.pairs.values <= 0) & ~np.eye(len(self.beats), dtype=bool)
+        low, high = (np.where(is_ahead, end, np.inf).min(axis=1) for end in (self.pairs.low, self.pairs.high))
+        return np.nan_to_num(low, posinf=0), np.nan_to_num(high, posinf=0)
+
+
+@dataclass(frozen=True)
+class Variances:
+    """Of the difference of each pair, as (entries, entries): by patients, and by the seeds of each side."""
+
+    by_patients: np.ndarray
+    patient_freedom: float
+    by_seeds: np.ndarray
+    seed_freedom: np.ndarray
+
+    @classmethod
+    def of(cls, entries: Sequence[Estimate]) -> "Variances":
+        departures = np.array([each.departures for each in entries])
+        covariance = departures @ departures.T
+        return cls(
+            (covariance.diagonal()[:, None] + covariance.diagonal() - 2 * covariance).clip(0),
+            float(np.mean([each.patient_freedom for each in entries])),
+            np.array([each.seed_variance for each in entries]),
+            np.array([each.seed_freedom for each in entries]),
+        )
+
+    @property
+    def errors(self) -> np.ndarray:
+        return np.sqrt(self.by_patients + self.by_seeds[:, None] + self.by_seeds + TINY)
+
+    @property
+    def freedom(self) -> np.ndarray:
+        one, other = (self.by_seeds[:, None], self.seed_freedom[:, None]), (self.by_seeds, self.seed_freedom)
+        return satterthwaite((self.by_patients, self.patient_freedom), one, other)
+
+
+def rank(entries: Sequence[Estimate]) -> Ranking:
+    """Hansen's model confidence set, with the range statistic.
+
+    All pairs are compared. The entries that are beaten leave, and the others are compared again, until none is beaten.
+    A pair keeps the interval that it had when it was last compared.
     """
-    running, gaps = list(range(len(found.scores))), found.scores - found.scores.max()
-    (low, high), leader = np.zeros((2, len(gaps))), int(gaps.argmax())
-    p_values = np.array([found.differences(entry, running).below for entry in running])
-
-    def bounds(entry: int) -> tuple[float, float]:
-        others = [place for place, each in enumerate(running) if each != entry]
-        against = rest.differences(running.index(entry), others)
-        margins = against.margins((-against.draws).max(axis=0))
-        return gaps[entry] - margins[others.index(running.index(leader))], (against.values + margins).min()
-
-    while len(running) > 1 and _differ(rest := found.among(running)):
-        entry = min(set(running) - {leader}, key=lambda each: p_values[each, running].min())
-        low[entry], high[entry] = bounds(entry)
-        if high[entry] >= 0:
+    scores = np.array([each.score for each in entries])
+    pairs = Differences(scores[:, None] - scores, np.zeros((len(entries), len(entries))))
+    running = np.arange(len(entries))
+    while len(running) > 1:
+        among = np.ix_(running, running)
+        pairs.margins[among] = tukey_margins(Variances.of([entries[index] for index in running.tolist()]))
+        is_beaten = (pairs.low[among] > 0).any(axis=0)
+        if not is_beaten.any():
             break
-        running.remove(entry)
-    for entry in set(running) - {leader}:
-        low[entry], high[entry] = bounds(entry)
-        high[entry] = max(0, high[entry])
-    return Differences(gaps, low.clip(-1), high.clip(max=1))
+        running = running[~is_beaten]
+    return Ranking(pairs)
 
 
-def _differ(found: Resampled) -> bool:
-    """Whether any of them can be told from their mean.
+def tukey_margins(found: Variances) -> np.ndarray:
+    """Those of Tukey's test, but none is less than its pair's own variance calls for."""
+    count = len(found.by_seeds)
+    by_patients, by_seeds = found.by_patients.sum() / count / (count - 1), 2 * found.by_seeds.mean()
+    seed_freedom = satterthwaite(*zip(np.full(count, by_seeds), found.seed_freedom, strict=True))
+    freedom = satterthwaite((by_patients, found.patient_freedom * (count - 1)), (by_seeds, seed_freedom))
+    errors = np.maximum(found.errors, np.sqrt(by_patients + by_seeds))
+    together = errors * scipy.special.stdtrit(freedom, tukey_level(count))
+    return np.maximum(together, found.errors * scipy.special.stdtrit(found.freedom, TAIL))
 
-    A departure from the mean is skewed, so an entry that met no bad patient seems both better and steadier than it is.
-    So no margin is taken to be below that of the median standard error.
-    """
-    departures = found.departures()
-    usual = np.median(departures.errors) * np.quantile(departures.extremes, LEVEL)
-    return bool((np.abs(departures.values) > departures.margins(departures.extremes).clip(usual)).any())
 
-
-def versus_baseline(found: Resampled, baseline: int) -> Differences:
+def versus_baseline(entries: Sequence[Estimate], baseline: int) -> Differences:
     """Each score minus the baseline's, as in Dunnett's test."""
-    against = found.differences(baseline, range(len(found.scores)))
-    return _within(-against.values, against.margins(against.extremes))
+    found, scores = Variances.of(entries), np.array([each.score for each in entries])
+    margins = found.errors[baseline] * scipy.special.stdtrit(found.freedom[baseline], _dunnett_level(len(entries)))
+    return Differences(scores - scores[baseline], margins)
 
 
-def all_pairs(found: Resampled) -> Differences:
-    """(entries, entries): each score minus each other, by max-T."""
-    entries = range(len(found.scores))
-    extremes = np.max([found.differences(entry, entries).extremes for entry in entries], axis=0)
-    margins = np.array([found.differences(entry, entries).margins(extremes) for entry in entries])
-    return _within(found.scores[:, None] - found.scores, margins)
+@cache
+def tukey_level(count: int) -> float:
+    """The one-sided level for each pair, at which all pairs of so many equal entries hold together."""
+    return _level(count * _within(count - 1, reach_below=0))
 
 
-def _within(values: np.ndarray, margins: np.ndarray) -> Differences:
-    return Differences(values, (values - margins).clip(-1), (values + margins).clip(max=1))
+@cache
+def _dunnett_level(count: int) -> float:
+    return _level(_within(max(1, count - 1), reach_below=1))
+
+
+def _within(others: int, reach_below: float) -> np.ndarray:
+    """For each of GAPS: the chance that so many normal draws lie within that gap above one more, or also below it."""
+    points, weights = np.polynomial.hermite_e.hermegauss(80)
+    inside = scipy.special.ndtr(points + GAPS[:, None]) - scipy.special.ndtr(points - reach_below * GAPS[:, None])
+    return inside**others @ weights / weights.sum()
+
+
+def _level(chances: np.ndarray) -> float:
+    return float(scipy.special.ndtr(np.interp(LEVEL, chances, GAPS) / np.sqrt(2)))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from histobench.statistics.resampling import MIN_PATIENTS, TAIL, resample
+from histobench.statistics.comparisons import Variances
+from histobench.statistics.jackknife import MIN_PATIENTS, TAIL, Estimate, satterthwaite
 
 POWER = 0.8
 MAX_PATIENTS = 100_000
@@ -16,36 +17,35 @@ limit at this confidence is taken for it."""
 
 @dataclass(frozen=True)
 class Pair:
-    """`difference` is the first's score minus the second's, and the variances are its parts."""
+    """`difference` is the first's score minus the second's."""
 
     difference: float
     low: float
     high: float
     p: float
-    patients: int
-    patient_variance: float
-    seed_variances: np.ndarray
-    seed_freedom: np.ndarray
+    variances: Variances
 
-    def patients_needed(self, difference: float | None = None) -> int | None:
-        """For a test at 5% to find a true difference 80% of the time; by default, one as large as was seen.
+    def patients_needed(self, patients: int, difference: float | None = None) -> int | None:
+        """After a pilot of so many, for a test at 5% to find a true difference 80% of the time; by default, as seen.
 
         None if no number would do: the difference is next to nothing, or the seeds vary too much.
         """
-        patients, special = np.unique(np.geomspace(MIN_PATIENTS, MAX_PATIENTS, 2000).round()), scipy.special
-        cautious = self.patient_variance * (self.patients - 1) / special.chdtri(self.patients - 1, CAUTION)
-        variance = (by_patients := cautious * self.patients / patients) + self.seed_variances.sum()
-        freedom = variance**2 / (by_patients**2 / (patients - 1) + np.sum(self.seed_variances**2 / self.seed_freedom))
-        findable = np.sqrt(variance) * (special.stdtrit(freedom, TAIL) + special.stdtrit(freedom, POWER))
-        enough = patients[findable <= abs(self.difference if difference is None else difference)]
+        found, special = self.variances, scipy.special
+        counts = np.unique(np.geomspace(MIN_PATIENTS, MAX_PATIENTS, 2000).round())
+        cautious = found.by_patients[0, 1] * found.patient_freedom / special.chdtri(found.patient_freedom, CAUTION)
+        by_patients = cautious * patients / counts
+        by_seeds = zip(found.by_seeds, found.seed_freedom, strict=True)
+        freedom = satterthwaite((by_patients, found.patient_freedom * (counts - 1) / (patients - 1)), *by_seeds)
+        error = np.sqrt(by_patients + found.by_seeds.sum())
+        findable = error * (special.stdtrit(freedom, TAIL) + special.stdtrit(freedom, POWER))
+        enough = counts[findable < abs(self.difference if difference is None else difference)]
         return int(enough[0]) if len(enough) else None
 
 
-def compare_pair(one: np.ndarray, other: np.ndarray) -> Pair:
-    """Each is (2, seeds, patients), as for `resample`."""
-    found = resample([one, other])
-    contrast = found.differences(0, [1])
-    difference, margin, below = float(contrast.values[0]), float(contrast.margins()[0]), float(contrast.below[0])
-    low, high, p = max(-1.0, difference - margin), min(1.0, difference + margin), 2 * min(below, 1 - below)
-    variances = float(contrast.patient_variance[0]), found.seed_variance, found.seed_freedom
-    return Pair(difference, low, high, p, found.patients, *variances)
+def compare_pair(one: Estimate, other: Estimate) -> Pair:
+    """A paired t-test."""
+    found, difference = Variances.of([one, other]), one.score - other.score
+    error, freedom = found.errors[0, 1], found.freedom[0, 1]
+    margin = float(error * scipy.special.stdtrit(freedom, TAIL))
+    p = float(2 * scipy.special.stdtr(freedom, -abs(difference) / error))
+    return Pair(difference, difference - margin, difference + margin, p, found)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from histobench.files import digest, write_text
 from histobench.store import identity
 from histobench.store.runs import MOMENT, parsed
-from histobench.store.schema import DrawnSplit, Version
+from histobench.store.schema import Data, DrawnSplit, Standard, Version
 
 Note = TypeVar("Note", bound=BaseModel)
 
@@ -35,6 +35,14 @@ class History:
     def splits(self) -> list[DrawnSplit]:
         return self._read("split", DrawnSplit)
 
+    def standard(self, data: Data) -> Standard | None:
+        """The latest for these cases."""
+        paths = sorted(self.folder.glob(f"standard-{data.digest}*.json"))
+        return parsed(paths[-1], Standard.model_validate_json) if paths else None
+
+    def add_standard(self, data: Data, standard: Standard) -> None:
+        self._write(f"standard-{data.digest}-{self.now():{MOMENT}}", standard)
+
     def add_versions(self, versions: Iterable[Version]) -> None:
         known = self.versions()
         for version in sorted(versions, key=lambda each: each.asked):
@@ -49,6 +57,7 @@ class History:
         """A time that follows all that is stored, even if that came from a machine whose clock was ahead."""
         stamps = [path.name.split("-")[0] for path in self.out.glob("*/requests/[0-9]*-*.json")]
         stamps += [path.name.split("-")[1] for path in self.folder.glob("version-[0-9]*-*.json")]
+        stamps += [path.name.split("-")[2] for path in self.folder.glob("standard-*-[0-9]*-*.json")]
         if not stamps:
             return datetime.now(UTC)
         latest = datetime.strptime(max(stamps), MOMENT).replace(tzinfo=UTC)

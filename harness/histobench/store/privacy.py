@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from histobench.files import digest
-from histobench.store.schema import CaseRef, Choice, Data, Model, Record
+from histobench.store.schema import CaseRef, Choice, Data, Model, Record, Standard
 
 PATH = re.compile(r"[/\\]")
 HUB_MODEL = re.compile(r"((tu-)?hf[-_]hub:)?\w[\w.-]*/\w[\w.-]*(@\w+)?")
@@ -28,6 +28,15 @@ def anonymise(record: Record) -> Record:
     return replace(record, damage=WITHHELD_DAMAGE if record.damage else "")
 
 
+def anonymise_standard(standard: Standard) -> Standard:
+    """Its cases have no names to begin with."""
+    copy = standard.model_copy(deep=True)
+    for reading in copy.readers.values():
+        scored = reading.scored
+        scored.data, scored.metrics = _withheld_data(scored.data), list(map(_withheld, scored.metrics))
+    return copy
+
+
 def _anonymise_model(model: Model) -> None:
     _number("train", model.train)
     _number("val", model.val)
@@ -35,6 +44,8 @@ def _anonymise_model(model: Model) -> None:
     recipe = model.recipe
     method = _withheld(recipe.method, public=[name for name in recipe.shown if _is_on_a_hub(recipe.method, name)])
     model.recipe = recipe.model_copy(update={"method": method, "augment": _withheld(recipe.augment)})
+    if goal := model.recipe.goal:
+        model.recipe.goal = goal.model_copy(update={"metrics": list(map(_withheld, goal.metrics))})
     for member in model.members:
         _anonymise_model(member)
 

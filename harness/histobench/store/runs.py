@@ -171,9 +171,9 @@ class Run:
         with atomic(self.folder) as draft:
             copy = Run(draft)
             copy.write(record.model.model_copy(update={"brought_in": True}), *record.checks)
-            copy._link(source.holder(), "model", "inputs")
+            copy.link(source.holder(), "model", "inputs")
             if with_scores:
-                copy._link(source, "statistics", "pictures")
+                copy.link(source, "statistics", "pictures")
                 copy.write(*record.evaluations)
             for fold in runs_in(source.folds):
                 Run(copy.folds / fold.folder.name).bring_in(fold, with_scores)
@@ -206,7 +206,7 @@ class Run:
             record = self.read()
             clear_drafts(self.folder)
             if self.holder() != self and record.is_whole:
-                self._link(self.holder(), "inputs", "model")
+                self.link(self.holder(), "inputs", "model")
             for path, text in self.texts(*record.requests, *record.evaluations, record.model):
                 write_text(path.with_stem(path.stem.removesuffix(UNFINISHED)), text)  # in the earlier file's place
 
@@ -243,7 +243,7 @@ class Run:
     def _parts(self, part: str, kind: Any) -> list[Any]:
         return [parsed(path, kind.model_validate_json) for path in self._files(part)]
 
-    def _link(self, source: "Run", *parts: str) -> None:
+    def link(self, source: "Run", *parts: str) -> None:
         for part in parts:
             if (source.folder / part).is_dir() and not (self.folder / part).exists():
                 with atomic(self.folder / part) as draft:

@@ -4,14 +4,14 @@ A recipe is what the user asked for, a model is one training of it, and an evalu
 A finished part is never written again, so that folders can be copied together in any order.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from histobench.api import Plot, Task
+from histobench.api import Classes, Plot, Question, Task
 from histobench.cohort import Role
 
 FORMAT = 3
@@ -22,6 +22,7 @@ SCORING_RULES: dict[Task, int] = {"regions": 2, "nuclei": 3}
 
 Status = Literal["running", "complete", "incomplete", "failed", "damaged"]
 """The last is never stored: it is what an evaluation becomes when it, or its model, has lost files."""
+Chosen = Literal["checkpoint", "threshold", "class weights"]
 DeviceKind = Literal["cpu", "cuda"]
 Id = Annotated[str, Field(pattern=r"^\w+$")]
 
@@ -52,6 +53,27 @@ NO_AUGMENTATION = Choice(name="none")
 """That of a method that does not train."""
 
 
+class Goal(BaseModel):
+    """What `score=` asked a model's checkpoint, threshold and class weights to be chosen for."""
+
+    question: Question
+    """With only the groups and biomarkers that its score uses."""
+    metrics: list[Choice] = []
+    """Those that give its columns."""
+    references: str = ""
+    """A digest of the val patients' values, if a biomarker has a column."""
+    rechosen_on: str = ""
+    """With `from_run`: the data set on whose val split a trained model's threshold or weights were chosen again."""
+
+    @property
+    def settings(self) -> list[Any]:
+        return [self.question.score, self.rechosen_on]
+
+    @property
+    def identity(self) -> list[Any]:
+        return [self.question.model_dump(), [each.identity for each in self.metrics], self.references, self.rechosen_on]
+
+
 class Recipe(BaseModel):
     """`method` holds the options that shape the model, and `shown` those of them that an entry's name always gives."""
 
@@ -64,6 +86,7 @@ class Recipe(BaseModel):
     """False for a method that finds its answers elsewhere. Its time is not that of a prediction."""
     member_settings: dict[str, str] = {}
     """For the option that lists members, a digest of how they were asked for."""
+    goal: Goal | None = None
 
 
 class Data(BaseModel):
@@ -79,10 +102,17 @@ class Data(BaseModel):
     codes: dict[str, list[str]] = {}
     """The annotations' codes of each class, if they were recorded."""
     ignored: list[str] = []
+    unlabelled: str = ""
+    """The class of the tissue outside every polygon, if it has one."""
+    question: Question = Question()
     caveat: str = ""
     manifest: str = ""
     is_drawn: bool | None = None
     """Whether histobench split the patients, if that was recorded."""
+
+    @property
+    def known_classes(self) -> Classes:
+        return Classes(tuple(self.classes), self.target, {})
 
 
 class CaseRef(BaseModel):
@@ -100,7 +130,7 @@ class CaseRef(BaseModel):
 
 
 class CaseScore(CaseRef):
-    """Over any cases, the score that ranks is the sum of `numerator` over the sum of `denominator`."""
+    """Over any cases, the task's usual score is the sum of `numerator` over the sum of `denominator`."""
 
     numerator: float
     denominator: float
@@ -110,6 +140,11 @@ class CaseScore(CaseRef):
     predict_s: float
     confusion: list[list[int]]
     fold: int | None = None
+    pixel_mm2: float | None = None
+    nuclei: tuple[int, int] | None = None
+    """The true and the predicted number."""
+    tissue_mm2: list[float] = []
+    """Of a case without annotation: the predicted area of each class, and last that of no class."""
 
 
 class Hardware(BaseModel):
@@ -146,7 +181,8 @@ class Fit(BaseModel):
     cost: Cost
     curves: dict[str, list[tuple[int, float]]]
     threshold: float | None
-    chosen_on_val: list[Literal["checkpoint", "threshold"]] = []
+    class_weights: list[float] | None = None
+    chosen_on_val: list[Chosen] = []
     parameters: int | None = None
     checksums: dict[str, str] = {}
     """Of the files that predicting needs, by their paths in the run's folder."""
@@ -183,6 +219,8 @@ class Model(BaseModel):
     """Whether it stands for the models of several folds, and has no weights of its own."""
     brought_in: bool = False
     """Whether `from_run` brought it from another folder."""
+    origin: str = ""
+    """The model whose threshold or class weights were chosen again to make this one."""
     fit: Fit | None = None
 
     @property
@@ -290,6 +328,29 @@ class Version(BaseModel):
     """The digests of the pixels and of the labels of each case that the job read."""
     tuned_on: list[tuple[str, str]] = []
     """If the job was asked for val scores alone: the name and the pixels' digest of each case's patient."""
+
+
+class Reading(BaseModel):
+    """Another reader, scored where both annotated. `labels` is a digest of theirs."""
+
+    labels: str
+    scored: Evaluation
+    statistics: dict[str, list[Any]]
+
+
+class Standard(BaseModel):
+    """What a table's scores are set against, beside the annotations. It names cases by their images' digests alone."""
+
+    question: Question = Question()
+    references: dict[str, dict[str, float]] = {}
+    """For each biomarker that has a column: the value of each case's patient."""
+    readers: dict[str, Reading] = {}
+
+    @staticmethod
+    def by_image(by_name: Mapping[str, Mapping[str, float]], cases: Sequence[CaseRef]) -> dict[str, dict[str, float]]:
+        return {
+            name: {case.image: own[case.name] for case in cases if case.name in own} for name, own in by_name.items()
+        }
 
 
 class DrawnSplit(BaseModel):

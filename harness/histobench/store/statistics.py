@@ -20,7 +20,8 @@ def packed(statistic: np.ndarray) -> Any:
 
 
 def total_of(statistics: Iterable[Any]) -> np.ndarray:
-    return reduce(np.add, map(unpacked, statistics))
+    """A case without annotation has None."""
+    return reduce(np.add, (unpacked(each) for each in statistics if each is not None))
 
 
 def unpacked(stored: Any) -> np.ndarray:

@@ -5,9 +5,8 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError, pooled
+from histobench.api import Counted, Interval, Lab, Method, OpenCase, Result, Settings, Study, UserError
 from histobench.board.publish import write_results
-from histobench.board.summary import score_name
 from histobench.execution.current import make_current
 from histobench.execution.job import Report, execute
 from histobench.execution.reuse import stored_run
@@ -16,8 +15,9 @@ from histobench.execution.tracked import execute_tracked
 from histobench.literals import literal
 from histobench.planning.choices import create
 from histobench.planning.plan import Plan, Planner
+from histobench.scores import Score, Tallies, score_of, standard_of, usual_score
 from histobench.settings import Sweep, jobs_and_launcher, jobs_of
-from histobench.store import Data, Evaluation, Model, Run, identity, total_of
+from histobench.store import Data, Evaluation, History, Model, Run, identity, total_of
 
 
 class StudyLab(Lab):
@@ -34,6 +34,11 @@ class StudyLab(Lab):
         self._defaults = {key: value for key, value in study.defaults(self.budget).items() if key not in taken}
         self.given, self.failed = self._defaults | self._given, False
         self._data: dict[str, Data] = {}
+        self._score: Score | None = None
+        self._names = jobs_of([{"score": self._given.get("score")}])[0].score
+
+    def merit(self, score: float) -> float:
+        return self._score.merit(score) if self._score else score
 
     def run(
         self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None, without: Collection[str] = ()
@@ -86,13 +91,22 @@ class StudyLab(Lab):
     def subject(self) -> list[str]:
         """What the study was of, which every report must say."""
         methods, data = ", ".join(self._data), list(self._data.values())[:1]
-        return [f"{methods} on {d.name} at budget={self.budget}, by {score_name(d)}. {d.caveat}".strip() for d in data]
+        by = f", by {self._score.title}" if self._score else ""
+        return [f"{methods} on {each.name} at budget={self.budget}{by}. {each.caveat}".strip() for each in data]
 
     def _plan(self, settings: Settings) -> Plan:
         (job,), _ = jobs_and_launcher(Sweep(self._settings(Sweep(dict(settings), {})), {}))
         plan = Planner().plan(job, "cpu")
         self._data[job.method.name] = plan.evaluations[-1].data
+        self._score = self._score_of(plan.evaluations[-1])
         return plan
+
+    def _score_of(self, scored: Evaluation) -> Score:
+        """That of `score=`, or else the task's usual one."""
+        data = scored.data
+        standard = standard_of(data, scored.cases, History(self._out).standard(data))
+        names = self._names or usual_score(data.task, standard.question, scored)
+        return score_of(names, data.task, data.known_classes, standard, scored.metrics)
 
     def _settings(self, own: Sweep, without: Collection[str] = ()) -> dict[str, Any]:
         given = {key: value for key, value in self._given.items() if not {key, key.partition(".")[0]} & {*without}}
@@ -104,16 +118,21 @@ class StudyLab(Lab):
         self._data[model.recipe.method.name] = scored.data
         if not (scored.status == "complete" and scored.cost and model.fit):
             return Result(settings, scored.reason or "It did not finish.")
+        self._score = self._score_of(scored)
+        scores = self._score.of(Tallies.of([scored], run))
+        folds = sorted({case.fold for case in scored.cases if case.fold})
         return Result(
             settings,
-            score=pooled(scored.cases),
+            score=scores.value,
+            fold_scores={fold: scores.where([case.fold == fold for case in scored.cases]).value for fold in folds},
+            jackknife=next(iter(scores.jackknives), None),
             fit_s=model.fit.cost.work_s,
             encode_s=model.fit.cost.encode_s,
             s_per_mm2=scored.cost.work_s / sum(case.area_mm2 for case in scored.cases),
             parameters=model.fit.parameters,
             threshold=model.fit.threshold,
             metrics=scored.columns,
-            statistics={name: total_of(each) for name, each in run.statistics(scored).items()},
+            statistics={name: total_of(each) for name, each in run.statistics(scored).items() if scored.scores},
             curves=model.fit.curves,
             cases=[Counted(case.patient, case.fold, case.numerator, case.denominator) for case in scored.cases],
         )

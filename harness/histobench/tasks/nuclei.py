@@ -32,6 +32,9 @@ class NucleusRules(TaskRules):
         "their detection by the mean overlap (IoU) of those that match. It runs from 0 to 1, which is perfect."
     )
 
+    def usual_score(self, target: str) -> str:
+        return "pq"
+
     def background(self, classes: Classes) -> int:
         """Between nuclei lies the other class, where there is just one."""
         return 1 - classes.target_index if len(classes.names) == 2 else IGNORE
@@ -53,7 +56,8 @@ class NucleusRules(TaskRules):
     ) -> Terms:
         overlaps = overlaps_of(case, prediction)
         own = {name: each for name, each in metrics.items() if isinstance(each, NucleusMetric)}
-        return *overlaps.pq_terms, {name: np.asarray(each.count_nuclei(overlaps)) for name, each in own.items()}
+        statistics = {name: np.asarray(each.count_nuclei(overlaps)) for name, each in own.items()}
+        return Terms(*overlaps.pq_terms, statistics, (len(overlaps.true_px), len(overlaps.predicted_px)))
 
     def errors(self, case: OpenCase, prediction: Prediction, confusion: np.ndarray) -> Errors:
         overlaps = overlaps_of(case, prediction)

@@ -18,6 +18,9 @@ class RegionRules(TaskRules):
         "of their areas. It runs from 0 for no overlap to 1 for a perfect one."
     )
 
+    def usual_score(self, target: str) -> str:
+        return f"dice_{target}"
+
     def background(self, classes: Classes) -> int:
         return IGNORE
 
@@ -32,7 +35,8 @@ class RegionRules(TaskRules):
         self, case: OpenCase, prediction: Prediction, confusion: np.ndarray, metrics: Mapping[str, Metric]
     ) -> Terms:
         target = case.annotation.classes.target_index
-        return *dice_terms(confusion[target, target], confusion[target].sum(), confusion[:, target].sum()), {}
+        above, below = dice_terms(confusion[target, target], confusion[target].sum(), confusion[:, target].sum())
+        return Terms(above, below, {})
 
     def errors(self, case: OpenCase, prediction: Prediction, confusion: np.ndarray) -> Errors:
         target = case.annotation.classes.target_index

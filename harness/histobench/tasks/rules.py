@@ -2,18 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from histobench.api import Box, Classes, Comparison, Labelled, Method, Metric, Nuclei, OpenCase, Size
+from histobench.api import Annotation, Box, Classes, Comparison, Labelled, Method, Metric, Nuclei, OpenCase, Size
 from histobench.labels import Piece, Prediction
 
 Counts = Callable[[Box, int], np.ndarray]
 """From a box of cells and their side in pixels, to whether each lies on the slide's tissue."""
 Errors = tuple[Callable[[Box, Size], list[np.ndarray]], list[int]]
 """Of what was found, missed and falsely found: three maps of any box of any grid, and the amount of each."""
-Terms = tuple[float, float, dict[str, np.ndarray]]
+
+
+class Terms(NamedTuple):
+    """The terms of the usual score, the statistics that need the whole case, and its true and predicted nuclei."""
+
+    numerator: float
+    denominator: float
+    statistics: dict[str, np.ndarray]
+    nuclei: tuple[int, int] | None = None
 
 
 class TaskRules(ABC):
@@ -22,6 +30,10 @@ class TaskRules(ABC):
     """For a newcomer. It may hold {target}."""
     finds_nuclei: ClassVar[bool]
     """Whether the prediction itself is of nuclei. They reach into a block's margin, and need no threshold."""
+
+    @abstractmethod
+    def usual_score(self, target: str) -> str:
+        """The column that ranks unless the user names another."""
 
     @abstractmethod
     def background(self, classes: Classes) -> int:
@@ -37,7 +49,7 @@ class TaskRules(ABC):
     def terms(
         self, case: OpenCase, prediction: Prediction, confusion: np.ndarray, metrics: Mapping[str, Metric]
     ) -> Terms:
-        """The numerator and denominator of the score that ranks, and the statistics that need the whole case."""
+        """`confusion` is the case's own."""
 
     @abstractmethod
     def errors(self, case: OpenCase, prediction: Prediction, confusion: np.ndarray) -> Errors:
@@ -60,12 +72,13 @@ class TaskRules(ABC):
         """A slide's columns of summary.csv before its regions are added. `nuclei` sums `all`, `target` and `mm2`."""
 
 
-def comparisons(case: OpenCase, prediction: Prediction) -> Iterator[Comparison]:
+def comparisons(case: OpenCase, prediction: Prediction, truth: Annotation | None = None) -> Iterator[Comparison]:
     """Of the blocks that hold labels. A case without any still has one, of a pixel."""
-    grid = case.annotation.size
+    truth = truth or case.annotation
+    grid = truth.size
     mpp = case.slide.mpp * case.slide.size.width / grid.width
-    for box in case.annotation.boxes or [Box(0, 0, 1, 1)]:
-        yield Comparison(box, case.annotation.classes, mpp, case.annotation.read, prediction, grid)
+    for box in truth.boxes or [Box(0, 0, 1, 1)]:
+        yield Comparison(box, truth.classes, mpp, truth.read, prediction, grid)
 
 
 def area_column(name: str) -> str:

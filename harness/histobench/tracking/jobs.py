@@ -1,13 +1,15 @@
 """One W&B run for each job."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from histobench.api import IGNORE, pooled
-from histobench.store import Evaluation, Model, Record, Run
+from histobench.api import IGNORE, UserError
+from histobench.scores import Score, Tallies, own_measures, score_of, standard_of, usual_score
+from histobench.store import Evaluation, History, Model, Record, Run
 from histobench.store.identity import tracked_id
 from histobench.store.privacy import anonymise
 from histobench.tracking.client import PARTS, Destination
@@ -41,7 +43,7 @@ class JobRun:
             self._catch_up(fit.curves)
         for evaluation in own if images else []:
             self._run.log(_overlays(run, evaluation))
-        self._run.summary.update(_summary(record.model, own) | ({"name": given} if given else {}))
+        self._run.summary.update(_summary(run, record.model, own) | ({"name": given} if given else {}))
         self.close(failed=own[-1].status != "complete")
         for part, what in zip(PARTS, (content, fit and fit.curves, images and content), strict=True):
             if what:
@@ -86,7 +88,7 @@ def _config(model: Model, evaluation: Evaluation) -> dict[str, Any]:
     return nodes | problem | asked | {"device": evaluation.device, "metrics": metrics, "entry": model.family}
 
 
-def _summary(model: Model, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
+def _summary(run: Run, model: Model, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
     summary: dict[str, Any] = {"status": evaluations[-1].status}
     if fit := model.fit:
         summary |= {"fit_s": fit.cost.work_s, "peak_mb": fit.cost.peak_mb, "peak_gpu_mb": fit.cost.peak_gpu_mb}
@@ -97,12 +99,27 @@ def _summary(model: Model, evaluations: Sequence[Evaluation]) -> dict[str, Any]:
             values = evaluation.columns | {
                 f"shift/{name}": shifted.score for name, shifted in evaluation.shifts.items()
             }
-            values["score"] = pooled(evaluation.cases)
+            values |= _scores(evaluation, run, model)
             if model.recipe.reads_pixels:
                 area_mm2 = sum(case.area_mm2 for case in evaluation.cases)
                 values |= {"predict_s": cost.work_s, "shared": cost.shared, "s_per_mm2": cost.work_s / area_mm2}
             summary |= {f"{evaluation.split}/{name}": value for name, value in values.items()}
     return {name: value for name, value in summary.items() if value is not None}
+
+
+def _scores(scored: Evaluation, run: Run, model: Model) -> dict[str, float | None]:
+    """The columns of the groups and biomarkers, and as `score` what the job or else its data set names."""
+    data, tallies, goal = scored.data, Tallies.of([scored], run), model.recipe.goal
+    standard = standard_of(data, scored.cases, History(run.folder.parent).standard(data))
+    own = {name: each for each in own_measures(data.task, data.known_classes, standard) for name in each.columns}
+    values = {name: Score({name: measure}).of(tallies).known for name, measure in own.items()}
+    usual = usual_score(data.task, standard.question, scored)
+    for names in filter(None, [goal.question.score if goal else [], standard.question.score, usual]):
+        with suppress(UserError):  # this data set lacks the column
+            return values | {
+                "score": score_of(names, data.task, data.known_classes, standard, scored.metrics).of(tallies).known
+            }
+    return values
 
 
 def _overlays(run: Run, evaluation: Evaluation) -> dict[str, Any]:

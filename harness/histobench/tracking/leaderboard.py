@@ -74,9 +74,11 @@ def save_view(destination: Destination) -> str:
 
 def _send_board(destination: Destination, summary: Summary) -> bool:
     split, columns = summary.board.scored.split, [each for each in columns_of(summary.rows) if each not in PRIVATE]
-    rows = [{column: row.get(column) for column in columns} for row in summary.rows]
+    rows = [{column: row.get(column) for column in columns} for row in summary.rows + summary.reader_rows]
     key, name = f"board-{digest([summary.board.scored.data.digest, split])}", f"leaderboard-{summary.data.name}-{split}"
     notes = " ".join([f"{summary.title}.", *summary.notes])
+    if summary.board.asked:  # a run of its own, beside that of the data set's score
+        key, name = f"{key}-{digest(summary.board.score.key)}", f"{name}-{summary.board.score.key}"
     return _send(destination, f"{key}-{summary.board.scored.scoring_rules}", name, notes, {"leaderboard": rows})
 
 
@@ -92,7 +94,9 @@ def _send(destination: Destination, key: str, name: str, notes: str, tables: dic
         }
         if board := tables.get("leaderboard"):
             score = "score" if board[0]["split"] == "test" else "val_score"
-            points: list[Any] = [[row["name"], row["s_per_mm2"], row[score]] for row in timed(board)]
+            points: list[Any] = [
+                [row["name"], row["s_per_mm2"], row[score]] for row in timed(board) if row[score] is not None
+            ]
             chart = wandb.Table(columns=["entry", "s_per_mm2", score], data=points)
             logged["score_against_time"] = wandb.plot.scatter(chart, "s_per_mm2", score, title="Score against time")
             run.summary.update(

@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,7 @@ from histobench.tasks.rules import comparisons
 from histobench.training import thresholds
 from histobench.training.checkpoints import Checkpoints, Curves
 from histobench.training.features import FeatureCache
+from histobench.training.judging import Judge
 
 T = TypeVar("T")
 MAX_OVERFLOWS = 10
@@ -44,6 +46,7 @@ class FitContext(Context):
     send: Send
     checkpoints: Checkpoints | None = None
     features: FeatureCache | None = None
+    judge: Judge | None = None
     precision: str = "float32"
     curves: Curves = field(default_factory=dict)
     startups_s: list[float] = field(default_factory=list)
@@ -91,6 +94,9 @@ class FitContext(Context):
             yield item
 
     def score(self, step: int) -> float:
+        if self.judge:
+            self.report(step, val_score=(value := self.judge.as_it_stands()))
+            return max(self.judge.merit(value), -sys.float_info.max)
         tallies = [counting.tally(case, prediction, {}) for case, prediction in self._on_val()]
         self.report(step, val_score=(score := float(np.nan_to_num(pooled(tallies)))))
         return score

@@ -5,7 +5,6 @@ import shutil
 import time
 from functools import reduce
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from histobench import discovery
 from histobench.api import Augmentation, Method
 from histobench.events import Send
 from histobench.files import atomic
+from histobench.inference.decisions import DECISION
 from histobench.inference.loading import join_members, stored_options
 from histobench.machine.clock import start
 from histobench.machine.hardware import hardware
@@ -20,10 +20,12 @@ from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
 from histobench.planning.data import learns
 from histobench.planning.plan import Plan
-from histobench.store import Fit, Run, identity
+from histobench.store import Chosen, Fit, Run, identity
 from histobench.training.checkpoints import Checkpoints, Curves, Spent
+from histobench.training.choosing import choose
 from histobench.training.context import FitContext, seed_globals
 from histobench.training.features import FeatureCache
+from histobench.training.judging import Judge
 
 MAX_WORKERS = 8
 
@@ -41,7 +43,11 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     augmentation.apply(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint8), np.random.default_rng(0))
     features = FeatureCache([recipe.method.code, hardware(clock.device).model_dump()], plan.job.cache_gb)
     is_fitted = bool(recipe.steps) or (method.trains() and not learns(method))
-    val, began, startups_s = plan.open("val"), time.perf_counter(), list[float]()
+    val = [case for case in plan.open("val") if case.is_annotated]
+    judge = Judge(plan, recipe.goal, method, send) if recipe.goal else None
+    if judge:
+        judge.check()
+    began, startups_s = time.perf_counter(), list[float]()
 
     def spent() -> Spent:
         work_s = time.perf_counter() - began - sum(startups_s) - features.spent_s
@@ -62,6 +68,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
             send=send,
             checkpoints=checkpoints,
             features=features,
+            judge=judge,
             precision=clock.device.precision,
             curves=curves,
             startups_s=startups_s,
@@ -70,6 +77,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         method.fit(plan.open("train"), val, context)
     elif method.trains():  # it works without labels too
         method.load(run.model, plan.setup)
+    decision = choose(judge) if judge else None
     clock.device.synchronise()
     fits = [each.model.fit for each in plan.members if each.model.fit]
     theirs = [each.cost for each in fits]
@@ -81,28 +89,28 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         folder.mkdir()
         if is_fitted or not method.trains():
             method.save(folder)
+        if decision:
+            (folder / DECISION).write_text(decision.model_dump_json())
+            decision.apply_to(method)
     parameters = sum(each.parameters or 0 for each in fits) or method.parameter_count()
     checksums = run.checksums()
     return Fit(
         cost=cost,
         curves=curves,
         threshold=method.threshold,
-        chosen_on_val=_chosen_on_val(method, bool(recipe.steps and val), thresholds),
+        class_weights=decision.class_weights if decision else None,
+        chosen_on_val=_chosen_on_val(method, bool(recipe.steps and val), bool(thresholds or decision)),
         parameters=parameters,
         checksums=checksums,
         weights=identity.weights_id(checksums),
     )
 
 
-def _chosen_on_val(
-    method: Method, is_trained: bool, thresholds: list[float]
-) -> list[Literal["checkpoint", "threshold"]]:
-    chosen: list[Literal["checkpoint", "threshold"]] = []
-    if is_trained and method.chooses_checkpoint:
-        chosen.append("checkpoint")
-    if thresholds:
-        chosen.append("threshold")
-    return chosen
+def _chosen_on_val(method: Method, is_trained: bool, has_chosen: bool) -> list[Chosen]:
+    chosen: list[Chosen] = ["checkpoint"] if is_trained and method.chooses_checkpoint else []
+    if method.class_weights:
+        return [*chosen, "class weights"]
+    return [*chosen, "threshold"] if has_chosen and method.threshold is not None else chosen
 
 
 def _prepare_folder(plan: Plan) -> None:

@@ -103,6 +103,8 @@ class CaseList:
     kinds: Sequence[Kind]
     measures: tuple[str, str]
     cases: Sequence[ShownCase]
+    better: str = "higher"
+    """As a column states it, of the first measure."""
 
 
 @lru_cache(maxsize=2)

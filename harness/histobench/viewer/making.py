@@ -52,7 +52,7 @@ class Subject:
 
 
 def files_of(case: Case) -> tuple[str, ...]:
-    return tuple(file_key(path) if path.exists() else "" for path in (case.image, case.annotation))
+    return tuple(file_key(path) if path and path.exists() else "" for path in (case.image, case.annotation))
 
 
 def numbers_in(values: np.ndarray, channel: int) -> np.ndarray:

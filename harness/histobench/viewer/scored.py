@@ -1,7 +1,7 @@
 """The cases that runs were scored on. Their predictions are made again as they were then, and checked."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from histobench.api import Slide, UserError
-from histobench.board.boards import Board, make_boards
+from histobench.board.boards import Board, make_boards, read_standards
+from histobench.board.columns import short_title
 from histobench.board.damage import damage_in
 from histobench.cohort import Case, CaseFacts, Cohort, with_one_spelling
 from histobench.cohort.facts import facts_of
@@ -19,6 +20,7 @@ from histobench.files import digest
 from histobench.machine.hardware import gpus
 from histobench.planning.choices import create
 from histobench.progress import tell_notes
+from histobench.scores import Tallies
 from histobench.store import (
     CaseScore,
     Data,
@@ -167,10 +169,11 @@ class ScoredCase(ShownCase):
         return [Layer(channel, [colour]) for channel, colour in ERROR_COLOURS.items()], legend
 
 
-def scored_lists(out: Path) -> list[CaseList]:
+def scored_lists(out: Path, score: Sequence[str] = ()) -> list[CaseList]:
     entries = make_entries(store := read_store(out))
     tell_notes([each.note for each in damage_in(store, entries)], "told by `histobench board`")
-    orders, boards = Orders(), [board for board in make_boards(entries) if board.rule != "patches"]
+    orders, boards = Orders(), make_boards(entries, read_standards(out, entries), score)
+    boards = [board for board in boards if board.rule != "patches"]
     boards.sort(key=lambda board: board.scored.split != "test")
     if not (lists := [own for board in boards if (own := _case_list(board, orders))]):
         raise UserError(f"{out} holds no finished run with its model. An export has the scores alone.")
@@ -186,20 +189,37 @@ def _case_list(board: Board, orders: Orders) -> CaseList | None:
     standings = {seed: own for each in board.entries for seed, own in each.standing_of.items()}
     for name, seed in seeds.items():
         entries[entry := digest([seed.name, identity.model_id(seed.model), seed.scored.method.options])[:8]] = name
-        val = standings[seed].val[-1:] if seed.scored.split == "test" and not seed.model.pooled else []
-        for scored in seed.scored, *val:
+        val = standings[seed].val if seed.scored.split == "test" and not seed.model.pooled else ()
+        for evaluations in filter(None, [seed.evaluations, val]):
+            tallies = Tallies.of_seed(seed, evaluations)
+            scored, values = tallies.scored, board.score.of(tallies).by("name")
             split = "out of fold" if scored.out_of_fold else scored.split
-            for case in scored.cases:
+            for case in (each for each in scored.cases if not each.tissue_mm2):
                 if (split, case.name) not in cases:
                     own = {"split": split, "site": case.site}
-                    own |= {title: values.get(case.name, "") for title, values in columns.items()}
+                    own |= {title: cells.get(case.name, "") for title, cells in columns.items()}
                     address = digest([board.id, split, case.name])[:10]
                     cases[split, case.name] = ScoredCase(address, case.name, case.patient, own, {}, source, orders)
                 cases[split, case.name].by_entry[entry] = Result(seed, scored, case)
-                cases[split, case.name].results[entry] = _measures(case, data.classes.index(data.target))
+                cases[split, case.name].results[entry] = (
+                    values[case.name],
+                    _error_mm2(case, data.classes.index(scored.data.target)),
+                )
     kinds: list[Kind] = ["truth", "errors", "prediction", "probability"]
-    measures = TASKS[data.task].score_name, "Error, mm²"
-    return CaseList(board.id, board.label, data.caveat, data.target, entries, kinds, measures, [*cases.values()])
+    is_usual = board.score.key == TASKS[data.task].usual_score(data.target)
+    measures = TASKS[data.task].score_name if is_usual else short_title(board.score), "Error, mm²"
+    listed = CaseList(
+        board.id,
+        board.label,
+        data.caveat,
+        data.target,
+        entries,
+        kinds,
+        measures,
+        [*cases.values()],
+        board.score.column.better,
+    )
+    return listed if cases else None
 
 
 def _seeds(board: Board) -> Iterator[tuple[str, ScoredModel]]:
@@ -210,12 +230,10 @@ def _seeds(board: Board) -> Iterator[tuple[str, ScoredModel]]:
                 yield f"seed {seed.model.seed} of {entry.name}" if len(entry.seeds) > 1 else entry.name, seed
 
 
-def _measures(case: CaseScore, target: int) -> tuple[float | None, float]:
-    """The case's score, if it has the target, and the area that was missed or falsely found."""
-    if not case.target_mm2:
-        return None, case.false_positive_mm2
-    missed_mm2 = case.target_mm2 * (1 - case.confusion[target][target] / sum(case.confusion[target]))
-    return case.numerator / case.denominator, missed_mm2 + case.false_positive_mm2
+def _error_mm2(case: CaseScore, target: int) -> float:
+    """The area that was missed or falsely found."""
+    found = case.confusion[target][target] / (sum(case.confusion[target]) or 1)
+    return case.target_mm2 * (1 - found) + case.false_positive_mm2
 
 
 def _discrepancy(counts: making.Counts, case: CaseScore) -> str:

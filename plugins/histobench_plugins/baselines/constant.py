@@ -14,6 +14,7 @@ class Constant(Method):
     tasks = ("regions", "nuclei")
     target_only = True
     uses_gpu = False
+    definition = "a baseline that calls everything the target"
 
     @property
     def geometry(self) -> Geometry:

@@ -58,6 +58,7 @@ class Blob(Learning, Stages, Method):
         "paper": {"lr": 1e-4, "batch": 32},
         "nuclei": FOR_NUCLEI | {"crop_um": 128, "neighbourhoods_um": (4, 12)},
     }
+    definition = "a pipeline that finds nuclei by their haematoxylin, and classifies them"
 
     def __post_init__(self) -> None:
         loss_weights(self.loss, KERAS_LOSSES)

@@ -6,9 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import CaseMetric, Classes, Comparison, NucleusMetric, Overlaps, Plot
+from histobench.api import CaseMetric, Classes, Column, Comparison, NucleusMetric, Overlaps, Plot
 
 LIMIT = 1.96
+
+
+def _columns(name: str, ending: str, unit: str) -> dict[str, Column]:
+    return {
+        f"{name}_error{ending}": Column(f"{name} error", unit, 0, math.inf, "lower"),
+        f"{name}_relative_error": Column(f"relative {name} error", "", 0, math.inf, "lower"),
+        f"{name}_bias{ending}": Column(f"{name} bias", unit, -math.inf, math.inf, "zero"),
+    }
 
 
 @dataclass
@@ -16,6 +24,7 @@ class Area(CaseMetric):
     """Of the target, within what is labelled."""
 
     definition = "The area error was the mean absolute difference between a case's predicted and true target area."
+    columns = _columns("area", "_mm2", "mm²")
 
     def count_case(self, blocks: Iterable[Comparison]) -> np.ndarray:
         true = said = 0.0
@@ -37,6 +46,7 @@ class NucleusCount(NucleusMetric):
     definition = (
         "The count error was the mean absolute difference between a case's predicted and true number of nuclei."
     )
+    columns = _columns("count", "", "nuclei")
 
     def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
         return _terms(len(overlaps.true_px), len(overlaps.predicted_px))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Classes, Comparison, Metric
+from histobench.api import Classes, Column, Comparison, Metric
 
 BINS_PER_UNIT, EVEN_LOGITS = 1024, 8
 """The bins are 0.008 wide in the logit around 0, and widen in step with it beyond EVEN_LOGITS."""
@@ -17,6 +17,8 @@ BINS = math.ceil((HIGHEST - LOWEST) * BINS_PER_UNIT)
 @dataclass
 class Auroc(Metric):
     """Of the target's score, from a fine histogram of it. Blank for a method whose scores are only 0 and 1."""
+
+    columns = {"auroc": Column("AUROC")}
 
     def count(self, block: Comparison) -> np.ndarray:
         """(2, BINS): the pixels of the rest and of the target, by score."""

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from histobench.api import IGNORE, Classes, Comparison, Metric
+from histobench.api import IGNORE, Classes, Column, Comparison, Metric
 
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
@@ -18,6 +18,9 @@ class Boundary(Metric):
     """The F1 of the target's outline pixels, where one is found if the other outline is within `tolerance_um`."""
 
     tolerance_um: Annotated[float, Field(ge=0, le=200)] = 10.0
+
+    def describe(self, classes: Classes) -> dict[str, Column]:
+        return {f"boundary_f1_{self.tolerance_um:g}um": Column(f"boundary F1 at {self.tolerance_um:g} µm")}
 
     def count(self, block: Comparison) -> np.ndarray:
         """(2, 2): for the true and the predicted outline, the pixels that are near the other, and all of them."""

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from histobench.api import IGNORE, Classes, Comparison, Metric, Plot
+from histobench.api import IGNORE, Classes, Column, Comparison, Metric, Plot
 
 
 @dataclass
@@ -18,6 +18,7 @@ class Calibration(Metric):
     bins: Annotated[int, Field(ge=2, le=100)] = 10
 
     tasks = ("regions",)
+    columns = {"ece": Column("calibration error", better="lower"), "brier": Column("Brier score", better="lower")}
     definition = (
         "The expected calibration error, in bins of equal width, and the Brier score were of the target's score."
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from histobench.api import IGNORE, Box, CaseMetric, Classes, Comparison
+from histobench.api import IGNORE, Box, CaseMetric, Classes, Column, Comparison
 from histobench_plugins.metrics.boundary import CROSS
 
 
@@ -20,6 +20,7 @@ class Hd95(CaseMetric):
     """
 
     tasks = ("regions",)
+    columns = {"hd95_um": Column("HD95", "µm", 0, math.inf, "lower")}
     definition = (
         "HD95 was the larger of the two directed 95th percentiles of the distances between the outlines, averaged over "
         "the cases with the target. A case in which none was found counted as the diagonal of its labelled area."

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Classes, NucleusMetric, Overlaps, dice_terms
+from histobench.api import Classes, Column, NucleusMetric, Overlaps, dice_terms
 
 
 @dataclass
 class PanopticQuality(NucleusMetric):
     """Binary PQ (Kirillov et al., 2019): detection F1 times `sq`, the mean IoU of the pairs matched above 0.5."""
+
+    columns = {"pq": Column("PQ"), "sq": Column("segmentation quality"), "pq_image_mean": Column("mean PQ by image")}
 
     def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
         return np.array([*_with_own_ratio(*overlaps.pq_terms), len(overlaps.matched_iou)])
@@ -22,6 +24,8 @@ class PanopticQuality(NucleusMetric):
 @dataclass
 class Detection(NucleusMetric):
     """A nucleus is found where its IoU with a predicted one is above 0.5, not by the distance of their centres."""
+
+    columns = {f"detection_{name.lower()}": Column(f"detection {name}") for name in ("F1", "precision", "recall")}
 
     def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
         return np.array([len(overlaps.matched_iou), len(overlaps.true_px), len(overlaps.predicted_px)])
@@ -38,6 +42,8 @@ class Detection(NucleusMetric):
 @dataclass
 class Aji(NucleusMetric):
     """The aggregated Jaccard index as Kumar et al. (2017) have it, not AJI+: a prediction may serve several nuclei."""
+
+    columns = {"aji": Column("AJI"), "aji_image_mean": Column("mean AJI by image")}
 
     def count_nuclei(self, overlaps: Overlaps) -> np.ndarray:
         by_iou = np.lexsort([overlaps.shared_px, overlaps.iou])[::-1]

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from histobench.api import Classes, Comparison, Metric, dice_terms
+from histobench.api import Classes, Column, ConfusionMetric, dice_terms
 
 
 @dataclass
-class Overlap(Metric):
+class Overlap(ConfusionMetric):
     """Gives the columns `<column>_<class>` and `mean_<column>`.
 
     A class that is absent from both truth and prediction is undefined, and is left out of the mean. So is a class
@@ -19,14 +19,18 @@ class Overlap(Metric):
     """
 
     column: ClassVar[str]
+    title: ClassVar[str]
 
     @abstractmethod
     def ratio(self, tp: int, fp: int, fn: int, tn: int) -> tuple[int, int]:
         """The numerator and the denominator."""
 
-    def count(self, block: Comparison) -> np.ndarray:
+    def describe(self, classes: Classes) -> dict[str, Column]:
+        columns = {f"{self.column}_{name}": Column(f"{name} {self.title}") for name in classes.names}
+        return columns | {f"mean_{self.column}": Column(f"mean {self.title} of the classes")}
+
+    def count_confusion(self, confusion: np.ndarray) -> np.ndarray:
         """(classes, 4): true positives, false positives, false negatives and true negatives."""
-        confusion = block.confusion
         tp = confusion.diagonal()
         fp, fn = confusion.sum(axis=0)[:-1] - tp, confusion.sum(axis=1) - tp
         return np.column_stack([tp, fp, fn, confusion.sum() - tp - fp - fn])
@@ -43,28 +47,28 @@ class Overlap(Metric):
 
 
 class Dice(Overlap):
-    column = "dice"
+    column, title = "dice", "Dice"
 
     def ratio(self, tp: int, fp: int, fn: int, tn: int) -> tuple[int, int]:
         return dice_terms(tp, tp + fn, tp + fp)
 
 
 class IoU(Overlap):
-    column = "iou"
+    column, title = "iou", "IoU"
 
     def ratio(self, tp: int, fp: int, fn: int, tn: int) -> tuple[int, int]:
         return tp, tp + fp + fn
 
 
 class Precision(Overlap):
-    column = "precision"
+    column = title = "precision"
 
     def ratio(self, tp: int, fp: int, fn: int, tn: int) -> tuple[int, int]:
         return tp, tp + fp
 
 
 class Recall(Overlap):
-    column = "recall"
+    column = title = "recall"
 
     def ratio(self, tp: int, fp: int, fn: int, tn: int) -> tuple[int, int]:
         return tp, tp + fn
@@ -73,7 +77,10 @@ class Recall(Overlap):
 class Accuracy(Overlap):
     """Also gives `pixel_accuracy`, the share of pixels with the right class, for methods that predict every class."""
 
-    column = "accuracy"
+    column = title = "accuracy"
+
+    def describe(self, classes: Classes) -> dict[str, Column]:
+        return super().describe(classes) | {"pixel_accuracy": Column("pixel accuracy")}
 
     def ratio(self, tp: int, fp: int, fn: int, tn: int) -> tuple[int, int]:
         return tp + tn, tp + fp + fn + tn

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Classes, Comparison, Metric, dice_terms
+from histobench.api import Classes, Column, Comparison, Metric, dice_terms
 
 
 @dataclass
 class Thresholds(Metric):
     """The best Dice of any hundredth. It is chosen on the scored cases, so on test it is a bound and no result."""
+
+    columns = {"dice_at_best_threshold": Column("Dice at the best threshold")}
 
     def count(self, block: Comparison) -> np.ndarray:
         return block.reaching

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from histobench.api import IGNORE, Classes, Comparison, Metric
+from histobench.api import IGNORE, Classes, Column, Comparison, Metric
 
 
 @dataclass
@@ -19,6 +19,11 @@ class Tiles(Metric):
 
     size_um: Annotated[float, Field(ge=1, le=1000)] = 128.0
     purity: Annotated[float, Field(gt=0.5, le=1)] = 0.9
+
+    columns = {
+        f"tile_{name.lower()}": Column(f"tile {name}")
+        for name in ("accuracy", "precision", "recall", "specificity", "F1")
+    }
 
     def count(self, block: Comparison) -> np.ndarray:
         """(2, 2): the rest and the target, by what they were called. A tile counts at its first labelled pixel."""

@@ -57,6 +57,7 @@ class Onnx(ScoresOnDevice):
     overlap: Annotated[float, Field(ge=0, le=0.5)] = 0.25
 
     earlier_defaults = {"output": 0, "crop_px": 0}
+    definition = "a network in an ONNX file"
 
     def __post_init__(self) -> None:
         if np.max(self.mean) > 1:

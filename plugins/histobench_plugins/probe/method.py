@@ -52,6 +52,7 @@ class Probe(Options, ScoresOnDevice):
 
     steps = {"smoke": 4, "cpu": 500, "paper": 5000}
     presets = PRESETS
+    definition = "a small head on a frozen vision transformer"
 
     def __post_init__(self) -> None:
         self.check_encoder()

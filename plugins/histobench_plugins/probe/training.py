@@ -30,7 +30,7 @@ def train_head(
     areas = np.array([shares.sum(axis=(1, 2), dtype=float) for _, shares in samples])
     chances = areas @ areas.sum(axis=0).clip(1) ** -options.evenness + 1e-9
     chances /= chances.sum()
-    best_score, best = -1.0, {}
+    best_score, best = -np.inf, {}
     for step in range(1, context.steps + 1):
         chosen = (samples[index] for index in rng.choice(len(samples), options.batch, p=chances))
         tokens, shares = (upload(np.stack(each), kind) for each in zip(*chosen, strict=True))

@@ -69,6 +69,11 @@ class UNet(Smp):
     lr: Positive = 2e-3
     encoder_lr_share: Fraction = 0.5
 
+    definition = "a U-Net"
+    references = (
+        "Ronneberger et al. (2015). U-Net: convolutional networks for biomedical image segmentation. MICCAI.",
+    )
+
     def usual_windows(self) -> tuple[int, int]:
         """Plain convolutions see only so far. Trained on windows wider than that, they score alike in larger ones."""
         plain = self.architecture == "unet" and self.encoder.startswith("resnet") and not self.arguments
@@ -84,6 +89,13 @@ class SegFormer(Smp):
 
     steps = budgets(cpu=1200)
     presets = _sizes("mit_{}", "b0 b1 b2 b3 b4 b5") | {"paper": {"encoder": "mit_b5"}}
+    definition = "a SegFormer"
+    references = (
+        (
+            "Xie et al. (2021). SegFormer: simple and efficient design for semantic segmentation with transformers. "
+            "NeurIPS."
+        ),
+    )
 
 
 @dataclass
@@ -93,6 +105,8 @@ class PoolFormer(Smp):
     encoder: str = "poolformer_s12"
 
     presets = _sizes("poolformer_{}", "s12 s24 s36 m36 m48") | {"paper": {"encoder": "poolformer_s36"}}
+    definition = "a PoolFormer under a feature pyramid"
+    references = ("Yu et al. (2022). MetaFormer is actually what you need for vision. CVPR.",)
 
 
 @dataclass
@@ -107,6 +121,11 @@ class ConvNext(Smp):
     presets = _sizes("convnext_{}.fb_in1k", "tiny small base large") | {
         "paper": {"arguments": {"decoder_channels": 512}}
     }
+    definition = "a ConvNeXt under a UPerNet decoder"
+    references = (
+        "Liu et al. (2022). A ConvNet for the 2020s. CVPR.",
+        "Xiao et al. (2018). Unified perceptual parsing for scene understanding. ECCV.",
+    )
 
     def usual_windows(self) -> tuple[int, int]:
         """Its decoder pools over the whole window, so neighbours disagree, and the less so the larger they are."""
@@ -123,6 +142,8 @@ class Fcn(OnPyramid):
 
     steps = budgets(cpu=500)
     presets = _sizes("resnet{}.a1_in1k", "18 50 101") | {"paper": {"encoder": RESNET50}}
+    definition = "a fully convolutional network"
+    references = ("Long et al. (2015). Fully convolutional networks for semantic segmentation. CVPR.",)
 
     def build(self, classes: int, fetch: bool) -> "nn.Module":
         from histobench_plugins.segmenter.pyramids import FcnNetwork
@@ -152,6 +173,8 @@ class Mask2Former(OnPyramid):
         "swin_s": PUBLISHED_SIZE | {"encoder": "swin_small_patch4_window7_224.ms_in1k"},
         "paper": PUBLISHED_SIZE | {"encoder": RESNET50, "loss": "matching", "lr": 1e-4},
     }
+    definition = "a Mask2Former"
+    references = ("Cheng et al. (2022). Masked-attention mask transformer for universal image segmentation. CVPR.",)
 
     def start(self, setup: Setup) -> Device:
         import_module("histobench_plugins.segmenter.mask2former")

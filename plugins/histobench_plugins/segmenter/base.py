@@ -67,7 +67,7 @@ class Segmenter(Options):
     presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128, "evenness": 0, "scales": NUCLEUS_SCALES}}
     earlier_defaults = {"split_by": "border"}
     tasks = ("regions", "nuclei")
-    chooses_checkpoint = True
+    chooses_checkpoint = weighs_classes = True
 
     @abstractmethod
     def network(self, classes: int) -> "nn.Module":
@@ -168,7 +168,7 @@ class Segmenter(Options):
         """As `predict`, but without waiting for the device, and with no more coming back from it than is needed."""
         if self._has_own_predict:
             return super().submit(block)
-        box, wait = block.box.grown(-self._side_px), self._head.submit(self._blend(block), self.threshold)
+        box, wait = block.box.grown(-self._side_px), self._head.submit(self._blend(block), self)
         return lambda: Answer(box, wait())
 
     def review(self, confusion: np.ndarray) -> list[str]:

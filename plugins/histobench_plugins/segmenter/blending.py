@@ -1,6 +1,6 @@
 """A slide's overlapping windows, blended without seams and reduced on the device."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 import cachetools
@@ -74,8 +74,10 @@ def by_class(scores: Tensor, table: np.ndarray, target: int) -> Tensor:
     return (classes * ((classes >= unnamed) | is_target)).clamp(max=1)
 
 
-def labelled(scores: Tensor, target: int, threshold: float | None) -> Callable[[], Labelled]:
-    """The target where its score reaches the threshold, and else the best other class that scores above 0.
+def labelled(
+    scores: Tensor, target: int, threshold: float | None, weights: Sequence[float] | None = None
+) -> Callable[[], Labelled]:
+    """The target where its score reaches the threshold, and else the best other class that scores above 0, by weight.
 
     `scores` are overwritten. The result waits for the labels and the target's scores, which come to the host in one
     transfer.
@@ -84,6 +86,8 @@ def labelled(scores: Tensor, target: int, threshold: float | None) -> Callable[[
     packed = scores.new_zeros(5 * count, dtype=torch.uint8)
     own, labels = packed[: 4 * count].view(torch.float32).view(shape), packed[4 * count :].view(shape)
     own.copy_(scores[target])
+    if weights:
+        scores.mul_(upload(np.array(weights, np.float32), scores.device)[:, None, None])
     if threshold is not None:
         scores[target].ge_(threshold).mul_(4).sub_(2)  # above every other score, or below
     best, undecided = scores.amax(dim=0), torch.ones_like(labels)

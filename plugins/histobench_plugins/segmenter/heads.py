@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from histobench.api import IGNORE, Context, Labelled, Nuclei, OpenCase, Setup
+from histobench.api import IGNORE, Context, Labelled, Method, Nuclei, OpenCase, Setup
 from histobench_plugins.outside import threshold_on
 from histobench_plugins.segmenter import borders, distances
 from histobench_plugins.segmenter.options import Options
@@ -35,10 +35,10 @@ class RegionHead:
     def answer(self, scores: np.ndarray, threshold: float | None) -> np.ndarray:
         return scores
 
-    def submit(self, scores: "Tensor", threshold: float | None) -> Callable[[], Labelled]:
+    def submit(self, scores: "Tensor", method: Method) -> Callable[[], Labelled]:
         from histobench_plugins.segmenter.blending import labelled
 
-        return labelled(scores, self.target, threshold)
+        return labelled(scores, self.target, method.threshold, method.class_weights)
 
 
 class BorderHead:
@@ -61,10 +61,10 @@ class BorderHead:
     def nuclei_of(self, scores: np.ndarray) -> Nuclei:
         return borders.nuclei_of(scores, self._mpp)
 
-    def submit(self, scores: "Tensor", threshold: float | None) -> Callable[[], Nuclei]:
+    def submit(self, scores: "Tensor", method: Method) -> Callable[[], Nuclei]:
         from histobench_plugins.frameworks.torch_device import Download
 
-        download = Download(scores)
+        download, threshold = Download(scores), method.threshold
         return lambda: self.answer(download.wait().transpose(1, 2, 0), threshold)
 
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class ScoresOnDevice(Method):
+    weighs_classes = True
+
     @abstractmethod
     def scores(self, block: Block, core: Box) -> "Tensor":
         """(classes, height, width) over the block without its margin."""
@@ -32,5 +34,5 @@ class ScoresOnDevice(Method):
         from histobench_plugins.segmenter.blending import labelled
 
         core = block.box.grown(-self.geometry.margin_px)
-        wait = labelled(self.scores(block, core), self._classes.target_index, self.threshold)
+        wait = labelled(self.scores(block, core), self._classes.target_index, self.threshold, self.class_weights)
         return lambda: Answer(core, wait())

@@ -33,7 +33,7 @@ class Training:
         parts = model.network.children()
         self._frozen = [part for part in parts if {each.requires_grad for each in part.parameters()} == {False}]
         self.scaler = torch.amp.GradScaler(model.device.kind, enabled=model.device.precision == "float16")
-        self.best_score = -1.0
+        self.best_score = -np.inf
         self.best_weights: dict[str, Tensor] = {}
         self._losses: deque[tuple[int, Download]] = deque()
 

@@ -48,7 +48,7 @@ class Ablation(Study):
             for name, group, own, (p, p_holm) in zip(["none", *operations], groups, scores, tests, strict=True)
         ]
         picture = dots(["none", *operations], [each or [np.nan] for each in scores], "Score on val", _mean(baseline))
-        rows[1:] = sorted(rows[1:], key=lambda row: -np.nan_to_num(row["mean"]))
+        rows[1:] = sorted(rows[1:], key=lambda row: -lab.merit(row["mean"]) if row["runs"] else np.inf)
         best = [row["operation"] for row in rows[1:] if row["runs"]][: self.best]
         sure = [f"{row['operation']} ({row['difference']:+.3f})" for row in rows if row["p_holm"] < 0.05]
         findings = [

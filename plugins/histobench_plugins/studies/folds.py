@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import Lab, Report, Result, Settings, Study, paired_by_fold, paired_interval, pooled
+from histobench.api import Lab, Report, Result, Settings, Study, difference_interval, paired_by_fold
 from histobench_plugins.studies.plots import dots
 from histobench_plugins.studies.wording import reasons
 
@@ -44,9 +44,7 @@ class Leak(Study):
         rows = _by_fold({"by_patient": patients, "by_patch": patches})
         for row in rows[:-1]:
             row["difference"] = None  # the two kinds of fold hold different tissue
-        low, high = (
-            paired_interval(patches.cases, patients.cases) if patches.cases and patients.cases else (np.nan, np.nan)
-        )
+        low, high = difference_interval([patches], [patients])
         finding = (
             f"Folds by patient score {patients.score:.3f}, and folds of shuffled patches {patches.score:.3f}: "
             f"a difference of {patches.score - patients.score:+.3f}, "
@@ -60,9 +58,10 @@ class Leak(Study):
 def _by_fold(arms: dict[str, Result]) -> list[dict[str, Any]]:
     """A row for each fold, and last one for all of them. The difference is the second arm minus the first."""
     rows: list[dict[str, Any]] = []
-    for fold in [*sorted({case.fold or 0 for result in arms.values() for case in result.cases}), "pooled"]:
+    for fold in [*sorted({fold for result in arms.values() for fold in result.fold_scores}), "pooled"]:
         scores = {
-            name: pooled([case for case in each.cases if fold in (case.fold, "pooled")]) for name, each in arms.items()
+            name: each.fold_scores.get(fold, np.nan) if isinstance(fold, int) else each.score
+            for name, each in arms.items()
         }
         first, second = scores.values()
         rows.append({"fold": fold, **scores, "difference": second - first})

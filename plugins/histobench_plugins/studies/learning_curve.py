@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from histobench.api import Count, Lab, Report, Result, Settings, Study, UserError, repeated_interval
+from histobench.api import Count, Lab, Report, Result, Settings, Study, UserError, difference_interval
 from histobench_plugins.studies.methods import each_method, usual_method
 from histobench_plugins.studies.plots import COLOURS, panels, png
 from histobench_plugins.studies.wording import reasons
@@ -62,7 +62,7 @@ def _finding(name: str, curve: Curve) -> str:
     if failure := reasons([*curve[fewer], *curve[most]]):
         return f"{name}: {failure['reason']}"
     before, after = (np.mean([result.score for result in curve[count]]) for count in (fewer, most))
-    low, high = repeated_interval(*([each.cases for each in curve[count]] for count in (most, fewer)))
+    low, high = difference_interval(curve[most], curve[fewer])
     interval = f" (95% interval over patients and repeats: {low:+.3f} to {high:+.3f})" * bool(np.isfinite(low))
     scores = f"{before:.3f} with {fewer} training patients and {after:.3f} with {most}"
     return f"{name} scores {scores}, a change of {after - before:+.3f}{interval}."

@@ -32,7 +32,7 @@ class Losses(Study):
             scores = {"halfway": halfway, "end": end, "mean": (halfway + end) / 2, "val_score": result.score}
             rows.append({"loss": result.settings["method.loss"], **scores, **reasons([result])})
         findings = [
-            best_of(rows, "loss"),
+            best_of(lab, rows, "loss"),
             "val_score is that of the better checkpoint, with its threshold tuned.",
             ONE_MODEL,
         ]

@@ -41,5 +41,8 @@ class Models(Study):
         ]
         picture = dots(methods, [[row["val_score"]] for row in rows], "Score on val")
         return Report(
-            f"Models at {steps} steps each", [best_of(rows, "method"), ONE_MODEL], {"Models": rows}, {"Scores": picture}
+            f"Models at {steps} steps each",
+            [best_of(lab, rows, "method"), ONE_MODEL],
+            {"Models": rows},
+            {"Scores": picture},
         )

@@ -1,7 +1,8 @@
 """The studies' figures."""
 
 import io
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,13 @@ def png(figure: Any) -> bytes:
     return file.getvalue()
 
 
-def plot_trials(axes: Any, rows: Sequence[Mapping[str, Any]]) -> None:
+def plot_trials(axes: Any, rows: Sequence[Mapping[str, Any]], merit: Callable[[float], float]) -> None:
     """A search's course."""
     number, score = (np.array([row.get(key) for row in rows], float) for key in ("trial", "val_score"))
     done = np.array([row["state"] == "complete" for row in rows])
     axes.plot(number[done], score[done], "o", color=BLUE, label="complete")
     axes.plot(number[~done], score[~done], "x", color=GREY, label="pruned, when it stopped")
-    best = np.maximum.accumulate(score[done])
+    best = list(itertools.accumulate(score[done], lambda *pair: max(pair, key=merit)))
     axes.step(number[done], best, where="post", color=BLUE, alpha=0.4, label="best so far")
     axes.set(xlabel="Trial", ylabel="Score on val")
     axes.xaxis.get_major_locator().set_params(integer=True)

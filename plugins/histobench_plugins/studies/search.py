@@ -37,13 +37,13 @@ class AugmentSearch(Search):
             f"{' '.join(f'{key}={literal(found.best[key])}' for key in space)}.{''.join(plain[:1])}",
             "The best of many is partly luck. It is on the board now, and this scores it on test:",
         ]
-        pictures = {"Trials": _picture(found.rows)}
+        pictures = {"Trials": _picture(lab, found.rows)}
         return Report("The search for N and M", findings, {"Trials": found.rows}, pictures, found.command)
 
 
-def _picture(rows: list[Mapping[str, Any]]) -> bytes:
+def _picture(lab: Lab, rows: list[Mapping[str, Any]]) -> bytes:
     figure, (course, plane) = panels(2)
-    plot_trials(course, rows)
+    plot_trials(course, rows, lab.merit)
     n, m, score = (np.array([row.get(key) for row in rows], float) for key in (*SPACE, "val_score"))
     done = np.array([row["state"] == "complete" for row in rows])
     plane.plot(m[~done], n[~done], "x", color=GREY)

@@ -57,7 +57,7 @@ class Search(Study):
         if not (finished := [row for row in rows if row["state"] == "complete"]):
             cause = rows[-1].get("reason", "") if rows else "Other workers have them all."
             raise UserError(f"No trial finished. {cause}")
-        best = max(finished, key=lambda row: row["val_score"])
+        best = max(finished, key=lambda row: lab.merit(row["val_score"]))
         chosen = {**fixed, **{key: best[key] for key in space}}
         lab.enter(chosen, len(rows))
         return Found(rows, best, lab.command(chosen | {"trials": len(rows)}))

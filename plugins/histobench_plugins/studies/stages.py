@@ -46,7 +46,7 @@ class StagesOff(Study):
             {
                 "without": stage,
                 "val_score": result.score,
-                "stage_adds": whole.score - result.score,
+                "stage_adds": lab.merit(whole.score) - lab.merit(result.score),
                 "s_per_mm2": result.s_per_mm2,
                 "stage_costs_s_per_mm2": whole.s_per_mm2 - result.s_per_mm2,
                 "fit_s": result.fit_s,
@@ -54,7 +54,7 @@ class StagesOff(Study):
             }
             for stage, result in results.items()
         ]
-        most = max(rows[1:], key=lambda row: np.nan_to_num(row["stage_adds"], nan=-1))
+        most = max(rows[1:], key=lambda row: np.nan_to_num(row["stage_adds"], nan=-np.inf))
         findings = [
             f"The whole pipeline scores {whole.score:.3f} on val. "
             f"It loses most, {most['stage_adds']:.3f}, without this stage: {most['without']}.",

@@ -109,7 +109,8 @@ class Trials:
     def _try(self, trial: optuna.Trial, settings: Settings) -> None:
         def watch(step: int, values: Mapping[str, float]) -> None:
             if "val_score" in values and step < steps:
-                trial.report(values["val_score"], step)
+                trial.set_user_attr("val_score", values["val_score"])
+                trial.report(self._lab.merit(values["val_score"]), step)
                 if trial.should_prune():
                     raise optuna.TrialPruned
 
@@ -127,7 +128,11 @@ class Trials:
             reason = str(error)
         if reason:
             trial.set_user_attr("reason", reason)
-        self._study.tell(trial, None if reason else result.score, TrialState.FAIL if reason else TrialState.COMPLETE)
+            trial.set_user_attr("val_score", None)
+            self._study.tell(trial, state=TrialState.FAIL)
+        else:
+            trial.set_user_attr("val_score", result.score)
+            self._study.tell(trial, self._lab.merit(result.score))
 
     def _mark(self, number: int) -> Path:
         return self._lab.folder / f".{self._name}-{number}"

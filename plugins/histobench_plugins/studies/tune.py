@@ -44,7 +44,9 @@ class Tune(Search):
         ]
         findings.append("The best of many is partly luck. Each is on the board now, and this scores it on test:")
         tables = {"Methods": summary} | {f"The trials of {name}": rows for name, rows in trials.items()}
-        return Report("Tuning with equal trials", findings, tables, {"Trials": _picture(trials)}, "\n".join(commands))
+        return Report(
+            "Tuning with equal trials", findings, tables, {"Trials": _picture(lab, trials)}, "\n".join(commands)
+        )
 
 
 def _space(lab: Lab, name: str, fixed: Settings) -> Space:
@@ -84,11 +86,11 @@ def _holds(values: Interval | Sequence[Any], value: Any) -> bool:
     return value in values
 
 
-def _picture(trials: Mapping[str, Sequence[Mapping[str, Any]]]) -> bytes:
+def _picture(lab: Lab, trials: Mapping[str, Sequence[Mapping[str, Any]]]) -> bytes:
     columns = min(3, len(trials))
     figure, axes = panels(columns, int(np.ceil(len(trials) / columns)))
     for own, (name, rows) in zip(axes, trials.items(), strict=False):
-        plot_trials(own, rows)
+        plot_trials(own, rows, lab.merit)
         own.set_title(name, parse_math=False)
     for spare in axes[len(trials) :]:
         spare.remove()

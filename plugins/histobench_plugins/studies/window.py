@@ -40,7 +40,7 @@ class Window(Study):
             ],
         }
         findings = [
-            f"Step {best_of(rows, 'step_px')}",
+            f"Step {best_of(lab, rows, 'step_px')}",
             "Each step uses the one threshold that was tuned on val at step 32.",
         ]
         return Report("The sliding window's step and threshold", findings, tables, {"Thresholds": _picture(results)})

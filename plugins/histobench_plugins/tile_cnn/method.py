@@ -49,6 +49,7 @@ class TileCnn(Options):
     chooses_checkpoint = True
     steps = {"smoke": 10, "cpu": 3000, "paper": 100_000}
     presets = {"paper": PAPER}
+    definition = "a convolutional classifier of tiles, applied in a sliding window"
 
     def __post_init__(self) -> None:
         loss_weights(self.loss, KERAS_LOSSES)

@@ -20,6 +20,7 @@ from histobench.store.identity.ids import (
     pooled_family_id,
     pooled_weights_id,
     prediction_id,
+    rechosen_family_id,
     recipe_id,
     search_id,
     tracked_id,

@@ -32,6 +32,8 @@ def training_changes(older: ScoredModel, newer: ScoredModel) -> dict[str, str]:
             found["files"] = f"a file or model that '{old.name}' is given changed"
     if older.model.data.digest != newer.model.data.digest:
         found["training data"] = "the training cases or their labels changed"
+    if older.model.recipe.goal != newer.model.recipe.goal:
+        found["score"] = "the score that it is chosen for is defined otherwise"
     if older.model.sampling_rules != newer.model.sampling_rules:
         found["sampling"] = "histobench now draws training samples differently"
     if older.model.family == newer.model.family and older.lineage != newer.lineage:

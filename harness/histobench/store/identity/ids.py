@@ -11,6 +11,7 @@ from histobench.store.schema import (
     Data,
     DeviceKind,
     Evaluation,
+    Goal,
     Model,
     Recipe,
 )
@@ -26,12 +27,26 @@ def code_id(source: str, libraries: Mapping[str, str]) -> str:
 
 def data_id(task: str, classes: Sequence[str], target: str, cases: Sequence[str], division: Sequence[Any]) -> str:
     """From a digest of each case. `division` tells how they were divided, if they were."""
-    return digest([task, classes, target, cases, *division])
+    return digest([task, classes, labelling_target(task, classes, target), cases, *division])
+
+
+def labelling_target(task: str, classes: Sequence[str], target: str) -> str:
+    """Regions have the same labels whichever class is the target, so there the first class stands for any."""
+    return classes[0] if task == "regions" else target
 
 
 def family_id(recipe: Recipe, data: Data, device: DeviceKind) -> str:
     """All that shapes a training, but for its seed."""
-    return digest([recipe.method.identity, recipe.augment.identity, recipe.steps, data.digest, device, SAMPLING_RULES])
+    parts = [recipe.method.identity, recipe.augment.identity, recipe.steps, data.digest, device, SAMPLING_RULES]
+    return digest([*parts, *_own_target(data), *(recipe.goal.identity if recipe.goal else [])])
+
+
+def rechosen_family_id(source: Model, goal: Goal, val: Data) -> str:
+    return digest([source.family, goal.identity, val.digest])
+
+
+def _own_target(data: Data) -> list[str]:
+    return [] if data.target == labelling_target(data.task, data.classes, data.target) else [data.target]
 
 
 def pooled_family_id(folds: Sequence[Model]) -> str:
@@ -78,7 +93,8 @@ def members_settings_id(members: Iterable[Member]) -> str:
         options = {name: recipe.method.options.get(name) for name in recipe.method.changed}
         options |= recipe.member_settings | member.options
         seed = None if member.follows_seed else member.model.seed
-        return digest([recipe.method.name, options, recipe.augment.settings, recipe.steps, data.name, data.split, seed])
+        parts = [recipe.method.name, options, recipe.augment.settings, recipe.steps, data.name, data.split, seed]
+        return digest([*parts, *(recipe.goal.settings if recipe.goal else [])])
 
     return digest(sorted(map(settings, members)))
 

@@ -25,6 +25,8 @@ def reusable(planned: Model, records: Records, libraries: Mapping[str, str], nam
         model = record.model
         if (model.family, model.seed, member_ids(model)) != (planned.family, planned.seed, member_ids(planned)):
             return False
+        if model.origin != planned.origin:
+            return False
         return record.is_whole and bool(holds_under(record, libraries)) if model.fit else model.libraries == libraries
 
     def preference(run: "Run") -> tuple[bool, bool, bool, datetime]:

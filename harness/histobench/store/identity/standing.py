@@ -199,7 +199,8 @@ def _rivals(models: Sequence[ScoredModel]) -> dict[ScoredModel, list[ScoredModel
 
     def recipe(each: ScoredModel) -> str:
         model, own = each.model, each.model.recipe
-        return digest([own.method.name, own.augment.settings, own.steps, model.device, training_rule(model)])
+        goal = own.goal and own.goal.settings
+        return digest([own.method.name, own.augment.settings, own.steps, goal, model.device, training_rule(model)])
 
     def is_rival(other: ScoredModel, own: ScoredModel) -> bool:
         has_name = other.name == own.name or (not own.name and any(not each.request.name for each in other.related))

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from histobench.files import digest
-from histobench.store.identity.ids import grouped
+from histobench.store.identity.ids import grouped, labelling_target
 from histobench.store.identity.scored import (
     ScoredModel,
     Table,
@@ -50,7 +50,8 @@ def is_new_version(version: Version, versions: Sequence[Version]) -> bool:
     last = max(alike, key=lambda each: each.asked, default=None)
     tuned_on = {case for each in alike for case in each.tuned_on}
     is_same = last and table_of(last) == table_of(version) and tuned_on.issuperset(version.tuned_on)
-    return not is_same or any(known.get(image) != own for image, own in labels.items())
+    has_new_target = version.data.target not in {each.data.target for each in alike}
+    return not is_same or has_new_target or any(known.get(image) != own for image, own in labels.items())
 
 
 def earlier_name(moved: Iterable[Version], images: Set[str]) -> str | None:
@@ -135,7 +136,8 @@ def _last_labels(versions: Iterable[Version]) -> dict[tuple[str, str, str], set[
 
 def _kind(version: Version) -> Hashable:
     data = version.data
-    return data.name, data.task, data.target, digest(split_rule(data)), version.split, version.out_of_fold
+    target = labelling_target(data.task, data.classes, data.target)
+    return data.name, data.task, target, digest(split_rule(data)), version.split, version.out_of_fold
 
 
 def _images(version: Version) -> set[str]:

@@ -25,9 +25,14 @@ export function orders(view) {
   const [score, area] = view.list.measures;
   const disagreement = (_, row) => knownAreas(view)[row.id] ?? null;
   const size = (_, row) => (difference(view, row) === null ? null : Math.abs(difference(view, row)));
+  const merit = (_, row) => {
+    const value = measure(0)(view, row);
+    return value === null ? null : { higher: value, lower: -value, zero: -Math.abs(value) }[view.list.better];
+  };
+  const [worst, best] = view.list.kinds.includes("truth") ? ["worst", "best"] : ["lowest", "highest"];
   return {
-    lowest: { title: `${score}, lowest first`, key: measure(0), sign: 1 },
-    highest: { title: `${score}, highest first`, key: measure(0), sign: -1 },
+    lowest: { title: `${score}, ${worst} first`, key: merit, sign: 1 },
+    highest: { title: `${score}, ${best} first`, key: merit, sign: -1 },
     area: { title: `${area}, largest first`, key: measure(1), sign: -1 },
     ...(view.b && {
       disagreement: { title: "Area on which the two disagree", key: disagreement, sign: -1, column: ["Disagree, mm²", disagreement] },

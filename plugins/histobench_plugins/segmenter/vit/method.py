@@ -39,6 +39,10 @@ class Vit(OnTransformer, EncoderDecoder):
         "paper": {"window_px": 504, "depth": "all"},
         "nuclei": {"window_px": 112},
     }
+    definition = "a light decoder on a vision transformer"
+    references = (
+        "Dosovitskiy et al. (2021). An image is worth 16x16 words: transformers for image recognition at scale. ICLR.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

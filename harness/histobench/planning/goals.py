@@ -1,0 +1,69 @@
+"""What `score=` and a data set's own score need of a job."""
+
+from collections.abc import Sequence
+
+from histobench import discovery
+from histobench.api import Cohort, Question, UserError
+from histobench.cohort import CaseFacts
+from histobench.discovery import PLUGIN_KEY
+from histobench.files import digest
+from histobench.planning.choices import chosen, serves
+from histobench.planning.job import Job
+from histobench.scores import Agreement, Plugin, Score, score_of
+from histobench.store import Choice, Goal, Standard
+
+
+def with_needed_metrics(job: Job, cohort: Cohort) -> Job:
+    """A score may name a column of any installed metric."""
+    metrics = list(job.metrics)
+    for names in filter(None, [job.score, cohort.question.score]):
+        try:
+            _score(names, cohort, metrics)
+        except UserError:
+            used = _metrics_of(_score(names, cohort, [*metrics, *_other_metrics(cohort, metrics)]))
+            metrics += [each for each in used if each not in metrics]
+    return job.model_copy(update={"metrics": metrics})
+
+
+def goal_of(job: Job, cohort: Cohort, val: Sequence[CaseFacts]) -> Goal | None:
+    if not job.score:
+        return None
+    if not val:
+        raise UserError(f"score= chooses on val, and {cohort.name} has no val cases. Move some patients to val.")
+    score, question = _score(job.score, cohort, job.metrics), cohort.question
+    used = sorted({each.name for each in score.parts.values() if isinstance(each, Agreement)})
+    biomarkers = {name: question.biomarkers[name].model_copy(update={"title": ""}) for name in used}
+    named = {name for each in biomarkers.values() for name in each.share + each.of}
+    groups = {
+        name: members
+        for name, members in question.groups.items()
+        if name in named or any(column.endswith(f"_{name}") for column in job.score)
+    }
+    stated = [[cohort.references.get(name, {}).get(fact.case.name) for fact in val] for name in used]
+    return Goal(
+        question=Question(score=sorted(job.score), groups=groups, biomarkers=biomarkers),
+        metrics=_metrics_of(score),
+        references=digest(stated),
+        rechosen_on=cohort.name if job.from_run else "",
+    )
+
+
+def _score(names: Sequence[str], cohort: Cohort, metrics: Sequence[Choice]) -> Score:
+    return score_of(names, cohort.task, cohort.classes, Standard(question=cohort.question), metrics)
+
+
+def _metrics_of(score: Score) -> list[Choice]:
+    return list({each.choice.name: each.choice for each in score.parts.values() if isinstance(each, Plugin)}.values())
+
+
+def _other_metrics(cohort: Cohort, metrics: Sequence[Choice]) -> list[Choice]:
+    """Those that can be used as they are."""
+    others, used = [], {each.name for each in metrics}
+    for plugin in (each for each in discovery.installed() if each.kind == "metric" and each.name not in used):
+        try:
+            choice = chosen("metric", {PLUGIN_KEY: plugin.name}, "metrics")
+        except UserError:
+            continue
+        if serves("metric", choice, cohort.task):
+            others.append(choice)
+    return others

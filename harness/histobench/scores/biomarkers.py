@@ -1,0 +1,127 @@
+"""How well each patient's predicted biomarker agrees with the reference."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from histobench.api import Biomarker, Column, Question
+from histobench.scores.measures import Measure, Values, ratio
+from histobench.scores.tallies import Key, Tallies
+
+NO_SPREAD = 1e-12
+MEANINGS = {
+    "error": "The error is the mean absolute difference between a patient's predicted {0} and the reference.",
+    "bias": "The bias is the mean of each patient's predicted {0} less the reference. It is best near 0.",
+    "icc": "The ICC is the intraclass correlation of the predicted {0} with the reference, by patient. It is two-way, "
+    "for absolute agreement and a single rater, and 1 is perfect.",
+    "kappa": "Cohen's kappa is the agreement beyond chance on whether a patient's {0} is {1} or more. 1 is perfect.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement(Measure):
+    """`stated` has the reference of each case's patient by its image, if the biomarker has a column."""
+
+    name: str
+    question: Question
+    stated: Mapping[str, float]
+
+    @property
+    def biomarker(self) -> Biomarker:
+        return self.question.biomarkers[self.name]
+
+    @property
+    def title(self) -> str:
+        return self.biomarker.title or self.name
+
+    @property
+    def unit(self) -> str:
+        return "per mm²" if self.biomarker.density else ""
+
+    @property
+    def definition(self) -> str:
+        own = self.biomarker
+        if own.density:
+            return f"The {self.title} is the number of nuclei per mm² of a patient's cases."
+        share, whole = (" plus ".join(sorted(self.question.members(each))) for each in (own.share, own.of))
+        whole = whole or "all classes"
+        return f"The {self.title} is the area of {share} divided by that of {whole}, over all of a patient's cases."
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        most = math.inf if self.biomarker.density else 1
+        columns = {
+            "error": Column(f"{self.title} error", self.unit, 0, most, "lower"),
+            "bias": Column(f"{self.title} bias", self.unit, -most, most, "zero"),
+            "icc": Column(f"{self.title} ICC", low=-1),
+        }
+        if self.biomarker.cutoff is not None:
+            columns["kappa"] = Column(f"{self.title} kappa", low=-1)
+        return {f"{self.name}_{ending}": column for ending, column in columns.items()}
+
+    def meaning(self, name: str) -> str:
+        return MEANINGS[name.removeprefix(f"{self.name}_")].format(self.title, self.biomarker.cutoff)
+
+    def about(self, name: str, classes: Sequence[str]) -> list[set[str]]:
+        return [self.question.members(each) for each in (self.biomarker.share, self.biomarker.of or classes)]
+
+    def is_told_by(self, name: str, classes: Sequence[str], predicted: Sequence[str]) -> bool:
+        above, _ = self.question.terms(self.name, classes, predicted, np.ones((1, len(classes) + 1)), np.ones(1))
+        return bool(np.isfinite(above).all())
+
+    def values(self, tallies: Tallies, key: Key = "patient") -> tuple[np.ndarray, np.ndarray]:
+        """Each group's reference and prediction, over all its cases. Either is NaN where it is unknown."""
+        names, (true_mm2, said_mm2), (true, said) = tallies.classes.names, tallies.areas, tallies.nuclei
+        counted = np.ones(len(true), bool) if self.biomarker.column else tallies.is_annotated
+        terms = self.question.terms(self.name, names, tallies.predicted, said_mm2, said)
+        above, below = (tallies.sums(each * counted, key) for each in terms)
+        predicted = np.where(below == 0, 0, ratio(above, below))  # leaving out a patient with none would reward that
+        if self.biomarker.column:
+            stated = np.array([self.stated.get(case.image, math.nan) for case in tallies.cases])
+            return ratio(tallies.sums(np.nan_to_num(stated), key), tallies.sums(np.isfinite(stated), key)), predicted
+        terms = self.question.terms(self.name, names, names, true_mm2, true)
+        return ratio(*(tallies.sums(each, key) for each in terms)), predicted
+
+    def terms(self, tallies: Tallies, key: Key) -> np.ndarray | None:
+        """A site's are the sums of its patients'."""
+        if key == "site":
+            sites, places = tallies.groups(key)
+            parts = [self.terms(tallies.where((places == site).tolist()), "patient") for site in range(len(sites))]
+            sums = [each.sum(axis=0) for each in parts if each is not None]
+            return np.array(sums) if sums else None
+        reference, predicted = self.values(tallies, key)
+        if np.isnan(predicted).any():
+            return None
+        is_known, x, y = np.isfinite(reference), np.nan_to_num(reference), predicted
+        is_high, is_called_high = (np.round(each, 12) >= (self.biomarker.cutoff or 0) for each in (x, y))
+        moments = is_known, abs(y - x), x, y, (y + x) ** 2, (y - x) ** 2
+        return np.column_stack([*moments, is_high, is_called_high, is_high == is_called_high]) * is_known[:, None]
+
+    def reduce(self, totals: np.ndarray, tallies: Tallies) -> Values:
+        count = totals[:, 0]
+        error, x, y, sum_squares, difference_squares, high, called_high, agreed = ratio(
+            totals[:, 1:], np.broadcast_to(count[:, None], totals[:, 1:].shape)
+        ).T
+        # The mean squares of a two-way analysis of variance with two raters (Shrout and Fleiss, 1979).
+        between = ratio(count * (sum_squares - (y + x) ** 2), 2 * (count - 1))
+        residual = ratio(count * (difference_squares - (y - x) ** 2), 2 * (count - 1))
+        total = between + residual + (y - x) ** 2 - ratio(2 * residual, count)
+        by_chance = high * called_high + (1 - high) * (1 - called_high)
+        values = {
+            "error": error,
+            "bias": y - x,
+            "icc": ratio(between - residual, np.where(total > NO_SPREAD, total, 0)),
+            "kappa": ratio(agreed - by_chance, np.where(count > 1, 1 - by_chance, 0)),
+        }
+        return {f"{self.name}_{ending}": each for ending, each in values.items()}
+
+    def holds(self, terms: np.ndarray, own: Values, name: str) -> np.ndarray:
+        return terms[:, 0] > 0
+
+    def sizes(self, terms: np.ndarray, own: Values, whole: Values, without: Values, name: str) -> np.ndarray:
+        return terms[:, 0]
+
+    def covers(self, tallies: Tallies) -> np.ndarray:
+        return np.isfinite(self.values(tallies)[0])[tallies.groups("patient")[1]]
