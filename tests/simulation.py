@@ -156,7 +156,7 @@ if __name__ == "__main__":
     with ProcessPoolExecutor() as pool:
         header = "Score | Patients | Seeds | Coverage | Best called worse | Equals told apart | Among far worse"
         line = "{} | {} | {} | {:.1%} to {:.1%} | {:.1%} | {:.1%} | {:.1%}"
-        table(pool, trials, header, line, over_boards, itertools.product(AREAS, (12, 30), (1, 2, 3, 5)))
+        table(pool, trials, header, line, over_boards, itertools.product(AREAS, (12, 30), (1, 2, 3)))
         header = "Score | Entries | The board | With every patient counted | With the pooled variance alone"
         grid = itertools.product(list(AREAS)[:2], [12], (2, 13))
         table(pool, trials, header, "{0} | {2} | {3:.1%} | {4:.1%} | {5:.1%}", without_corrections, grid)

@@ -82,7 +82,7 @@ def source_is_dropped():
             if (source.folder / part).is_dir():
                 (run.folder / part).symlink_to((source.folder / part).absolute())
 
-    return mock.patch.object(Run, "_link", point)
+    return mock.patch.object(Run, "link", point)
 
 
 def library_is_upgraded():

@@ -67,13 +67,13 @@ def test_every_single_model_is_scored_on_the_second_cohort(board):
 
 @PUBLISHED
 def test_a_published_run_is_its_records_alone_and_names_no_path(board):
-    assert {path.suffix for path in board.glob("*/**/*.*")} == {".json"}
+    assert {path.suffix for path in board.glob("*/**/*.*") if "history" not in path.parts} == {".json"}
     assert not any('"/' in path.read_text() for path in board.glob("*/**/record.json"))
 
 
 def test_the_readmes_scores_are_the_published_ones():
     published = {
-        (row["name"], f"{float(row['score']):.3f} [{float(row['score_low']):.2f}, {float(row['score_high']):.2f}]")
+        (row["name"], f"{float(row['score']):.3f} [{float(row['score_low']):.3f}, {float(row['score_high']):.3f}]")
         for board in ("tiger", "tnbc")
         for row in board_of(FOLDER / board)
         if row["score_low"]

@@ -81,7 +81,7 @@ SHOWN = {
     r"board .*--baseline": {"runs/board.csv": "versus_baseline"},
     r"board --by grade": {"runs/subgroups.csv": "grade"},
     r"board .*--export": {"for-paper/methods.md": "histobench", "for-paper/board.tex": r"\\toprule"},
-    r"board .*--columns": {"for-paper/board.md": r"\| hd95\\_um \| ece \|"},
+    r"board .*--columns": {"for-paper/board.md": r"\| HD95 \(µm\) \| Calibration error \|"},
     r"compare ": {"": rf"{SCORE}(.|\n)*95%"},
     r"compare .*--margin": {"": r"0\.02"},
     r"compare .*--by grade": {"": "grade"},

@@ -32,7 +32,7 @@ def train(method, folder, stop_at=None, steps=4, device="cpu"):
     precision, flips = method.start(setup).precision, find("augmentation", "flips").load()()
     checkpoints = Always(folder / "checkpoints", 0, lambda: NOTHING)
     context = FitContext(
-        cohort.task, cohort.classes, device, 0, steps, flips, method, val, 2048, send, checkpoints, None, precision
+        cohort.task, cohort.classes, device, 0, steps, flips, method, val, 2048, send, checkpoints, precision=precision
     )
     method.fit(train, val, context)
     method.save(folder)

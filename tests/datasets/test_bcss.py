@@ -99,7 +99,7 @@ def test_a_download_survives_faults_and_gives_each_region_its_own_pixel_size(ser
         ("A2", "train", 0.2456),
         ("OL", "test", 0.5),
     ]
-    assert dataclasses.replace(read_folder(tmp_path / "cache/bcss"), manifest=None) == cohort
+    assert dataclasses.replace(read_folder(tmp_path / "cache/bcss"), manifest=None, question=cohort.question) == cohort
     assert not server.faults and not list(tmp_path.rglob("*.part"))
     assert_contract("dataset", "bcss", **options)
 

@@ -21,6 +21,7 @@ SATTERTHWAITE = (
     "Satterthwaite (1946). An approximate distribution of estimates of variance components. "
     "Biometrics Bulletin 2, 110–114."
 )
+COCHRAN = "Cochran and Cox (1957). Experimental Designs, 2nd edition. Wiley."
 HANSEN = "Hansen, Lunde and Nason (2011). The model confidence set. Econometrica 79, 453–497."
 HOCHBERG = "Hochberg and Tamhane (1987). Multiple Comparison Procedures. Wiley."
 DUNNETT = (

@@ -147,8 +147,7 @@ def _readers(summaries: Sequence[Summary]) -> Iterator[str]:
         for name, tallies in board.readers.items():
             yield (
                 f"Another reader, {name}, annotated {len(tallies.cases)} of the scored images of {board.cohort}, and "
-                "was "
-                "scored where both readers had annotated."
+                "was scored where both readers had annotated."
             )
 
 
@@ -196,7 +195,9 @@ def _comparisons(summaries: Sequence[Summary], by: str | None, cite: Citations) 
 
 
 def _planned_comparison(entries: Sequence[Entry], cite: Citations) -> str:
-    seeds = " and, for an entry with several seeds, from the variation between them" if _has_seeds(entries) else ""
+    seeds = ""
+    if _has_seeds(entries):
+        seeds = f" and, for an entry with several seeds, from the variation between them{cite(works.COCHRAN)}"
     return (
         "The planned comparison was a two-sided paired t-test of the difference in the score. Its standard error came "
         f"from the jackknife over patients{cite(works.EFRON)}{seeds}. It was not corrected for other comparisons. "

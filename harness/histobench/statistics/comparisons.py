@@ -82,8 +82,16 @@ class Variances:
 
     @property
     def freedom(self) -> np.ndarray:
+        return self.freedom_with(self.by_patients, self.patient_freedom)
+
+    def freedom_with(self, by_patients: np.ndarray, patient_freedom: np.ndarray | float) -> np.ndarray:
+        """Those of Cochran and Cox's t, a mean weighted by the variances. Satterthwaite's trust two seeds too much."""
         one, other = (self.by_seeds[:, None], self.seed_freedom[:, None]), (self.by_seeds, self.seed_freedom)
-        return satterthwaite((self.by_patients, self.patient_freedom), one, other)
+        share = (one[0] + other[0]) / (one[0] + other[0] + by_patients + TINY)
+        for_patients, for_seeds = (
+            scipy.special.stdtrit(each, TAIL) for each in (patient_freedom, satterthwaite(one, other))
+        )
+        return scipy.special.stdtridf(TAIL, for_patients + share * (for_seeds - for_patients))
 
 
 def rank(entries: Sequence[Estimate]) -> Ranking:

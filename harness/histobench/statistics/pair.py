@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 
 from histobench.statistics.comparisons import Variances
-from histobench.statistics.jackknife import MIN_PATIENTS, TAIL, Estimate, satterthwaite
+from histobench.statistics.jackknife import MIN_PATIENTS, TAIL, Estimate
 
 POWER = 0.8
 MAX_PATIENTS = 100_000
@@ -34,8 +34,8 @@ class Pair:
         counts = np.unique(np.geomspace(MIN_PATIENTS, MAX_PATIENTS, 2000).round())
         cautious = found.by_patients[0, 1] * found.patient_freedom / special.chdtri(found.patient_freedom, CAUTION)
         by_patients = cautious * patients / counts
-        by_seeds = zip(found.by_seeds, found.seed_freedom, strict=True)
-        freedom = satterthwaite((by_patients, found.patient_freedom * (counts - 1) / (patients - 1)), *by_seeds)
+        patient_freedom = found.patient_freedom * (counts - 1) / (patients - 1)
+        freedom = found.freedom_with(by_patients[:, None, None], patient_freedom[:, None, None])[:, 0, 1]
         error = np.sqrt(by_patients + found.by_seeds.sum())
         findable = error * (special.stdtrit(freedom, TAIL) + special.stdtrit(freedom, POWER))
         enough = counts[findable < abs(self.difference if difference is None else difference)]

@@ -63,7 +63,7 @@ def test_a_margin_tells_non_inferiority_and_equivalence(three, capsys, pair, exp
     ("arguments", "message"),
     [
         (["compare", "darkness", "darkness", "--out"], "two entries"),
-        (["compare", "darkness", "constant", "--margin=5", "--out"], "such as 0.02"),
+        (["compare", "darkness", "constant", "--margin=5", "--out"], "between 0 and 1"),
         (["board", "--by", "grde"], "Did you mean 'grade'"),
         (["board", "--columns", "scor"], "Did you mean 'score'"),
         (["board", "--baseline", "nobody"], "There is no entry 'nobody'"),
@@ -113,7 +113,7 @@ def test_an_export_has_figures_and_methods_and_the_manifests_values_only_as_tota
     assert call("board", out, "--export", paper) == 0 and "Tall" not in text() and "manifest.csv" not in text()
     assert {path.stem for path in paper.glob("*.pdf")} == {"plot", "forest", "plot-area", "plot-calibration"}
     methods = (paper / "methods.md").read_text()
-    assert "9 images of 9 patients" in methods and "10 steps on 2 images of 2 patients" in methods
+    assert "9 images from 9 patients" in methods and "learned from 2 images from 2 patients" in methods
 
 
 def test_cohorts_stand_in_one_table_with_their_case_mix(tmp_path):

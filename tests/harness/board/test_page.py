@@ -98,7 +98,7 @@ def test_the_board_sorts_and_filters(visit, real):
 
 def test_an_entry_opens_with_its_cases_curves_and_a_command_that_repeats_it(visit, real):
     page = visit(real)
-    assert page.locator(".interval i").count() == page.locator(".plot circle").count() == 2
+    assert page.locator(".interval i").count() == page.locator(".plot [id^=dot]").count() == 2
     assert page.locator(".shifts td.loss").count() == 20
     page.click(".board a:text('darkness')")
     entry = page.locator("details[open]")
@@ -113,11 +113,11 @@ def test_no_label_of_a_crowded_plot_covers_another(visit, tiger):
 
 
 def assert_no_label_covers_another(page):
-    labels = page.locator("#b1 .plot a text")
-    boxes = labels.evaluate_all("all => all.map(each => each.getBBox()).map(b => [b.x, b.y, b.width])")
-    assert labels.last.text_content() == "1" and len(boxes) > 10
-    for (x, y, width), (other_x, other_y, other_width) in itertools.combinations([box for box in boxes if box[2]], 2):
-        assert abs(y - other_y) >= 13 or x + width <= other_x or other_x + other_width <= x
+    labels = page.locator("#b1 .plot [id=rank] text")
+    boxes = [each.bounding_box() for each in labels.all()]
+    assert labels.first.text_content() == "1" and len(boxes) > 10 and min(box["height"] for box in boxes) > 9
+    for one, other in itertools.combinations(sorted(boxes, key=lambda box: box["x"]), 2):
+        assert abs(one["y"] - other["y"]) >= 0.8 * one["height"] or one["x"] + one["width"] <= other["x"]
 
 
 def test_a_narrow_window_shows_the_scores_and_does_not_scroll_sideways(visit, real, hostile):
@@ -255,7 +255,9 @@ def test_reading_a_tools_files_is_no_speed(visit, data, tmp_path):
     assert not visit(tmp_path / "runs").locator(".plot").count()
     run_on(data, "method=constant")
     theirs, ours = ([row[key] for key in ("s_per_mm2", "pareto")] for row in board_of(tmp_path / "runs"))
-    assert theirs == ["", ""] and all(ours) and visit(tmp_path / "runs").locator(".plot circle").count() == 1
+    assert theirs == ["", ""] and all(ours) and not visit(tmp_path / "runs").locator(".plot").count()
+    run_on(data, "method=darkness", "augment=none", "budget.steps=1")
+    assert visit(tmp_path / "runs").locator(".plot [id^=dot]").count() == 2
 
 
 def test_the_page_tells_of_a_damaged_run(real, tmp_path):
@@ -314,7 +316,7 @@ def test_an_export_is_anonymous_rebuilds_its_own_tables_and_overwrites_no_run(re
     before = {path: path.read_bytes() for path in real.glob("*/record.json")}
     assert histobench("board", real, "--export", tmp_path).returncode == 0
     files = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
-    assert {path.suffix for path in files} == {"", ".json", ".csv", ".md", ".tex", ".html", ".png", ".pdf"}
+    assert {path.suffix for path in files} == {"", ".json", ".txt", ".csv", ".md", ".tex", ".html", ".png", ".pdf"}
     assert not any(word.encode() in content for word in PRIVATE for content in files.values())
     assert [row | {"reason": ""} for row in board_of(tmp_path)] == [row | {"reason": ""} for row in board_of(real)]
     write_results(tmp_path)
@@ -324,7 +326,8 @@ def test_an_export_is_anonymous_rebuilds_its_own_tables_and_overwrites_no_run(re
 
 
 def test_names_stay_text_in_the_plot(hostile):
-    store(hostile, "$a_1$", [case(each, 9, 9, 9) for each in NAMES], dataset=NAMES[0])
+    cases = [case(each, 9, 9, 9) for each in NAMES]
+    store(hostile, "$a_1$", cases, dataset=NAMES[0], classes=NAMES[1:3], target=NAMES[1])
     export_results(hostile, hostile / "export")
     text = subprocess.check_output([program("pdftotext"), hostile / "export/plot.pdf", "-"], text=True)
     assert all(name in text for name in [*NAMES[:4], "$a_1$"])

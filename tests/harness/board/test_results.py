@@ -29,8 +29,9 @@ def test_scores_are_pooled_and_the_patient_mean_leaves_out_those_without_the_tar
 
 def test_more_cases_of_the_same_patients_do_not_narrow_the_interval(tmp_path):
     for method, copies in ("once", 1), ("often", 10):
-        store(tmp_path, method, [case(f"{p}-{c}", 10 + 5 * p, 9, 3, f"p{p}") for p in range(8) for c in range(copies)])
-    once, often = rows_of(tmp_path)
+        cases = [case(f"{p}-{c}", 10 + 5 * p, 9, 3, f"p{p}") for p in range(8) for c in range(copies)]
+        store(tmp_path, method, cases, data=method, dataset=method)
+    often, once = rows_of(tmp_path)
     assert (once["score_low"], once["score_high"]) == (often["score_low"], often["score_high"]) != ("", "")
 
 

@@ -25,8 +25,10 @@ def test_intervals_cover_the_truth_and_the_best_and_its_equals_are_seldom_called
 
 
 def test_each_addition_to_tukeys_test_is_needed():
-    ours, with_every_patient, pooled = without_corrections(500, "Dice, very unequal areas", 12, 13)
-    assert ours <= 0.06 and min(with_every_patient, pooled) > 0.07
+    ours, with_every_patient, _ = without_corrections(1000, "Dice, very unequal areas", 12, 2)
+    assert ours <= 0.06 and with_every_patient > 0.09
+    ours, _, pooled = without_corrections(300, "Dice, very unequal areas", 12, 13)
+    assert ours <= 0.06 and pooled > 0.09
 
 
 def test_a_clear_leader_beats_most_of_twelve_others():

@@ -8,7 +8,7 @@ import in_process
 from histobench import read_board
 from histobench.execution import sweep
 from histobench.store import runs_in
-from scenes import ROOT, board_of, edit, environment, histobench, install, load, run_on, save
+from scenes import ROOT, board_of, call, edit, environment, histobench, install, load, run_on, save
 
 DARKNESS = "method=darkness", "augment=none", "budget=smoke"
 POINTS = "[histobench.methods]\nlevel = level:Level\n[histobench.metrics]\nshare = share:Share"
@@ -112,7 +112,8 @@ def test_comments_train_nothing_an_edit_replaces_the_entry_and_undoing_it_brings
     (first,) = board_of(tmp_path / "runs")
     edit(site / "level_value.py", "1", "3")
     assert (
-        f"level scored {float(first['score']):.3f} on " in (said := run().stdout) and "code of 'level' changed" in said
+        f"level scored {float(first['score']):.3f} in tumour Dice on " in (said := run().stdout)
+        and "code of 'level' changed" in said
     )
     current, replaced = board_of(tmp_path / "runs")
     assert (current["rank"], replaced["rank"], replaced["status"], replaced["run"]) == (
@@ -210,11 +211,11 @@ def test_corrected_labels_replace_a_row_and_unrank_what_was_not_scored_again(dat
     assert "so they are not ranked: constant" in said and said.count("pooled over") == 1
     assert "so they are not ranked: constant" in (tmp_path / "runs/index.html").read_text()
     assert read_board(tmp_path / "runs").method.tolist() == ["darkness"]
-    assert [(row["method"], row["status"]) for row in board_of(tmp_path / "runs")] == [
+    assert sorted((row["method"], row["status"]) for row in board_of(tmp_path / "runs")) == [
+        ("constant", "outdated"),
         ("darkness", "complete"),
         ("darkness", "replaced"),
         ("darkness", "replaced"),
-        ("constant", "outdated"),
     ]
 
 
@@ -295,7 +296,11 @@ def test_another_target_replaces_nothing(data, tmp_path):
     run_on(data, *DARKNESS)
     edit(data / "dataset.yaml", "target: tumour", "target: stroma")
     run_on(data, *DARKNESS)
-    assert [row["rank"] for row in board_of(tmp_path / "runs")] == ["1", "1"]
+    for_stroma, for_tumour = board_of(tmp_path / "runs")
+    assert (for_stroma["rank"], for_tumour["rank"], for_tumour["status"]) == ("1", "", "complete")
+    edit(data / "dataset.yaml", "target: stroma", "target: tumour")
+    assert call("board", tmp_path / "runs") == 0
+    assert [row["run"] for row in board_of(tmp_path / "runs") if row["rank"]] == [for_tumour["run"]]
 
 
 def test_dropping_an_entry_tells_that_its_predecessor_is_back(data, tmp_path):

@@ -102,6 +102,7 @@ class MadeUp:
     identity = command = staticmethod(lambda settings: "")
     method = staticmethod(lambda settings: SimpleNamespace(lr=0.1))
     steps = enter = staticmethod(lambda *_: 10)
+    merit = staticmethod(float)
 
     def __init__(self, folder):
         self.folder = folder
@@ -190,7 +191,7 @@ def test_the_stages_study_trains_a_model_without_each_stage_that_is_in_use():
         asked.append(settings)
         return [Result(settings, score=0.9 - 0.01 * len(asked))]
 
-    lab = SimpleNamespace(method=lambda _: Blob(), run=run, val_cases=lambda: [case])
+    lab = SimpleNamespace(method=lambda _: Blob(), run=run, val_cases=lambda: [case], merit=float)
     rows = StagesOff().run(lab).tables["Stages"]
     assert [row["without"] for row in rows] == [stage for stage in WITHOUT if stage != "local threshold"]
     for index, (row, settings) in enumerate(zip(rows, asked, strict=True)):
