@@ -22,6 +22,7 @@ from scenes import (
     board_of,
     edit,
     environment,
+    feature,
     histobench,
     install,
     load,
@@ -29,6 +30,7 @@ from scenes import (
     square,
     viewing,
     write_dataset,
+    write_json,
     write_pyramid,
 )
 
@@ -36,7 +38,7 @@ COMMAND = re.compile(r"^    ((?:histobench|mkdir|cp|pip install -e) .*?)(?: +#.*
 FAMILIES = "vit", "probe", "unet", "tile_cnn", "blob"
 TOY = """
 @dataclass
-class Toy{number}(Darkness):
+class Toy{number}({base}):
     steps = {{"smoke": 3, "cpu": 3, "paper": 3}}
     rate: float = 0.{number}5
     lr: float = 0.01
@@ -71,7 +73,7 @@ SCORE = r"0\.\d{3}"
 SHOWN = {
     r"init ": {"my-slides/manifest.csv": r"images/7.png,masks/7.png,p7", "my-slides/dataset.yaml": "Tumor"},
     r"check ": {"": "toy|my-slides", "runs/check/index.html": "overlays/"},
-    r"run (?!.*slurm)": {"": rf"pooled over the .* cases of \d+ patient(.|\n)*{SCORE}"},
+    r"run (?!.*slurm)": {"": rf"(pooled over|on) the .* cases of \d+ patient(.|\n)*{SCORE}"},
     r"run .*slurm_gpu": {"submitted": r"--gpus-per-node=1(.|\n)*--partition=gpu"},
     r"run .*metrics=paper": {"runs/board.csv": "hd95_um"},
     r"run .*other-hospital": {"": "The ranks in each cohort"},
@@ -82,8 +84,13 @@ SHOWN = {
     r"board --by grade": {"runs/subgroups.csv": "grade"},
     r"board .*--export": {"for-paper/methods.md": "histobench", "for-paper/board.tex": r"\\toprule"},
     r"board .*--columns": {"for-paper/board.md": r"\| HD95 \(µm\) \| Calibration error \|"},
+    r"board .*tsr_error": {"": r"ratio error, on the test cases(.|\n)*against the manifest's TSR, in 5 test patients"},
+    r"board .*tsr_error --export": {"for-paper/biomarkers.csv": r"probe,tsr,.*,0\.650000,0\.\d"},
+    r"run .*from_run=runs score=": {"runs/board.csv": "score=tsr_error"},
+    r"predict .*--within": {"maps/summary.csv": r"within_tissue_mm2.*,tsr"},
+    r"compare .* second": {"": "second"},
     r"compare ": {"": rf"{SCORE}(.|\n)*95%"},
-    r"compare .*--margin": {"": r"0\.02"},
+    r"compare .*--margin": {"": r"within 0\.0[25]"},
     r"compare .*--by grade": {"": "grade"},
     r"runs list": {"": rf"Our baseline +phantom, test +0 +{SCORE} +complete"},
     r"runs rename": {"runs/board.csv": ",baseline,"},
@@ -110,9 +117,12 @@ def stand_ins(tmp_path_factory):
         rgb = load(image)
         rgb[np.ix_(np.arange(48) % 16 > 8, np.arange(64) % 16 > 8)] //= 2
         save(image, rgb)
-    (folder / "cases.csv").write_text("file,patient\n" + "".join(f"{index}.png,p{index}\n" for index in range(8)))
+    (folder / "cases.csv").write_text("file,patient,TSR\n" + "".join(f"{n}.png,p{n},{80 - 5 * n}\n" for n in range(8)))
     lines = (data / "manifest.csv").read_text().splitlines()
-    (data / "manifest.csv").write_text("".join(f"{line},{n % 2 if n else 'grade'}\n" for n, line in enumerate(lines)))
+    more = ["grade,TSR", *(f"{(n + 1) % 2},{80 - 5 * n}" for n in range(8))]
+    (data / "manifest.csv").write_text("".join(f"{line},{own}\n" for line, own in zip(lines, more, strict=True)))
+    (folder / "beds").mkdir()
+    write_json(folder / "beds/a.geojson", [feature("Tumour bed", square(4, 4, 30))])
     shutil.copytree(data / "masks", folder / "their-output")
     edit(write_dataset(folder / "other-hospital", ["test"] * 2, seed=1) / "manifest.csv", "png,p", "png,other")
     edit(folder / "other-hospital/dataset.yaml", "toy", "other")
@@ -124,7 +134,9 @@ def stand_ins(tmp_path_factory):
     for name, script in {"srun": "", "sbatch": 'cat "$@" > submitted; echo No such partition >&2; exit 1'}.items():
         (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (folder / "bin" / name).chmod(0o755)
-    toys = "".join(TOY.format(number=number) for number in range(len(FAMILIES)))
+    toys = "".join(
+        TOY.format(number=number, base="Shades" if number < 2 else "Darkness") for number in range(len(FAMILIES))
+    )
     points = "".join(f"\ntoy_{name} = families:Toy{number}" for number, name in enumerate(FAMILIES))
     install(folder / "site", "families", f"[histobench.methods]{points}", families=f"from toys import *\n{toys}")
     return folder
@@ -163,6 +175,8 @@ def test_a_pages_commands_do_what_it_says(page, stand_ins, tmp_path, monkeypatch
         for line in COMMAND.findall((ROOT / page).read_text()):
             if line.startswith("histobench"):
                 check(line, stand_ins, env)
+                if page == "docs/biomarkers.md":
+                    follow_the_guide(line, (ROOT / page).read_text())
             elif line.startswith(("mkdir", "cp")):
                 subprocess.run(shlex.split(line), check=True)
             else:
@@ -193,6 +207,17 @@ def check(line, stand_ins, env):
         seeds = str(len(re.search(r"seed=(\S+)|$", line)[0].split(",")))
         rows = {(row["method"], row["seeds"]) for row in board_of(Path("runs")) if row["status"] == "complete"}
         assert rows >= {(method, seeds) for method in methods[1].split(",")}, line
+
+
+def follow_the_guide(line, text):
+    """What its reader types into files, after this command."""
+    if line.startswith("histobench init"):
+        with Path("my-slides/dataset.yaml").open("a") as file:
+            file.write(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
+    if line.startswith("histobench predict"):
+        header, *lines = Path("my-slides/manifest.csv").read_text().splitlines()
+        lines = [f"{line},masks/{min(7, n + 1)}.png" for n, line in enumerate(lines)]
+        Path("my-slides/manifest.csv").write_text("\n".join([f"{header},annotation_second", *lines]))
 
 
 def made_small(line):

@@ -7,15 +7,16 @@ import time
 import numpy as np
 
 from released import release_in
-from scenes import board_of, command, environment, run_on, write_dataset
+from scenes import ROOT, board_of, command, environment, run_on, write_dataset
 
 PATIENTS, ENTRIES, SEEDS = 1000, 25, 3
+TIGER_CLASSES = "tumour", "stroma", "inflamed", "necrosis", "other"
 
 
-def timed_board(out, *paths):
+def timed_board(out, *paths, options=()):
     """The seconds and the peak in MB of the whole command."""
     began = time.perf_counter()
-    process = subprocess.Popen(command("board", out), env=environment(*paths), stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command("board", out, *options), env=environment(*paths), stdout=subprocess.DEVNULL)
     _, code, usage = os.wait4(process.pid, 0)
     assert code == 0
     return np.array([time.perf_counter() - began, usage.ru_maxrss / 1024])
@@ -45,3 +46,12 @@ def test_a_board_of_75_runs_on_1000_patients(benchmark, note, tmp_path):
         + "Migrating them first takes {:.1f} s and {:.0f} MB".format(*first)
     )
     assert [row["score"] for row in board_of(out)] == scores and (earlier / ours >= [4, 2]).all()
+
+
+def test_ten_columns_as_the_score(benchmark, note, tmp_path):
+    out = shutil.copytree(ROOT / "leaderboards/tiger", tmp_path / "tiger")
+    ten = ",".join(f"{metric}_{name}" for metric in ("dice", "iou") for name in TIGER_CLASSES)
+    one = min(timed_board(out)[0] for _ in range(2))
+    ours = benchmark.pedantic(timed_board, (out,), {"options": ["--score", ten]}, rounds=1)[0]
+    note(f"The TIGER board takes {one:.1f} s, and {ours:.1f} s by the mean of ten columns")
+    assert board_of(out)[0]["score_of"] == ten and ours < 2 * one

@@ -47,6 +47,22 @@ class Darkness(Method):
 
 
 @dataclass
+class Shades(Darkness):
+    """Scores the first two classes. It calls too much the first, and no threshold of its own mends that."""
+
+    target_only = False
+    tasks = ("regions",)
+
+    def predict(self, block):
+        dark = 1 / (1 + np.exp((block.rgb.mean(axis=2) - self.level - self.shift - 20) / 20))
+        return np.dstack([dark, 1 - dark, *[0 * dark] * (self.count - 2)])
+
+    def start(self, setup):
+        self.count = len(setup.classes.names)
+        return super().start(setup)
+
+
+@dataclass
 class Faulty(Darkness):
     fault: str = "none"
 

@@ -15,7 +15,7 @@ BLAND = (
     "Bland and Altman (1986). Statistical methods for assessing agreement between two methods of clinical "
     "measurement. Lancet 327, 307–310."
 )
-EFRON = "Efron and Tibshirani (1993). An Introduction to the Bootstrap, chapter 11: The jackknife. Chapman & Hall."
+EFRON = "Efron and Tibshirani (1993). An Introduction to the Bootstrap, chapter 11: The jackknife. Chapman and Hall."
 KISH = "Kish (1965). Survey Sampling. Wiley."
 SATTERTHWAITE = (
     "Satterthwaite (1946). An approximate distribution of estimates of variance components. "

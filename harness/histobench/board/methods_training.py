@@ -29,9 +29,9 @@ def training_paragraphs(entries: Sequence[Entry], cite: Citations) -> list[str]:
     models = [model for entry in entries for model in (entry.model, *entry.model.members)]
     if any(model.recipe.method.options.get("pretrained") and not model.trained_elsewhere for model in models):
         kinds.append("The records do not say which images the published weights were pretrained on.")
-    training = _sentences({entry: list(_training(entry)) for entry in trained}, trained)
+    training = _sentences({entry: [_cases(entry)] for entry in trained}, trained, tells_apart=False)
     if trained:
-        training.insert(len({_cases(entry) for entry in trained}), _steps(trained))
+        training += [_steps(trained), *_sentences({entry: list(_training(entry)) for entry in trained}, trained)]
     choosing = _sentences({entry: list(_choosing(entry)) for entry in entries}, trained)
     return [" ".join(each) for each in (kinds, training, choosing)]
 
@@ -46,10 +46,11 @@ def settings_table(entries: Sequence[Entry]) -> Table:
         for entry in entries
         for recipe in [entry.model.recipe]
     ]
+    rows = [row for index, row in enumerate(rows) if row not in rows[:index]]
     return Table("Appendix: the settings that were given", ["Entry", "Method", "Augmentation"], rows, labels=3)
 
 
-def _sentences(facts: Mapping[Entry, Sequence[str]], trained: Sequence[Entry]) -> list[str]:
+def _sentences(facts: Mapping[Entry, Sequence[str]], trained: Sequence[Entry], tells_apart: bool = True) -> list[str]:
     """One for each fact, with all the entries of which it holds as its subject. Facts of one kind stay together."""
     holding, places = defaultdict(list), dict[str, int]()
     for entry, own in facts.items():
@@ -58,11 +59,23 @@ def _sentences(facts: Mapping[Entry, Sequence[str]], trained: Sequence[Entry]) -
             places.setdefault(fact, place)
 
     def subject(entries: Sequence[Entry]) -> str:
-        if len(entries) == 1:
-            return f"The entry {entries[0].name}"
-        return "Each trained model" if entries == trained else f"Each of {listed([entry.name for entry in entries])}"
+        names = _names(entries, list(facts) if tells_apart else entries)
+        if len(names) == 1:
+            return f"The entry {names[0]}"
+        return "Each trained model" if entries == trained else f"Each of {listed(names)}"
 
     return [f"{subject(holding[fact])} {fact}." for fact in sorted(holding, key=places.__getitem__)]
+
+
+def _names(entries: Sequence[Entry], among: Sequence[Entry]) -> list[str]:
+    """One name can stand on several boards. Where only some of those are meant, it says which."""
+    others = {each.name for each in among if each not in entries}
+
+    def name(entry: Entry) -> str:
+        how = "cross-validated" if entry.model.pooled else "trained"
+        return f"{entry.name} (as {how} on {entry.seeds[0].trained_on})" if entry.name in others else entry.name
+
+    return list(dict.fromkeys(map(name, entries)))
 
 
 def _kind(entry: Entry, cite: Citations) -> str:
@@ -92,7 +105,6 @@ def _definition(method: Choice) -> tuple[str, Sequence[str]]:
 
 def _training(entry: Entry) -> Iterator[str]:
     recipe, seeds = entry.model.recipe, [str(seed.model.seed) for seed in entry.seeds]
-    yield _cases(entry)
     yield "had no augmentation" if recipe.augment.name == "none" else f"had the augmentation {recipe.augment.name}"
     yield f"was trained once with each of the seeds {listed(seeds)}" if seeds[1:] else "was trained once"
     costs = [seed.model.fit.cost for seed in entry.seeds if seed.model.fit]
@@ -104,9 +116,7 @@ def _steps(trained: Sequence[Entry]) -> str:
     alike.sort(key=lambda own: own[0].model.recipe.steps)
     counts = [f"{own[0].model.recipe.steps:,} steps" for own in alike]
     if len(alike) > 1:
-        counts = [
-            f"{count} for {listed([entry.name for entry in own])}" for count, own in zip(counts, alike, strict=True)
-        ]
+        counts = [f"{count} for {listed(_names(own, trained))}" for count, own in zip(counts, alike, strict=True)]
     return f"Training took up to {'; '.join(counts)}."
 
 

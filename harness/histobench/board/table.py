@@ -49,7 +49,7 @@ class Table:
 
 
 def number(value: float | None, decimals: int = 3) -> str:
-    return "" if value is None else f"{value:.{decimals}f}"
+    return "" if value is None else f"{value:z.{decimals}f}"
 
 
 def decimals_for(values: Iterable[float | None]) -> int:

@@ -12,7 +12,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from histobench.cohort.cases import Case, Split
+from histobench.cohort.pairing import NO_IMAGES
 from histobench.errors import UserError, suggestion
+from histobench.labels.opening import RASTERS
 from histobench.spreadsheets import as_csv
 
 MAX_BYTES = 2**26
@@ -39,13 +41,13 @@ def read_manifest(path: Path, may_lack_annotation: bool = False) -> tuple[tuple[
     """The cases, and what is wrong with any row that is not among them."""
     header, rows = _read(path)
     _check_header(path, header, rows)
-    cases, problems = [], []
+    cases, problems, readers = [], [], _reader_columns(header, rows)
     for line, cells in rows:
         try:
             if any(cells[len(header) :]):
                 raise UserError("it has more cells than the header. Put quotes around a value that holds a comma.")
             row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-            cases.append(_case(path.parent, row, may_lack_annotation))
+            cases.append(_case(path.parent, row, readers, may_lack_annotation))
         except UserError as error:
             problems.append(f"{path}, line {line}: {error}")
     if not rows:
@@ -90,8 +92,18 @@ def read_own_columns(path: Path) -> dict[str, dict[str, str]]:
     """As `read_column`, for each column that the user has added."""
     header, rows = _read(path)
     own = [title for title in header if title and title not in REQUIRED + OPTIONAL and header.count(title) == 1]
-    own = [title for title in own if not title.startswith(READER)]
+    own = [title for title in own if title not in _reader_columns(header, rows)]
     return {title: _column(header, rows, title) for title in own}
+
+
+def _reader_columns(header: list[str], rows: Rows) -> list[str]:
+    """They name files, which a column such as `annotation_date` does not."""
+    endings, titles = RASTERS + NO_IMAGES, [title for title in header if title.startswith(READER)]
+    return [
+        title
+        for title in titles
+        if any(cell.lower().endswith(endings) for cell in _column(header, rows, title).values())
+    ]
 
 
 def _column(header: list[str], rows: Rows, title: str) -> dict[str, str]:
@@ -133,7 +145,7 @@ def _table(path: Path, text: str) -> tuple[list[str], Rows]:
 
 def _check_header(path: Path, header: list[str], rows: Rows) -> None:
     """Other columns are the user's own, but a split or a pixel size under another name must not pass for one."""
-    for column in (*REQUIRED, *OPTIONAL, *(title for title in header if title.startswith(READER))):
+    for column in (*REQUIRED, *OPTIONAL, *_reader_columns(header, rows)):
         if header.count(column) > 1:
             raise UserError(f"{path} has two columns named '{column}'.")
     for index, column in enumerate(header):
@@ -144,13 +156,13 @@ def _check_header(path: Path, header: list[str], rows: Rows) -> None:
             raise UserError(f"{path} has a column '{column}' but none named '{meant}'. Rename it.")
 
 
-def _case(root: Path, row: dict[str, str], may_lack_annotation: bool) -> Case:
+def _case(root: Path, row: dict[str, str], reader_columns: Sequence[str], may_lack_annotation: bool) -> Case:
     for column in "image", "patient":
         if not row[column]:
             raise UserError(f"'{column}' is empty.")
     if not (row["annotation"] or may_lack_annotation):
         raise UserError("'annotation' is empty. Only where a biomarker has a `column` may a case have none.")
-    readers = {title: cell.replace("\\", "/") for title, cell in row.items() if title.startswith(READER) and cell}
+    readers = {title: row[title].replace("\\", "/") for title in reader_columns if row[title]}
     if ROUNDED.fullmatch(row["patient"]):
         raise UserError(f"a spreadsheet has rounded the patient to {row['patient']}. Format that column as text.")
     split = row.get("split", "").casefold()

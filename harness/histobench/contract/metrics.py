@@ -2,10 +2,11 @@
 
 import dataclasses
 import numbers
+from typing import Any
 
 import numpy as np
 
-from histobench.api import IGNORE, CaseMetric, Classes, Comparison, NucleusMetric, Overlaps
+from histobench.api import IGNORE, CaseMetric, Classes, Column, Comparison, NucleusMetric, Overlaps
 from histobench.contract.subject import Subject, require
 from histobench.labels.nuclei import components
 
@@ -21,6 +22,18 @@ def counts_and_reduces(subject: Subject) -> None:
         and all(isinstance(name, str) and isinstance(value, numbers.Real) for name, value in values.items()),
         f"`reduce` returned {values!r}. Return a dict from column names to floats.",
     )
+
+
+def keeps_to_its_columns(subject: Subject) -> None:
+    """Each column that it declares is one that `reduce` returns, within the declared range."""
+    values = _reduce(subject, _count(subject, *_labels(60, 80)))
+    for name, column in subject.new().describe(CLASSES).items():
+        require(isinstance(column, Column), f"The column '{name}' must be described by a histobench.api.Column.")
+        require(name in values, f"It declares the column '{name}', but `reduce` returned {', '.join(values)}.")
+        require(
+            not (values[name] < column.low or values[name] > column.high),
+            f"The column '{name}' was {values[name]:g}. Give its Column a `low` and a `high` that hold every value.",
+        )
 
 
 def handles_odd_and_tiny_sizes(subject: Subject) -> None:
@@ -58,6 +71,7 @@ def leaves_out_ignored_pixels(subject: Subject) -> None:
 
 CHECKS = [
     counts_and_reduces,
+    keeps_to_its_columns,
     handles_odd_and_tiny_sizes,
     handles_blank_glass,
     adds_up_over_blocks,
@@ -85,7 +99,7 @@ def _count(subject: Subject, truth: np.ndarray, predicted: np.ndarray, side_px: 
     return count
 
 
-def _reduce(subject: Subject, total: np.ndarray) -> object:
+def _reduce(subject: Subject, total: np.ndarray) -> Any:
     with np.errstate(invalid="ignore", divide="ignore"):
         subject.new().reduce(total, CLASSES, (CLASSES.target,))
         return subject.new().reduce(total, CLASSES, CLASSES.names)

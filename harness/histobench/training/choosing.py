@@ -22,7 +22,7 @@ from histobench.training.judging import Judge
 SAMPLED_PIXELS = 2**21
 """Of all val cases together. Each rule is tried on a regular sample of about so many."""
 STEPS = sorted(range(-16, 17), key=abs)
-"""A weight is a power of √2 and its root, from 1/16 to 16. The smallest change comes first, and so wins a tie."""
+"""A weight runs from 1/16 to 16. The smallest change comes first, and so wins a tie."""
 STEPS_TO_DOUBLE, PASSES = 4, 4
 THRESHOLDS = sorted(np.arange(1, 100).tolist(), key=lambda hundredths: abs(hundredths - 50))
 
@@ -56,47 +56,53 @@ class Sample:
 
 def choose(judge: Judge) -> Decision:
     """The method's own rule stays, unless another does better."""
-    if TASKS[judge.plan.setup.task].finds_nuclei:
-        return _for_nuclei(judge)
-    samples, method, names = _samples(judge), judge.method, judge.goal.question.score
+    decision, value = _for_nuclei(judge) if TASKS[judge.plan.setup.task].finds_nuclei else _for_regions(judge)
+    if math.isnan(value):
+        raise UserError(f"The {judge.score.title} is undefined on val, so nothing can be chosen for it.")
+    return decision
+
+
+def checkpoint_score(judge: Judge) -> float:
+    """With the rule that would be chosen for it. For nuclei, each other rule would take another prediction of val."""
+    return judge.as_it_stands() if TASKS[judge.plan.setup.task].finds_nuclei else _for_regions(judge)[1]
+
+
+def _for_regions(judge: Judge) -> tuple[Decision, float]:
+    samples, names = _samples(judge), judge.goal.question.score
 
     @cache
-    def merit(threshold: float | None, weights: tuple[float, ...] | None) -> float:
-        judge.send(Progressed("choosing for the score", 0, 0))
+    def value(threshold: float | None, weights: tuple[float, ...] | None) -> float:
         predictions = (_decided(judge, sample, threshold, weights) for sample in samples)
-        return judge.merit(judge.value([sample.case for sample in samples], predictions))
+        return judge.value([sample.case for sample in samples], predictions)
 
-    own = merit(method.threshold, None)
+    judge.send(Progressed("choosing for the score", 0, 1))
     if len(judge.predicted) == 1:
-        threshold = max(THRESHOLDS, key=lambda hundredths: merit(hundredths / 100, None)) / 100
-        best, decision = merit(threshold, None), Decision(score=names, threshold=threshold)
+        threshold = max(THRESHOLDS, key=lambda hundredths: judge.merit(value(hundredths / 100, None))) / 100
+        best = Decision(score=names, threshold=threshold), value(threshold, None)
     else:
-        weights = _best_weights(_tied(judge), lambda weights: merit(None, weights))
-        best, decision = merit(None, weights), Decision(score=names, class_weights=list(weights))
-    _check_defined(judge, max(best, own))
-    return decision if best > own else Decision(score=names)
+        weights = _best_weights(_tied(judge), lambda weights: judge.merit(value(None, weights)))
+        best = Decision(score=names, class_weights=list(weights)), value(None, weights)
+    own = Decision(score=names), value(judge.method.threshold, None)
+    return max(own, best, key=lambda each: judge.merit(each[1]))
 
 
-def _for_nuclei(judge: Judge) -> Decision:
+def _for_nuclei(judge: Judge) -> tuple[Decision, float]:
     """Val is predicted again under each threshold: every tenth, and then the two beside the best."""
     method, own = judge.method, judge.method.threshold
 
     @cache
-    def merit(threshold: float | None) -> float:
+    def value(threshold: float | None) -> float:
         method.threshold = threshold
-        return judge.merit(judge.as_it_stands())
+        return judge.as_it_stands()
+
+    def merit(threshold: float | None) -> float:
+        return judge.merit(value(threshold))
 
     best = max([own, *(each / 100 for each in THRESHOLDS if each % 10 == 0)], key=merit)
     if best != own and best is not None:
         best = max([best, round(best - 0.05, 2), round(best + 0.05, 2)], key=merit)
-    _check_defined(judge, merit(best))
     method.threshold = own
-    return Decision(score=judge.goal.question.score, threshold=None if best == own else best)
-
-
-def _check_defined(judge: Judge, merit: float) -> None:
-    if math.isinf(merit):
-        raise UserError(f"The {judge.score.title} is undefined on val, so nothing can be chosen for it.")
+    return Decision(score=judge.goal.question.score, threshold=None if best == own else best), value(best)
 
 
 def _tied(judge: Judge) -> list[list[int]]:

@@ -24,6 +24,7 @@ from histobench.tasks.nuclei import overlaps_of
 from histobench.tasks.rules import comparisons
 from histobench.training import thresholds
 from histobench.training.checkpoints import Checkpoints, Curves
+from histobench.training.choosing import checkpoint_score
 from histobench.training.features import FeatureCache
 from histobench.training.judging import Judge
 
@@ -95,7 +96,7 @@ class FitContext(Context):
 
     def score(self, step: int) -> float:
         if self.judge:
-            self.report(step, val_score=(value := self.judge.as_it_stands()))
+            self.report(step, val_score=(value := checkpoint_score(self.judge)))
             return max(self.judge.merit(value), -sys.float_info.max)
         tallies = [counting.tally(case, prediction, {}) for case, prediction in self._on_val()]
         self.report(step, val_score=(score := float(np.nan_to_num(pooled(tallies)))))

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import pytest
 
-from histobench.statistics import MIN_PATIENTS, RESAMPLES
+from histobench.statistics import MIN_PATIENTS
+from histobench.store import Run
 from onnx_files import network
 from scenes import SPLITS, board_of, edit, environment, histobench, install, records_of, run_on, table_of, write_dataset
 
@@ -36,8 +37,15 @@ class Facts:
     data: object
 
     def of(self, name):
-        (method,) = {row["method"] for row in self.rows if row["name"] == name}
-        return Facts([each for each in self.records if each.model.recipe.method.name == method], self.rows, self.data)
+        (run,) = {row["run"] for row in self.rows if row["name"] == name}
+        family = Run(self.data.parent / "paper" / run).read().model.family
+        return Facts([each for each in self.records if each.model.family == family], self.rows, self.data)
+
+    def named(self, subject):
+        """The entries that a sentence is about."""
+        if subject == "Each trained model":
+            return [self.of(row["name"]) for row in self.rows if row["steps"] != "0"]
+        return list(map(self.of, names_in(re.sub("^(The entry|Each of) ", "", subject))))
 
     @cached_property
     def scored(self):
@@ -75,36 +83,73 @@ class Facts:
         return self.split["name"] != "patches"
 
 
+def names_in(text):
+    return re.split(", | and ", text)
+
+
 def counts(text, cases):
-    images, patients, sites = re.fullmatch(r"(\d+) images? of (\d+) patients? \(sites? (.*)\)", text).groups()
+    images, patients, sites = re.fullmatch(r"(\d+) images? from (\d+) patients? \(sites? (.*)\)", text).groups()
     stated = int(images), int(patients), set(sites.split(", "))
     return stated == (len(cases), len({case.patient for case in cases}), {case.site for case in cases})
-
-
-def has_options(text, choice):
-    stated = dict(re.findall(r"(\w+)=([\d.]+)\b", text or ""))
-    return all(float(value) == choice.options[name] for name, value in stated.items() if name in choice.options)
 
 
 def is_machine(facts, name, cores, details):
     cost = facts.model.fit.cost
     framework = "torch" if facts.model.recipe.method.name == "torched" else "numpy"
-    return (name, int(cores)) == (cost.hardware.name, cost.hardware.cores) and details.split()[0] == framework
+    return (name, int(cores)) == (cost.hardware.name, cost.hardware.cores) and (details or "numpy").startswith(
+        framework
+    )
 
 
 def is_chosen(facts, what):
-    expected = {"torched": "checkpoint and threshold", "onnx": "threshold", "ensemble": "threshold"}
-    return what == expected[facts.model.recipe.method.name] and facts.model.fit.threshold and facts.model.val
+    expected = {"torched": "checkpoint and threshold", "shades": "class weights"}
+    decided = facts.model.fit.threshold or facts.model.fit.class_weights
+    return what == expected.get(facts.model.recipe.method.name, "threshold") and decided and facts.model.val
 
 
-COUNTED = r"(\d+ images? of \d+ patients? \(.*?\))"
+def took(facts, text):
+    parts = [re.fullmatch(r"(\d+) steps(?: for (.*))?", each).groups() for each in text.split("; ")]
+    stated = [(int(steps), own) for steps, names in parts for own in facts.named(names or "Each trained model")]
+    is_each = len(stated) == len(facts.named("Each trained model"))
+    return is_each and all(own.model.recipe.steps == steps for steps, own in stated)
+
+
+COUNTED = r"(\d+ images? from \d+ patients? \(.*?\))"
+OF_ENTRIES = {
+    r"was the method (\w+)": lambda f, name: name == f.model.recipe.method.name,
+    r"was a baseline that calls everything the target": lambda f: f.model.recipe.method.name == "constant",
+    r"was .*, and was trained elsewhere": lambda f: f.model.recipe.method.name == "onnx",
+    r"was another tool, .*": lambda f: f.model.recipe.method.name == "predictions",
+    r"combined (\d) other entries": lambda f, count: len(f.model.members) == int(count),
+    rf"learned from {COUNTED} of (\w+), with {COUNTED} for validation": lambda f, train, name, val: (
+        name == f.model.data.name and counts(train, f.model.train) and counts(val, f.model.val)
+    ),
+    r"learned in each fold from the (patients|patches) of the other folds, .*": lambda f, parts: (
+        f.model.pooled and (f.split["name"] == "patches") == (parts == "patches")
+    ),
+    r"had (?:no augmentation|the augmentation (\w+))": lambda f, name: (name or "none") == f.model.recipe.augment.name,
+    r"was trained once(?: with each of the seeds (.*))?": lambda f, seeds: (
+        list(map(int, names_in(seeds or "0"))) == sorted(each.model.seed for each in f.records)
+    ),
+    r"was trained on (.*), (\d+) cores?(?: \((.*)\))?": is_machine,
+    r"had its (.*) chosen on the validation set": is_chosen,
+    r"could use the validation set .*": lambda f: f.model.recipe.steps and not f.model.fit.chosen_on_val,
+    r"had its rule for labelling pixels chosen for (\w+)": lambda f, score: (
+        f.model.recipe.goal.question.score == [score]
+    ),
+}
 CLAIMS = {
-    rf"Scores are of {COUNTED} of (\w+)": lambda f, cases, name: counts(cases, f.scored.cases) and name == "toy",
+    rf"We scored {COUNTED} of (\w+)": lambda f, cases, name: counts(cases, f.scored.cases) and name == "toy",
     r"The classes were (.*), and the target was tumour": lambda f, classes: (
-        classes == "tumour (annotated as 1, 3), stroma (annotated as 2)"
+        classes == "tumour (annotated as 1, 3) and stroma (annotated as 2)"
     ),
     r"What was annotated as (.*) was ignored": lambda f, codes: codes == "0",
-    r"Patients were divided into .* as the data set states": lambda f: f.split["name"] == "manifest" and f.states_split,
+    r"Of these images, (\d) had no annotation, .*": lambda f, count: (
+        sum(not row["annotation"] for row in table_of(f.data / "manifest.csv")) == int(count)
+    ),
+    r"The data set itself stated which patients were scored": lambda f: (
+        f.split["name"] == "manifest" and f.states_split
+    ),
     r"About a fifth of the patients each were drawn .*": lambda f: (
         not f.states_split and len(f.scored.cases) == len(f.model.val) == 2
     ),
@@ -122,80 +167,71 @@ CLAIMS = {
     ),
     r"This was an external cohort: .*": lambda f: f.scored.from_run and f.model.data.name != f.scored.data.name,
     r"These cases served to choose settings, .*": lambda f: f.scored.split == "val",
-    r"No scored patient was among a model's training or validation patients(?:, apart from (.*))?": lambda f, apart: (
-        f.is_unseen() and set(apart.split("; ") if apart else []) == f.foreign != {row["name"] for row in f.rows}
+    r"No scored patient was among the training or validation patients of any( other)? model": lambda f, other: (
+        f.is_unseen() and bool(other) == bool(f.foreign) and f.foreign != {row["name"] for row in f.rows}
     ),
-    r"The training patients of (.*) are unknown, .*": lambda f, names: set(names.split("; ")) == f.foreign,
-    r"The method was (\w+) of (\w+ [\d.]+)(?: \((.*)\))?": lambda f, name, source, options: (
-        (name, source) == (f.model.recipe.method.name, f.model.recipe.method.distribution)
-        and has_options(options, f.model.recipe.method)
+    r"The training patients of (.*) are unknown, .*": lambda f, names: set(names_in(names)) == f.foreign,
+    r"Training took up to (.*)": took,
+    r"The score was the (tumour Dice|tsr error)": lambda f, title: (
+        f.rows[0]["score_of"] == {"tumour Dice": "dice_tumour", "tsr error": "tsr_error"}[title]
     ),
-    r"Its predictions were made elsewhere, .*": lambda f: f.model.recipe.method.name == "predictions",
-    r"It combined (\d) trained models": lambda f, count: len(f.model.members) == int(count),
-    r"It was not trained here": lambda f: not f.model.recipe.steps and not f.model.members,
-    rf"It was trained for up to (\d+) steps on {COUNTED} of (\w+), with {COUNTED} for validation": (
-        lambda f, steps, train, name, val: (
-            (int(steps), name) == (f.model.recipe.steps, f.model.data.name)
-            and counts(train, f.model.train)
-            and counts(val, f.model.val)
-        )
-    ),
-    r"For each fold, it was trained for up to (\d+) steps on the patients of the other folds, .*": lambda f, steps: (
-        f.model.pooled and int(steps) == f.model.recipe.steps and f.split["name"] != "patches"
-    ),
-    r"For each fold, it was trained for up to (\d+) steps on the patches of the other folds, .*": lambda f, steps: (
-        f.model.pooled and int(steps) == f.model.recipe.steps and f.split["name"] == "patches"
-    ),
-    r"The augmentation was (\w+) of .*": lambda f, name: name == f.model.recipe.augment.name,
-    r"(?:The seed was|Training was repeated with the seeds) (.*)": lambda f, seeds: (
-        sorted(map(int, seeds.split(", "))) == sorted(each.model.seed for each in f.records)
-    ),
-    r"It trained on (.*), (\d+) cores?, in (.*)": is_machine,
-    r"Its (.*) (?:was|were) chosen on the validation set": is_chosen,
-    r"It could use the validation set .*": lambda f: f.model.recipe.steps and not f.model.fit.chosen_on_val,
-    r"The score was the tumour Dice, .*": lambda f: all(
+    r"Dice is the overlap .*|It runs from 0 .*|Dice was pooled over the cases, .*": lambda f: all(
         case.numerator == 2 * case.confusion[0][0] for case in f.scored.cases
     ),
-    r"For an entry with several seeds, it was averaged over them": lambda f: max(f.seeds) > 1,
-    r"The score's 95% confidence interval came from ([\d,]+) bootstrap resamples of the (\d+) patients(.*)": (
-        lambda f, resamples, patients, rest: (
-            (int(resamples.replace(",", "")), int(patients)) == (RESAMPLES, f.patients)
-            and all(row["score_low"] for row in f.rows)
-            and ("seeds" in rest) == (max(f.seeds) > 1)
-        )
+    r"The error is the mean absolute difference .*|Lower is better": lambda f: f.rows[0]["score_of"] == "tsr_error",
+    r"The tsr is the area of stroma divided by that of all classes, .*": lambda f: f.rows[0]["tsr_error"],
+    r"Its reference was the value in the column TSR": lambda f: "TSR" in table_of(f.data / "manifest.csv")[0],
+    r"Agreement was measured over patients, .*": lambda f: f.rows[0]["tsr_bias"] and f.rows[0]["tsr_icc"],
+    r"Agreement on whether the tsr was 0.5 or more .*": lambda f: f.rows[0]["tsr_kappa"],
+    r"Another reader, (\w+), annotated (\d) of the scored images .*": lambda f, name, count: (
+        sum(bool(row[f"annotation_{name}"]) for row in table_of(f.data / "manifest.csv")) == int(count)
     ),
-    r"All (\d+) entries were compared with the best, .*": lambda f, count: (
-        sum(bool(row["versus_leader"]) for row in f.rows) == int(count)
+    r"For an entry with several seeds, each score was averaged over them": lambda f: max(f.seeds) > 1,
+    r"The 95% confidence intervals came from the jackknife .*|They were computed on the logit .*": lambda f: all(
+        row["score_low"] for row in f.rows if row["rank"]
     ),
-    r"An entry was called worse if .*|Any other was undecided, .*": lambda f: len(f.rows) > 1,
+    r"Where an entry had several seeds, .*": lambda f: max(f.seeds) > 1,
+    r"Entries were compared, .*|At each step, .*|An entry that another beat .*|Any other was undecided, .*": lambda f: (
+        sum(bool(row["versus_leader"]) for row in f.rows) > 1
+    ),
+    r"Comparisons with (\w+) were two-sided, .*": lambda f, name: (
+        [row["name"] for row in f.rows if row["versus_baseline"] == "baseline"] == [name]
+    ),
+    r"Subgroups by site were exploratory, .*": lambda f: (f.data.parent / "paper/subgroups.csv").exists(),
     r"For an entry with one seed, .*": lambda f: any(row["seeds"] == "1" and row["steps"] != "0" for row in f.rows),
     r"Folds share training patients, .*": lambda f: f.scored.out_of_fold,
-    r"With fewer than (\d) patients who have the target, .*": lambda f, least: (
+    r"Fewer than (\d) patients of toy had what was scored, .*": lambda f, least: (
         f.patients < int(least) == MIN_PATIENTS and not any(row["score_low"] for row in f.rows)
     ),
-    r"These were reported without confidence intervals": lambda f: (
-        not [column for column in f.rows[0] if column.endswith("_low") and column[:-4] in f.scored.columns]
-    ),
+    r"The entries on toy were not ranked": lambda f: not any(row["rank"] for row in f.rows),
     r"The expected calibration error, .*": lambda f: any("ece" in each.evaluations[-1].columns for each in f.records),
     r"HD95 was .*|A case in which none was found .*": lambda f: any(row.get("hd95_um") for row in f.rows),
     r"The area error was .*": lambda f: any("area" in each.evaluations[-1].scores for each in f.records),
 }
+CITATION = re.compile(r" \(([A-Z][^()]*), (\d{4})\)")
 
 
-def checked_text(data):
-    """The text of the one board beside `data`, if each of its sentences holds."""
-    out = data.parent / "runs"
-    assert histobench("board", out, "--export", data.parent / "paper").returncode == 0
-    text = (data.parent / "paper/methods.md").read_text().replace("\\", "")
-    _, section, on_comparing = text.split("\n## ")
-    board = Facts(records_of(out), board_of(out), data)
+def holds(claims, sentence, facts):
+    found = [(check, match) for claim, check in claims.items() if (match := re.fullmatch(claim, sentence))]
+    return len(found) == 1 and found[0][0](facts, *found[0][1].groups())
+
+
+def checked_text(data, *options):
+    """The text of the one board beside `data`, if each of its sentences holds, and it lists what it cites."""
+    out, paper = data.parent / "runs", data.parent / "paper"
+    assert histobench("board", out, "--export", paper, *options).returncode == 0
+    text = (paper / "methods.md").read_text().replace("\\", "")
+    *sections, on_comparing, references, _ = text.split("\n## ")[1:]
+    assert set(CITATION.findall("".join(sections) + on_comparing)) == set(re.findall(r"- (.*) \((\d{4})\)", references))
+    board = Facts(records_of(out), [row for row in board_of(paper) if row["seeds"]], data)
     assert ("seeds" in on_comparing) == (max(board.seeds) > 1)
-    for line in filter(None, section.splitlines()[1:]):
-        name, sentences = re.fullmatch(r"(?:- \*\*(.*)\.\*\* )?(.*)", line).groups()
-        for sentence in [] if line.startswith("###") else re.split(r"\. (?=[A-Z])", sentences.removesuffix(".")):
-            found = [(holds, match) for claim, holds in CLAIMS.items() if (match := re.fullmatch(claim, sentence))]
-            assert len(found) == 1, sentence
-            assert found[0][0](board.of(name) if name else board, *found[0][1].groups()), sentence
+    for line in (line for section in sections for line in section.splitlines()[1:] if line):
+        for sentence in re.split(r"\. (?=[A-Z])", CITATION.sub("", line).removesuffix(".")):
+            about = re.fullmatch(r"((?:The entry|Each) .*?) ((?:was|had|could|learned|combined) .*)", sentence)
+            if about and not sentence.startswith("Each site"):
+                assert all(holds(OF_ENTRIES, about[2], each) for each in board.named(about[1])), sentence
+            else:
+                assert holds(CLAIMS, sentence, board), sentence
     return text
 
 
@@ -216,11 +252,30 @@ def test_every_claim_holds_for_each_kind_of_method(tmp_path):
     run_on(data, "method=predictions", f"method.root={data / 'masks'}")
     run_on(data, *ONNX, f"method.file={network(tmp_path / 'own.onnx')}")
     run_on(data, "method=ensemble", "method.of=[darkness,constant]")
-    text = checked_text(data)
-    assert text.count("chosen on the validation set") == 3 and "annotated as 1, 3" in text
-    assert (
-        text.index("The score's 95% confidence interval") < text.index("### Other metrics") < text.index("area error")
-    )
+    text = checked_text(data, "--baseline", "constant", "--by", "site")
+    assert text.count("chosen on the validation set") == 2 and text.count("learned from") == 1
+    assert all(words in text for words in ("annotated as 1, 3", "area error", "Dunnett", "Subgroups"))
+
+
+def test_every_claim_holds_for_a_biomarker_and_a_reader(tmp_path):
+    data = merged_codes(tmp_path / "data")
+    header, *lines = (data / "manifest.csv").read_text().splitlines()
+    lines = [f"{line},0.{9 - n},{'masks/3.png' if n in (4, 5) else ''}" for n, line in enumerate(lines)]
+    (data / "manifest.csv").write_text("\n".join([f"{header},TSR,annotation_ben", *lines]).replace("masks/7.png", ""))
+    edit(data / "dataset.yaml", "ignore", "biomarkers: {tsr: {share: [stroma], column: TSR, cutoff: 0.5}}\nignore")
+    run_on(data, "method=shades", *DARKNESS[1:], "score=tsr_error")
+    text = checked_text(data, "--score", "tsr_error")
+    assert all(words in text for words in ("had no annotation", "class weights", "Another reader", "Shrout"))
+
+
+def test_a_name_that_is_on_two_boards_is_said_once_or_told_apart(tmp_path):
+    data = merged_codes(tmp_path / "data", ["train"] * 5 + ["val", "test"])
+    run_on(data, "-m", *DARKNESS, "seed=0,1")
+    run_on(data, *DARKNESS, "split=kfold", "split.k=2")
+    assert histobench("board", "--export", "paper", cwd=tmp_path).returncode == 0
+    text = (tmp_path / "paper/methods.md").read_text()
+    assert "The entry darkness was the method" in text and text.count("| darkness |") == 1
+    assert "The entry darkness (as cross-validated on toy) was trained once." in text
 
 
 def test_of_a_tools_files_alone_it_does_not_say_that_no_scored_patient_was_trained_on(tmp_path):

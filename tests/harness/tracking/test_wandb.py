@@ -223,3 +223,16 @@ def test_verdicts_and_cohorts_are_sent_and_subgroups_only_when_asked_for(tmp_pat
         runs = {each.run.display_name: each for each in logged(tmp_path / "runs") if each.run.job_type != "job"}
         assert runs.keys() == {"leaderboard-one-test", "leaderboard-two-test", *tables}
     assert runs["leaderboard-one-test"].summary["verdict/poor"] == "worse"
+
+
+def test_a_job_and_a_board_are_sent_with_the_score_that_was_asked_for(data, tmp_path, offline):
+    edit(data / "dataset.yaml", "ignore", "biomarkers: {load: {share: [tumour]}}\nignore")
+    run_on(data, *DARKNESS, "score=load_error", "tracker=wandb", env=offline)
+    assert histobench("board", "--wandb", "--score", "load_bias", cwd=tmp_path, env=offline).returncode == 0
+    (job, board), (row,) = (
+        sorted(logged(tmp_path / "runs"), key=lambda each: each.run.job_type),
+        board_of(tmp_path / "runs"),
+    )
+    assert job.summary["test/score"] == pytest.approx(float(row["load_error"]), abs=1e-6)
+    (table,) = (json.loads(path.read_text()) for path in board.folder.glob("files/media/table/leaderboard*"))
+    assert table["data"][0][table["columns"].index("score")] == pytest.approx(float(row["load_bias"]), abs=1e-6)

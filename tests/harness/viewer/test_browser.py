@@ -296,3 +296,13 @@ def test_of_predicts_folder_it_shows_single_nuclei_and_a_slide_that_failed(visit
         assert (whole(f"{cases['data/images/5.png']}/prediction/{entry}", 64, 48)[..., 3] > 0).sum() == 5 * 36
         page.click("#cases a:text('broken.png')")
         expect(page.locator("#problem")).to_contain_text("`histobench predict` failed on this slide")
+
+
+def test_the_worst_case_by_an_error_is_the_one_with_the_highest(visit, data, tmp_path):
+    edit(data / "dataset.yaml", "ignore", "biomarkers: {load: {share: [tumour]}}\nignore")
+    run_on(data, "method=constant")
+    with viewing(tmp_path / "runs", "--no-browser", "--score", "load_error") as (_, address):
+        page = visit(address)
+        page.select_option("#sort", "lowest")
+        expect(page.locator("#cases tbody a")).to_have_text([f"images/{index}.png" for index in range(3, 8)])
+        expect(page.locator("#cases tbody tr").first).to_contain_text(f"{42 / 64:.3f}")
