@@ -45,7 +45,7 @@ class Toy{number}({base}):
     batch: int = 16
     presets = {{"uni2_h": {{"rate": 0.2}}, "h0_mini": {{"rate": 0.4}}, "lunit": {{"rate": 0.6}}}}
 """
-NEEDS_REAL_METHODS = re.compile(r"method=constant,vit,tile_cnn,blob|compare vit|slurm_gpu hydra|leaderboards/")
+NEEDS_REAL_METHODS = re.compile(r"method=constant,vit,tile_cnn,blob|compare vit tile_cnn|compare vit probe --out|slurm_gpu hydra|leaderboards/")
 """The README trains every family. Elsewhere a quick toy takes each family's place."""
 SMALLER = {
     r"study.trials=\d+": "study.trials=2",
@@ -86,7 +86,7 @@ SHOWN = {
     r"board .*--columns": {"for-paper/board.md": r"\| HD95 \(µm\) \| Calibration error \|"},
     r"board .*tsr_error": {"": r"ratio error, on the test cases(.|\n)*against the manifest's TSR, in 5 test patients"},
     r"board .*tsr_error --export": {"for-paper/biomarkers.csv": r"probe,tsr,.*,0\.650000,0\.\d"},
-    r"run .*from_run=runs score=": {"runs/board.csv": "score=tsr_error"},
+    r"run .*from_run=.* score=": {"runs/board.csv": "score=tsr_error.*,ours,"},
     r"predict .*--within": {"maps/summary.csv": r"within_tissue_mm2.*,tsr"},
     r"compare .* second": {"": "second"},
     r"compare ": {"": rf"{SCORE}(.|\n)*95%"},

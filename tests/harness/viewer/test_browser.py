@@ -304,5 +304,5 @@ def test_the_worst_case_by_an_error_is_the_one_with_the_highest(visit, data, tmp
     with viewing(tmp_path / "runs", "--no-browser", "--score", "load_error") as (_, address):
         page = visit(address)
         page.select_option("#sort", "lowest")
-        expect(page.locator("#cases tbody a")).to_have_text([f"images/{index}.png" for index in range(3, 8)])
+        expect(page.locator("#cases tbody a")).to_have_text([f"{index}.png" for index in range(3, 8)])
         expect(page.locator("#cases tbody tr").first).to_contain_text(f"{42 / 64:.3f}")
