@@ -7,12 +7,12 @@ import numpy as np
 from histobench.board.notes import left_out
 from histobench.board.rows import Row
 from histobench.board.summary import Summary
-from histobench.board.table import Table, decimals_for, heading, with_interval
-from histobench.scores import Agreement, Score, Tallies
+from histobench.board.table import Table, decimals_for, heading, number, with_interval
+from histobench.scores import Agreement, Score, Scores, Tallies
 
 
 class Measured(NamedTuple):
-    """One entry's or reader's patients who have a reference. A prediction is the mean over the seeds."""
+    """One entry's or reader's patients who have a reference. `predicted` is (seeds, patients)."""
 
     name: str
     patients: list[str]
@@ -24,11 +24,11 @@ def measured(summary: Summary, biomarker: Agreement, every: bool = False) -> lis
     """Of those that predict the biomarker."""
     found = []
     for name, seeds in _named_tallies(summary, every):
-        reference, predicted = np.mean([biomarker.values(seed) for seed in seeds], axis=0)
+        (reference, *_), predicted = np.stack([biomarker.values(seed) for seed in seeds], axis=1)
         is_known = np.isfinite(reference)
         if is_known.any() and np.isfinite(predicted).all():
             patients = np.array(seeds[0].groups("patient")[0])[is_known].tolist()
-            found.append(Measured(name, patients, reference[is_known], predicted[is_known]))
+            found.append(Measured(name, patients, reference[is_known], predicted[:, is_known]))
     return found
 
 
@@ -46,7 +46,7 @@ def biomarker_rows(summary: Summary) -> list[Row]:
         for biomarker in board.biomarkers
         for own in measured(summary, biomarker, every=True)
         for patient, reference, predicted in zip(
-            own.patients, own.reference.tolist(), own.predicted.tolist(), strict=True
+            own.patients, own.reference.tolist(), own.predicted.mean(axis=0).tolist(), strict=True
         )
     ]
 
@@ -64,10 +64,7 @@ def _table(summary: Summary, biomarker: Agreement) -> Table:
     lines = [
         [
             name,
-            *(
-                with_interval(one.known, *one.interval, decimals=digits)
-                for one, digits in zip(each, decimals, strict=False)
-            ),
+            *(_cell(one, digits) for one, digits in zip(each, decimals, strict=False)),
         ]
         for name, each in found
     ]
@@ -75,13 +72,23 @@ def _table(summary: Summary, biomarker: Agreement) -> Table:
     header = ["Method", *(f"{title} [95% CI]" for title in titles[: len(scores)])]
     patients = max((each[0].patients for _, each in found), default=0)
     reference = f"the manifest's {own.column}" if own.column else "the annotation"
-    title = f"{board.cohort}: {biomarker.title} against {reference}, in {patients} {board.scored.split} patients"
+    title = f"{board.cohort}: {biomarker.title} against {reference}, in {patients} {summary.part} patients"
     notes = [
         biomarker.definition,
         "The error is the mean absolute difference, and the bias is predicted less reference.",
     ]
+    notes += [
+        f"The row of {name} is of {each[0].patients} patients." for name, each in found if each[0].patients < patients
+    ]
     notes += [*left_out(board, patients, "it"), *filter(None, [board.data.caveat])]
     return Table(title, header, lines, notes, len(header))
+
+
+def _cell(scores: Scores, decimals: int) -> str:
+    """An interval of no width would say only that these patients all agree."""
+    low, high = scores.interval
+    cell = with_interval(scores.known, low, high, decimals)
+    return number(scores.known, decimals) if number(low, decimals + 3) == number(high, decimals + 3) else cell
 
 
 def _named_tallies(summary: Summary, every: bool) -> list[tuple[str, list[Tallies]]]:

@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from histobench.api import Classes, Column, UserError
 from histobench.board.metrics import Metrics, metrics_of
 from histobench.entries import Entry, by_table
@@ -14,6 +16,9 @@ from histobench.literals import literal
 from histobench.scores import Agreement, Score, Scores, Tallies, own_measures, score_of, standard_of, usual_score
 from histobench.statistics import Ranking, rank
 from histobench.store import Data, Evaluation, History, Standard, identity
+
+WHOLE = 0.95
+"""A reader who has annotated this share of the truth's area has annotated the case."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +99,8 @@ class Board:
         for name, reading in self.standard.readers.items() if self.tallies else ():
             scored = reading.scored.model_copy(update={"statistics": reading.statistics})
             if scored.scoring_rules == self.scored.scoring_rules:
-                found[name] = replace(Tallies.of([scored]), named=[named[case.image] for case in scored.cases])
+                own, partial = [named[case.image] for case in scored.cases], _partial(scored, self.scored)
+                found[name] = replace(Tallies.of([scored]), named=own, partial=partial)
         return found
 
     @cached_property
@@ -193,6 +199,17 @@ def make_boards(entries: Sequence[Entry], standards: Mapping[str, Standard], sco
     boards.sort(key=lambda board: (board.data.name, board.scored.split, board.id))
     kinds = Counter(map(_kind, boards))
     return [replace(board, has_namesake=kinds[_kind(board)] > 1) for board in boards]
+
+
+def _partial(reader: Evaluation, scored: Evaluation) -> frozenset[str]:
+    """A sheet's number is of all of a patient's cases, so it says nothing of a reader who has seen only a part."""
+    seen = {case.image: np.sum(case.confusion) for case in reader.cases}
+    patients = {
+        case.patient
+        for case in scored.cases
+        if case.tissue_mm2 or seen.get(case.image, 0) < WHOLE * np.sum(case.confusion)
+    }
+    return frozenset(case.image for case in scored.cases if case.patient in patients)
 
 
 def _is_listed(entry: Entry) -> bool:

@@ -198,7 +198,7 @@ def _sides(boards: Sequence[Board], text: str, out: Path) -> list[tuple[Board, S
 def _on_shared_cases(one: Side, other: Side) -> tuple[Side, Side]:
     if one.entry and other.entry:
         return one, other
-    images = set.intersection(*({case.image for case in side.scores.seeds[0].cases} for side in (one, other)))
+    images = one.scores.images & other.scores.images
     return one._replace(scores=one.scores.within(images)), other._replace(scores=other.scores.within(images))
 
 

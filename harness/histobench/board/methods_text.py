@@ -184,7 +184,7 @@ def _comparisons(summaries: Sequence[Summary], by: str | None, cite: Citations) 
         )
         yield (
             f"At each step, all pairs of the remaining entries were compared by Tukey's test{cite(works.HOCHBERG)}, "
-            "with no margin below what the pair's own variance called for."
+            "with no margin below what the pair's own variance called for, or below that of an entry further ahead."
         )
         yield "An entry that another beat was called worse and removed."
         yield "Any other was undecided, which is no evidence of equivalence."

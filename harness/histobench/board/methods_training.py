@@ -105,7 +105,7 @@ def _definition(method: Choice) -> tuple[str, Sequence[str]]:
 
 def _training(entry: Entry) -> Iterator[str]:
     recipe, seeds = entry.model.recipe, [str(seed.model.seed) for seed in entry.seeds]
-    yield "had no augmentation" if recipe.augment.name == "none" else f"had the augmentation {recipe.augment.name}"
+    yield "had no augmentation" if recipe.augment.name == "none" else f"had {recipe.augment.name} augmentation"
     yield f"was trained once with each of the seeds {listed(seeds)}" if seeds[1:] else "was trained once"
     costs = [seed.model.fit.cost for seed in entry.seeds if seed.model.fit]
     yield f"was trained on {', and on '.join(dict.fromkeys(map(_machine, costs)))}"
@@ -143,6 +143,8 @@ def _choosing(entry: Entry) -> Iterator[str]:
         score = f"the mean of {score}" if goal.question.score[1:] else score
         when = f", after training and on the validation set of {goal.rechosen_on}" if goal.rechosen_on else ""
         yield f"had its rule for labelling pixels chosen for {score}{when}"
+    if goal and goal.trained_for:
+        yield f"had first been trained for {listed(goal.trained_for)}"
     if entry.trials:
         yield f"had the best settings of {entry.trials} trials on the validation set"
 

@@ -90,13 +90,12 @@ def _on_certainty(board: Board, rows: Sequence[Row], keys: set[str]) -> Iterator
         yield TOO_FEW
     if board.ranking and board.scored.out_of_fold:
         yield FOLDS_NOTE
-    if board.ranking and "rank" in keys and len(board.ranked) > 1:
+    if "rank" in keys and any(row["rank_low"] != row["rank_high"] for row in rows):
         yield "In brackets are the ranks that an entry could have."
     if "versus_leader" in keys and any(row["versus_leader"] == "undecided" for row in rows):
         yield (
             f"Undecided: {board.scores[board.ranked[0]].patients} patients are too few to tell whether it is worse "
-            "than "
-            "the best. That does not make it as good."
+            "than the best. That does not make it as good."
         )
     if "versus_baseline" in keys and len(board.ranked) > 2:
         yield "The comparisons with the baseline are fewer than those of all pairs, so they can decide more."

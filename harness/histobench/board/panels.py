@@ -13,7 +13,7 @@ from histobench.board.biomarkers import Measured
 from histobench.board.comparing import Comparison
 from histobench.board.rows import Row, timed
 from histobench.board.summary import Summary
-from histobench.board.table import heading, with_interval
+from histobench.board.table import decimals_for, heading, number, with_interval
 from histobench.scores import Agreement
 
 BLUE, GREY, DARK_GREY = "#0072b2", "#dde2e9", "#6b7482"
@@ -120,23 +120,27 @@ def times_with_legend(summary: Summary, axes: Any) -> None:
 
 def agreement_limits(biomarker: Agreement, entries: Sequence[Measured]) -> tuple[float, float]:
     """The highest value and the largest difference that the axes must hold."""
-    highest = max(max(*each.reference, *each.predicted) for each in entries) if biomarker.biomarker.density else 1
-    differences = [each.predicted - each.reference for each in entries]
+    highest = (
+        max(max(each.reference.max(), each.predicted.max()) for each in entries) if biomarker.biomarker.density else 1
+    )
+    differences = [np.ravel(each.predicted - each.reference) for each in entries]
     largest = max(max(*np.abs(own), *map(abs, _levels(own).values())) for own in differences)
     return highest or 1, 1.15 * largest or 0.1
 
 
 def agreement(entry: Measured, biomarker: Agreement, limits: tuple[float, float], scatter: Any, altman: Any) -> None:
     (highest, largest), cutoff = limits, biomarker.biomarker.cutoff
-    ends, differences = (-0.03 * highest, 1.03 * highest), entry.predicted - entry.reference
+    seeds, ends = len(entry.predicted), (-0.03 * highest, 1.03 * highest)
+    reference, predicted = np.tile(entry.reference, seeds), entry.predicted.ravel()
+    differences, title = predicted - reference, entry.name + (f", a dot for each of {seeds} seeds" if seeds > 1 else "")
     scatter.plot([0, highest], [0, highest], **GUIDE)
     if cutoff is not None:
         scatter.axhline(cutoff, color=GREY, zorder=0)
         scatter.axvline(cutoff, color=GREY, zorder=0)
-    scatter.plot(entry.reference, entry.predicted, "o", color=BLUE, alpha=0.7, markersize=4)
-    scatter.set(title=wrapped(entry.name, 30), xlim=ends, ylim=ends)
+    scatter.plot(reference, predicted, "o", color=BLUE, alpha=0.7, markersize=4)
+    scatter.set(title=wrapped(title, 30), xlim=ends, ylim=ends)
     scatter.set(xlabel=heading("reference", biomarker.unit), ylabel=heading("predicted", biomarker.unit))
-    altman.plot((entry.reference + entry.predicted) / 2, differences, "o", color=BLUE, alpha=0.7, markersize=4)
+    altman.plot((reference + predicted) / 2, differences, "o", color=BLUE, alpha=0.7, markersize=4)
     altman.set(xlim=ends, ylim=(-largest, largest), xlabel="Mean of the two", ylabel="Predicted minus reference")
     _draw_levels(altman, _levels(differences))
     for axes in scatter, altman:
@@ -160,10 +164,17 @@ def _levels(differences: np.ndarray) -> dict[str, float]:
 
 
 def _draw_levels(axes: Any, levels: Mapping[str, float]) -> None:
+    decimals = decimals_for(levels.values())
     for name, level in levels.items():
         axes.axhline(level, **GUIDE)
         axes.text(
-            1, level, f"{name}: {level:.3g}", transform=axes.get_yaxis_transform(), ha="right", va="bottom", size=8
+            1,
+            level,
+            f"{name}: {number(level, decimals)}",
+            transform=axes.get_yaxis_transform(),
+            ha="right",
+            va="bottom",
+            size=8,
         )
 
 

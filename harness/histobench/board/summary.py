@@ -85,7 +85,9 @@ class Summary:
         if self.selection.columns or not columns:
             return None
         name = next(each for each in self.columns if each.key == "name")
-        table = self._table(f"{board.cohort}: Dice by class, pooled over the {self._cases}", [name, *columns], [], [])
+        table = self._table(
+            f"{board.cohort}: Dice by class, pooled over the {self.part} cases", [name, *columns], [], []
+        )
         return replace(
             table, rows=[row for row in table.rows if any(row[1:])], notes=[*filter(None, [self.data.caveat])]
         )
@@ -122,12 +124,13 @@ class Summary:
         who = f" of {patients} patient{'s' * (patients > 1)}" if patients else ""
         where = f" at {', '.join(self.sites)}" if patients and board.rule == "site" else ""
         how = "pooled over" if board.score.is_pooled else "on"
-        title = f"{board.cohort}: {board.score.title}, {how} the {self._cases}{who}{where}"
+        title = f"{board.cohort}: {board.score.title}, {how} the {self.part} cases{who}{where}"
         return f"{title} ({board.label.removeprefix(f'{board.cohort}: ')})" if self.has_namesake else title
 
     @property
-    def _cases(self) -> str:
-        return f"{'out-of-fold' if self.board.scored.out_of_fold else self.board.scored.split} cases"
+    def part(self) -> str:
+        """Which of the data set's cases were scored."""
+        return "out-of-fold" if self.board.scored.out_of_fold else self.board.scored.split
 
     @cached_property
     def cautions(self) -> list[str]:

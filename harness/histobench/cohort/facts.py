@@ -76,6 +76,8 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
         raise UserError("\n".join(problems))
     scale, orientation = size.width / labels["width"], image["orientation"]
     notes = {
+        "It has no annotation, so it is not trained on. Move it to val or test.": not case.annotation
+        and case.split == "train",
         f"Its mask is placed by its scale: a pixel of it spans {scale:.4g} of the image's.": scale != 1,
         f"Its EXIF orientation, {orientation}, is not applied: image and labels stay as stored.": orientation > 1,
         "None of its pixels is labelled.": case.annotation and not any(labels["class_px"]),

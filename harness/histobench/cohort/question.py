@@ -10,15 +10,21 @@ from pydantic import BaseModel, BeforeValidator
 from histobench.errors import UserError, suggestion
 from histobench.labels import Classes, Task
 
+AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
+
 
 def _as_list(names: Any) -> Any:
     return [each.strip() for each in names.split(",") if each.strip()] if isinstance(names, str) else names
 
 
+def _with_point(number: Any) -> Any:
+    if isinstance(number, str) and AMBIGUOUS.fullmatch(number):
+        raise ValueError(f"the comma in {number} could mark thousands or decimals. Write it without one")
+    return number.replace(",", ".") if isinstance(number, str) else number
+
+
 Names = Annotated[list[str], BeforeValidator(_as_list)]
-Number = Annotated[
-    float | None, BeforeValidator(lambda text: text.replace(",", ".") if isinstance(text, str) else text)
-]
+Number = Annotated[float | None, BeforeValidator(_with_point)]
 
 
 class Biomarker(BaseModel, extra="forbid", allow_inf_nan=False):

@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from histobench.cohort.manifest import read_column
-from histobench.cohort.question import Biomarker, Question
+from histobench.cohort.question import AMBIGUOUS, Biomarker, Question
 from histobench.errors import UserError
 
 MISSING = re.compile(r"|n\.?[/ ]?[ad]\.?|nan|none|null|missing|unknown|#n/a|[-–?.]+", re.I)
-AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 References = dict[str, dict[str, float]]
 """For each biomarker that has a `column`: the value of each case's patient. A patient without one is left out."""
@@ -64,7 +63,10 @@ def _share(number: float, cell: str, is_percent: bool) -> float:
     if not is_percent and (number > 1 or cell.endswith("%")):
         raise UserError("but a share runs from 0 to 1. If the whole column is in percent, add `percent: true`.")
     if is_percent and 0 < number < 1 and not cell.endswith("%"):
-        raise UserError(f"which could be a fraction among percentages. Write {cell}% or {100 * number:g}.")
+        raise UserError(
+            f"which could be a fraction among percentages. Write {100 * number:g}, or {cell}% if that is meant. If the "
+            "whole column runs from 0 to 1, remove `percent: true`."
+        )
     if number > 100:
         raise UserError("which is over 100%.")
     return number / 100 if is_percent else number

@@ -205,6 +205,8 @@ def _text(cell: object, style: str = GENERAL) -> str:
         return str(cell).strip()
     if abs(cell) >= 10**EXACT_DIGITS:
         return f"{cell:E}"
+    if style.endswith("%"):
+        return f"{100 * cell:.10g}%"
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
     if style == GENERAL:
         return text

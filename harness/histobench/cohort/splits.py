@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from typing import Literal, get_args
 
 import numpy as np
@@ -33,7 +33,7 @@ def with_splits(cohort: Cohort, seed: int, kept: Mapping[str, Role] | None = Non
     """Keep the stated splits or, where there are none, give val and test a fifth of the patients each.
 
     Patients keep the roles in `kept`. The others are lined up by site and by the target's share of their labels, and
-    dealt out evenly until val and test have their fifths.
+    dealt out evenly until val and test have their fifths. Those without any annotation cannot be trained on.
     """
     if any(case.split for case in cohort.cases):
         return cohort
@@ -43,7 +43,9 @@ def with_splits(cohort: Cohort, seed: int, kept: Mapping[str, Role] | None = Non
     kept = kept or {}
     splits: dict[str, Split] = {patient: role for patient, role in kept.items() if role != "folds"}
     if splits.keys() != site_of.keys():
-        splits = _dealt(cohort, site_of, splits, kept, seed)
+        annotated = {case.patient: site_of[case.patient] for case in cohort.cases if case.annotation}
+        splits = _dealt(cohort, annotated, splits, kept, seed)
+        splits |= _held_out(site_of.keys() - annotated.keys(), splits, kept, seed)
     training = _shuffled((patient for patient, split in splits.items() if split == "train"), seed)
     if "val" not in splits.values() and len(training) > 1:  # its patients have left the data set
         splits[training[0]] = "val"
@@ -57,7 +59,7 @@ def _dealt(
     shares, new = _target_shares(cohort), _shuffled(site_of.keys() - splits.keys(), seed)
     line = sorted(new, key=lambda each: (not shares[each], site_of[each], round(shares[each], 1)))
     held_out: list[Split] = ["test", "val"]
-    room = {split: _fifth(site_of) - list(splits.values()).count(split) for split in held_out}
+    room = {split: _fifth(site_of) - [splits.get(each) for each in site_of].count(split) for split in held_out}
     for group in np.array_split(line, max(1, *room.values())):
         for patient in _shuffled(group.tolist(), seed):
             taken = {splits.get(each) for each in group}
@@ -66,6 +68,13 @@ def _dealt(
             if splits[patient] in room:
                 room[splits[patient]] -= 1
     return splits
+
+
+def _held_out(patients: Set[str], placed: Mapping[str, Split], kept: Mapping[str, Role], seed: int) -> dict[str, Split]:
+    """Of patients who have only a biomarker's value, a fifth are for val, and the others for test."""
+    new = _shuffled(patients - placed.keys(), seed)
+    room = len(patients) // 5 - [placed.get(each) for each in patients].count("val")
+    return {each: "val" if index < room or each in kept else "test" for index, each in enumerate(new)}
 
 
 def _target_shares(cohort: Cohort) -> dict[str, float]:

@@ -150,8 +150,10 @@ def _settings(entry: Entry) -> dict[str, Any]:
 def _goal(goal: Goal | None) -> dict[str, Any]:
     if not goal:
         return {}
-    score = goal.question.score if goal.question.score[1:] else goal.question.score[0]
-    return {"score": score} | ({"rechosen_on": goal.rechosen_on} if goal.rechosen_on else {})
+    own = {"score": goal.question.score, "rechosen_on": goal.rechosen_on, "trained_for": goal.trained_for}
+    return {
+        key: value[0] if isinstance(value, list) and len(value) == 1 else value for key, value in own.items() if value
+    }
 
 
 def _origin(entry: Entry) -> dict[str, Any]:

@@ -31,6 +31,8 @@ def goal_of(job: Job, cohort: Cohort, val: Sequence[CaseFacts]) -> Goal | None:
     if not val:
         raise UserError(f"score= chooses on val, and {cohort.name} has no val cases. Move some patients to val.")
     score, question = _score(job.score, cohort, job.metrics), cohort.question
+    if discovery.find("method", job.method.name).load().target_only is True:
+        check_predicted(score, cohort.classes.names, [cohort.classes.target], f"'{job.method.name}'")
     used = sorted({each.name for each in score.parts.values() if isinstance(each, Agreement)})
     biomarkers = {name: question.biomarkers[name].model_copy(update={"title": ""}) for name in used}
     named = {name for each in biomarkers.values() for name in each.share + each.of}
@@ -46,6 +48,12 @@ def goal_of(job: Job, cohort: Cohort, val: Sequence[CaseFacts]) -> Goal | None:
         references=digest(stated),
         rechosen_on=cohort.name if job.from_run else "",
     )
+
+
+def check_predicted(score: Score, classes: Sequence[str], predicted: Sequence[str], subject: str) -> None:
+    for name, measure in score.parts.items():
+        if not measure.is_told_by(name, classes, predicted):
+            raise UserError(f"{subject} predicts only {', '.join(predicted)}, so it cannot be chosen for {name}.")
 
 
 def _score(names: Sequence[str], cohort: Cohort, metrics: Sequence[Choice]) -> Score:

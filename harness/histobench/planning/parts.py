@@ -72,6 +72,7 @@ def rechosen_model(job: Job, source: Model, cohort: Cohort, val: list[CaseFacts]
     """The source, with its threshold or class weights chosen again on these val cases."""
     goal = goal_of(job, cohort, val)
     assert goal
+    goal.trained_for = source.recipe.goal.checkpoint_score if source.recipe.goal else []
     own = {
         "id": uuid4().hex[:16],
         "family": identity.rechosen_family_id(source, goal, _data(job, cohort, val, [])),

@@ -15,7 +15,7 @@ from histobench.api import Slide, UserError, annotation_stem
 from histobench.files import clear_drafts, digest
 from histobench.inference.loading import Loaded
 from histobench.prediction import measuring
-from histobench.prediction.ledger import Ledger, content_of
+from histobench.prediction.ledger import Ledger, content_of, notes_in
 from histobench.prediction.model import load_model, model_digest, question_and_classes
 from histobench.prediction.outputs import ENDINGS, MASK, PROBABILITIES, write_outputs
 from histobench.progress import Bar, tell, track
@@ -72,16 +72,17 @@ class Batch:
         return reasons
 
     def measure(self, outlines: measuring.Outlines | None) -> None:
-        """Once the jobs have ended: give each predicted slide its biomarkers, as its data set now defines them."""
+        """Once the jobs have ended: give all this model's slides their biomarkers, as they are now defined."""
         ledger, (question, classes) = Ledger(self.out), question_and_classes(self.run)
-        for path in track(self.slides, "measuring") if outlines else self.slides:
-            if not (row := ledger.row(self._names[path])) or row["status"] == "failed":
-                continue
-            if outlines:
-                outline = outlines.open(path, (slide := Slide(path, row["mpp"])).header)
-                ledger.measure(row["name"], measuring.within(outline, slide, self.out, question, classes, row))
-            else:
-                ledger.measure(row["name"], measuring.over_tissue(question, classes, row))
+        if outlines:
+            for path in track(self.slides, "measuring"):
+                if (row := ledger.row(self._names[path])) and row["status"] != "failed":
+                    outline = outlines.open(path, (slide := Slide(path, row["mpp"])).header)
+                    ledger.keep(row["name"], within=measuring.within(outline, slide, self.out, classes, row))
+        for note in notes_in(self.out):
+            if note["model"] == self._model_digest and note["row"]["status"] != "failed":
+                areas = note["row"] | note.get("within", {})
+                ledger.keep(areas["name"], measured=measuring.biomarkers(question, classes, areas))
 
     @cached_property
     def _model(self) -> Loaded:

@@ -81,6 +81,7 @@ class Ledger:
             "attempt": attempt,
             "content": content,
             "row": row,
+            "within": {},
             "measured": {},
         }
         write_text(self._note(name), json.dumps(self._read(name) | done))
@@ -88,15 +89,17 @@ class Ledger:
     def row(self, name: str) -> dict[str, Any] | None:
         return self._read(name).get("row")
 
-    def measure(self, name: str, columns: dict[str, Any]) -> None:
-        """Keep a slide's biomarkers, in the place of any earlier ones."""
-        with self.lock(name):
-            if (note := self._read(name)).get("measured", {}) != columns:
-                write_text(self._note(name), json.dumps(note | {"measured": columns}))
+    def keep(self, name: str, **columns: dict[str, Any]) -> None:
+        """A slide's areas `within` an outline, or the biomarkers that were `measured`, in the place of earlier ones."""
+        if self._read(name) | columns != self._read(name):
+            with self.lock(name):
+                write_text(self._note(name), json.dumps(self._read(name) | columns))
 
     def write_summary(self) -> Path:
         with self._lock_file:
-            rows = [note["row"] | note.get("measured", {}) for note in notes_in(self.files.folder)]
+            rows = [
+                note["row"] | note.get("within", {}) | note.get("measured", {}) for note in notes_in(self.files.folder)
+            ]
             columns = [*dict.fromkeys([*FIRST, *(key for row in rows for key in row if key not in LAST)]), *LAST]
             return self.files.write("summary.csv", as_csv(columns, ([row.get(key) for key in columns] for row in rows)))
 

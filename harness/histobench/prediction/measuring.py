@@ -35,6 +35,7 @@ from histobench.tasks.rules import area_column
 
 SAMPLED_PIXELS = 2**25
 """A larger outline is measured on a regular sample of so many."""
+WITHIN = "within_"
 OUTSIDE = (0, "#000000")
 
 
@@ -74,16 +75,27 @@ class Outlines:
         return Partners(self.path)
 
 
-def over_tissue(question: Question, classes: Sequence[str], row: Mapping[str, Any]) -> dict[str, Any]:
-    """From a slide's row of summary.csv."""
-    areas = [row.get(area_column(name), 0) for name in classes]
-    return _biomarkers(question, classes, row, [*areas, max(0, row["tissue_mm2"] - sum(areas))], row.get("nuclei", 0))
+def biomarkers(question: Question, classes: Sequence[str], row: Mapping[str, Any]) -> dict[str, Any]:
+    """From a slide's row of summary.csv: over its tissue, and within its outline if it has one.
+
+    One is blank where there is nothing to divide by.
+    """
+    known, values = [name for name in classes if area_column(name) in row], {}
+    for prefix in ("", WITHIN) if "within" in row else ("",):
+        areas, nuclei = [row.get(prefix + area_column(name), 0) for name in classes], row.get(f"{prefix}nuclei", 0)
+        areas.append(max(0, row[f"{prefix}tissue_mm2"] - sum(areas)))
+        for name in question.biomarkers:
+            (above,), (below,) = question.terms(name, classes, known, np.array([areas]), np.array([nuclei]))
+            values[prefix + (f"biomarker_{name}" if name in row else name)] = (
+                float(above / below) if below > 0 else None
+            )
+    return values
 
 
 def within(
-    outline: Annotation, slide: Slide, folder: Path, question: Question, classes: Sequence[str], row: Mapping[str, Any]
+    outline: Annotation, slide: Slide, folder: Path, classes: Sequence[str], row: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """With the area of the tissue inside, and of each class."""
+    """The columns for the tissue inside the outline: its area, each class's, and the number of nuclei."""
     around = Box.around(outline.boxes).scaled(outline.size, slide.size)
     grid = slide.size_at(slide.mpp * math.ceil(math.sqrt(around.area / SAMPLED_PIXELS)))
     box = around.scaled(slide.size, grid).clipped(Box(0, 0, *grid))
@@ -100,7 +112,7 @@ def within(
     }
     if "nuclei" in row:
         columns["within_nuclei"] = _nuclei_in(folder / f"{row['name']}.geojson", slide, is_inside, box, grid)
-    return columns | _biomarkers(question, classes, row, [*own, none], columns.get("within_nuclei", 0))
+    return columns
 
 
 def _nuclei_in(path: Path, slide: Slide, is_inside: np.ndarray, box: Box, grid: Size) -> int:
@@ -113,14 +125,3 @@ def _nuclei_in(path: Path, slide: Slide, is_inside: np.ndarray, box: Box, grid: 
     x, y = np.floor((np.reshape(centres, (-1, 2)) + origin) * grid / slide.size - (box.x, box.y)).astype(int).T
     is_near = (x >= 0) & (x < box.width) & (y >= 0) & (y < box.height)
     return int(is_inside[y[is_near], x[is_near]].sum())
-
-
-def _biomarkers(
-    question: Question, classes: Sequence[str], row: Mapping[str, Any], areas: Sequence[float], nuclei: float
-) -> dict[str, Any]:
-    """One is blank where the slide holds nothing to divide by."""
-    known, values = [name for name in classes if area_column(name) in row], {}
-    for name in question.biomarkers:
-        (above,), (below,) = question.terms(name, classes, known, np.array([areas]), np.array([nuclei]))
-        values[f"biomarker_{name}" if name in row else name] = float(above / below) if below > 0 else None
-    return values

@@ -1,11 +1,14 @@
 """A data set's question as it stands now, which may be later than its runs."""
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from histobench import discovery
 from histobench.api import Question, UserError
 from histobench.cohort import read_question, read_references
+from histobench.cohort.manifest import read_column
 from histobench.store import CaseRef, Data, Standard
 
 
@@ -14,8 +17,9 @@ def question_of(data: Data) -> Question | None:
     classes, described = data.known_classes, Path(data.manifest).parent / "dataset.yaml"
     if data.manifest and described.is_file():
         task, now, question = read_question(described)
-        if (task, now.names) == (data.task, classes.names) and (task == "regions" or now.target == data.target):
-            return question
+        if task == data.task and now.target in (classes.names if task == "regions" else [data.target]):
+            with contextlib.suppress(UserError):  # it names a class that these runs did not have
+                return question.checked(replace(classes, target=now.target), task)
     if any((each.kind, each.name) == ("dataset", data.source.name) for each in discovery.installed()):
         usual = discovery.find("dataset", data.source.name).load().question
         try:
@@ -32,6 +36,17 @@ def standard_of(data: Data, cases: Sequence[CaseRef], stored: Standard | None) -
         return standard
     references = standard.references
     if Path(data.manifest).is_file():
-        by_name = read_references(Path(data.manifest), question)
-        references = Standard.by_image(by_name, cases)
+        references = _by_image(Path(data.manifest), question, cases)
     return standard.model_copy(update={"question": question, "references": references})
+
+
+def _by_image(manifest: Path, question: Question, cases: Sequence[CaseRef]) -> dict[str, dict[str, float]]:
+    """A case whose file has been renamed since is found by its patient."""
+    if not (references := read_references(manifest, question)):
+        return {}
+    patients = read_column(manifest, "patient")
+    first_of = {patient.casefold(): name for name, patient in patients.items()}
+    renamed = {case.name: first_of.get(case.patient.casefold(), "") for case in cases if case.name not in patients}
+    return Standard.by_image(
+        references, [case.model_copy(update={"name": renamed.get(case.name, case.name)}) for case in cases]
+    )

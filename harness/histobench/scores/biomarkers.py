@@ -79,7 +79,8 @@ class Agreement(Measure):
         above, below = (tallies.sums(each * counted, key) for each in terms)
         predicted = np.where(below == 0, 0, ratio(above, below))  # leaving out a patient with none would reward that
         if self.biomarker.column:
-            stated = np.array([self.stated.get(case.image, math.nan) for case in tallies.cases])
+            whole = {image: value for image, value in self.stated.items() if image not in tallies.partial}
+            stated = np.array([whole.get(case.image, math.nan) for case in tallies.cases])
             return ratio(tallies.sums(np.nan_to_num(stated), key), tallies.sums(np.isfinite(stated), key)), predicted
         terms = self.question.terms(self.name, names, names, true_mm2, true)
         return ratio(*(tallies.sums(each, key) for each in terms)), predicted

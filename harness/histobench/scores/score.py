@@ -100,9 +100,13 @@ class Scores:
     @cached_property
     def patients(self) -> int:
         """Those who are scored."""
-        tallies = self.seeds[0]
-        covered = np.any([measure.covers(tallies) for measure in self.score.parts.values()], axis=0)
-        return len(np.unique(tallies.groups("patient")[1][covered]))
+        return len({case.patient for case in self.seeds[0].named if case.image in self.images})
+
+    @cached_property
+    def images(self) -> set[str]:
+        """Of the cases that are scored."""
+        covered = np.any([measure.covers(self.seeds[0]) for measure in self.score.parts.values()], axis=0)
+        return {case.image for case in itertools.compress(self.seeds[0].named, covered)}
 
     @property
     def has_truth(self) -> bool:

@@ -25,6 +25,8 @@ class Tallies:
     statistics: Callable[[Evaluation], dict[str, list[Any]]]
     named: Sequence[CaseRef]
     rows: Sequence[int]
+    partial: frozenset[str] = frozenset()
+    """For a reader: the images of those patients of whom they left a part blank."""
     _groups: dict[Key, tuple[list[str], np.ndarray]] = field(default_factory=dict, init=False)
 
     @classmethod

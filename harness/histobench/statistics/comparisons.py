@@ -50,10 +50,9 @@ class Ranking:
 
     @property
     def gaps(self) -> tuple[np.ndarray, np.ndarray]:
-        """The ends of each entry's difference from the best of those ahead of it. The leader's are 0."""
-        is_ahead = (self.pairs.values <= 0) & ~np.eye(len(self.beats), dtype=bool)
-        low, high = (np.where(is_ahead, end, np.inf).min(axis=1) for end in (self.pairs.low, self.pairs.high))
-        return np.nan_to_num(low, posinf=0), np.nan_to_num(high, posinf=0)
+        """The ends of each entry's difference from the leader."""
+        leader = self.pairs.values.sum(axis=1).argmax()
+        return self.pairs.low[:, leader], self.pairs.high[:, leader]
 
 
 @dataclass(frozen=True)
@@ -98,14 +97,17 @@ def rank(entries: Sequence[Estimate]) -> Ranking:
     """Hansen's model confidence set, with the range statistic.
 
     All pairs are compared. The entries that are beaten leave, and the others are compared again, until none is beaten.
-    A pair keeps the interval that it had when it was last compared.
+    A pair keeps the interval that it had when it was last compared. Against any entry, a margin is at least that of the
+    entries further ahead. So, as in a multiple range test, what one entry beats is beaten by all that are ahead of it.
     """
     scores = np.array([each.score for each in entries])
     pairs = Differences(scores[:, None] - scores, np.zeros((len(entries), len(entries))))
-    running = np.arange(len(entries))
+    running = np.argsort(-scores, kind="stable")
     while len(running) > 1:
         among = np.ix_(running, running)
-        pairs.margins[among] = tukey_margins(Variances.of([entries[index] for index in running.tolist()]))
+        margins = tukey_margins(Variances.of([entries[index] for index in running.tolist()]))
+        margins = np.triu(np.maximum.accumulate(margins, axis=0), 1)
+        pairs.margins[among] = margins + margins.T
         is_beaten = (pairs.low[among] > 0).any(axis=0)
         if not is_beaten.any():
             break

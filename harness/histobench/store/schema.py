@@ -64,10 +64,16 @@ class Goal(BaseModel):
     """A digest of the val patients' values, if a biomarker has a column."""
     rechosen_on: str = ""
     """With `from_run`: the data set on whose val split a trained model's threshold or weights were chosen again."""
+    trained_for: list[str] = []
+    """With `from_run`: the score that the trained model's checkpoint had been chosen for, if any."""
 
     @property
     def settings(self) -> list[Any]:
-        return [self.question.score, self.rechosen_on]
+        return [self.question.score, self.rechosen_on, self.trained_for]
+
+    @property
+    def checkpoint_score(self) -> list[str]:
+        return self.trained_for if self.rechosen_on else self.question.score
 
     @property
     def identity(self) -> list[Any]:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from histobench.api import Method, Metric, OpenCase, UserError
+from histobench.api import Method, Metric, OpenCase
 from histobench.events import Progressed, Send
 from histobench.labels import Prediction
 from histobench.planning.choices import create
+from histobench.planning.goals import check_predicted
 from histobench.planning.parts import case_ref
 from histobench.planning.plan import Plan
 from histobench.scores import Score, Tallies, score_of
@@ -41,9 +42,7 @@ class Judge:
         return [name for name in self.plan.classes.names if name in known]
 
     def check(self) -> None:
-        for name, measure in self.score.parts.items():
-            if not measure.is_told_by(name, self.plan.classes.names, self.predicted):
-                raise UserError(f"It predicts only {', '.join(self.predicted)}, so it cannot be chosen for {name}.")
+        check_predicted(self.score, self.plan.classes.names, self.predicted, "It")
 
     def as_it_stands(self) -> float:
         plan = self.plan

@@ -26,7 +26,7 @@ class Overlap(ConfusionMetric):
         """The numerator and the denominator."""
 
     def describe(self, classes: Classes) -> dict[str, Column]:
-        columns = {f"{self.column}_{name}": Column(f"{name} {self.title}") for name in classes.names}
+        columns = {f"{self.column}_{name}": Column(f"{name.replace('_', ' ')} {self.title}") for name in classes.names}
         return columns | {f"mean_{self.column}": Column(f"mean {self.title} of the classes")}
 
     def count_confusion(self, confusion: np.ndarray) -> np.ndarray:

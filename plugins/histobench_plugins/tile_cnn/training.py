@@ -22,7 +22,7 @@ OPTIMISERS = {"adamw": keras.optimizers.AdamW, "sgd": partial(keras.optimizers.S
 
 
 class Training:
-    """It ends with the weights that had the lowest loss on val tiles. `use` makes the method predict with a network."""
+    """It ends with the weights that scored best on val. `use` makes the method predict with a network."""
 
     def __init__(self, options: Options, context: Context, use: Callable[[keras.Model], None]) -> None:
         keras.utils.set_random_seed(context.seed)
@@ -32,6 +32,7 @@ class Training:
         self.network.compile(self.optimiser, weighted_sum(loss_weights(options.loss, KERAS_LOSSES)))
         self.network.optimizer.build(self.network.trainable_variables)  # so that a checkpoint can be loaded into it
         self.val_losses: list[float] = []
+        self.best_score = -np.inf
         self.best_weights: list[np.ndarray] = []
 
     def run(self, train: Sequence[OpenCase], val: Sequence[OpenCase]) -> keras.Model:
@@ -49,25 +50,23 @@ class Training:
                 self.val_losses.append(self._loss_on(val_tiles))
                 context.report(step, val_loss=self.val_losses[-1])
                 self._use(self.network)
-                context.score(step)
-                since_best = len(self.val_losses) - 1 - np.argmin(np.nan_to_num(self.val_losses, nan=np.inf))
-                if not since_best:
-                    self.best_weights = self.network.get_weights()
-                elif since_best == options.patience:
+                if (score := context.score(step)) > self.best_score:
+                    self.best_score, self.best_weights = score, self.network.get_weights()
+                if len(self.val_losses) - 1 - np.argmin(np.nan_to_num(self.val_losses, nan=np.inf)) == options.patience:
                     break
         self.network.set_weights(self.best_weights)
         return self.network
 
     def save(self, folder: Path) -> None:
         save_arrays([keras.ops.convert_to_numpy(each) for each in self._variables()], folder / "state.safetensors")
-        save_arrays([np.array(self.val_losses), *self.best_weights], folder / "best.safetensors")
+        save_arrays([np.array([self.best_score, *self.val_losses]), *self.best_weights], folder / "best.safetensors")
 
     def load(self, folder: Path) -> None:
         # Only a training in float16 has the last few, which scale its loss.
         for variable, value in zip(self._variables(), load_arrays(folder / "state.safetensors"), strict=False):
             variable.assign(value)
-        val_losses, *self.best_weights = load_arrays(folder / "best.safetensors")
-        self.val_losses = val_losses.tolist()
+        numbers, *self.best_weights = load_arrays(folder / "best.safetensors")
+        self.best_score, *self.val_losses = numbers.tolist()
 
     def _learn(self, tiles: np.ndarray, shares: np.ndarray) -> float:
         """Loss scaling skips a step that overflows float16, but the normalisation's statistics would keep its NaN."""

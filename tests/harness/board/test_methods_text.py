@@ -127,7 +127,7 @@ OF_ENTRIES = {
     r"learned in each fold from the (patients|patches) of the other folds, .*": lambda f, parts: (
         f.model.pooled and (f.split["name"] == "patches") == (parts == "patches")
     ),
-    r"had (?:no augmentation|the augmentation (\w+))": lambda f, name: (name or "none") == f.model.recipe.augment.name,
+    r"had (\w+) augmentation": lambda f, name: {"no": "none"}.get(name, name) == f.model.recipe.augment.name,
     r"was trained once(?: with each of the seeds (.*))?": lambda f, seeds: (
         list(map(int, names_in(seeds or "0"))) == sorted(each.model.seed for each in f.records)
     ),

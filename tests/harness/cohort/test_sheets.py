@@ -94,3 +94,14 @@ def test_a_tab_with_a_chart_is_passed_over(patients_by):
     chart.add_data(Reference(book["Cases"], 1, 1, 1, 4))
     book.create_chartsheet("Chart").add_chart(chart)
     assert patients_by(book) == ["A", "A", "B", "B"]
+
+
+def test_a_cell_that_excel_shows_in_percent_keeps_its_sign(tmp_path):
+    book = workbook(Cases=[["file", "patient", "TSR"], ["0.png", "A", 0.07]])
+    book["Cases"]["C2"].number_format = "0%"
+    book.save(tmp_path / "cases.xlsx")
+    data = write_dataset(tmp_path / "data", ["train"])
+    for name in "manifest.csv", "dataset.yaml":
+        (data / name).unlink()
+    assert call("init", data, "--sheet", tmp_path / "cases.xlsx", "--mpp", "1") == 0
+    assert table_of(data / "manifest.csv")[0]["TSR"] == "7%"

@@ -117,6 +117,7 @@ def test_the_density_of_nuclei_is_their_number_for_each_mm2(tmp_path):
         ("biomarkers: {tsr: {share: [stroma], of: [tumour]}}", "the classes of its `share`"),
         ("biomarkers: {tsr: {share: [stroma], column: TSR}}", "TSR"),
         ("biomarkers: {tsr: {density: [stroma]}}", "nuclei"),
+        ("biomarkers: {n: {density: [tumour], cutoff: '5,000'}}", "thousands or decimals"),
         ("score: dice_tumor", "Did you mean 'dice_tumour'"),
     ],
 )
@@ -124,3 +125,23 @@ def test_a_mistake_in_the_question_is_named_before_anything_is_trained(data, tex
     with (data / "dataset.yaml").open("a") as file:
         file.write(text)
     assert words in run_on(data, *SHADES, succeeds=False).stderr and not records_of(data.parent / "runs")
+
+
+def test_a_drawn_split_wastes_no_patient_who_cannot_be_trained_on(tmp_path):
+    data = with_column(write_dataset(tmp_path / "data", [""] * 15), range(10, 85, 5))
+    edit(data / "manifest.csv", ",split", ",note")
+    for index in range(5, 15):
+        edit(data / "manifest.csv", f"masks/{index}.png", "")
+    run_on(data, *SHADES)
+    (record,) = records_of(tmp_path / "runs")
+    assert [len(record.model.train), *(len(each.cases) for each in record.evaluations)] == [3, 1 + 2, 1 + 8]
+
+
+def test_a_reference_outlives_a_renamed_file_and_a_new_class(data, tmp_path):
+    run_on(with_column(data, range(10, 90, 10)), *SHADES)
+    before = values_of(tmp_path / "runs", "reference")
+    edit(data / "manifest.csv", "images/4.png", "images/four.png")
+    edit(data / "dataset.yaml", "ignore", "  fat: [3]\nignore")
+    edit(data / "dataset.yaml", "0.5", "0.3")
+    assert "Kappa at 0.3" in histobench("board", tmp_path / "runs").stdout
+    assert values_of(tmp_path / "runs", "reference") == before

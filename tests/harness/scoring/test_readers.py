@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from scenes import board_of, call, histobench, load, records_of, run_on, save, table_of, write_dataset
+from scenes import board_of, call, edit, histobench, load, records_of, run_on, save, table_of, write_dataset
 
 DARKNESS = "method=darkness", "augment=none", "budget.steps=3"
 READ = range(3, 9)
@@ -80,3 +80,17 @@ def test_a_column_that_names_no_files_is_no_reader(data, tmp_path):
     (data / "manifest.csv").write_text(re.sub(r"ben/(\d).png", r"\1.3.2026", text))
     run_on(data, "method=constant")
     assert len(board_of(tmp_path / "runs")) == 1 and call("board", tmp_path / "runs", "--by", "annotation_date") == 0
+
+
+def test_against_a_sheet_a_reader_is_scored_only_on_patients_whom_they_annotated_whole(data, tmp_path):
+    lines = (data / "manifest.csv").read_text().splitlines()
+    stated = ["TSR", *(1 - (10 + 4 * index) / 64 for index in range(10))]
+    (data / "manifest.csv").write_text("".join(f"{a},{b}\n" for a, b in zip(lines, stated, strict=True)))
+    edit(data / "dataset.yaml", "ignore", "biomarkers: {tsr: {share: [stroma], column: TSR}}\nignore")
+    for index in READ:
+        codes = load(data / f"masks/{index}.png")
+        save(data / f"ben/{index}.png", codes if index < 8 else codes * (np.arange(64) > 12))
+    run_on(data, "method=shades", *DARKNESS[1:])
+    assert float(board_of(tmp_path / "runs")[1]["tsr_error"]) == 0
+    said = histobench("compare", "shades", "ben", "--score", "tsr_error", "--json", cwd=tmp_path).stdout
+    assert json.loads(said)["patients"] == 5

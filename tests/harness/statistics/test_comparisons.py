@@ -44,6 +44,7 @@ def test_verdicts_ranks_gaps_and_pairs_tell_one_story(kind):
         assert (best <= places).all() and (places <= worst).all()
         gaps = found.pairs.values.min(axis=1)
         assert (low <= gaps).all() and (gaps <= high).all() and np.count_nonzero(high == 0) == 1
+        assert np.array_equal(found.beats[places.argmin()], found.is_worse)
         assert np.allclose(found.pairs.margins, found.pairs.margins.T)
 
 

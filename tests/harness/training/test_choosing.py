@@ -60,6 +60,7 @@ def test_from_run_chooses_again_without_training_and_leaves_its_source_as_it_was
 def test_a_model_of_the_target_alone_gets_a_threshold_or_is_refused(data, tmp_path):
     darkness = "method=darkness", *SHADES[1:]
     assert "predicts only tumour" in run_on(data, *darkness, "score=tsr_error", "out=no", succeeds=False).stderr
+    assert not records_of(tmp_path / "no")
     run_on(data, *darkness, "score=load_bias")
     (record,), (row,) = records_of(tmp_path / "runs"), board_of(tmp_path / "runs")
     assert record.model.fit.threshold != 0.5 and abs(float(row["val_score"])) < 0.01
@@ -113,3 +114,12 @@ def test_a_segmenter_weighs_classes_on_its_device_as_the_harness_would():
     scores, weights = np.random.default_rng(0).dirichlet([1] * 3, (9, 7)).astype(np.float32), (1, 3, 0.5)
     found = blending.labelled(torch.tensor(scores).permute(2, 0, 1), 0, None, weights)()
     assert np.array_equal(found[0], labelled(scores, 0, None, weights).labels)
+
+
+def test_models_that_were_trained_for_other_scores_stay_apart_when_chosen_again(data, tmp_path):
+    run_on(data, *SHADES)
+    run_on(data, *SHADES, "score=tsr_error")
+    run_on(data, "from_run=runs", "score=dice_stroma")
+    rows = board_of(tmp_path / "runs")
+    assert [row["status"] for row in rows] == ["complete"] * 4
+    assert sum("trained_for=tsr_error" in row["name"] for row in rows) == 1
