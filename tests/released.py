@@ -1,4 +1,4 @@
-"""Release 0.1.0, taken from git, as a baseline."""
+"""An earlier release, taken from git, as a baseline."""
 
 import subprocess
 
@@ -6,12 +6,13 @@ import pytest
 
 from scenes import ROOT
 
-RELEASE, PARTS = "5bee2b5", ("harness", "plugins", "datasets", "conf")
+FORMAT_1, FORMAT_2 = "5bee2b5", "ea27d94"
+PARTS = ("harness", "plugins", "datasets", "conf")
 
 
-def release_in(folder, parts=PARTS):
+def release_in(folder, parts=PARTS, commit=FORMAT_1):
     """By default, the folders to put on the import path."""
-    archive = subprocess.run(["git", "archive", RELEASE, *parts], cwd=ROOT, capture_output=True)
+    archive = subprocess.run(["git", "archive", commit, *parts], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("needs the repository's history")
     subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)

@@ -100,7 +100,9 @@ def without_corrections(trials, kind, patients, count):
     def by_pooled_variance(found):
         mean = np.square(found.errors)[~np.eye(len(found.by_seeds), dtype=bool)].mean()
         freedom = found.patient_freedom * (len(found.by_seeds) - 1)
-        return np.full_like(found.errors, np.sqrt(mean)) * stdtrit(freedom, comparisons.tukey_level(len(found.by_seeds)))
+        return np.full_like(found.errors, np.sqrt(mean)) * stdtrit(
+            freedom, comparisons.tukey_level(len(found.by_seeds))
+        )
 
     def rate(made):
         return np.mean([ranking(kind, each).beats.any() for each in made])

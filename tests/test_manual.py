@@ -45,7 +45,9 @@ class Toy{number}({base}):
     batch: int = 16
     presets = {{"uni2_h": {{"rate": 0.2}}, "h0_mini": {{"rate": 0.4}}, "lunit": {{"rate": 0.6}}}}
 """
-NEEDS_REAL_METHODS = re.compile(r"method=constant,vit,tile_cnn,blob|compare vit tile_cnn|compare vit probe --out|slurm_gpu hydra|leaderboards/")
+NEEDS_REAL_METHODS = re.compile(
+    r"method=constant,vit,tile_cnn,blob|compare vit tile_cnn|compare vit probe --out|slurm_gpu hydra|leaderboards/"
+)
 """The README trains every family. Elsewhere a quick toy takes each family's place."""
 SMALLER = {
     r"study.trials=\d+": "study.trials=2",

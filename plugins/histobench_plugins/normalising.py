@@ -1,33 +1,49 @@
 """Macenko's normalisation, as an option of any method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from histobench.api import Block, Box, Method, OpenCase, Slide
-from histobench_plugins.macenko import Stains, estimate_stains
+from histobench.api import Block, Box, Method, OpenCase, Slide, remixed
+from histobench_plugins.macenko import estimate_stains
 
 SAMPLE_MPP = 1.0
+USUAL_DENSITY, FACTORS = 1.2, (1 / 3, 2)
+"""An image with hardly any tissue must not be darkened without end."""
+
+Normaliser = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass
 class Normalising(Method):
-    """With `macenko`, each slide's stains are estimated once and mapped to a reference, before any augmentation."""
+    """Each slide is normalised once, before any augmentation."""
 
     macenko: bool = False
+    """Its stains are estimated, and mapped to a reference."""
+    scale_density: bool = False
+    """Its optical density is scaled to a usual one. `macenko` does that too. Weights from elsewhere get it as it is."""
 
     def look(self, slide: Slide) -> None:
-        self._stains = estimate_stains(slide.sample(SAMPLE_MPP)) if self.macenko else None
+        self._normalised = self._normaliser(slide)
 
     def pixels_of(self, block: Block) -> np.ndarray:
-        return self._stains.normalised(block.rgb) if self._stains else block.rgb
+        return self._normalised(block.rgb)
 
     def training_pixels(self, case: OpenCase, box: Box, mpp: float) -> np.ndarray:
-        if self.macenko and case not in self._by_case:
-            self._by_case[case] = estimate_stains(case.slide.sample(SAMPLE_MPP))
-        return self._by_case[case].normalised(case.pixels(box, mpp)) if self.macenko else case.pixels(box, mpp)
+        if case not in self._by_case:
+            self._by_case[case] = self._normaliser(case.slide)
+        return self._by_case[case](case.pixels(box, mpp))
+
+    def _normaliser(self, slide: Slide) -> Normaliser:
+        if self.macenko:
+            return estimate_stains(slide.sample(SAMPLE_MPP)).normalised
+        if self.scale_density and not self.trained_elsewhere:
+            factor = np.clip(USUAL_DENSITY / max(slide.density, 0.01), *FACTORS)
+            return partial(remixed, mixing=factor * np.eye(3))
+        return np.asarray
 
     @cached_property
-    def _by_case(self) -> dict[OpenCase, Stains]:
+    def _by_case(self) -> dict[OpenCase, Normaliser]:
         return {}

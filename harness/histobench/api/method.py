@@ -107,7 +107,7 @@ class Method(ABC):
     ranges: ClassVar[Space] = {}
     """For `histobench study tune`: some options, each with an interval or a list of values to try."""
     earlier_defaults: ClassVar[Mapping[str, Any]] = {}
-    """For options that a later release added: the values under which a model that was stored without them works."""
+    """For options that a later release added: the values under which a model without them works. Bases add theirs."""
     members_option: ClassVar[str | None] = None
     """The option that lists trained entries, if the method combines some. Their models are given to `join`."""
     needs_labels: ClassVar[bool] = True

@@ -44,9 +44,10 @@ def metrics_of(entries: Sequence[Entry], classes: Classes) -> Metrics:
 
 
 def under_shifts(entry: Entry, split: str) -> dict[str, float]:
-    """The mean score under each shift, over the seeds that were scored under them."""
+    """The mean score under each shift, over the seeds that were scored under it."""
     shifted = _shifted(entry, split)
-    return {name: fmean(each.shifts[name].score for each in shifted) for name in shifted[0].shifts} if shifted else {}
+    names = dict.fromkeys(name for each in shifted for name in each.shifts)
+    return {name: fmean(each.shifts[name].score for each in shifted if name in each.shifts) for name in names}
 
 
 def plots_of(entry: Entry) -> dict[str, Plot]:

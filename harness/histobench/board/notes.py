@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from histobench.board.boards import Board
+from histobench.board.metrics import under_shifts
 from histobench.board.rows import Row
 from histobench.statistics import MIN_PATIENTS
 
@@ -82,6 +83,9 @@ def _on_entries(board: Board, rows: Sequence[Row]) -> Iterator[str]:
         yield f"The training patients of these are unknown, and may include the scored ones: {outside}."
     if any(row["trials"] for row in rows):
         yield "A search chose some entries on val, so their val scores flatter them."
+    counts = {entry.name: len(under_shifts(entry, entry.scored.split)) for entry in board.scores}
+    if fewer := "; ".join(name for name, count in counts.items() if 0 < count < max(counts.values())):
+        yield f"These were scored under fewer and milder shifts, so repeat their commands to compare those: {fewer}."
     yield from board.metrics.notes
 
 

@@ -98,7 +98,7 @@ def read_own_columns(path: Path) -> dict[str, dict[str, str]]:
 
 def _reader_columns(header: list[str], rows: Rows) -> list[str]:
     """They name files, which a column such as `annotation_date` does not."""
-    endings, titles = RASTERS + NO_IMAGES, [title for title in header if title.startswith(READER)]
+    endings, titles = RASTERS + NO_IMAGES, [title for title in header if re.sub("[ -]", "_", title).startswith(READER)]
     return [
         title
         for title in titles
@@ -177,7 +177,7 @@ def _case(root: Path, row: dict[str, str], reader_columns: Sequence[str], may_la
         mpp=_mpp(row["mpp"]) if row.get("mpp") else None,
         site=unicodedata.normalize("NFC", row.get("site", "")),
         split=SPLIT_WORDS.get(split),
-        readers=tuple((title.removeprefix(READER), _file(root, cell)) for title, cell in readers.items()),
+        readers=tuple((title[len(READER) :], _file(root, cell)) for title, cell in readers.items()),
     )
 
 

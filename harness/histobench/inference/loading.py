@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,7 +41,8 @@ def trained_model(run: Run) -> Model:
 def stored_options(run: Run, model: Model, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that the model was trained with, with those of prediction on top. Paths lead to the run's copies."""
     cls = discovery.find("method", model.recipe.method.name).load()
-    trained = {**cls.earlier_defaults, **model.recipe.method.options}
+    earlier = ChainMap(*(vars(each).get("earlier_defaults", {}) for each in cls.__mro__))
+    trained = {**earlier, **model.recipe.method.options}
     fixed = {name: value for name, value in trained.items() if name not in discovery.predict_options(cls)}
     for name in (given.keys() & discovery.defaults(cls).keys()) - discovery.predict_options(cls):
         if given[name] != fixed.get(name):

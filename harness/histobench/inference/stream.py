@@ -12,7 +12,9 @@ import numpy as np
 from histobench.api import Annotation, Answer, Block, Box, Method, Setup, Size, Slide, UserError
 from histobench.inference.answers import as_piece
 from histobench.labels import Piece, Prediction
+from histobench.labels.annotation import span
 from histobench.labels.nuclei import REACH_UM
+from histobench.slides import pick
 from histobench.tasks import TASKS
 
 Show = Callable[[int, int], None]
@@ -33,8 +35,10 @@ def predict_slide(
     return prediction
 
 
-def empty_prediction(method: Method, slide: Slide, setup: Setup) -> Prediction:
-    return Prediction(slide.size_at(method.geometry.mpp or slide.mpp), TASKS[setup.task].background(setup.classes))
+def empty_prediction(method: Method, slide: Slide, setup: Setup, memory_bytes: int | None = None) -> Prediction:
+    return Prediction(
+        slide.size_at(method.geometry.mpp or slide.mpp), TASKS[setup.task].background(setup.classes), memory_bytes
+    )
 
 
 def stream(
@@ -161,11 +165,12 @@ def _on_tissue(tissue: np.ndarray | None, size: Size, cells: Box, cell_px: int) 
     rows, columns = (
         np.arange(start, start + count) * cell_px for start, count in [(cells.y, cells.height), (cells.x, cells.width)]
     )
-    inside = np.outer((rows >= 0) & (rows < size.height), (columns >= 0) & (columns < size.width))
+    inside = np.zeros((cells.height, cells.width), bool)
+    inside[span(rows, 0, size.height), span(columns, 0, size.width)] = True
     if tissue is None:
         return inside
     down, across = (
         ((each + cell_px // 2) * count // side).clip(0, count - 1)
         for each, count, side in zip((rows, columns), tissue.shape, size[::-1], strict=True)
     )
-    return inside & tissue[down][:, across]
+    return inside & pick(tissue, down, across)

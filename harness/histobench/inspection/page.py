@@ -13,8 +13,10 @@ from PIL import Image
 from histobench.api import IGNORE, Box, Size
 from histobench.board.boards import day
 from histobench.board.page import templates
+from histobench.board.table import Table
 from histobench.cohort import CaseFacts, Cohort, Facts, OpenCase
 from histobench.errors import UserError
+from histobench.inspection.looks import looks_table
 from histobench.inspection.pictures import contact_sheet, overlay
 from histobench.ownership import OwnFiles
 from histobench.planning.choices import create
@@ -43,24 +45,27 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
     return rows
 
 
-def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: list[str]) -> Path:
-    """Problems that only drawing finds are added to `problems`, and such notes to `facts`."""
+def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: list[str]) -> tuple[Path, Table]:
+    """With its table of stains. Problems that only drawing finds are added to `problems`, and notes to `facts`."""
     files = OwnFiles(folder)
     for name in (name for name in files.names() if name.startswith("overlays/")):
         files.remove(name)
-    drawn: dict[str, CaseFacts] = {}
+    drawn, densities = dict[str, CaseFacts](), dict[str, float]()
     for own in facts.values():
         own.sort(key=lambda fact: fact.case.name)
         for index, fact in enumerate(track(own, "drawing")):
             try:
                 picture = _write(files, f"overlays/{len(drawn)}.jpg", overlay(case := _open(fact, cohort)))
                 drawn[picture] = own[index] = dataclasses.replace(fact, notes=(*fact.notes, *_glass_note(case)))
+                densities[fact.case.name] = case.slide.density
             except UserError as error:
                 problems.append(str(error))
     sheet = _draw_sheet(files, job, cohort, [fact for fact in drawn.values() if fact.case.split == "train"])
     colours = dict(zip(cohort.classes.names, class_colours(cohort.classes.names, cohort.classes.target), strict=True))
     shown = {"drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
-    return files.write("index.html", _page(cohort.name, problems, splits=describe(cohort, facts), **shown))
+    looks = looks_table(cohort, facts, densities, job.out)
+    page = _page(cohort.name, problems, splits=describe(cohort, facts), looks=looks, **shown)
+    return files.write("index.html", page), looks
 
 
 def withdraw_page(folder: Path, reason: str) -> None:

@@ -1,57 +1,33 @@
 """A prediction as polygons. They follow the edges of the slide's own pixels, so they read back as the same mask."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import shapely
 
-from histobench.labels.nuclei import components
 from histobench.labels.prediction import Piece, Prediction
 from histobench.labels.shapes import Polygon, polygons_of
+from histobench.labels.writing import Features
 from histobench.slides import Box, Size
 
-BLOCK_CELLS = 2048
+BLOCK_PX = 2048
 
 
-def regions(prediction: Prediction, size: Size) -> Iterator[tuple[int, Any]]:
-    """Each connected region with its label, for a slide of `size`. Those that cross blocks are joined."""
+def write_prediction(features: Features, prediction: Prediction, size: Size, properties: Sequence[str]) -> np.ndarray:
+    """Each connected region on a slide of `size`, with its label's properties. Returns each label's area in pixels."""
+    from histobench.labels.regions import write_regions  # numba is slow to import
+
     (rows, ys), (columns, xs) = (
         np.unique(each, return_index=True) for each in prediction.cells(Box(0, 0, *size), size)
     )
-    return patches(
-        lambda block: (
-            prediction.labels_at(rows[block.slices[0]], columns[block.slices[1]]) + np.uint8(1)
-        ),  # IGNORE is 0
-        np.append(xs, size.width),
-        np.append(ys, size.height),
-    )
 
+    def read(block: Box) -> np.ndarray:
+        return prediction.values_at(rows[block.slices[0]], columns[block.slices[1]])
 
-def patches(read: Callable[[Box], np.ndarray], xs: np.ndarray, ys: np.ndarray) -> Iterator[tuple[int, Any]]:
-    """The value less 1, and the polygon, of each patch that is not 0. `xs` and `ys` are the edges of the cells."""
-    crossing: dict[int, list[Any]] = {}
-    for block in Box(0, 0, len(xs) - 1, len(ys) - 1).tiles(BLOCK_CELLS):
-        frame = np.array([xs[block.x], ys[block.y], xs[block.x + block.width], ys[block.y + block.height]])
-        inner = frame != (0, 0, xs[-1], ys[-1])
-        values, polygons = _polygons(read(block), xs[block.x :], ys[block.y :])
-        crosses = (inner & (frame == shapely.bounds(polygons))).any(axis=1)
-        yield from zip((values[~crosses] - 1).tolist(), polygons[~crosses], strict=True)
-        for value, polygon in zip(values[crosses].tolist(), polygons[crosses], strict=True):
-            crossing.setdefault(value - 1, []).append(polygon)
-    for label, parts in crossing.items():
-        yield from ((label, polygon) for polygon in _joined(np.array(parts)))
-
-
-def _joined(parts: np.ndarray) -> Iterator[Any]:
-    """A part's holes touch no other part, so they are spared the union, which is slow."""
-    shells = shapely.get_exterior_ring(parts)
-    wholes = shapely.get_parts(shapely.union_all(shapely.polygons(shells)))
-    inside = shapely.STRtree(shapely.points(shapely.get_coordinates(shapely.get_point(shells, -2)) + 0.5))
-    for whole in wholes:
-        shell, *holes = shapely.get_rings(whole)
-        own = [hole for part in parts[inside.query(whole, "contains")] for hole in shapely.get_rings(part)[1:]]
-        yield shapely.polygons(shell, holes + own) if own else whole
+    edges = np.append(xs, size.width), np.append(ys, size.height)
+    return write_regions(features, read, *edges, dict(enumerate(properties, 1)))[1:]
 
 
 def nucleus_outlines(piece: Piece, own_size: Size, size: Size) -> Iterator[tuple[int, Any]]:
@@ -74,6 +50,15 @@ def nucleus_outlines(piece: Piece, own_size: Size, size: Size) -> Iterator[tuple
     )
 
 
+def numbered_areas(read: Callable[[Box], np.ndarray], box: Box, xs: np.ndarray, ys: np.ndarray) -> Iterator[Any]:
+    """One for each number in a box, even where its pixels touch only by corners. `xs` and `ys` are their edges."""
+    parts = defaultdict(list)
+    for block in box.tiles(BLOCK_PX):
+        for number, polygon in zip(*_polygons(read(block), xs[block.x :], ys[block.y :]), strict=True):
+            parts[number].append(polygon)
+    return (own[0] if len(own) == 1 else shapely.union_all(own) for own in parts.values())
+
+
 def traced(mask: np.ndarray, x: int, y: int) -> tuple[Polygon, ...]:
     """The outlines of a mask whose corner is at (x, y)."""
     height, width = mask.shape
@@ -83,13 +68,15 @@ def traced(mask: np.ndarray, x: int, y: int) -> tuple[Polygon, ...]:
 
 def _polygons(values: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The value and the polygon of each 4-connected patch that is not 0. `xs` and `ys` are the cells' edges."""
-    from histobench.labels.tracing import trace  # numba is slow to import
+    from histobench.labels.tracing import END, PATCH, trace  # numba is slow to import
 
     if not values.any():
         return np.zeros(0, int), np.zeros(0, object)
-    corners, rings, owners = trace(np.pad(components(values), 1))
-    outlines = shapely.linearrings(xs[corners[:, 0]], ys[corners[:, 1]], indices=rings)
+    found = trace(np.pad(values.astype(np.int32), 1))
+    rings, owners = (
+        np.repeat(np.arange(len(found.chains)), np.diff(found.chains[:, END], prepend=0)),
+        found.chains[:, PATCH],
+    )
+    outlines = shapely.linearrings(xs[found.corners[:, 0]], ys[found.corners[:, 1]], indices=rings)
     order = np.argsort(owners, kind="stable")
-    shells = order[np.flatnonzero(np.diff(owners[order], prepend=0))]
-    columns, rows = corners[rings.searchsorted(shells, "right") - 1].T  # a shell ends at its patch's first pixel
-    return values[rows, columns].astype(int), shapely.polygons(outlines[order], indices=owners[order] - 1)
+    return found.values[1:], shapely.polygons(outlines[order], indices=owners[order] - 1)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 
 from histobench.labels.annotation import span
@@ -31,14 +32,14 @@ class Piece:
 class Mosaic:
     """A large grid that is put together from parts. It is 0 outside them, and the larger value where they overlap."""
 
-    def __init__(self, dtype: type) -> None:
-        self._dtype = dtype
+    def __init__(self, dtype: type, memory_bytes: int | None = None) -> None:
+        self._dtype, self._memory_bytes = dtype, memory_bytes
         self._parts: list[PixelCache] = []
         self._corners = np.zeros((0, 4), int)
 
     def add(self, box: Box, values: np.ndarray) -> None:
         self._dtype = np.float64 if values.dtype == np.float64 else self._dtype  # scores near 1 would tie in float32
-        self._parts.append(PixelCache(np.ascontiguousarray(values, self._dtype)))
+        self._parts.append(PixelCache(np.ascontiguousarray(values, self._dtype), self._memory_bytes))
         self._corners = np.vstack([self._corners, [box.x, box.y, box.x + box.width, box.y + box.height]])
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -57,12 +58,14 @@ class Mosaic:
 class Prediction:
     """Over a slide that has `size` at the method's resolution. It is read on any grid, by the pixels' centres.
 
-    What no piece gave a class has the label `rest`.
+    What no piece gave a class has the label `rest`. `memory_bytes` is as for `PixelCache`.
     """
 
-    def __init__(self, size: Size, rest: int = IGNORE) -> None:
+    def __init__(self, size: Size, rest: int = IGNORE, memory_bytes: int | None = None) -> None:
         self.size, self.cell_px = size, 1
-        self._labels, self._scores, self._nuclei = Mosaic(np.uint8), Mosaic(np.float32), Mosaic(np.int32)
+        self._labels, self._scores, self._nuclei = (
+            Mosaic(each, memory_bytes) for each in (np.uint8, np.float32, np.int32)
+        )
         self._table = np.array([rest, *range(IGNORE)], np.uint8)  # labels are stored plus 1, so that IGNORE is 0
         self.nucleus_scores = np.zeros(0, np.float32)
         self._cut_cells: list[np.ndarray] = []
@@ -126,7 +129,14 @@ class Prediction:
         return rows // self.cell_px, columns // self.cell_px
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return self._table[self._labels.at(rows, columns)]
+        return cv2.LUT(self._labels.at(rows, columns), self._table)
+
+    def values_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The labels plus 1, so that IGNORE is 0."""
+        return cv2.LUT(self._labels.at(rows, columns), self._table + np.uint8(1))
+
+    def values(self, box: Box, grid: Size) -> np.ndarray:
+        return self._spread(self.values_at, box, grid)
 
     def labels(self, box: Box, grid: Size) -> np.ndarray:
         return self._spread(self.labels_at, box, grid)

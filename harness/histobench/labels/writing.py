@@ -1,10 +1,11 @@
 """The files that viewers open."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import shapely
@@ -15,7 +16,6 @@ from histobench.labels.prediction import Prediction
 from histobench.slides import Size
 
 Colour = Sequence[int]
-AddFeature = Callable[[Any, str, str, Colour, Mapping[str, float]], None]
 
 
 def write_mask(path: Path, prediction: Prediction, size: Size, mpp: float, classes: Mapping[str, Colour]) -> None:
@@ -23,7 +23,7 @@ def write_mask(path: Path, prediction: Prediction, size: Size, mpp: float, class
     palette = np.full((256, 3), 255, np.uint16)
     palette[1 : len(classes) + 1] = list(classes.values())
     tags = {"photometric": "palette", "colormap": 257 * palette.T, "description": json.dumps({LEGEND: list(classes)})}
-    write_map(path, lambda box, grid: prediction.labels(box, grid) + np.uint8(1), size, mpp, **tags)
+    write_map(path, prediction.values, size, mpp, **tags)
 
 
 def write_probabilities(path: Path, prediction: Prediction, size: Size, mpp: float) -> None:
@@ -31,25 +31,36 @@ def write_probabilities(path: Path, prediction: Prediction, size: Size, mpp: flo
     write_map(path, prediction.score_bytes, size, mpp)
 
 
+class Features:
+    """The features of an open GeoJSON file. QuPath counts from `origin`."""
+
+    def __init__(self, file: BinaryIO, origin: tuple[int, int]) -> None:
+        self.write, self.origin = file.write, origin
+
+    def add(self, area: Any, properties: str) -> None:
+        moved = shapely.transform(area, lambda points: points - self.origin) if any(self.origin) else area
+        self.write(f'\n{{"type":"Feature","geometry":{shapely.to_geojson(moved)},"properties":{properties}}},'.encode())
+
+    def around_polygon(self, properties: str) -> tuple[bytes, bytes]:
+        """What to write before and after its rings."""
+        before = b'\n{"type":"Feature","geometry":{"type":"Polygon","coordinates":['
+        return before, f']}},"properties":{properties}}},'.encode()
+
+
+def properties_of(kind: str, name: str, colour: Colour, measurements: Mapping[str, float] | None = None) -> str:
+    """As JSON, from an object's type and its class."""
+    properties: dict[str, Any] = {"objectType": kind, "classification": {"name": name, "color": list(colour)}}
+    if measurements:
+        properties["measurements"] = {
+            key: round(float(value), 4) for key, value in measurements.items() if np.isfinite(value)
+        }
+    return json.dumps(properties, separators=(",", ":"))
+
+
 @contextmanager
-def geojson(path: Path, origin: tuple[int, int]) -> Iterator[AddFeature]:
-    """Yields a function of an area, its object type, class, colour and measurements. QuPath counts from `origin`."""
-    with path.open("w", encoding="utf-8") as file:
-        separator = ""
-
-        def add(area: Any, kind: str, name: str, colour: Colour, measurements: Mapping[str, float]) -> None:
-            nonlocal separator
-            properties: dict[str, Any] = {"objectType": kind, "classification": {"name": name, "color": list(colour)}}
-            if measurements:
-                properties["measurements"] = {
-                    key: round(float(value), 4) for key, value in measurements.items() if np.isfinite(value)
-                }
-            geometry = shapely.to_geojson(
-                shapely.transform(area, lambda points: points - origin) if any(origin) else area
-            )
-            file.write(f'{separator}\n{{"type":"Feature","geometry":{geometry},"properties":{json.dumps(properties)}}}')
-            separator = ","
-
-        file.write('{"type":"FeatureCollection","features":[')
-        yield add
-        file.write("\n]}\n")
+def geojson(path: Path, origin: tuple[int, int]) -> Iterator[Features]:
+    with path.open("wb") as file:
+        file.write(b'{"type":"FeatureCollection","features":[ ')
+        yield Features(file, origin)
+        file.seek(-1, os.SEEK_CUR)  # over the last feature's comma
+        file.write(b"\n]}\n")

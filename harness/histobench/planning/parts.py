@@ -14,6 +14,7 @@ from histobench.planning.data import learns
 from histobench.planning.goals import goal_of
 from histobench.planning.job import Job
 from histobench.planning.members import Source
+from histobench.slides import SHIFTS
 from histobench.store import (
     NO_AUGMENTATION,
     SCORING_RULES,
@@ -122,7 +123,8 @@ def evaluations(
             started=datetime.now(UTC),
         )
         cases = [(fact.case.name, fact.case.site) for fact in facts[split]]
-        found.append(planned.model_copy(update={"id": identity.evaluation_id(model, planned, cases, job.shifts)}))
+        shifts = job.shifts and list(SHIFTS)
+        found.append(planned.model_copy(update={"id": identity.evaluation_id(model, planned, cases, shifts)}))
     return found
 
 

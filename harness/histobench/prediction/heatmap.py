@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from histobench.api import Box, Size, Slide
@@ -34,25 +35,28 @@ class Heatmap:
 
     def save(self, path: Path, title: str, target: str, threshold: float | None, colours: str) -> None:
         """Where the score is 0, as on glass, the thumbnail shows plain."""
+        from matplotlib.cm import ScalarMappable
+        from matplotlib.colors import Normalize
         from matplotlib.figure import Figure
 
+        scale = ScalarMappable(Normalize(0, 1), COLOURS[colours])
         width, height = (12 * side / max(self._size) for side in self._size)
         figure = Figure((max(4, width) + 1.6, max(3, height) + 0.6), layout="compressed")
         axes = figure.subplots()
-        axes.imshow(self._slide.read(Box(0, 0, *self._size), self._mpp), interpolation="nearest")
-        shown = axes.imshow(
-            np.ma.masked_equal(self._scores, 0),
-            COLOURS[colours],
-            vmin=0,
-            vmax=1,
-            alpha=OPACITY,
-            interpolation="nearest",
-        )
+        axes.imshow(self._overlaid(scale.to_rgba(np.linspace(0, 1, 256), bytes=True)[:, :3]), interpolation="none")
         axes.set_axis_off()
         add_scale_bar(axes, self._size.width, self._mpp)
         axes.set_title(title, parse_math=False)
-        bar = figure.colorbar(shown, aspect=30, pad=0.02)
+        bar = figure.colorbar(scale, ax=axes, alpha=OPACITY, aspect=30, pad=0.02)
         bar.set_label(f"Score for {target}" + (f" (threshold {threshold:g})" if threshold else ""), parse_math=False)
         if threshold:
             bar.ax.axhline(threshold, color="black")
         figure.savefig(path, format="png", dpi=110, pil_kwargs={"compress_level": 1})
+
+    def _overlaid(self, table: np.ndarray) -> np.ndarray:
+        """matplotlib would take a second to colour and to blend the scores."""
+        rgb = self._slide.read(Box(0, 0, *self._size), self._mpp)
+        coloured = cv2.applyColorMap(cv2.convertScaleAbs(self._scores, alpha=255), table[:, None].copy())
+        return cv2.copyTo(
+            cv2.addWeighted(coloured, OPACITY, rgb, 1 - OPACITY, 0), (self._scores > 0).view(np.uint8), rgb
+        )

@@ -27,12 +27,14 @@ os.register_at_fork(after_in_child=_overflows.clear)  # two processes must not a
 
 
 class PixelCache:
-    """An array that stays in memory while all such fit in MEMORY_BYTES, and otherwise goes to disk."""
+    """An array that stays in memory while all such fit in `memory_bytes`, or MEMORY_BYTES, and else goes to disk."""
 
-    def __init__(self, array: np.ndarray) -> None:
+    def __init__(self, array: np.ndarray, memory_bytes: int | None = None) -> None:
         self._shape, self._dtype = array.shape, array.dtype
         with _lock:
-            self._array = array if sum(_in_memory.copy().values()) + array.nbytes <= MEMORY_BYTES else None
+            self._array = (
+                array if sum(_in_memory.copy().values()) + array.nbytes <= (memory_bytes or MEMORY_BYTES) else None
+            )
             if self._array is not None:
                 _in_memory[id(self)] = array.nbytes
                 weakref.finalize(self, _in_memory.pop, id(self))

@@ -21,6 +21,10 @@ def _restained(rgb: np.ndarray, mpp: float, haematoxylin: float = 1, eosin: floa
     return remixed(rgb, _STAINS * [haematoxylin, eosin, 1] @ np.linalg.inv(_STAINS))
 
 
+def _denser(rgb: np.ndarray, mpp: float, factor: float) -> np.ndarray:
+    return remixed(rgb, factor * np.eye(3))
+
+
 def _turned(rgb: np.ndarray, mpp: float, degrees: float) -> np.ndarray:
     """A rotation of the colour cube about its grey axis."""
     return cv2.transform(rgb, cv2.Rodrigues(np.full(3, np.radians(degrees) / np.sqrt(3)))[0])
@@ -44,6 +48,10 @@ SHIFTS: dict[str, Shift] = {
     "haematoxylin_strong": partial(_restained, haematoxylin=1.4),
     "eosin_weak": partial(_restained, eosin=0.7),
     "eosin_strong": partial(_restained, eosin=1.4),
+    "stain_pale": partial(_denser, factor=0.4),
+    "stain_dense": partial(_denser, factor=2.5),
+    "haematoxylin_dense": partial(_restained, haematoxylin=2.5),
+    "eosin_dense": partial(_restained, eosin=2.5),
     "hue_bluer": partial(_turned, degrees=-15),
     "hue_redder": partial(_turned, degrees=15),
     "darker": partial(_lit, factor=0.85),

@@ -16,11 +16,13 @@ from histobench.slides.pixel_cache import PixelCache
 from histobench.slides.pyramid import TILES, TILES_LOCK
 from histobench.slides.scanners import open_pyramid, read_rgb
 from histobench.slides.shifts import Shift
-from histobench.slides.tissue import OVERVIEW_MPP, find_tissue
+from histobench.slides.stains import density
+from histobench.slides.tissue import MAX_OVERVIEW_PX, OVERVIEW_MPP, find_tissue
 
 SAMPLE_PX, SAMPLE_PATCH_PX = 512, 64
 TILE_PX, MAX_SOURCE_PX = 256, 2048
 WHOLE_PIXELS = 64_000_000
+DENSITY_MPP = 1.0
 
 
 class Slide:
@@ -59,8 +61,13 @@ class Slide:
     def tissue(self) -> np.ndarray:
         """A coarse boolean grid over the whole slide: false on glass."""
         mpp = min(OVERVIEW_MPP, self.thumbnail_mpp(16))  # a tiny image must not shrink to one pixel
-        mpp = max(mpp, self.mpp)
+        mpp = max(mpp, self.mpp, math.sqrt(1e6 * self.area_mm2 / MAX_OVERVIEW_PX))
         return find_tissue(partial(self.read, mpp=mpp), self.size_at(mpp), mpp)
+
+    @cached_property
+    def density(self) -> float:
+        """How strongly it is stained: the optical density that 1% of its pixels exceed, at 1 µm/px."""
+        return float(np.percentile(density(self.sample(DENSITY_MPP)).mean(axis=2), 99))
 
     def size_at(self, mpp: float) -> Size:
         return Size(*(max(1, round(side * self.mpp / mpp)) for side in self.size))

@@ -7,7 +7,10 @@ import numpy as np
 
 from histobench.slides.boxes import Box, Size
 
-OVERVIEW_MPP = 8.0
+OVERVIEW_MPP, MAX_OVERVIEW_PX = 8.0, 2**27
+"""A slide of over 86 cm² is looked at more coarsely."""
+TILE_PX = 2048
+IS_INK, IS_DARK, IS_STAINED, IS_COLOURED = np.array([1, 2, 4, 8], np.uint8)
 PINKER_THAN_GLASS = 4
 MAX_TINT = 6
 STAINED = 20
@@ -23,19 +26,49 @@ def find_tissue(read: Callable[[Box], np.ndarray], size: Size, mpp: float) -> np
     Tissue is coloured, or pinker than the slide's glass, and is no ink. Fat is neither but for its thin walls, so gaps
     of a fat cell's width are closed. Pure white and black are what scanners put where they did not scan.
     """
-    pink, light, spread, ink = np.zeros((4, size.height, size.width), np.uint8)
-    for box in Box(0, 0, *size).tiles(1024):
-        red, green, blue = cv2.split(read(box))
-        pink[box.slices] = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)
-        lowest, highest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
-        light[box.slices], spread[box.slices] = np.where(highest <= BLACK, 255, lowest), highest - lowest
-        ink[box.slices] = _has_inks_colour(*(each.astype(np.int16) for each in (red, green, blue)))
+    whole, (pink, flags) = Box(0, 0, *size), np.zeros((2, size.height, size.width), np.uint8)
+    glass = np.sum([_measure(read, box, whole, pink, flags) for box in whole.tiles(TILE_PX)], axis=0)
+    tint = min(MAX_TINT, _median(glass)) if glass.sum() > 0.02 * pink.size else 0
+    is_grey = not np.bitwise_or.reduce(flags, axis=None) & IS_COLOURED  # on a colour slide, grey is a shadow or dirt
+    tissue = np.zeros(pink.shape, bool)
+    for box in whole.tiles(TILE_PX):
+        around = box.grown(_reach_px(mpp)).clipped(whole)
+        own = flags[around.slices]
+        found = (pink[around.slices] >= tint + PINKER_THAN_GLASS) | (own & (IS_DARK if is_grey else IS_STAINED) > 0)
+        if found.any():
+            tissue[box.slices] = _without_ink(found, own & IS_INK, mpp)[box.within(around).slices]
+    return tissue
+
+
+def _measure(
+    read: Callable[[Box], np.ndarray], box: Box, whole: Box, pink: np.ndarray, flags: np.ndarray
+) -> np.ndarray:
+    """Fill in a box of `pink` and `flags`. Returns how many pixels of its glass have each level of pink."""
+    around = box.grown(1).clipped(whole)
+    (red, green, blue), inside = cv2.split(read(around)), box.within(around).slices
+    lowest, highest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
+    light, spread = np.where(highest <= BLACK, np.uint8(255), lowest), highest - lowest
+    own = (light < DARK) * IS_DARK | (spread > STAINED) * IS_STAINED | (spread > PLAIN) * IS_COLOURED
+    own |= _has_inks_colour(*(each.astype(np.int16) for each in (red, green, blue))) * IS_INK
+    pink[box.slices], flags[box.slices] = (
+        cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)[inside],
+        own[inside],
+    )
     is_plain = cv2.morphologyEx(light, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= PLAIN
-    glass = pink[is_plain & (light >= DARK) & (light < 255)]
-    tint = min(MAX_TINT, np.median(glass)) if glass.size > 0.02 * pink.size else 0
-    is_grey = spread.max() <= PLAIN  # on a colour slide, grey is a shadow or dirt
-    found = (pink >= tint + PINKER_THAN_GLASS) | (light < DARK if is_grey else spread > STAINED)
-    is_ink = cv2.dilate(ink & ~_specks(ink, mpp), _disc(INK_RIM_UM / mpp)) > 0
+    return np.bincount(pink[box.slices][(is_plain & (light >= DARK) & (light < 255))[inside]], minlength=256)
+
+
+def _median(counts: np.ndarray) -> float:
+    return float(np.cumsum(counts).searchsorted([(counts.sum() - 1) // 2, counts.sum() // 2], "right").mean())
+
+
+def _reach_px(mpp: float) -> int:
+    """How far one pixel can sway another: a speck may be a line, and each closing reaches twice its radius."""
+    return 2 * int((SPECK_UM / mpp) ** 2 + (INK_RIM_UM + WALL_UM + FAT_CELL_UM + GAP_UM) / mpp + 1)
+
+
+def _without_ink(found: np.ndarray, ink: np.ndarray, mpp: float) -> np.ndarray:
+    is_ink = cv2.dilate(ink & ~_specks(ink, mpp), _disc(INK_RIM_UM / mpp)) > 0 if ink.any() else ink > 0
     return _with_fat((found & ~is_ink).view(np.uint8), mpp) & ~is_ink
 
 

@@ -23,6 +23,7 @@ from histobench.store.schema import (
     Fit,
     Goal,
     Hardware,
+    Look,
     Model,
     Reading,
     Recipe,

@@ -7,7 +7,8 @@ A finished part is never written again, so that folders can be copied together i
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from statistics import median
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -183,6 +184,19 @@ class Cost(BaseModel):
     packages: dict[str, str]
 
 
+class Look(BaseModel):
+    """How some cases look. Each is the lowest, the median and the highest."""
+
+    mpp: tuple[float, float, float]
+    density: tuple[float, float, float]
+
+    @classmethod
+    def of(cls, mpps: Sequence[float], densities: Sequence[float]) -> Self:
+        return cls(
+            mpp=(min(mpps), median(mpps), max(mpps)), density=(min(densities), median(densities), max(densities))
+        )
+
+
 class Fit(BaseModel):
     cost: Cost
     curves: dict[str, list[tuple[int, float]]]
@@ -190,6 +204,8 @@ class Fit(BaseModel):
     class_weights: list[float] | None = None
     chosen_on_val: list[Chosen] = []
     parameters: int | None = None
+    look: Look | None = None
+    """Of a sample of the training cases."""
     checksums: dict[str, str] = {}
     """Of the files that predicting needs, by their paths in the run's folder."""
     weights: str = ""

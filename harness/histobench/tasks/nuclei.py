@@ -1,8 +1,7 @@
 """Nuclei: each is found as an object of its own, and PQ ranks."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from histobench.api import (
 from histobench.labels import Piece, Prediction
 from histobench.labels.annotation import BLOCK_PX
 from histobench.labels.nuclei import REACH_UM, components
+from histobench.labels.writing import Features
 from histobench.tasks.rules import Counts, Errors, TaskRules, Terms, area_column
 
 
@@ -76,8 +76,10 @@ class NucleusRules(TaskRules):
     def error_names(self, target: str) -> tuple[str, str, str]:
         return "matched", "missed", "spurious"
 
-    def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:
-        return []
+    def write_regions(
+        self, features: Features, prediction: Prediction, size: Size, properties: Sequence[str]
+    ) -> np.ndarray:
+        return np.zeros(len(properties))
 
     def is_target(self, score: float) -> bool:
         return True

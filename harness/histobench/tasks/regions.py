@@ -1,13 +1,13 @@
 """Regions: each pixel takes a class, and the target's Dice ranks."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from histobench.api import IGNORE, Box, Classes, Labelled, Method, Metric, Nuclei, OpenCase, Size, dice_terms
 from histobench.labels import Piece, Prediction
-from histobench.labels.outlines import regions
+from histobench.labels.outlines import write_prediction
+from histobench.labels.writing import Features
 from histobench.tasks.rules import Counts, Errors, TaskRules, Terms, area_column
 
 
@@ -29,6 +29,8 @@ class RegionRules(TaskRules):
     ) -> Piece:
         assert isinstance(answer, Labelled)
         (labels, scores), counted = (each[core.within(whole).slices] for each in answer), counts(core, cell_px)
+        if counted.all():
+            return Piece(core, cell_px, labels, scores.copy())
         return Piece(core, cell_px, np.where(counted, labels, np.uint8(IGNORE)), scores * counted)
 
     def terms(
@@ -52,8 +54,10 @@ class RegionRules(TaskRules):
     def error_names(self, target: str) -> tuple[str, str, str]:
         return f"{target} found", f"{target} missed", f"false {target}"
 
-    def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:
-        return regions(prediction, size)
+    def write_regions(
+        self, features: Features, prediction: Prediction, size: Size, properties: Sequence[str]
+    ) -> np.ndarray:
+        return write_prediction(features, prediction, size, properties)
 
     def is_target(self, score: float) -> bool:
         return bool(score >= 0.5)

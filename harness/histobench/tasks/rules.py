@@ -1,13 +1,14 @@
 """What differs between the tasks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from histobench.api import Annotation, Box, Classes, Comparison, Labelled, Method, Metric, Nuclei, OpenCase, Size
 from histobench.labels import Piece, Prediction
+from histobench.labels.writing import Features
 
 Counts = Callable[[Box, int], np.ndarray]
 """From a box of cells and their side in pixels, to whether each lies on the slide's tissue."""
@@ -60,8 +61,10 @@ class TaskRules(ABC):
         """What the three maps of `errors` show."""
 
     @abstractmethod
-    def outlines(self, prediction: Prediction, size: Size) -> Iterable[tuple[int, Any]]:
-        """The label and the polygon of each region that `predict` writes."""
+    def write_regions(
+        self, features: Features, prediction: Prediction, size: Size, properties: Sequence[str]
+    ) -> np.ndarray:
+        """Write the regions that `predict` outlines, with their labels' properties. Returns each label's pixels."""
 
     @abstractmethod
     def is_target(self, score: float) -> bool:

@@ -3,13 +3,14 @@
 import json
 import shutil
 import time
+from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 from histobench import discovery
-from histobench.api import Augmentation, Method
+from histobench.api import Augmentation, Method, OpenCase
 from histobench.events import Send
 from histobench.files import atomic
 from histobench.inference.decisions import DECISION
@@ -20,14 +21,14 @@ from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
 from histobench.planning.data import learns
 from histobench.planning.plan import Plan
-from histobench.store import Chosen, Fit, Run, identity
+from histobench.store import Chosen, Fit, Look, Run, identity
 from histobench.training.checkpoints import Checkpoints, Curves, Spent
 from histobench.training.choosing import choose
 from histobench.training.context import FitContext, seed_globals
 from histobench.training.features import FeatureCache
 from histobench.training.judging import Judge
 
-MAX_WORKERS = 8
+MAX_WORKERS, LOOKED_AT = 8, 24
 
 
 def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
@@ -101,9 +102,18 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         class_weights=decision.class_weights if decision else None,
         chosen_on_val=_chosen_on_val(method, bool(recipe.steps and val), bool(thresholds or decision)),
         parameters=parameters,
+        look=_look(plan.open("train")),
         checksums=checksums,
         weights=identity.weights_id(checksums),
     )
+
+
+def _look(train: Sequence[OpenCase]) -> Look | None:
+    densities = []
+    for case in train[:: 1 + len(train) // LOOKED_AT]:
+        densities.append(case.slide.density)
+        case.forget()
+    return Look.of([case.slide.mpp for case in train], densities) if train else None
 
 
 def _chosen_on_val(method: Method, is_trained: bool, has_chosen: bool) -> list[Chosen]:

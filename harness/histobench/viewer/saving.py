@@ -4,18 +4,17 @@ import io
 import math
 import tempfile
 import textwrap
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import shapely
 from PIL import ImageColor
 
 from histobench.api import Box, Slide, UserError
-from histobench.labels.outlines import patches
-from histobench.labels.writing import geojson
+from histobench.labels.outlines import numbered_areas
+from histobench.labels.regions import write_regions
+from histobench.labels.writing import geojson, properties_of
 from histobench.prediction.scale_bar import add_scale_bar
 from histobench.viewer.cases import Overlay, tissue_of
 from histobench.viewer.drawing import painted
@@ -71,27 +70,23 @@ def errors_geojson(slide: Slide, errors: Overlay, are_nuclei: bool) -> bytes:
     xs, ys = (np.arange(count + 1) * side / count for count, side in zip(size, slide.size, strict=True))
     labelled = errors.labelled or Box(0, 0, *size)
     with tempfile.TemporaryDirectory() as folder:
-        with geojson(path := Path(folder, "errors"), slide.header.origin) as add:
+        with geojson(path := Path(folder, "errors"), slide.header.origin) as features:
             for layer, key in list(zip(errors.layers, errors.legend, strict=True))[1:]:
 
                 def read(box: Box, channel: int = layer.channel) -> np.ndarray:
                     if not box.clipped(labelled).area:
-                        return np.zeros((1, 1))
+                        return np.zeros((box.height, box.width), np.uint8)
                     values = errors.map.read(box, size)
-                    return numbers_in(values, channel) if are_nuclei else values[..., channel]
+                    return numbers_in(values, channel) if are_nuclei else (values[..., channel] > 0).view(np.uint8)
 
-                found = patches(read, xs, ys)
-                for area in _whole_nuclei(found) if are_nuclei else (area for _, area in found):
-                    add(area, "detection" if are_nuclei else "annotation", key.name, ImageColor.getrgb(key.colour), {})
+                kind = "detection" if are_nuclei else "annotation"
+                properties = properties_of(kind, key.name, ImageColor.getrgb(key.colour))
+                if are_nuclei:
+                    for area in numbered_areas(read, labelled, xs, ys):
+                        features.add(area, properties)
+                else:
+                    write_regions(features, read, xs, ys, {1: properties})
         return path.read_bytes()
-
-
-def _whole_nuclei(parts: Iterable[tuple[int, Any]]) -> list[Any]:
-    """A nucleus is one object, even where its pixels touch only by their corners."""
-    by_number = defaultdict(list)
-    for number, area in parts:
-        by_number[number].append(area)
-    return [own[0] if len(own) == 1 else shapely.multipolygons(own) for own in by_number.values()]
 
 
 def _legend_layout(overlay: Overlay | None) -> tuple[list[str], int, int]:

@@ -53,21 +53,28 @@ class Flips(Albumentations):
 class Stain(Flips):
     """Flips, and another laboratory's stains and scanner.
 
-    Each stain's amount changes by a factor of up to e^`amount`, and its colour by `colour`. The light changes by
-    up to `light` in optical density, and a share `blur` of the samples is blurred.
+    All stains together change by a factor of up to e^`density`, and each by a further e^`amount`, and its colour by
+    `colour`. The light changes by up to `light` in optical density. Shares of the samples are sharpened and blurred.
     """
 
+    density: NonNegative = 0.7
     amount: NonNegative = 0.4
     colour: NonNegative = 0.05
     light: NonNegative = 0.08
     blur: Fraction = 0.2
+    sharpen: Fraction = 0.3
 
     def transforms(self) -> list[Any]:
         from histobench_plugins.augment.library import albumentations
-        from histobench_plugins.augment.transforms import StainJitter
+        from histobench_plugins.augment.transforms import Sharpen, StainJitter
 
         defocus = albumentations.GaussianBlur(sigma_limit=(0.3, 0.8), p=self.blur)
-        return [*super().transforms(), StainJitter(self.amount, self.colour, self.light), defocus]
+        return [
+            *super().transforms(),
+            StainJitter(self.density, self.amount, self.colour, self.light),
+            Sharpen(p=self.sharpen),
+            defocus,
+        ]
 
 
 @dataclass

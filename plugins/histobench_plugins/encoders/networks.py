@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from timm.models.vision_transformer import checkpoint_filter_fn
+from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
 from torch import Tensor, nn
 
 from histobench.api import UserError
@@ -36,6 +36,10 @@ class TimmEncoder(nn.Module):
         if not (hasattr(self.vit, "embed_dim") and hasattr(self.vit, "blocks")):
             raise UserError(f"'{name}' is no plain vision transformer. Give it to method=smp as its encoder.")
         self.width, self.patch_px, self.depth = vit.embed_dim, vit.patch_embed.patch_size[0], len(vit.blocks)
+        self.takes_any_size = type(vit) is VisionTransformer
+        if self.takes_any_size:  # what its argument `dynamic_img_size` sets, which other classes do not take
+            vit.dynamic_img_size, vit.patch_embed.strict_img_size = True, False
+            vit.patch_embed.flatten, vit.patch_embed.output_fmt = False, timm.layers.Format.NHWC
 
         if isinstance(source, Path):
             files = [source] if source.is_file() else [*source.glob("*.safetensors"), *source.glob("*.bin"), source]
@@ -80,6 +84,7 @@ class TransformersEncoder(nn.Module):
         self.width, self.patch_px, self.depth = config.hidden_size, config.patch_size, config.num_hidden_layers
         any_size = "interpolate_pos_encoding"
         self._arguments = {any_size: True} if any_size in inspect.signature(self.vit.forward).parameters else {}
+        self.takes_any_size = bool(self._arguments) or config.model_type.startswith("dinov")
 
     def keep(self, depth: int) -> None:
         lists = (each for each in self.vit.modules() if isinstance(each, nn.ModuleList))
@@ -88,9 +93,9 @@ class TransformersEncoder(nn.Module):
 
     def forward(self, pixels: Tensor, blocks: list[int]) -> list[Tensor]:
         states = self.vit(pixel_values=pixels, output_hidden_states=True, **self._arguments).hidden_states
-        side = pixels.shape[-1] // self.patch_px
-        patches = (nn.functional.layer_norm(states[block + 1][:, -side * side :], (self.width,)) for block in blocks)
-        return [tokens.transpose(1, 2).unflatten(2, (side, side)) for tokens in patches]
+        rows, columns = (side // self.patch_px for side in pixels.shape[2:])
+        patches = (nn.functional.layer_norm(states[block + 1][:, -rows * columns :], (self.width,)) for block in blocks)
+        return [tokens.transpose(1, 2).unflatten(2, (rows, columns)) for tokens in patches]
 
 
 Encoder = TimmEncoder | TransformersEncoder

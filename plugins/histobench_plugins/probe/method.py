@@ -52,6 +52,7 @@ class Probe(Options, ScoresOnDevice):
 
     steps = {"smoke": 4, "cpu": 500, "paper": 5000}
     presets = PRESETS
+    earlier_defaults = {"small_share": 0}
     definition = "a small head on a frozen vision transformer"
 
     def __post_init__(self) -> None:
@@ -123,9 +124,8 @@ class Probe(Options, ScoresOnDevice):
         super().look(slide)
         side = self._side_px // self._patch_px
         self._tokens = Box(0, 0, *(math.ceil(length / self._patch_px) for length in slide.size_at(self.mpp)))
-        windows = Windows(
-            Size(self._tokens.width, self._tokens.height), side, side - int(side * self.overlap) // 2 * 2, side
-        )
+        size, stride = Size(self._tokens.width, self._tokens.height), side - int(side * self.overlap) // 2 * 2
+        windows = Windows(size, side, stride, side, self._tokens_for if self.small_share else None)
         self._blender = Blender(windows, self._projected, GPU_BATCH * side**2 * (self._device.kind != "cpu"))
 
     def scores(self, block: Block, core: Box) -> "Tensor":
@@ -147,6 +147,13 @@ class Probe(Options, ScoresOnDevice):
             scores = functional.interpolate(shares.contiguous(), scale_factor=patch_px, mode="bilinear")
         return scores[0, :, *core.within(pixels(inside)).slices]
 
+    def _tokens_for(self, count: int) -> int:
+        """The side of the smallest window that holds so many tokens."""
+        return count if self._network.encoder.takes_any_size else self._side_px // self._patch_px
+
+    def _window_for(self, length_px: int) -> int:
+        return self._tokens_for(math.ceil(length_px / self._patch_px)) * self._patch_px
+
     def _projected(self, rgb: np.ndarray) -> "Tensor":
         """Only a fit's trials on val use the cache: a prediction that is timed must pay for its encoding."""
         from histobench_plugins.frameworks.torch_device import upload
@@ -162,12 +169,17 @@ class Probe(Options, ScoresOnDevice):
         taps = sorted({math.ceil(round(share * encoder.depth, 1)) - 1 for share in self.taps} - {-1} or {0})
         encoder.keep(taps[-1] + 1)
         head = Head(encoder.width * len(taps), self.width, self.pools, self.dropout, len(self._classes.names))
-        self._network = Network(encoder, taps, normalisation, head, self._device)
         self._patch_px: int = encoder.patch_px
         self._side_px = self.window_px + -self.window_px % self._patch_px
+        self._network = Network(encoder, self._side_px, taps, normalisation, head, self._device)
 
     def _samples(self, train: Sequence[OpenCase], context: Context) -> list[tuple[np.ndarray, np.ndarray]]:
-        window_bytes = 2 * self._network.head.projection.in_features * (self._side_px // self._patch_px) ** 2
+        window_bytes = (
+            (1 + self.small_share)
+            * 2
+            * self._network.head.projection.in_features
+            * (self._side_px // self._patch_px) ** 2
+        )
         if not (limit := int(self.memory_gb * 1e9 / window_bytes)):
             raise UserError(f"method.memory_gb is too small for one window, which takes {window_bytes / 1e9:.4f}.")
         wanted = [
@@ -178,7 +190,7 @@ class Probe(Options, ScoresOnDevice):
         self._windows_used, samples = [sum(counts), sum(wanted)], list[tuple[np.ndarray, np.ndarray]]()
         batch = CPU_BATCH if self._device.kind == "cpu" else GPU_BATCH
         for case, count in context.track([each for each in zip(train, counts, strict=True) if each[1]], "encoding"):
-            for rgb, labels in windows_of(case, count, batch, self._side_px, self, context):
+            for rgb, labels in windows_of(case, count, batch, self._side_px, self._window_for, self, context):
                 shares = class_shares(labels, len(self._classes.names), self._patch_px)
                 samples += zip(self._network.cached(rgb, context.cached), shares, strict=True)
             case.forget()

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,10 +51,12 @@ def _means(length: int, side: int, like: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: Encoder, taps: list[int], normalisation: Any, head: Head, device: Device) -> None:
+    def __init__(
+        self, encoder: Encoder, side_px: int, taps: list[int], normalisation: Any, head: Head, device: Device
+    ) -> None:
         super().__init__()
         self.encoder, self.head = encoder.requires_grad_(False), head
-        self.taps, self.device = taps, device
+        self.side_px, self.taps, self.device = side_px, taps, device
         self._mean, self._std = upload(255 * torch.tensor(normalisation), device.kind)
         self.to(device.kind).eval()
 
@@ -68,15 +71,14 @@ class Network(nn.Module):
     def cached(self, rgb: np.ndarray, cache: Cache) -> np.ndarray:
         """As `encode`, on the host."""
         key = hashlib.sha256(rgb.tobytes()).hexdigest()
-        return cache(f"{self._signature(rgb.shape[1])} {rgb.shape} {key}", lambda: self.encode(rgb).cpu().numpy())
+        return cache(f"{self._signature} {rgb.shape} {key}", lambda: self.encode(rgb).cpu().numpy())
 
     def project(self, tokens: Tensor) -> Tensor:
         with autocast(self.device):
             return self.head.project(tokens.to(getattr(torch, self.device.precision)))
 
-    def _signature(self, side_px: int) -> str:
+    @cached_property
+    def _signature(self) -> str:
         """The answer to noise. It changes with the weights, the normalisation, the taps and the libraries' rounding."""
-        if "_signed" not in vars(self):
-            noise = np.random.default_rng(0).integers(256, size=(1, side_px, side_px, 3), dtype=np.uint8)
-            self._signed = hashlib.sha256(self.encode(noise).cpu().numpy().tobytes()).hexdigest()
-        return self._signed
+        noise = np.random.default_rng(0).integers(256, size=(1, self.side_px, self.side_px, 3), dtype=np.uint8)
+        return hashlib.sha256(self.encode(noise).cpu().numpy().tobytes()).hexdigest()

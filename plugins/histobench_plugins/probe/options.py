@@ -31,6 +31,8 @@ class Options(OnTransformer, Normalising):
     loss: str = "ce+target_dice"
     evenness: Fraction = 0.6
     """At 0 every window is drawn as often, and at 1 every class."""
+    small_share: Fraction = 0.3
+    """Of the windows, those that are also cut into small images. Above 0, no window reaches far beyond its slide."""
     validations: Count = 3
     mixed_precision: bool = True
     deterministic: bool = True

@@ -3,12 +3,13 @@
 import dataclasses
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from histobench.api import IGNORE, Box, Context, Crops, OpenCase
 from histobench_plugins.probe.options import Options
+from histobench_plugins.segmenter.small_images import cut_small
 
 AREA_MPP = 16.0
 
@@ -33,7 +34,13 @@ def within_limit(wanted: Sequence[int], patients: Sequence[str], limit: int) -> 
 
 
 def windows_of(
-    case: OpenCase, count: int, batch: int, side_px: int, options: Options, context: Context
+    case: OpenCase,
+    count: int,
+    batch: int,
+    side_px: int,
+    window_for: Callable[[int], int],
+    options: Options,
+    context: Context,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Batches of augmented pixels and labels. The case's own pixels seed them, so folds share them too."""
     seed = zlib.crc32(case.pixels(case.middle(16, options.mpp), options.mpp).tobytes())
@@ -41,7 +48,9 @@ def windows_of(
     crops = Crops([case], own, side_px, options.mpp, pixels=options.training_pixels)
     for first in range(0, count, batch):
         rgb, labels = zip(*(crops.batch(index, 1) for index in range(first, min(first + batch, count))), strict=True)
-        yield np.concatenate(rgb), np.concatenate(labels)
+        yield (windows := (np.concatenate(rgb), np.concatenate(labels)))
+        if (rng := np.random.default_rng([seed, first])).random() < options.small_share:
+            yield cut_small(*windows, window_for, rng)
 
 
 def class_shares(labels: np.ndarray, classes: int, patch_px: int) -> np.ndarray:

@@ -29,10 +29,12 @@ def train_head(
     )
     areas = np.array([shares.sum(axis=(1, 2), dtype=float) for _, shares in samples])
     chances = areas @ areas.sum(axis=0).clip(1) ** -options.evenness + 1e-9
-    chances /= chances.sum()
+    sides = np.array([len(tokens) for tokens, _ in samples])
     best_score, best = -np.inf, {}
     for step in range(1, context.steps + 1):
-        chosen = (samples[index] for index in rng.choice(len(samples), options.batch, p=chances))
+        side = rng.choice(sides, p=chances / chances.sum())  # a batch is of one size, and always about as many tokens
+        alike, count = chances * (sides == side), options.batch * sides.max() ** 2 // side**2
+        chosen = (samples[index] for index in rng.choice(len(samples), count, p=alike / alike.sum()))
         tokens, shares = (upload(np.stack(each), kind) for each in zip(*chosen, strict=True))
         optimiser.param_groups[0]["lr"] = options.lr * rate_share(options.schedule, step, context.steps)
         logits = head.train().classify(network.project(tokens))

@@ -11,11 +11,14 @@ from histobench_plugins.hub import safe_settings
 from histobench_plugins.loss_sums import loss_weights
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder
+from histobench_plugins.segmenter.windows import CUT_PX
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
 RESNET18, RESNET50 = "resnet18.a1_in1k", "resnet50.a1_in1k"
+LEAST_PX = 64
+TAKE_ANY_SIZE = "unet", "unetplusplus", "linknet", "fpn", "segformer", "upernet"
 
 
 def _sizes(name: str, sizes: str) -> dict[str, dict[str, Any]]:
@@ -38,6 +41,17 @@ class OnPyramid(EncoderDecoder):
         import_module("histobench_plugins.segmenter.pyramids")
         return super().start(setup)
 
+    def window_for(self, length_px: int) -> int:
+        from histobench_plugins.segmenter.pyramids import has_one_size
+
+        if has_one_size(self.encoder) or not self._takes_any_size:
+            return super().window_for(length_px)
+        return max(LEAST_PX, length_px + -length_px % CUT_PX)
+
+    @property
+    def _takes_any_size(self) -> bool:
+        return True
+
 
 @dataclass
 class Smp(OnPyramid):
@@ -54,6 +68,10 @@ class Smp(OnPyramid):
         return smp_network(
             self.architecture, self.encoder, fetch, self.window_px, classes, safe_settings(self.arguments)
         )
+
+    @property
+    def _takes_any_size(self) -> bool:
+        return self.architecture.lower() in TAKE_ANY_SIZE
 
     def fused(self, network: "nn.Module") -> "nn.Module":
         from histobench_plugins.segmenter.fusing import fused

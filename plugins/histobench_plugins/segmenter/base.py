@@ -37,7 +37,14 @@ if TYPE_CHECKING:
 
 PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": PAPER_LOSS, "validations": 20, "evenness": 0}
 """800 px patches of 0.25 µm, resized to 512 px, under the loss that the paper found best."""
-NUCLEUS_SCALES = (0.75, 0.87, 1, 1.15, 1.33)
+NUCLEI = {
+    "mpp": 0.25,
+    "window_px": 128,
+    "evenness": 0,
+    "scales": (0.75, 0.87, 1, 1.15, 1.33),
+    "small_share": 0,
+    "scale_density": True,
+}
 
 SEAMLESS_PX = 32
 """With less overlap, the windows' edges show in the maps."""
@@ -64,8 +71,8 @@ class Segmenter(Options):
     flip_average: bool = predict_option(False)
 
     steps = budgets(cpu=600)
-    presets = {"paper": PAPER, "nuclei": {"mpp": 0.25, "window_px": 128, "evenness": 0, "scales": NUCLEUS_SCALES}}
-    earlier_defaults = {"split_by": "border"}
+    presets = {"paper": PAPER, "nuclei": NUCLEI}
+    earlier_defaults = {"split_by": "border", "small_share": 0}
     tasks = ("regions", "nuclei")
     chooses_checkpoint = weighs_classes = True
 
@@ -157,7 +164,8 @@ class Segmenter(Options):
         super().look(slide)
         side_px, overlap_px = self._windows
         least_px = side_px if side_px % self.window_px else self.window_px  # some networks take one size only
-        windows = Windows(slide.size_at(self.mpp), side_px, side_px - overlap_px // 2 * 2, least_px)
+        fitted = self.window_for if self.small_share and not self.checkpoint else None
+        windows = Windows(slide.size_at(self.mpp), side_px, side_px - overlap_px // 2 * 2, least_px, fitted)
         self._blender = Blender(windows, self._probabilities, self._model.batch_px)
 
     def predict(self, block: Block) -> np.ndarray | Nuclei:

@@ -29,6 +29,8 @@ class Options(Normalising):
     loss: str = USUAL_LOSS
     evenness: Fraction = 0.6
     """At 0 crops are drawn by area, and at 1 around every class as often."""
+    small_share: Fraction = 0.3
+    """Of the steps, those whose crops are cut into small images. Above 0, no window reaches far beyond its slide."""
     validations: Count = 3
     """How often val is scored while training. The best of those models is kept."""
     split_by: Literal["distance", "border"] | None = None
@@ -57,6 +59,10 @@ class Options(Normalising):
     def lr_of(self, parameter: str) -> float:
         """The peak learning rate of the parameter with this name. At 0 it is frozen."""
         return self.lr
+
+    def window_for(self, length_px: int) -> int:
+        """The side of the smallest window that holds so many pixels. Override this if the network takes any size."""
+        return length_px + -length_px % self.window_px
 
     def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
         """The loss of a batch, for which `network` has just given `logits`."""

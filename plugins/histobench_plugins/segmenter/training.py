@@ -19,6 +19,7 @@ from histobench_plugins.schedules import rate_share, validation_steps
 from histobench_plugins.segmenter.heads import head_for
 from histobench_plugins.segmenter.model import Model, on_host
 from histobench_plugins.segmenter.options import Options
+from histobench_plugins.segmenter.small_images import cut_small
 
 PARTS = ("weights", "best", "optimiser")
 
@@ -50,7 +51,10 @@ class Training:
         )
         validations = validation_steps(context.steps, options.validations)
         for step in context.resumable(self.save, self.load):
-            self.learn(step, *crops.batch(step, options.batch))
+            batch, rng = crops.batch(step, options.batch), np.random.default_rng(context.seed_at(step))
+            if rng.random() < options.small_share:
+                batch = cut_small(*batch, options.window_for, rng)
+            self.learn(step, *batch)
             if step in validations:
                 self._report_losses(wait=True)
                 if (score := context.score(step)) > self.best_score:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,12 +16,17 @@ CUT_PX = 32
 
 @dataclass(frozen=True)
 class Windows:
-    """Windows of `side_px`, every `stride_px`. The last of a row or column is cut, to no less than `least_px`."""
+    """Windows of `side_px`, every `stride_px`. The last of a row or column is cut, to no less than `least_px`.
+
+    Half an overlap lies beyond the slide's edges, unless `fitted` keeps the windows within them as far as it can.
+    """
 
     slide: Size
     side_px: int
     stride_px: int
     least_px: int
+    fitted: Callable[[int], int] | None = None
+    """The side of the smallest window that holds so many pixels."""
 
     @property
     def overlap_px(self) -> int:
@@ -56,7 +62,13 @@ class Windows:
 
     @cached_property
     def _spans(self) -> list[list[tuple[int, int]]]:
-        """Across and down: each window's start and side. Half an overlap lies beyond the slide's edges."""
+        """Across and down: each window's start and side."""
+        if fitted := self.fitted:
+            starts = (range(0, max(1, length - self.overlap_px), self.stride_px) for length in self.slide)
+            return [
+                [(start, min(self.side_px, fitted(length - start))) for start in own]
+                for own, length in zip(starts, self.slide, strict=True)
+            ]
         spans, step_px = [], math.gcd(CUT_PX, self.least_px)
         for length in self.slide:
             needed = {cell: length - cell + self.overlap_px for cell in range(0, length, self.stride_px)}

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from histobench_plugins.cores import in_bands
-from histobench_plugins.tile_cnn.simd import FILTERS, LANES, pooled_sums
+from histobench_plugins.tile_cnn.simd import FILTERS, LANES, dense_sums, pooled_sums
 from histobench_plugins.tile_cnn.sliding import Layer
 
 BAND_ROWS = 8
@@ -25,7 +25,13 @@ def one_pass(layers: Sequence[Layer], rgb: np.ndarray, step: int) -> np.ndarray:
         features, width = _convolved(layer, features, width)
     side = len(dense.kernel)
     scores = np.empty(((len(features) - side) // step + 1, (width - side) // step + 1), np.float32)
-    in_bands(len(scores), BAND_ROWS, lambda a, b: _classify(features[a * step :], step, *dense, *last, scores[a:b]))
+    in_bands(
+        len(scores),
+        BAND_ROWS,
+        lambda a, b: _classify(
+            features[a * step :], step, np.ascontiguousarray(dense.kernel), dense.bias, *last, scores[a:b]
+        ),
+    )
     return scores
 
 
@@ -104,17 +110,13 @@ def _classify(
     last_bias: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    side, _, channels, units = kernel.shape
-    hidden = np.empty(units, np.float32)
+    (side, _, channels, units), plane = kernel.shape, features.shape[2]
+    taps, hidden = np.empty((side, side, channels), np.int64), np.empty(units, np.float32)
+    for y, x, channel in np.ndindex(taps.shape):
+        taps[y, x, channel] = (y * channels + channel) * plane + x
     for row, column in np.ndindex(scores.shape):
         hidden[:] = bias
-        for y, x in np.ndindex(side, side):
-            inputs, weights = features[row * step + y, :, column * step + x], kernel[y, x]
-            for c in range(0, channels, 4):
-                a, b, d, e = inputs[c], inputs[c + 1], inputs[c + 2], inputs[c + 3]
-                for unit in range(units):
-                    first = a * weights[c, unit] + b * weights[c + 1, unit]
-                    hidden[unit] += first + (d * weights[c + 2, unit] + e * weights[c + 3, unit])
+        dense_sums(features, taps, kernel, hidden, step * (row * channels * plane + column))
         _activate(hidden, np.float32(0))
         against = last_bias[0] - last_bias[1]
         for unit in range(units):

@@ -1,4 +1,4 @@
-"""The innermost loop of the CPU's one pass, in vector instructions.
+"""The innermost loops of the CPU's one pass, in vector instructions.
 
 A convolution only nears the arithmetic limit when its sums stay in registers, which no compiler arranges from plain
 loops. So this is written in LLVM's portable vectors, and Numba compiles it for the CPU at hand.
@@ -12,9 +12,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from histobench_plugins.tile_cnn.sliding import KERNELS
+
 # Two rows × two vectors × FILTERS sums must fit in the registers: 32 wide ones with AVX-512, else 16.
 LANES, FILTERS = (16, 4) if binding.get_host_cpu_features().get("avx512f") else (8, 2)
 VECTOR = ir.VectorType(ir.FloatType(), LANES)
+UNITS = ir.VectorType(ir.FloatType(), KERNELS[-2][-1])
 
 
 @cast(Any, intrinsic)  # callers do not pass the first argument
@@ -65,5 +68,32 @@ def pooled_sums(
             builder.store(
                 larger(even, odd), vector_at(pooled, builder.add(to, builder.mul(plane, whole(index)))), align=4
             )
+
+    return signature, generate
+
+
+@cast(Any, intrinsic)
+def dense_sums(_: Any, source: Any, taps: Any, weights: Any, sums: Any, at: Any) -> Any:
+    """Add to the dense layer's `sums` each input times its row of `weights`. Input t is `source.flat[at + taps[t]]`."""
+    signature = types.void(source, taps, weights, sums, types.intp)
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        source, taps, weights, sums = (
+            context.make_array(kind)(context, builder, value).data
+            for kind, value in zip(signature.args[:4], arguments[:4], strict=True)
+        )
+        count, at = context.make_array(signature.args[1])(context, builder, arguments[1]).nitems, arguments[4]
+        rows, sums = (builder.bitcast(each, UNITS.as_pointer()) for each in (weights, sums))
+        total, first_lane = (
+            cgutils.alloca_once_value(builder, builder.load(sums, align=4)),
+            ir.VectorType(ir.IntType(32), UNITS.count)(None),
+        )
+        with cgutils.for_range(builder, count) as loop:
+            value = builder.load(builder.gep(source, [builder.add(at, builder.load(builder.gep(taps, [loop.index])))]))
+            value = builder.insert_element(UNITS(None), value, at.type(0))
+            row = builder.load(builder.gep(rows, [loop.index]), align=4)
+            product = builder.fmul(row, builder.shuffle_vector(value, value, first_lane), flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        builder.store(builder.load(total), sums, align=4)
 
     return signature, generate

@@ -99,7 +99,7 @@ def test_the_board_sorts_and_filters(visit, real):
 def test_an_entry_opens_with_its_cases_curves_and_a_command_that_repeats_it(visit, real):
     page = visit(real)
     assert page.locator(".interval i").count() == page.locator(".plot [id^=dot]").count() == 2
-    assert page.locator(".shifts td.loss").count() == 20
+    assert page.locator(".shifts td.loss").count() == 28
     page.click(".board a:text('darkness')")
     entry = page.locator("details[open]")
     assert entry.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)") == [64] * 12

@@ -19,7 +19,7 @@ from PIL import Image
 from histobench.api import IGNORE, Box, Geometry, Method, OpenCase, Size, Slide, open_annotation, read_folder
 from histobench.cohort import Partners
 from histobench.inference.stream import predict_slide, stream
-from histobench.labels import Piece, Prediction, outlines, writing
+from histobench.labels import Piece, Prediction, outlines, regions, writing
 from histobench.slides import Header
 from scenes import (
     CLASSES,
@@ -158,21 +158,22 @@ def test_predict_goes_on_past_trouble_skips_what_is_done_and_overwrites_nothing(
 @given(
     arrays(np.uint8, (7, 9), elements=st.sampled_from([0, 0, 1, IGNORE]), fill=st.nothing()),
     st.sampled_from([(9, 7), (40, 31), (6, 5)]),
-    st.sampled_from([2, 4, 100]),
+    st.sampled_from([1, 2, 3, 4, 100]),
 )
 def test_outlines_are_valid_whole_across_blocks_and_read_back_as_the_mask(tmp_path_factory, labels, size, block_cells):
     from skimage.measure import label
 
     prediction, size, path = Prediction(Size(9, 7)), Size(*size), tmp_path_factory.getbasetemp() / "own.geojson"
     prediction.add(Piece(Box(0, 0, 9, 7), 1, labels, None))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(outlines, "BLOCK_CELLS", block_cells)
-        found = list(outlines.regions(prediction, size))
-    with writing.geojson(path, (30, 20)) as add:
-        for index, area in found:
-            add(area, "annotation", CLASSES.names[index], (0, 0, 0), {})
+    properties = [writing.properties_of("annotation", name, (0, 0, 0)) for name in CLASSES.names]
+    with pytest.MonkeyPatch.context() as patch, writing.geojson(path, (30, 20)) as features:
+        patch.setattr(regions, "BLOCK_CELLS", block_cells)
+        areas = outlines.write_prediction(features, prediction, size, properties)
+    found = [shapely.geometry.shape(each["geometry"]) for each in json.loads(path.read_text())["features"]]
     expected = prediction.labels(Box(0, 0, *size), size)
-    assert all(area.is_valid for _, area in found) and len(found) == label(expected, IGNORE, connectivity=1).max()
+    assert all(area.is_valid for area in found) and len(found) == label(expected, IGNORE, connectivity=1).max()
+    assert areas.tolist() == [np.sum(expected == index) for index in (0, 1)]
+    assert all(len(area.simplify(0).wkb) >= len(area.wkb) - 16 * (1 + len(area.interiors)) for area in found)
     assert np.array_equal(
         open_annotation(path, Header(size, 1, origin=(30, 20)), CLASSES).read(Box(0, 0, *size)), expected
     )

@@ -1,9 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 from skimage import color
 
 from histobench.slides import SHIFTS
-from scenes import board_of, load, records_of, run_on, save
+from scenes import board_of, edit, histobench, load, records_of, run_on, save, write_dataset
 from slow_tile_cnn import tissue
 
 DARKNESS = "method=darkness", "augment=none", "budget=smoke"
@@ -14,7 +16,7 @@ def test_a_shift_changes_tissue_visibly_and_keeps_it_recognisable(name):
     rgb = tissue(128)
     shifted = SHIFTS[name](rgb, 0.5)
     assert (shifted.shape, shifted.dtype) == (rgb.shape, np.uint8)
-    assert 2 < np.abs(shifted - rgb.astype(int)).mean() < 35
+    assert 2 < np.abs(shifted - rgb.astype(int)).mean() < (70 if name.endswith(("dense", "pale")) else 35)
 
 
 @pytest.mark.parametrize(("name", "factors"), [("haematoxylin_strong", [1.4, 1]), ("eosin_weak", [1, 0.7])])
@@ -53,3 +55,15 @@ def test_predictions_from_files_are_not_called_robust(data, tmp_path):
     run_on(data, "method=predictions", f"method.root={data / 'masks'}", "metrics=robustness")
     (row,) = board_of(tmp_path / "runs")
     assert (row["score"], row["shift_worst"], row["auroc"]) == ("1.000000", "", "")
+
+
+def test_check_sets_a_cohorts_stain_beside_that_which_the_models_were_trained_on(data, tmp_path):
+    run_on(data, *DARKNESS)
+    other = write_dataset(tmp_path / "other", ["test"] * 3)
+    edit(other / "dataset.yaml", "toy", "dark")
+    edit(other / "manifest.csv", "1.0", "0.9")
+    for image in other.glob("images/*"):
+        save(image, SHIFTS["stain_dense"](load(image), 1))
+    said = histobench("check", "dataset=folder", f"dataset.root={other}", cwd=tmp_path).stdout
+    assert re.search(r"toy, train +1\.\d\d .* 1 *\ndark, test +3\.\d\d .* 0\.9", said)
+    assert re.search(r"dark, test is 2\.[3-7] times as dense", (tmp_path / "runs/check/index.html").read_text())

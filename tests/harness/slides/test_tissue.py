@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from histobench.api import IGNORE, Box, Case, Classes, OpenCase, Slide
+from histobench.slides import Size
+from histobench.slides.tissue import find_tissue
 from scenes import (
     DESCRIPTION,
     call,
@@ -96,3 +98,14 @@ def test_the_aperio_samples_tissue_holds_little_glass_and_misses_no_stain(shared
     darkest = slide.read(Box(0, 0, *slide.size), 0.499).min(axis=2)
     found = cv2.resize(slide.tissue.view(np.uint8), slide.size, interpolation=cv2.INTER_NEAREST) > 0
     assert np.mean(darkest[found] > 220) < 0.2 and np.mean(found[darkest < 200]) > 0.99
+
+
+def test_tiles_find_the_tissue_that_the_whole_overview_shows(monkeypatch):
+    rng = np.random.default_rng(0)
+    colours = np.array([(240, 238, 242), (200, 120, 190), (20, 20, 20), (240, 238, 242)], np.uint8)
+    coarse, fine = rng.integers(4, size=(15, 20)).repeat(40, 0).repeat(40, 1), rng.integers(4, size=(600, 800))
+    rgb = colours[np.where(rng.random(fine.shape) < 0.02, fine, coarse)]
+    whole = find_tissue(lambda box: rgb[box.slices], Size(800, 600), 8)
+    monkeypatch.setattr("histobench.slides.tissue.TILE_PX", 130)
+    assert np.array_equal(find_tissue(lambda box: rgb[box.slices], Size(800, 600), 8), whole)
+    assert 0.2 < whole.mean() < 0.8

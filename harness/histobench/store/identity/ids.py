@@ -57,7 +57,9 @@ def recipe_id(family: str, seed: int) -> str:
     return digest([family, seed])
 
 
-def evaluation_id(model: Model, planned: Evaluation, cases: Sequence[tuple[str, str]], shifts: bool) -> str:
+def evaluation_id(
+    model: Model, planned: Evaluation, cases: Sequence[tuple[str, str]], shifts: bool | Sequence[str]
+) -> str:
     """It holds within the model's folder. `cases` are their names and sites."""
     metrics = {metric.name: metric.identity for metric in planned.metrics}
     scored = [planned.split, planned.data.digest, cases]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
@@ -32,7 +32,7 @@ class Vit(OnTransformer, EncoderDecoder):
     lora_rank: Annotated[int, Field(ge=0)] = 8
     """A pretrained encoder learns through adapters of this rank. At 0, its own weights learn."""
 
-    earlier_defaults = {**EncoderDecoder.earlier_defaults, "lora_rank": 0}
+    earlier_defaults = {"lora_rank": 0}
     ranges = {**EncoderDecoder.ranges, "encoder_lr_share": Interval(0.002, 0.1, log=True)}
     steps = budgets(cpu=700)
     presets = {name: options | {"encoder_lr_share": 0} for name, options in PRESETS.items()} | {
@@ -64,6 +64,10 @@ class Vit(OnTransformer, EncoderDecoder):
 
     def lr_of(self, parameter: str) -> float:
         return super().lr_of(parameter) * (LORA_LR_FACTOR if ".lora." in parameter else 1)
+
+    def window_for(self, length_px: int) -> int:
+        encoder: Any = self._model.network.encoder
+        return length_px + -length_px % encoder.patch_px if encoder.takes_any_size else self._side_px
 
     def usual_windows(self) -> tuple[int, int]:
         """Whole patches, so that no token is spent on padding."""

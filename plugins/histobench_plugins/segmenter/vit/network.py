@@ -29,10 +29,11 @@ class VitSegmenter(nn.Module):
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         """A window that is no multiple of the patch is padded to one."""
-        side, spare = pixels.shape[-1], -pixels.shape[-1] % self.patch_px
-        padded = nn.functional.pad(pixels, (0, spare, 0, spare), "replicate") if spare else pixels
-        logits = self.decoder(torch.cat(self.encoder(padded, self.taps), dim=1))
-        return nn.functional.interpolate(logits, side + spare, mode="bilinear")[..., :side, :side] if spare else logits
+        height, width = pixels.shape[2:]
+        if not (height % self.patch_px or width % self.patch_px):
+            return self.decoder(torch.cat(self.encoder(pixels, self.taps), dim=1))
+        padded = nn.functional.pad(pixels, (0, -width % self.patch_px, 0, -height % self.patch_px), "replicate")
+        return nn.functional.interpolate(self(padded), padded.shape[2:], mode="bilinear")[..., :height, :width]
 
 
 def _convolution(inputs: int, outputs: int, kernel: int) -> list[nn.Module]:

@@ -1,0 +1,123 @@
+"""`histobench predict` on whole slides. The baseline is the last release, as a whole command too."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import tifffile
+
+from paved import TILE, pavers, write_slide
+from released import FORMAT_2, release_in
+from scenes import ROOT, SHARED, environment, install, run_on, table_of, write_dataset
+
+PAPER_SLIDE = 29_314, 17_432
+PEAK = """
+import atexit, pathlib
+atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]))
+"""
+"""A child's own `ru_maxrss` starts at its parent's."""
+
+
+def measured(code, arguments, env):
+    """The seconds, and the peak memory in MB."""
+    began = time.perf_counter()
+    said = subprocess.check_output([sys.executable, "-P", "-c", PEAK + code, *map(str, arguments)], env=env)
+    return time.perf_counter() - began, int(said.split()[-1]) / 1024
+
+
+@pytest.fixture
+def versions(tmp_path):
+    """The environments of the last release and of this code."""
+    source = (ROOT / "tests/instant.py").read_text()
+    site = install(tmp_path / "site", "instant", "[histobench.methods]\ninstant = instant:Instant", instant=source)
+    return environment(site, *release_in(tmp_path, commit=FORMAT_2)), environment(site)
+
+
+def predictor(data, out, env, *keys):
+    """Trains a model, and has its kernels compiled."""
+    run_on(data, *keys, "evaluate=val", f"out={out}", env=env, real=True)
+    (run,) = out.glob("*-seed0-*")
+
+    def predict(slide, *options):
+        maps = out / f"maps{len(list(out.glob('maps*')))}"
+        found = measured(
+            "from histobench.cli import main; main()", ["predict", run, slide, *options, "--out", maps], env
+        )
+        assert table_of(maps / "summary.csv")[0]["status"] == "done"
+        for path in maps.glob("*.geojson"):
+            path.unlink()
+        return found
+
+    predict(write_slide(out / "small.tif", 3000, 3000, 1))
+    return predict
+
+
+def predictors(tmp_path, versions, data, *keys):
+    return (predictor(data, tmp_path / name, env, *keys) for name, env in zip(("old", "new"), versions, strict=True))
+
+
+def test_a_network_that_takes_no_time(benchmark, note, versions, tmp_path):
+    old, new = predictors(tmp_path, versions, write_dataset(tmp_path / "data"), "method=instant")
+    slide, mpx = write_slide(tmp_path / "paper.tif", *PAPER_SLIDE, 1), np.prod(PAPER_SLIDE) / 1e6
+    (old_s, old_mb), (new_s, new_mb) = old(slide), benchmark.pedantic(new, (slide,), rounds=1)
+    note(f"With no network: {mpx / new_s:.0f} Mpx/s in {new_mb:.0f} MB, against {mpx / old_s:.0f} in {old_mb:.0f} MB")
+    assert old_s / new_s >= 3
+
+
+def test_a_speckled_map(benchmark, note, versions, tmp_path):
+    old, new = predictors(tmp_path, versions, write_dataset(tmp_path / "data"), "method=instant")
+    small, large = (write_slide(tmp_path / f"{side}.tif", side, side, 1) for side in (8192, 25_905))
+    found = [old(small, "method.flipped=0.02"), new(small, "method.flipped=0.02")]
+    found.append(benchmark.pedantic(new, (large, "method.flipped=0.02"), rounds=1))
+    note(
+        "2% speckles on 67 Mpx took {:.0f} s and {:.0f} MB, and take {:.0f} s and {:.0f} MB; ".format(
+            *found[0], *found[1]
+        )
+        + "on ten times that, {:.0f} s and {:.0f} MB".format(*found[2])
+    )
+    assert max(found[1][1], found[2][1]) < 1000
+
+
+def test_the_default_tile_cnn(benchmark, note, versions, tmp_path):
+    data = write_dataset(tmp_path / "data")
+    tiger = [f"++dataset.root={SHARED / 'tiger'}"] if SHARED.is_dir() else []
+    old, new = predictors(tmp_path, versions, data, *tiger, "budget.steps=200", "metrics=[dice]")
+    slide = write_slide(tmp_path / "paper.tif", *PAPER_SLIDE, 1)
+    (old_s, _), (new_s, new_mb) = old(slide), benchmark.pedantic(new, (slide,), rounds=1)
+    note(f"The default tile CNN on 511 Mpx: {new_s:.1f} s and {new_mb:.0f} MB, against {old_s:.1f} s")
+    assert old_s / new_s >= 2
+
+
+def write_sparse_slide(path, width, height):
+    """At 1 µm/px, with a few islands of tissue. The tiles between them were never scanned."""
+    tile = pavers(1)[0][:TILE, :TILE].copy()
+    with tifffile.TiffWriter(path, bigtiff=True) as tiff:
+        for shrink in 1, 8:
+            shape, step = (height // shrink, width // shrink), TILE * shrink
+            places = np.ndindex(*(-(-side // TILE) for side in shape))
+            tiff.write(
+                (tile if y * step % 32768 < 2048 and x * step % 32768 < 2048 else None for y, x in places),
+                shape=(*shape, 3),
+                dtype="uint8",
+                tile=(TILE, TILE),
+                compression="jpeg",
+                subfiletype=int(shrink > 1),
+                metadata=None,
+            )
+    return path
+
+
+def test_the_tissue_of_a_sparse_slide(benchmark, note, versions, tmp_path):
+    code = "import sys; from histobench.api import Slide; assert Slide(pathlib.Path(sys.argv[1]), 1).tissue.any()"
+    small, large = (write_sparse_slide(tmp_path / f"{n}.tif", n * 100, n * 80) for n in (1000, 3162))
+    found = [measured(code, [small], env) for env in versions]
+    found.append(benchmark.pedantic(measured, (code, [large], versions[1]), rounds=1))
+    note(
+        "The tissue of 8 Gpx took {:.0f} s and {:.0f} MB, and takes {:.0f} s and {:.0f} MB; ".format(
+            *found[0], *found[1]
+        )
+        + "of ten times that, {:.0f} s and {:.0f} MB".format(*found[2])
+    )
+    assert max(found[1][1], found[2][1]) < 1000
