@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 
@@ -22,8 +23,8 @@ class Normalising(Method):
 
     macenko: bool = False
     """Its stains are estimated, and mapped to a reference."""
-    scale_density: bool = False
-    """Its optical density is scaled to a usual one. `macenko` does that too. Weights from elsewhere get it as it is."""
+    scale_density: bool | Literal["auto"] = False
+    """Its optical density is scaled to a usual one. `macenko` does that too. `auto` spares weights from elsewhere."""
 
     def look(self, slide: Slide) -> None:
         self._normalised = self._normaliser(slide)
@@ -39,7 +40,7 @@ class Normalising(Method):
     def _normaliser(self, slide: Slide) -> Normaliser:
         if self.macenko:
             return estimate_stains(slide.sample(SAMPLE_MPP)).normalised
-        if self.scale_density and not self.trained_elsewhere:
+        if self.scale_density is True or (self.scale_density == "auto" and not self.trained_elsewhere):
             factor = np.clip(USUAL_DENSITY / max(slide.density, 0.01), *FACTORS)
             return partial(remixed, mixing=factor * np.eye(3))
         return np.asarray

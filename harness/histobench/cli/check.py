@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
         cohort = divided(job).cohort
         only_test = {case.split for case in cohort.cases} == {"test"}
         facts, problems = examined(job, cohort, for_training=not only_test)
-        page, looks = write_page(folder, job, cohort, facts, problems)
+        page, stains = write_page(folder, job, cohort, facts, problems)
     except (UserError, OSError) as error:
         withdraw_page(folder, str(error))
         raise
@@ -28,8 +28,8 @@ def main(arguments: list[str]) -> int:
             shares = ", ".join(f"{name} {share:.0%}" for name, share in row["shares"].items())
             cases = f"{_counted(row['cases'], 'case')} of {_counted(len(row['patients']), 'patient')}"
             print(f"{row['split']}: {cases} at {row['mpp']} µm/px; {shares}")
-    if looks.rows:
-        print_table(looks)
+    if stains.rows:
+        print_table(stains)
     tell_notes(notes_of(facts), "on the page", print)
     if only_test:
         print("All its cases are test cases. Score it with from_run=, or with a method that needs no training.")

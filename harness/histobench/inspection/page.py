@@ -16,7 +16,7 @@ from histobench.board.page import templates
 from histobench.board.table import Table
 from histobench.cohort import CaseFacts, Cohort, Facts, OpenCase
 from histobench.errors import UserError
-from histobench.inspection.looks import looks_table
+from histobench.inspection.appearance import appearance_table
 from histobench.inspection.pictures import contact_sheet, overlay
 from histobench.ownership import OwnFiles
 from histobench.planning.choices import create
@@ -63,9 +63,9 @@ def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: l
     sheet = _draw_sheet(files, job, cohort, [fact for fact in drawn.values() if fact.case.split == "train"])
     colours = dict(zip(cohort.classes.names, class_colours(cohort.classes.names, cohort.classes.target), strict=True))
     shown = {"drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
-    looks = looks_table(cohort, facts, densities, job.out)
-    page = _page(cohort.name, problems, splits=describe(cohort, facts), looks=looks, **shown)
-    return files.write("index.html", page), looks
+    stains = appearance_table(cohort, facts, densities, job.out)
+    page = _page(cohort.name, problems, splits=describe(cohort, facts), stains=stains, **shown)
+    return files.write("index.html", page), stains
 
 
 def withdraw_page(folder: Path, reason: str) -> None:

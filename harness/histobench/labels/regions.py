@@ -83,26 +83,22 @@ class _Grid:
     def part(self, block: Box) -> Part:
         found = tracing.trace(read_padded(self.read, block.grown(1), self.size, np.uint8(0)))
         xs, ys = self.xs[block.x :][: block.width + 1], self.ys[block.y :][: block.height + 1]
-        chains, owners = found.chains, found.chains[:, PATCH].copy()
-        texts = chain_texts(found.corners, chains[:, END].copy(), *coordinates(xs, ys))
-        is_ring = (chains[:, X : HEADING + 1] == chains[:, NEXT_X : NEXT_HEADING + 1]).all(axis=1) > chains[:, IS_FORK]
-        rings = np.flatnonzero(is_ring)[np.argsort(owners[is_ring], kind="stable")]
-        whole, holes = rings[~found.crosses[owners[rings]]], rings[found.crosses[owners[rings]]]
+        texts, areas = (
+            chain_texts(found.corners, found.chains[:, END].copy(), *coordinates(xs, ys)),
+            _areas(found, xs, ys),
+        )
+        (whole, holes, loose), owners = _sorted_chains(found), found.chains[:, PATCH].copy()
+        numbers = np.where(found.crosses, np.cumsum(found.crosses) - 1, -1)
         around = Texts.of(text for frame in self.frames for text in frame)
-        features = polygon_texts(texts, whole, owners, found.values, around)
-        hole_texts = polygon_texts(texts, holes, owners, 0 * found.values, Texts.of([b",", b""]))
-        numbers, areas = np.where(found.crosses, np.cumsum(found.crosses) - 1, -1), _areas(found, xs, ys)
-        hole_starts = hole_texts.starts[np.unique(numbers[owners[holes]]).searchsorted(np.arange(numbers.max() + 2))]
-        loose = np.flatnonzero(~is_ring)
         loose_texts = Texts.of(map(texts.at, loose.tolist()))
         return Part(
-            features.letters,
+            polygon_texts(texts, whole, owners, found.values, around).letters,
             np.bincount(found.values[owners], areas, len(self.frames)),
             found.values[found.crosses],
             [numbers[rim] for rim in (found.patches[0], found.patches[-1], found.patches[:, 0], found.patches[:, -1])],
-            self._chains(block, chains[loose], numbers, loose_texts, areas[loose]),
+            self._chains(block, found.chains[loose], numbers, loose_texts, areas[loose]),
             loose_texts.letters,
-            Texts(hole_texts.letters, hole_starts),
+            _hole_texts(found, texts, holes),
         )
 
     def _chains(self, block: Box, rows: np.ndarray, numbers: np.ndarray, texts: Texts, areas: np.ndarray) -> np.ndarray:
@@ -114,6 +110,24 @@ class _Grid:
         )
         columns = numbers[rows[:, PATCH]], edge(X, Y, rows[:, HEADING]), following, otherwise
         return np.rec.fromarrays([*columns, texts.starts[:-1], texts.starts[1:], areas], CHAIN)
+
+
+def _sorted_chains(found: Traced) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rings of whole patches and those of crossing ones, patch by patch, and the chains that are no rings."""
+    chains, owners = found.chains, found.chains[:, PATCH]
+    is_closed = (chains[:, X : HEADING + 1] == chains[:, NEXT_X : NEXT_HEADING + 1]).all(axis=1)
+    is_ring = is_closed & (chains[:, IS_FORK] == 0)
+    rings = np.flatnonzero(is_ring)[np.argsort(owners[is_ring], kind="stable")]
+    crosses = found.crosses[owners[rings]]
+    return rings[~crosses], rings[crosses], np.flatnonzero(~is_ring)
+
+
+def _hole_texts(found: Traced, texts: Texts, holes: np.ndarray) -> Texts:
+    """One for each crossing patch, which is empty if it has no holes."""
+    owners = found.chains[:, PATCH].copy()
+    own = polygon_texts(texts, holes, owners, np.zeros_like(found.values), Texts.of([b",", b""]))
+    places = np.unique(owners[holes]).searchsorted([*np.flatnonzero(found.crosses), len(found.crosses)])
+    return Texts(own.letters, own.starts[places])
 
 
 def _areas(found: Traced, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:

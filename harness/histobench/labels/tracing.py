@@ -91,7 +91,7 @@ def _chains(
     cells: np.ndarray, patches: np.ndarray, crosses: np.ndarray, edges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """It clears each edge's bit as it passes it."""
-    corners, chains = [np.int32(0)][:0], [0][:0]
+    corners, chains = [np.int32(0)][:0], [0][:0]  # empty lists whose type Numba can tell
     for top in range(1, cells.shape[0] - 1):
         for left in range(1, cells.shape[1] - 1):
             while edges[top, left]:
@@ -115,5 +115,6 @@ def _chains(
                         is_fork = may_join and other != patch
                         heading = leftward if is_fork or other == patch else (heading + 1) % 4
                     corners.extend((np.int32(x - 1), np.int32(y - 1)))
+                # Adding 0 gives all the same type, as Numba requires.
                 chains.extend((patch + 0, len(corners) // 2, *first, x - 1, y - 1, heading, is_fork + 0))
     return np.array(corners).reshape(-1, 2), np.array(chains).reshape(-1, 9)

@@ -66,8 +66,9 @@ class Slide:
 
     @cached_property
     def density(self) -> float:
-        """How strongly it is stained: the optical density that 1% of its pixels exceed, at 1 µm/px."""
-        return float(np.percentile(density(self.sample(DENSITY_MPP)).mean(axis=2), 99))
+        """How strongly it is stained: the optical density that 1% of its tissue exceeds, at 1 µm/px. Glass has 0."""
+        densities = density(self.sample(max(DENSITY_MPP, self.mpp))).mean(axis=2)
+        return float(np.percentile(densities[densities > 0], 99)) if densities.any() else 0
 
     def size_at(self, mpp: float) -> Size:
         return Size(*(max(1, round(side * self.mpp / mpp)) for side in self.size))

@@ -184,7 +184,7 @@ class Cost(BaseModel):
     packages: dict[str, str]
 
 
-class Look(BaseModel):
+class Appearance(BaseModel):
     """How some cases look. Each is the lowest, the median and the highest."""
 
     mpp: tuple[float, float, float]
@@ -204,7 +204,7 @@ class Fit(BaseModel):
     class_weights: list[float] | None = None
     chosen_on_val: list[Chosen] = []
     parameters: int | None = None
-    look: Look | None = None
+    appearance: Appearance | None = None
     """Of a sample of the training cases."""
     checksums: dict[str, str] = {}
     """Of the files that predicting needs, by their paths in the run's folder."""

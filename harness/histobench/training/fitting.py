@@ -21,14 +21,14 @@ from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
 from histobench.planning.data import learns
 from histobench.planning.plan import Plan
-from histobench.store import Chosen, Fit, Look, Run, identity
+from histobench.store import Appearance, Chosen, Fit, Run, identity
 from histobench.training.checkpoints import Checkpoints, Curves, Spent
 from histobench.training.choosing import choose
 from histobench.training.context import FitContext, seed_globals
 from histobench.training.features import FeatureCache
 from histobench.training.judging import Judge
 
-MAX_WORKERS, LOOKED_AT = 8, 24
+MAX_WORKERS, SAMPLED_CASES = 8, 24
 
 
 def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
@@ -102,18 +102,18 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         class_weights=decision.class_weights if decision else None,
         chosen_on_val=_chosen_on_val(method, bool(recipe.steps and val), bool(thresholds or decision)),
         parameters=parameters,
-        look=_look(plan.open("train")),
+        appearance=_appearance(plan.open("train")),
         checksums=checksums,
         weights=identity.weights_id(checksums),
     )
 
 
-def _look(train: Sequence[OpenCase]) -> Look | None:
+def _appearance(train: Sequence[OpenCase]) -> Appearance | None:
     densities = []
-    for case in train[:: 1 + len(train) // LOOKED_AT]:
+    for case in train[:: 1 + len(train) // SAMPLED_CASES]:
         densities.append(case.slide.density)
         case.forget()
-    return Look.of([case.slide.mpp for case in train], densities) if train else None
+    return Appearance.of([case.slide.mpp for case in train], densities) if train else None
 
 
 def _chosen_on_val(method: Method, is_trained: bool, has_chosen: bool) -> list[Chosen]:

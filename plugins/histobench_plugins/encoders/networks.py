@@ -36,7 +36,7 @@ class TimmEncoder(nn.Module):
         if not (hasattr(self.vit, "embed_dim") and hasattr(self.vit, "blocks")):
             raise UserError(f"'{name}' is no plain vision transformer. Give it to method=smp as its encoder.")
         self.width, self.patch_px, self.depth = vit.embed_dim, vit.patch_embed.patch_size[0], len(vit.blocks)
-        self.takes_any_size = type(vit) is VisionTransformer
+        self.takes_any_size = (type(vit), type(vit.patch_embed)) == (VisionTransformer, timm.layers.PatchEmbed)
         if self.takes_any_size:  # what its argument `dynamic_img_size` sets, which other classes do not take
             vit.dynamic_img_size, vit.patch_embed.strict_img_size = True, False
             vit.patch_embed.flatten, vit.patch_embed.output_fmt = False, timm.layers.Format.NHWC

@@ -42,9 +42,9 @@ class OnPyramid(EncoderDecoder):
         return super().start(setup)
 
     def window_for(self, length_px: int) -> int:
-        from histobench_plugins.segmenter.pyramids import has_one_size
+        from histobench_plugins.segmenter.pyramids import takes_small_windows
 
-        if has_one_size(self.encoder) or not self._takes_any_size:
+        if not (takes_small_windows(self.encoder) and self._takes_any_size):
             return super().window_for(length_px)
         return max(LEAST_PX, length_px + -length_px % CUT_PX)
 

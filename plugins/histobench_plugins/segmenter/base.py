@@ -43,7 +43,7 @@ NUCLEI = {
     "evenness": 0,
     "scales": (0.75, 0.87, 1, 1.15, 1.33),
     "small_share": 0,
-    "scale_density": True,
+    "scale_density": "auto",
 }
 
 SEAMLESS_PX = 32

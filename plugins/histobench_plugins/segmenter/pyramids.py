@@ -32,10 +32,9 @@ def normalisation_of(encoder: Any) -> tuple[Any, Any]:
     return (published["mean"], published["std"]) if published else IMAGENET
 
 
-def has_one_size(encoder: str) -> bool:
-    """Whether the encoder takes only the size that it was built for."""
+def takes_small_windows(encoder: str) -> bool:
     published = None if encoder in smp.encoders.encoders else timm.get_pretrained_cfg(encoder.removeprefix("tu-"))
-    return bool(published and published.fixed_input_size)
+    return not (published and (published.fixed_input_size or published.min_input_size))
 
 
 class FcnNetwork(nn.Module):
@@ -55,4 +54,5 @@ def _for_smp(encoder: str, fetch: bool, window_px: int) -> tuple[str, Any, dict[
     name = encoder.removeprefix("tu-")
     if not timm.is_model(name):
         raise ValueError("neither segmentation-models-pytorch nor timm has an encoder of that name.")
-    return f"tu-{name}", fetch or None, {"img_size": window_px} if has_one_size(encoder) else {}
+    published = timm.get_pretrained_cfg(name)
+    return f"tu-{name}", fetch or None, {"img_size": window_px} if published and published.fixed_input_size else {}

@@ -7,6 +7,7 @@ from PIL import Image
 from histobench.api import Box, Size, Slide, UserError
 from histobench.slides import images, pixel_cache, read_header, read_mirrored, read_rgb
 from scenes import save, slide_of
+from slow_tile_cnn import tissue
 
 RGB = np.random.default_rng(0).integers(0, 256, (9, 13, 3), np.uint8)
 
@@ -90,3 +91,10 @@ def test_arrays_beyond_the_memorys_share_come_back_from_disk(monkeypatch):
         np.array_equal(each.view(), array)
         for each, array in zip(list(map(pixel_cache.PixelCache, arrays)), arrays, strict=True)
     )
+
+
+def test_the_stains_density_does_not_depend_on_the_glass_around_the_tissue(tmp_path):
+    rgb = tissue(300)
+    on_glass = np.pad(rgb, [(900, 900), (900, 900), (0, 0)], constant_values=240)
+    alone, placed = (Slide(save(tmp_path / f"{len(each)}.png", each), 2).density for each in (rgb, on_glass))
+    assert placed == pytest.approx(alone, rel=0.1) and alone > 0.5

@@ -1,13 +1,17 @@
 """Images that are smaller than a window."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from histobench.api import IGNORE, Box, Setup, Size, Slide
+from histobench.api import IGNORE, Block, Box, Setup, Size, Slide
 from histobench.discovery import find
 from histobench.inference.stream import predict_slide
+from histobench.slides import SHIFTS
+from histobench_plugins.normalising import Normalising
 from histobench_plugins.segmenter.small_images import cut_small
 from histobench_plugins.segmenter.windows import Windows
 from scenes import save, whole
@@ -56,3 +60,19 @@ def test_a_small_image_costs_a_small_window(name, options, most_px, tmp_path):
     setup = Setup("regions", find("dataset", "phantom").load()(patients=6, size_px=320).load().classes, "cpu")
     prediction = predict_slide(method, Slide(save(tmp_path / "small.png", tissue(64)[:35, :50]), 2), setup, 2048)
     assert seen == [most_px] and whole(prediction.scores, prediction).shape == (35, 50)
+
+
+@pytest.mark.parametrize("encoder", ["halonet26t", "swin_tiny_patch4_window7_224"])
+def test_an_encoder_that_needs_large_windows_gets_whole_ones(encoder):
+    assert find("method", "unet").load()(encoder=encoder, window_px=256).window_for(40) == 256
+
+
+@pytest.mark.parametrize(("options", "is_scaled"), [({}, True), ({"checkpoint": Path("theirs.pt")}, False)])
+def test_a_dense_slide_is_scaled_to_look_like_a_pale_one_unless_the_weights_are_from_elsewhere(
+    options, is_scaled, tmp_path
+):
+    method, seen = find("method", "unet").load()(scale_density="auto", **options), []
+    for name, rgb in ("pale", tissue(128)), ("dense", SHIFTS["stain_dense"](tissue(128), 1)):
+        Normalising.look(method, Slide(save(tmp_path / f"{name}.png", rgb), 1))
+        seen.append(method.pixels_of(Block(rgb, Box(0, 0, 128, 128), 1, Size(128, 128))).mean())
+    assert (abs(seen[0] - seen[1]) < 3) == is_scaled

@@ -7,42 +7,44 @@ from pathlib import Path
 from histobench.api import UserError
 from histobench.board.table import Table
 from histobench.cohort import Cohort, Facts
-from histobench.store import Look, runs_in
+from histobench.store import Appearance, runs_in
 
 NOTABLE = 1.5
 MEANING = (
     "Each cell is the median over the images, with their range. An image's stain density is the optical density that "
-    "1% of its pixels exceed."
+    "1% of its tissue exceeds."
 )
 
 
-def looks_table(cohort: Cohort, facts: Facts, densities: Mapping[str, float], out: Path) -> Table:
+def appearance_table(cohort: Cohort, facts: Facts, densities: Mapping[str, float], out: Path) -> Table:
     """`densities` are by the cases' names."""
     measured = {split: [fact for fact in own if fact.case.name in densities] for split, own in facts.items()}
-    looks = {
-        f"{cohort.name}, {split}": Look.of([fact.mpp for fact in own], [densities[fact.case.name] for fact in own])
+    found = {
+        f"{cohort.name}, {split}": Appearance.of(
+            [fact.mpp for fact in own], [densities[fact.case.name] for fact in own]
+        )
         for split, own in measured.items()
         if own
     }
-    trained = _trained_on(out) | {name: look for name, look in looks.items() if name == f"{cohort.name}, train"}
+    trained = _trained_on(out) | {name: each for name, each in found.items() if name == f"{cohort.name}, train"}
     notes = [
         f"The stain of {name} is {ratio:.2g} times as dense as that of {other}. Expect lower scores, and try "
         "metrics=robustness."
-        for name, look in looks.items()
+        for name, each in found.items()
         for other, theirs in trained.items()
-        if not 1 / NOTABLE < (ratio := look.density[1] / (theirs.density[1] or 1)) < NOTABLE
+        if not 1 / NOTABLE < (ratio := each.density[1] / (theirs.density[1] or 1)) < NOTABLE
     ]
-    rows = [[name, _spread(look.density, ".2f"), _spread(look.mpp, ".3g")] for name, look in (trained | looks).items()]
+    rows = [[name, _spread(each.density, ".2f"), _spread(each.mpp, ".3g")] for name, each in (trained | found).items()]
     return Table("Stain and pixel size", ["Cases", "Stain density", "µm/px"], rows, [*notes, MEANING], labels=1)
 
 
-def _trained_on(out: Path) -> dict[str, Look]:
-    looks = {}
+def _trained_on(out: Path) -> dict[str, Appearance]:
+    found = {}
     for run in runs_in(out):
         with contextlib.suppress(UserError):  # the board names a damaged run
-            if (model := run.read().model).fit and model.fit.look:
-                looks[f"{model.data.name}, train"] = model.fit.look
-    return looks
+            if (model := run.read().model).fit and model.fit.appearance:
+                found[f"{model.data.name}, train"] = model.fit.appearance
+    return found
 
 
 def _spread(values: tuple[float, float, float], style: str) -> str:
