@@ -68,13 +68,10 @@ class Stain(Flips):
         from histobench_plugins.augment.library import albumentations
         from histobench_plugins.augment.transforms import Sharpen, StainJitter
 
+        jitter = StainJitter(self.density, self.amount, self.colour, self.light)
+        sharpen = [Sharpen(p=self.sharpen)] if self.sharpen else []
         defocus = albumentations.GaussianBlur(sigma_limit=(0.3, 0.8), p=self.blur)
-        return [
-            *super().transforms(),
-            StainJitter(self.density, self.amount, self.colour, self.light),
-            Sharpen(p=self.sharpen),
-            defocus,
-        ]
+        return [*super().transforms(), jitter, *sharpen, defocus]
 
 
 @dataclass

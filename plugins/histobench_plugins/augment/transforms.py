@@ -34,7 +34,8 @@ class StainJitter(albumentations.ImageOnlyTransform):
         rng = self.random_generator
         stains = self._stains + rng.normal(0, self.colour, (3, 3)) * [1, 1, 0]
         stains *= np.exp(rng.uniform(-self.amount, self.amount, 3)) / np.linalg.norm(stains, axis=0)
-        stains *= np.exp(rng.uniform(-self.density, self.density))
+        if self.density:  # an option at 0 draws nothing, so it leaves the other draws as they are without it
+            stains *= np.exp(rng.uniform(-self.density, self.density))
         light = self.light * (rng.uniform(-0.5, 1) + rng.uniform(-0.3, 0.3, 3))
         return {"mixing": np.column_stack([stains @ self._unmixing, light])}
 

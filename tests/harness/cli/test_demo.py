@@ -15,8 +15,14 @@ sys.addaudithook(refuse)
 def test_the_demo_ranks_every_family_above_constant_without_a_network(tmp_path):
     log = tmp_path / "network.log"
     (tmp_path / "sitecustomize.py").write_text(NO_NETWORK.format(log=str(log)))
-    smaller = "budget.steps=50", "dataset.patients=10", "dataset.size_px=512", "methods.segformer.window_px=128"
-    smaller += "methods.segformer.batch=2", "methods.tile_cnn.batch=16", "metrics=[dice]"
+    smaller = "budget.steps=80", "dataset.patients=10", "dataset.size_px=512", "methods.segformer.window_px=128"
+    smaller += (
+        "methods.segformer.batch=2",
+        "methods.segformer.small_share=0",
+        "methods.tile_cnn.batch=16",
+        "methods.tile_cnn.mpp=0.8",
+        "metrics=[dice]",
+    )
     done = histobench("demo", *smaller, cwd=tmp_path, env=environment(tmp_path), real=True)
     assert done.returncode == 0, done.stderr
     *families, floor = board_of(tmp_path / "runs")

@@ -60,10 +60,12 @@ def test_predictions_from_files_are_not_called_robust(data, tmp_path):
 def test_check_sets_a_cohorts_stain_beside_that_which_the_models_were_trained_on(data, tmp_path):
     run_on(data, *DARKNESS)
     other = write_dataset(tmp_path / "other", ["test"] * 3)
-    edit(other / "dataset.yaml", "toy", "dark")
-    edit(other / "manifest.csv", "1.0", "0.9")
+    edit(other / "dataset.yaml", "toy", "pale")
+    edit(other / "manifest.csv", "1.0", "1.1")
     for image in other.glob("images/*"):
-        save(image, SHIFTS["stain_dense"](load(image), 1))
+        save(image, SHIFTS["stain_pale"](load(image), 1))
     said = histobench("check", "dataset=folder", f"dataset.root={other}", cwd=tmp_path).stdout
-    assert re.search(r"toy, train +1\.\d\d .* 1 *\ndark, test +3\.\d\d .* 0\.9", said)
-    assert re.search(r"dark, test is 2\.[3-7] times as dense", (tmp_path / "runs/check/index.html").read_text())
+    assert re.search(r"toy, train +1\.\d\d .* 1 *\npale, test +0\.5\d .* 1\.1", said)
+    assert re.search(
+        r"pale, test is 0\.(3[5-9]|4[0-5]?) times as dense", (tmp_path / "runs/check/index.html").read_text()
+    )

@@ -134,7 +134,8 @@ def test_a_run_whose_model_is_gone_keeps_its_scores(old, capsys):
 @BOTH
 def test_a_repeated_study_reports_the_same_scores(old):
     before = table_of((folder := old / "runs/studies/losses") / "report.csv")
-    done = histobench("study", "losses", "method=darkness", "budget=smoke", "method.loss=ce,dice", *PHANTOM, cwd=old)
+    keys = "method=darkness", "budget=smoke", "method.loss=ce,dice", "augment.density=0", "augment.sharpen=0"
+    done = histobench("study", "losses", *keys, *PHANTOM, cwd=old)
     assert done.returncode == 0
     after = table_of(max(folder.glob("report*.csv"), key=lambda path: len(path.name)))
     assert after == before

@@ -32,7 +32,7 @@ def test_stain_varies_tissue_and_leaves_glass_light():
 
 def test_stain_without_strength_changes_no_colour():
     purple = np.full((4, 4, 3), (140, 90, 170), np.uint8)
-    assert all(np.array_equal(rgb, purple) for rgb, _ in draws(Stain(amount=0, colour=0, light=0), purple))
+    assert all(np.array_equal(rgb, purple) for rgb, _ in draws(Stain(density=0, amount=0, colour=0, light=0), purple))
 
 
 APPENDIX_D = {

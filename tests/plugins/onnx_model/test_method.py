@@ -115,6 +115,7 @@ def test_weights_beside_the_file_are_kept_with_the_model_and_count_in_its_identi
 def unet(tmp_path_factory):
     data = write_dataset(tmp_path_factory.mktemp("unet") / "data")
     keys = "method=unet", "pretrained=false", "method.mpp=1", "method.window_px=64", "method.mixed_precision=false"
+    keys += ("method.small_share=0",)  # so that its windows lie where those of a network from elsewhere do
     run_on(data, *keys, "method.batch=2", "method.validations=1", "budget.steps=15", "augment=none")
     (weights,) = data.parent.glob("runs/*/model/weights.safetensors")
     return data, keys, load_file(weights), records_of(data.parent / "runs")[0]

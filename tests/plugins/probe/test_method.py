@@ -27,7 +27,7 @@ def features(number):
 
 
 def test_the_cache_never_changes_a_result_and_encoding_is_timed_apart(data, folder, tmp_path):
-    keys = *TINY, "method.memory_gb=0.00003"
+    keys = *TINY, "method.memory_gb=0.00004"
     assert "trained on a sample of 2 of 4" in run_on(data, *keys, "out=cold").stderr
     files = set(folder.iterdir())
     damaged = min(files)

@@ -33,6 +33,6 @@ def score_on_test(method, cohort):
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_it_scores_well_above_constant_on_the_phantom(name):
     cohort = Phantom(patients=10, size_px=512).load()
-    small = {"mpp": 2, "window_px": 64, "batch": 2, "validations": 1}
+    small = {"mpp": 2, "window_px": 64, "batch": 2, "validations": 1, "small_share": 0}
     method = find("method", name).load()(pretrained=False, mixed_precision=False, **small)  # as on any processor
     assert score_on_test(method, cohort) > score_on_test(Constant(), cohort) + 0.15

@@ -67,18 +67,20 @@ def scores_of(method, folder, block_px, rgb=RGB):
     return whole(prediction.scores, prediction)
 
 
+@pytest.mark.parametrize("small_share", [0, 0.3], ids=["from beyond the edge", "from the edge"])
 @pytest.mark.parametrize("overlap", [0, 0.25, 0.5])
-def test_a_pixels_score_is_the_weighted_mean_of_its_windows(tmp_path, overlap):
-    method, slide, rim = started(overlap=overlap), slide_of(tmp_path, RGB), int(8 * overlap)
+def test_a_pixels_score_is_the_weighted_mean_of_its_windows(tmp_path, overlap, small_share):
+    method, slide, rim = started(overlap=overlap, small_share=small_share), slide_of(tmp_path, RGB), int(8 * overlap)
     share = (np.minimum(np.arange(16), np.arange(16)[::-1]) + 0.5) / (2 * rim) if rim else np.ones(16)
     ramp = 3 * share.clip(max=1) ** 2 - 2 * share.clip(max=1) ** 3
+    before, spared = (0, 2 * rim) if small_share else (rim, 0)
     total, weight = np.zeros((2, 200, 200))
-    for y in range(0, 75, 16 - 2 * rim):
-        for x in range(0, 110, 16 - 2 * rim):
-            scores = method._model.probabilities(slide.read(Box(x - rim, y - rim, 16, 16), 1)[None])[0, 1].numpy()
-            total[y : y + 16, x : x + 16] += scores * np.outer(ramp, ramp)
+    for y in range(0, 75 - spared, 16 - 2 * rim):
+        for x in range(0, 110 - spared, 16 - 2 * rim):
+            rgb = slide.read(Box(x - before, y - before, 16, 16), 1)
+            total[y : y + 16, x : x + 16] += method._model.probabilities(rgb[None])[0, 1].numpy() * np.outer(ramp, ramp)
             weight[y : y + 16, x : x + 16] += np.outer(ramp, ramp)
-    inside = Box(rim, rim, 110, 75).slices
+    inside = Box(before, before, 110, 75).slices
     assert np.allclose(scores_of(method, tmp_path, 40), total[inside] / weight[inside], atol=1e-6)
 
 
@@ -89,7 +91,7 @@ def test_each_window_is_computed_once_and_alike_in_blocks_of_any_size(tmp_path, 
     assert all(np.array_equal(first, other) for other in others)
     shapes = [method._model.network.batches for method in methods.values()]
     assert set(shapes[0]) == set(shapes[1]) == set(shapes[2])
-    assert batch_px or [len(each) for each in shapes] == [5 * 4] * 3
+    assert batch_px or [len(each) for each in shapes] == [5 * 3] * 3
     assert (4 if batch_px else 1, 3, 32, 32) in shapes[0]
 
 
@@ -106,10 +108,11 @@ def test_windows_that_disagree_leave_no_seam(tmp_path):
     assert np.ptp(scores) > 0.5 and max(np.abs(np.diff(scores, axis=axis)).max() for axis in (0, 1)) < 0.1
 
 
-def test_large_windows_are_cut_to_a_small_image(tmp_path):
-    method = started(Large, side_px=128)
+@pytest.mark.parametrize(("small_share", "width"), [(0, 48), (0.3, 32)])
+def test_large_windows_are_cut_to_a_small_image(tmp_path, small_share, width):
+    method = started(Large, side_px=128, small_share=small_share)
     scores_of(method, tmp_path, 999, RGB[:5, :30])
-    assert method._model.network.batches == [(1, 3, 16, 48)]
+    assert method._model.network.batches == [(1, 3, 16, width)]
 
 
 @pytest.mark.parametrize("threshold", [None, 0.2, 0.7])
