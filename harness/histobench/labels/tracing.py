@@ -38,7 +38,17 @@ class Traced(NamedTuple):
 def trace(cells: np.ndarray) -> Traced:
     """`cells` are a block's values, in a rim of its neighbours'. 0 is no patch. Corners count from within the rim."""
     patches, values, crosses, edges = _patches(np.ascontiguousarray(cells))
-    return Traced(patches[1:-1, 1:-1], values, crosses, *_chains(np.ascontiguousarray(cells), patches, crosses, edges))
+    rim = _rim(*cells.shape)
+    # A chain that is begun in its middle comes out in pieces, so those that enter the block are followed first.
+    starts = np.concatenate([rim[crosses[patches.ravel()[rim]]], np.flatnonzero(edges > 0)])
+    corners, chains = _chains(np.ascontiguousarray(cells), patches, crosses, edges, starts)
+    return Traced(patches[1:-1, 1:-1], values, crosses, corners, chains)
+
+
+def _rim(height: int, width: int) -> np.ndarray:
+    """The flat indices of a block's outermost cells, clockwise."""
+    across, down = np.arange(1, width - 1), np.arange(1, height - 1) * width
+    return np.concatenate([down[0] + across, down + across[-1], down[-1] + across[::-1], down[::-1] + 1])
 
 
 @numba.njit(cache=True, nogil=True)
@@ -88,12 +98,15 @@ def _root(parents: np.ndarray, label: int) -> int:
 
 @numba.njit(cache=True, nogil=True)
 def _chains(
-    cells: np.ndarray, patches: np.ndarray, crosses: np.ndarray, edges: np.ndarray
+    cells: np.ndarray, patches: np.ndarray, crosses: np.ndarray, edges: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """It clears each edge's bit as it passes it."""
     corners, chains = [np.int32(0)][:0], [0][:0]  # empty lists whose type Numba can tell
-    for top in range(1, cells.shape[0] - 1):
-        for left in range(1, cells.shape[1] - 1):
+    pending = [(0, 0)]
+    for start in starts:
+        pending.append(divmod(start, cells.shape[1]))
+        while pending:
+            top, left = pending.pop()
             while edges[top, left]:
                 heading = EAST
                 while not edges[top, left] >> heading & 1:
@@ -115,6 +128,8 @@ def _chains(
                         is_fork = may_join and other != patch
                         heading = leftward if is_fork or other == patch else (heading + 1) % 4
                     corners.extend((np.int32(x - 1), np.int32(y - 1)))
+                if is_fork:  # two chains begin there
+                    pending.extend([(y + RIGHT_Y[way], x + RIGHT_X[way]) for way in (heading, (heading + 2) % 4)])
                 # Adding 0 gives all the same type, as Numba requires.
                 chains.extend((patch + 0, len(corners) // 2, *first, x - 1, y - 1, heading, is_fork + 0))
     return np.array(corners).reshape(-1, 2), np.array(chains).reshape(-1, 9)

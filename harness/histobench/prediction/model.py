@@ -9,7 +9,7 @@ from histobench.api import Classes, Method, Question, Setup, UserError
 from histobench.files import content_digest
 from histobench.inference.loading import Loaded, libraries_for, load, setup_for, started, stored_options, trained_model
 from histobench.machine.hardware import gpus, require_gpu
-from histobench.memory import reuse_freed_memory
+from histobench.memory import reuse_freed_memory, share_freed_memory
 from histobench.progress import tell, tell_notes
 from histobench.scores import question_of
 from histobench.store import Run, identity
@@ -50,6 +50,7 @@ def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "c
     if device == "cuda":
         require_gpu()
     reuse_freed_memory()
+    share_freed_memory()
     cls, run = method_of(name), Run(Path(name))
     device = device if device != "cpu" and cls.uses_gpu and gpus() else "cpu"
     if _untrained(name):
