@@ -91,21 +91,11 @@ def test_the_default_tile_cnn(benchmark, note, versions, tmp_path):
 
 
 def write_sparse_slide(path, width, height):
-    """At 1 µm/px, with a few islands of tissue. The tiles between them were never scanned."""
-    tile = pavers(1)[0][:TILE, :TILE].copy()
-    with tifffile.TiffWriter(path, bigtiff=True) as tiff:
-        for shrink in 1, 8:
-            shape, step = (height // shrink, width // shrink), TILE * shrink
-            places = np.ndindex(*(-(-side // TILE) for side in shape))
-            tiff.write(
-                (tile if y * step % 32768 < 2048 and x * step % 32768 < 2048 else None for y, x in places),
-                shape=(*shape, 3),
-                dtype="uint8",
-                tile=(TILE, TILE),
-                compression="jpeg",
-                subfiletype=int(shrink > 1),
-                metadata=None,
-            )
+    """At 1 µm/px and with no coarser level. The tiles between its few islands of tissue were never scanned."""
+    tile, places = pavers(1)[0][:TILE, :TILE].copy(), np.ndindex(-(-height // TILE), -(-width // TILE))
+    tiles = (tile if y * TILE % 32768 < 2048 and x * TILE % 32768 < 2048 else None for y, x in places)
+    options = {"tile": (TILE, TILE), "compression": "jpeg", "metadata": None, "bigtiff": True}
+    tifffile.imwrite(path, tiles, shape=(height, width, 3), dtype="uint8", **options)
     return path
 
 

@@ -64,6 +64,7 @@ def write_outputs(
                 prediction.add(Piece(piece.box, piece.cell_px, piece.labels, piece.scores if probabilities else None))
 
         stream(method, slide, setup, BLOCK_PX, take, show=partial(show, "predicting"), for_files=True)
+        slide.forget()  # to make room for the writing
         files.remove(name + PROBABILITIES)  # it would be of an earlier prediction
         threshold = None if rules.finds_nuclei else method.threshold
         properties = [properties_of("annotation", label, colour) for label, colour in palette.items()]
