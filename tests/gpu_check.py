@@ -19,10 +19,12 @@ from histobench.machine.hardware import gpus
 from histobench.store import runs_in
 from onnx_files import network
 
+NEED_MORE = "cells_in_regions", "ensemble", "predictions"
+"""These need trained entries, or another tool's files."""
 METHODS = [
     each.name
     for each in installed()
-    if (each.kind, each.distribution) == ("method", "histobench") and each.name not in ("ensemble", "predictions")
+    if (each.kind, each.distribution) == ("method", "histobench") and each.name not in NEED_MORE
 ]
 VARIANTS = {
     "vit-lora": ["method=vit", "pretrained=true"],
@@ -115,9 +117,11 @@ def agreement_with_the_cpu(trial):
 
 
 def nuclei(trial):
-    if "nuclei" not in trial.cls.tasks:
-        return "it does not serve them"
-    return _require_agreement(trial, trial.run("nuclei", "dataset.task=nuclei"), "dataset.task=nuclei")
+    return _on_task(trial, "nuclei")
+
+
+def cells(trial):
+    return _on_task(trial, "cells")
 
 
 def papers_size(trial):
@@ -132,7 +136,13 @@ def rates(trial):
     return _rates(trial.first)
 
 
-CHECKS = [weights_on_the_card, same_seed_twice, resuming, agreement_with_the_cpu, nuclei, papers_size, rates]
+CHECKS = [weights_on_the_card, same_seed_twice, resuming, agreement_with_the_cpu, nuclei, cells, papers_size, rates]
+
+
+def _on_task(trial, task):
+    if task not in trial.cls.tasks:
+        return "it does not serve them"
+    return _require_agreement(trial, trial.run(task, f"dataset.task={task}"), f"dataset.task={task}")
 
 
 def _counts(run):

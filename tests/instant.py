@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from histobench.api import Answer, Labelled, Method, predict_option
+from histobench.api import Answer, Cells, Labelled, Method, predict_option
 
 SIDE, CELL = 2048, 48
 
@@ -30,3 +30,14 @@ class Instant(Method):
         rng = np.random.default_rng(0)
         scores = cv2.resize(rng.random((SIDE // CELL,) * 2, np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
         return ((scores < 0.5) ^ (rng.random(scores.shape) < self.flipped)).view(np.uint8), scores.clip(0, 1)
+
+
+@dataclass
+class InstantCells(Method):
+    """At the slide's own pixels, one in each 450: on tissue at 0.5 µm/px, about 9,000 per mm²."""
+
+    tasks = ("cells",)
+
+    def predict(self, block):
+        rng, count = np.random.default_rng(0), block.box.area // 450
+        return Cells(rng.random((count, 2)) * (block.box.width, block.box.height), rng.random((count, 2)) / 2)

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta
 
 from histobench.store import (
-    SCORING_RULES,
     CaseScore,
     Choice,
     Cost,
@@ -16,6 +15,7 @@ from histobench.store import (
     Request,
     Run,
 )
+from histobench.tasks import TASKS
 
 
 def case(name, tp, fp, fn, patient=None, site="A"):
@@ -43,7 +43,7 @@ def store(out, method, cases, seed=0, status="complete", data="d", code="c", min
     cohort = Data(digest=data, name=fields["dataset"], source=source, split={"name": "manifest", "seed": 0}, **fields)
     choice, run = Choice(name=method, code=code), Run(out / f"run{len(list(out.glob('run*'))):03}")
     scored = {"split": "test", "method": choice, "metrics": [], "status": status, "cases": cases, "cost": cost}
-    scored |= {"scoring_rules": SCORING_RULES[cohort.task]} | more.get("scored", {})
+    scored |= {"scoring_rules": TASKS[cohort.task].scoring_rules} | more.get("scored", {})
     name, trials = scored.pop("name", ""), scored.pop("trials", None)
     evaluation = Evaluation(id="e", data=cohort, device="cpu", started=started, weights="w", **scored)
     run.write(

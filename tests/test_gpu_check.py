@@ -31,13 +31,13 @@ def test_on_a_cpu_it_makes_the_other_checks_and_finds_a_method_that_fails_some(t
     keys = "--keys", "method.pause_s=0.05", "augment=none", "metrics=[dice]"
     monkeypatch.setenv("PYTHONPATH", environment(site)["PYTHONPATH"])  # for the job that it stops, which is a real one
     monkeypatch.setattr(gpu_check, "completed", lambda command: histobench(*command[4:], env=environment(site)))
-    with in_process.installed([str(site)]), pytest.raises(SystemExit, match="3 of 6 checks failed"):
+    with in_process.installed([str(site)]), pytest.raises(SystemExit, match="3 of 7 checks failed"):
         gpu_check.main(["--device", "cpu", "--methods", "fickle", *keys])
     said = capsys.readouterr().out
     verdicts = {line[13:36].strip(): line[37:].split()[0] for line in said.splitlines()}
     assert verdicts == {
         **dict.fromkeys(["same seed twice", "agreement with the cpu", "nuclei"], "FAILED"),
-        **dict.fromkeys(["resuming", "papers size", "rates"], "ok"),
+        **dict.fromkeys(["resuming", "cells", "papers size", "rates"], "ok"),
     }
     assert "steps/s" in said
 

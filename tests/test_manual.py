@@ -14,6 +14,7 @@ import requests
 
 import in_process
 from histobench.settings import jobs_of, read_arguments
+from histobench_datasets.phantom import Phantom
 from histobench_datasets.tiger import SAMPLE
 from onnx_files import network
 from scenes import (
@@ -46,7 +47,8 @@ class Toy{number}({base}):
     presets = {{"uni2_h": {{"rate": 0.2}}, "h0_mini": {{"rate": 0.4}}, "lunit": {{"rate": 0.6}}}}
 """
 NEEDS_REAL_METHODS = re.compile(
-    r"method=constant,vit,tile_cnn,blob|compare vit tile_cnn|compare vit probe --out|slurm_gpu hydra|leaderboards/"
+    r"method=constant,vit,tile_cnn,blob|compare vit tile_cnn|compare vit probe --out|slurm_gpu hydra"
+    r"|leaderboards/|my-cells"
 )
 """The README trains every family. Elsewhere a quick toy takes each family's place."""
 SMALLER = {
@@ -54,9 +56,10 @@ SMALLER = {
     r"^histobench study augment-search '.*": r"\g<0> method=tile_cnn study.trials=2",
     r"^histobench (run|study) (?!.*from_run).*": r"\g<0> budget=smoke pretrained=false",
     r"^histobench (run|study) (?!.*dataset=).*": r"\g<0> dataset.patients=5 dataset.size_px=128",
-    r"^histobench run (?!.*(metrics=|constant,vit)).*": r"\g<0> metrics=[dice]",
+    r"^histobench run (?!.*(metrics=|constant,vit|my-cells)).*": r"\g<0> metrics=[dice]",
     r"^histobench study .*": r"\g<0> metrics=[dice]",
     r".*dataset=(tiger|tnbc|monuseg).*": r"\g<0> dataset.root=\1",
+    r".*my-cells.*unet,blob.*": r"\g<0> methods.unet.window_px=64 methods.unet.batch=2 methods.blob.epochs=2",
     r".*efficientnet_b0.*": r"\g<0> method.window_px=64 method.batch=2",
     r".*constant,vit,tile_cnn,blob.*": r"\g<0> methods.vit.window_px=56 methods.vit.depth=2 methods.tile_cnn.batch=4",
 }
@@ -73,8 +76,12 @@ BEFORE = {
 }
 SCORE = r"0\.\d{3}"
 SHOWN = {
-    r"init ": {"my-slides/manifest.csv": r"images/7.png,masks/7.png,p7", "my-slides/dataset.yaml": "Tumor"},
-    r"check ": {"": "toy|my-slides", "runs/check/index.html": "overlays/"},
+    r"init my-cells": {
+        "my-cells/manifest.csv": r"masks/P010.geojson,P010",
+        "my-cells/dataset.yaml": r"fields: .*Field",
+    },
+    r"init my-slides": {"my-slides/manifest.csv": r"images/7.png,masks/7.png,p7", "my-slides/dataset.yaml": "Tumor"},
+    r"check ": {"": "toy|my-slides|my-cells", "runs/check/index.html": "overlays/"},
     r"run (?!.*slurm)": {"": rf"(pooled over|on) the .* cases of \d+ patient(.|\n)*{SCORE}"},
     r"run .*slurm_gpu": {"submitted": r"--gpus-per-node=1(.|\n)*--partition=gpu"},
     r"run .*metrics=paper": {"runs/board.csv": "hd95_um"},
@@ -88,8 +95,11 @@ SHOWN = {
     r"board .*--columns": {"for-paper/board.md": r"\| HD95 \(µm\) \| Calibration error \|"},
     r"board .*tsr_error": {"": r"ratio error, on the test cases(.|\n)*against the manifest's TSR, in 5 test patients"},
     r"board .*tsr_error --export": {"for-paper/biomarkers.csv": r"probe,tsr,.*,0\.650000,0\.\d"},
+    r"board --score f1": {"": r"lymphocyte F1, pooled"},
+    r"run .*cells_in_regions": {"runs/biomarkers.csv": r"tils,tils,P0"},
+    r"predict .*cells_in_regions": {"maps/summary.csv": r"within_lymphocyte_per_mm2_in_stroma.*,tils,within_tils"},
     r"run .*from_run=.* score=": {"runs/board.csv": "score=tsr_error.*,ours,"},
-    r"predict .*--within": {"maps/summary.csv": r"within_tissue_mm2.*,tsr"},
+    r"predict .*vit.*--within": {"maps/summary.csv": r"within_tissue_mm2.*,tsr"},
     r"compare .* second": {"": "second"},
     r"compare ": {"": rf"{SCORE}(.|\n)*95%"},
     r"compare .*--margin": {"": r"within 0\.0[25]"},
@@ -98,7 +108,7 @@ SHOWN = {
     r"runs rename": {"runs/board.csv": ",baseline,"},
     r"runs drop": {"": "Freed"},
     r"runs prune": {"": "nothing to delete"},
-    r"predict (?!.*slurm)": {"maps/summary.csv": r"a\.svs.*done", "maps/a.geojson": "tumour"},
+    r"predict (?!.*(slurm|cells))": {"maps/summary.csv": r"a\.svs.*done", "maps/a.geojson": "tumour"},
     r"predict .*slurm_gpu": {"submitted": "--partition=gpu"},
     r"study augment-search": {"runs/studies/augment-search/report.csv": r"0\.\d+"},
     r"study tune": {"runs/studies/tune/report.csv": "probe"},
@@ -123,6 +133,7 @@ def stand_ins(tmp_path_factory):
     lines = (data / "manifest.csv").read_text().splitlines()
     more = ["grade,TSR", *(f"{(n + 1) % 2},{80 - 5 * n}" for n in range(8))]
     (data / "manifest.csv").write_text("".join(f"{line},{own}\n" for line, own in zip(lines, more, strict=True)))
+    write_my_cells(folder)
     (folder / "beds").mkdir()
     write_json(folder / "beds/a.geojson", [feature("Tumour bed", square(4, 4, 30))])
     shutil.copytree(data / "masks", folder / "their-output")
@@ -131,7 +142,7 @@ def stand_ins(tmp_path_factory):
     (folder / "slides").mkdir()
     write_pyramid(folder / "slides/a.svs", load(data / "images/0.png"))
     network(folder / "mine.onnx")
-    write_public_sets(folder, write_dataset(tmp_path_factory.mktemp("pool") / "data", ["train"] * 10, seed=2))
+    write_public_sets(folder, write_dataset(tmp_path_factory.mktemp("pool") / "data", ["train"] * 11, seed=2))
     (folder / "bin").mkdir()
     for name, script in {"srun": "", "sbatch": 'cat "$@" > submitted; echo No such partition >&2; exit 1'}.items():
         (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
@@ -144,16 +155,23 @@ def stand_ins(tmp_path_factory):
     return folder
 
 
+def write_my_cells(folder):
+    Phantom(patients=10, size_px=160, task="cells").write(folder / "my-cells")
+    (folder / "cells.csv").write_text("file,patient\n" + "".join(f"P{n:03}.jpg,P{n:03}\n" for n in range(1, 11)))
+    for path in folder.glob("my-cells/masks/*"):
+        path.write_text(path.read_text().replace('"tumour"', '"Tumor"').replace('"gland"', '"Unsure"'))
+
+
 def write_public_sets(folder, pool):
     """Local copies, as their publishers lay them out."""
-    tiger = [*SAMPLE["train"][:7], SAMPLE["val"][0], *SAMPLE["test"][:2]]
+    tiger = [*SAMPLE["train"][:7], SAMPLE["val"][0], *SAMPLE["test"][:2], "TCGA-A1-A0SP"]
     corners = "".join(f'<Vertex X="{x}" Y="{y}"/>' for x, y in square(4, 4, 10))
     xml = f'<Annotations><Annotation Id="1" Name=""><Regions><Region Type="0"><Vertices>{corners}</Vertices></Region>'
     files = {"monuseg/TCGA-2Z-A9J9-01A-01-TS1.tif": load(pool / "images/0.png")}
     for index, patient in enumerate(tiger):
         rgb, codes = load(pool / f"images/{index}.png"), load(pool / f"masks/{index}.png")
         files |= {f"tiger/images/{patient}_1.png": rgb, f"tiger/masks/{patient}_1.png": codes}
-        if index:
+        if 0 < index < 10:
             files |= {f"tnbc/Slide_0{index}/1.png": rgb, f"tnbc/GT_0{index}/1.png": np.uint8(255) * (codes == 1)}
     for name, pixels in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -177,7 +195,7 @@ def test_a_pages_commands_do_what_it_says(page, stand_ins, tmp_path, monkeypatch
         for line in COMMAND.findall((ROOT / page).read_text()):
             if line.startswith("histobench"):
                 check(line, stand_ins, env)
-                if page == "docs/biomarkers.md":
+                if page in ("docs/biomarkers.md", "docs/cells.md"):
                     follow_the_guide(line, (ROOT / page).read_text())
             elif line.startswith(("mkdir", "cp")):
                 subprocess.run(shlex.split(line), check=True)
@@ -191,7 +209,7 @@ def check(line, stand_ins, env):
         jobs_of(read_arguments([word for word in words if word != "-m"], "-m" in words).combinations())
     if name == "init":
         for drafted in "manifest.csv", "dataset.yaml":
-            Path("my-slides", drafted).unlink()
+            Path(words[0], drafted).unlink()
     if name == "check":  # as `init` drafted it, too few patients would be tested to compare entries
         shutil.copy(stand_ins / "my-slides/manifest.csv", "my-slides")
     if name == "predict":
@@ -214,7 +232,7 @@ def check(line, stand_ins, env):
 def follow_the_guide(line, text):
     """What its reader types into files, after this command."""
     if line.startswith("histobench init"):
-        with Path("my-slides/dataset.yaml").open("a") as file:
+        with Path(line.split()[2], "dataset.yaml").open("a") as file:
             file.write(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
     if line.startswith("histobench predict"):
         header, *lines = Path("my-slides/manifest.csv").read_text().splitlines()

@@ -28,6 +28,10 @@ class Public(Dataset):
     def listed(self, root: Path) -> Cohort:
         """The cases of a copy as its publisher lays it out."""
 
+    def described(self, folder: Path) -> Cohort:
+        """What the manifest of a downloaded copy lists. All its files lie in the folder."""
+        return self.listed(folder)
+
     def load(self) -> Cohort:
         if self.root:
             cohort = self.listed(self.root) if self.root.is_dir() else None
@@ -49,7 +53,7 @@ class Public(Dataset):
             raise UserError(
                 f"{error} The same command carries on later. To use a local copy, give dataset.root=FOLDER."
             ) from error
-        write_folder(folder, self.listed(folder))
+        write_folder(folder, self.described(folder))
 
 
 @dataclass

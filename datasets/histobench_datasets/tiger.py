@@ -1,12 +1,13 @@
 """The TIGER challenge's regions. docs/datasets/tiger.md describes them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from histobench.api import Biomarker, Case, Classes, Cohort, Question, Split
 from histobench_datasets.public import Archived, visible
+from histobench_datasets.tiger_cells import CELL_CLASSES, CELL_QUESTION, with_cells
 
 MPP = 0.5
 CODES = {"tumour": [1, 3], "stroma": [2], "inflamed": [6], "necrosis": [5], "other": [4, 7]}
@@ -33,10 +34,13 @@ TCGA_SAMPLE = """
 
 @dataclass
 class Tiger(Archived):
-    """Jules Bordet's patients are the test split. The presets `sample` and `tcga` are our leaderboards' cohorts."""
+    """Jules Bordet's patients are the test split. The presets `sample` and `tcga` are our leaderboards' cohorts.
+
+    The preset `cells` has the challenge's lymphocytes and plasma cells.
+    """
 
     url: str = "https://zenodo.org/records/6014422/files/roi-level-annotations.zip"
-    preset: Literal["full", "sample", "tcga"] = "full"
+    preset: Literal["full", "sample", "tcga", "cells"] = "full"
     glands: bool = False
     """Whether healthy glands are a class of their own, and not a part of `other`."""
 
@@ -57,7 +61,7 @@ class Tiger(Archived):
             if image.suffix in (".png", ".jpg")
         ]
         # TCGA's crops in tissue-cells are tiny, and cut from its regions in tissue-bcss. A cohort has one or the other.
-        left_out = "tissue-bcss" if self.preset == "tcga" else "tissue-cells"
+        left_out = "tissue-bcss" if self.preset in ("tcga", "cells") else "tissue-cells"
         found = [
             (image, each[0], each[0].split("-")[1] if self.preset == "tcga" and each["TCGA"] else each.lastgroup or "")
             for image, each in named
@@ -83,8 +87,13 @@ class Tiger(Archived):
             if not each
         )
         name = self.name if self.preset == "full" else f"{self.name}-{self.preset}"
+        if self.preset == "cells":
+            return Cohort(name, "cells", CELL_CLASSES, with_cells(root, list(cases)), problems, question=CELL_QUESTION)
         classes = Classes.of(CODES | GLANDS_APART if self.glands else CODES, "tumour", [0])
         return Cohort(name, "regions", classes, tuple(cases), problems)
+
+    def described(self, folder: Path) -> Cohort:
+        return (replace(self, preset="full") if self.preset == "cells" else self).listed(folder)
 
     def _splits(self, sites: dict[str, str]) -> dict[str, Split]:
         if self.preset == "sample":

@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Self, TypeVar
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-T = TypeVar("T")
 LINE_EVERY_S = 15
 QUIET_S = 0.3
 NOTES_SHOWN = 10
@@ -42,7 +41,7 @@ class Bar:
             self._last_line = time.monotonic()
 
 
-def track(items: Sequence[T], activity: str) -> Iterator[T]:
+def track[T](items: Sequence[T], activity: str) -> Iterator[T]:
     with Bar() as bar:
         for done, item in enumerate(items):
             bar.show(activity, done, len(items))

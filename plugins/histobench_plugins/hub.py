@@ -8,10 +8,15 @@ from histobench.api import UserError
 
 UNSAFE = ("pretrained", "checkpoint", "cache", "_", "attn_implementation", "auto_map", "experts", "quantization")
 """Settings that begin so could name a file or a kernel to load."""
+MAX_TIMEOUT_S = 86_400
+"""The hub's client overflows on the huge timeouts that proxies' guides set, to mean no limit."""
 
 
 @contextmanager
 def fetching(encoder: str) -> Iterator[None]:
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, MAX_TIMEOUT_S)
     try:
         yield
     except UserError:

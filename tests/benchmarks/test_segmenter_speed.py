@@ -39,8 +39,9 @@ def one_core():
 
 def monai_seconds(method, classes, run, rgb):
     """The network as its library builds it, at the better of two batch sizes, on pixels that are ready in memory."""
-    from monai.inferers import sliding_window_inference
     from safetensors.torch import load_file
+
+    from peers import sliding_window_inference
 
     network = method.network(classes).eval()
     network.load_state_dict(load_file(run / "model/weights.safetensors"))

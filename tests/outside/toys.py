@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Crops, Interval, Method, predict_option
+from histobench.api import Cells, Crops, Interval, Method, predict_option
 
 
 @dataclass
@@ -83,3 +83,30 @@ class Faulty(Darkness):
     def predict(self, block):
         scores = super().predict(block)
         return {"blank": scores * np.nan, "logits": scores * 9, "shape": scores[1:]}.get(self.fault, scores)
+
+
+@dataclass
+class Lattice(Method):
+    """Finds a cell every 10 px, from (5, 5) on. Those of the first two rows lean towards the second class.
+
+    With `extra`, it also finds a cell with that score between each four.
+    """
+
+    extra: float = 0.0
+    tasks = ("cells",)
+
+    def fit(self, train, val, context):
+        self.threshold = 0
+        self.threshold = context.best_threshold()
+
+    def save(self, folder):
+        (folder / "threshold.json").write_text(json.dumps(self.threshold))
+
+    def load(self, folder, setup):
+        self.threshold = json.loads((folder / "threshold.json").read_text())
+
+    def predict(self, block):
+        y, x = np.mgrid[5 : block.slide_size.height : 10, 5 : block.slide_size.width : 10].reshape(2, -1)
+        scores = np.select([y[:, None] < 20, y[:, None] < 30], [[0.3, 0.6], [0.5, 0.4]], [0.8, 0.1])
+        centres = np.column_stack([x, y]) - (block.box.x, block.box.y)
+        return Cells(np.vstack([centres, centres + 5]), np.vstack([scores, scores * self.extra / 0.9]))

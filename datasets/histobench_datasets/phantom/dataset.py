@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import shapely
 from filelock import FileLock
 from PIL import Image
 from pydantic import Field
+from shapely import affinity
 
 from histobench.api import Cohort, Dataset, Task, atomic, cache_folder, read_folder
-from histobench_datasets.phantom.tissue import MPP, draw_region, photograph
+from histobench_datasets.objects import write_objects
+from histobench_datasets.phantom.tissue import MPP, Nucleus, Region, draw_region, photograph
 
 NUCLEI = """\
 name: phantom-nuclei
@@ -31,6 +34,19 @@ classes:
   stroma: [2]
   lymphocytes: [3]
 ignore: [0]
+"""
+CELLS = """\
+name: phantom-cells
+task: cells
+classes:
+  tumour: [tumour]
+  lymphocyte: [lymphocyte]
+  stromal: [stromal]
+ignore: [gland]
+fields: [field]
+biomarkers:
+  tumour_share: {share: [tumour], title: share of tumour cells}
+  tils: {density: [lymphocyte], in: [stroma, lymphocytes], title: density of stromal lymphocytes}
 """
 # Patients take these in turn. Site C is seen in test alone, as another hospital would be.
 TURNS = [("train", "A"), ("val", "B"), ("test", "C"), ("train", "B"), ("test", "A"), ("train", "A")]
@@ -71,9 +87,23 @@ class Phantom(Dataset):
             patient, (split, site) = f"P{index + 1:03}", TURNS[index % len(TURNS)]
             region = draw_region(self.size_px, rng)
             Image.fromarray(photograph(region, site, rng)).save(folder / f"images/{patient}.jpg", quality=90)
-            Image.fromarray(region.codes if self.task == "regions" else region.nuclei).save(
-                folder / f"masks/{patient}.png"
-            )
-            rows.append(f"images/{patient}.jpg,masks/{patient}.png,{patient},{site},{MPP},{split}")
+            annotation = self._annotate(region, folder / "masks" / patient)
+            rows.append(f"images/{patient}.jpg,masks/{annotation.name},{patient},{site},{MPP},{split}")
         (folder / "manifest.csv").write_text("\n".join(rows) + "\n")
-        (folder / "dataset.yaml").write_text(REGIONS if self.task == "regions" else NUCLEI)
+        (folder / "dataset.yaml").write_text({"regions": REGIONS, "nuclei": NUCLEI, "cells": CELLS}[self.task])
+
+    def _annotate(self, region: Region, stem: Path) -> Path:
+        if self.task != "cells":
+            Image.fromarray(region.codes if self.task == "regions" else region.nuclei).save(
+                path := stem.with_suffix(".png")
+            )
+            return path
+        field = shapely.box(0, self.size_px // 16, self.size_px, self.size_px)
+        write_objects(path := stem.with_suffix(".geojson"), [("field", field), *map(_outlined, region.cells)])
+        return path
+
+
+def _outlined(cell: Nucleus) -> tuple[str, shapely.Polygon]:
+    (x, y), (long, short), degrees = cell.ellipse
+    ellipse = affinity.scale(shapely.Point(x + 0.5, y + 0.5).buffer(0.5, 4), long, short)
+    return cell.name, affinity.rotate(ellipse, degrees)

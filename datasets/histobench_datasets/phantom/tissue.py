@@ -4,8 +4,8 @@ What makes it hard: tumour differs from stroma mostly by its nuclei, whose size 
 and lymphocytes are as dark as tumour; and the outlines wander a little, as drawn ones do.
 """
 
-import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -32,13 +32,21 @@ SITES = {
 
 
 @dataclass(frozen=True)
-class Cells:
+class Population:
     """The nuclei of one kind of tissue. `stain` is their amount of haematoxylin."""
 
+    name: str
     spacing_um: float
     radius_um: float
     elongation: float
     stain: float
+
+
+class Nucleus(NamedTuple):
+    """`ellipse` is as OpenCV takes one: its centre, its axes and its angle."""
+
+    name: str
+    ellipse: tuple[tuple[int, int], tuple[float, float], float]
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,7 @@ class Region:
     codes: np.ndarray
     nuclei: np.ndarray
     """Each one's number, or 0."""
+    cells: list[Nucleus]
 
 
 def draw_region(size_px: int, rng: np.random.Generator) -> Region:
@@ -56,11 +65,13 @@ def draw_region(size_px: int, rng: np.random.Generator) -> Region:
     cytoplasm = _blur(np.isin(kinds, (TUMOUR, GLAND)), 2)
     haematoxylin = 0.08 + cytoplasm * rng.uniform(0.05, 0.22) + 0.04 * _noise(size_px, 60, rng)
     eosin = 0.48 + 0.14 * fibres * (1 - cytoplasm) - 0.06 * cytoplasm + 0.07 * _noise(size_px, 50, rng)
-    nuclei, numbers = _nuclei(kinds, rng)
+    nuclei, numbers, cells = _nuclei(kinds, rng)
     haematoxylin += nuclei * (1 + 0.22 * _noise(size_px, 1.2, rng))
     tissue = _blur(kinds != FAT, 1)
     codes = _outlined(CODE_OF[kinds], rng)
-    return Region(haematoxylin.clip(0) * tissue, (eosin * (1 - 0.4 * (nuclei > 0))).clip(0) * tissue, codes, numbers)
+    return Region(
+        haematoxylin.clip(0) * tissue, (eosin * (1 - 0.4 * (nuclei > 0))).clip(0) * tissue, codes, numbers, cells
+    )
 
 
 def photograph(region: Region, site: str, rng: np.random.Generator) -> np.ndarray:
@@ -83,18 +94,18 @@ def _layout(size_px: int, rng: np.random.Generator) -> np.ndarray:
     return kinds
 
 
-def _nuclei(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _nuclei(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, list[Nucleus]]:
     grade = rng.uniform(0, 1)
-    stromal = Cells(24, 2.4, 2.8, 1.1)
+    stromal = Population("stromal", 24, 2.4, 2.8, 1.1)
     populations = [
-        (TUMOUR, Cells(10 + 2.5 * grade, 3.2 + 1.4 * grade, 1.3, 1.15 - 0.3 * grade)),
-        (GLAND, Cells(8.5, 3.0, 1.25, 1.15)),
-        (LYMPHOCYTES, Cells(8.5, 2.4, 1.05, 1.7)),
+        (TUMOUR, Population("tumour", 10 + 2.5 * grade, 3.2 + 1.4 * grade, 1.3, 1.15 - 0.3 * grade)),
+        (GLAND, Population("gland", 8.5, 3.0, 1.25, 1.15)),
+        (LYMPHOCYTES, Population("lymphocyte", 8.5, 2.4, 1.05, 1.7)),
         (STROMA, stromal),
-        (STROMA, Cells(34, 2.4, 1.05, 1.7)),
-        (TUMOUR, Cells(40, 2.4, 1.05, 1.7)),
+        (STROMA, Population("lymphocyte", 34, 2.4, 1.05, 1.7)),
+        (TUMOUR, Population("lymphocyte", 40, 2.4, 1.05, 1.7)),
     ]
-    stain, numbers, count = np.zeros(kinds.shape, np.float32), np.zeros(kinds.shape, np.uint16), itertools.count()
+    stain, numbers, drawn = np.zeros(kinds.shape, np.float32), np.zeros(kinds.shape, np.uint16), list[Nucleus]()
     grain = rng.uniform(0, 180)
     for kind, cells in populations:
         spacing = cells.spacing_um / MPP
@@ -105,8 +116,9 @@ def _nuclei(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np
             axes = diameter * cells.elongation**0.5, diameter / cells.elongation**0.5
             angle = rng.normal(grain, 15) if cells is stromal else rng.uniform(0, 180)
             cv2.ellipse(stain, ((x, y), axes, angle), (cells.stain * rng.uniform(0.75, 1.25),), -1)
-            cv2.ellipse(numbers, ((x, y), axes, angle), (next(count) % 65_535 + 1,), -1)
-    return stain, numbers
+            cv2.ellipse(numbers, ((x, y), axes, angle), (len(drawn) % 65_535 + 1,), -1)
+            drawn.append(Nucleus(cells.name, ((x, y), axes, angle)))
+    return stain, numbers, drawn
 
 
 def _outlined(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -9,6 +9,7 @@ from histobench.api.method import Block, Device, Geometry, Member, Method
 from histobench.api.metric import (
     THRESHOLDS,
     CaseMetric,
+    CellMetric,
     Column,
     Comparison,
     ConfusionMetric,
@@ -43,10 +44,14 @@ from histobench.cohort import Biomarker, Case, Cohort, OpenCase, Partners, Quest
 from histobench.errors import MissingCase, SeveralChannels, UserError
 from histobench.files import atomic, cache_folder
 from histobench.labels import (
+    BETWEEN,
     IGNORE,
     POLYGON_SUFFIXES,
+    UNSCORED,
     Annotation,
+    Cells,
     Classes,
+    Matching,
     Nuclei,
     Overlaps,
     Task,
@@ -72,10 +77,12 @@ from histobench.slides import (
 from histobench.statistics import holm, paired_by_fold, welch
 
 __all__ = [
+    "BETWEEN",
     "IGNORE",
     "POLYGON_SUFFIXES",
     "STAIN_VECTORS",
     "THRESHOLDS",
+    "UNSCORED",
     "Annotation",
     "Answer",
     "Augmentation",
@@ -85,6 +92,8 @@ __all__ = [
     "Box",
     "Case",
     "CaseMetric",
+    "CellMetric",
+    "Cells",
     "Classes",
     "Cohort",
     "Column",
@@ -102,6 +111,7 @@ __all__ = [
     "Interval",
     "Lab",
     "Labelled",
+    "Matching",
     "Member",
     "Method",
     "Metric",

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
 from histobench.api.augmentation import Augmentation
 from histobench.labels import Classes, Task
 
-T = TypeVar("T")
 Save = Callable[[Path], Callable[[], None] | None]
 
 
@@ -74,7 +73,7 @@ class Context(Setup, ABC):
         return encode()
 
     @abstractmethod
-    def track(self, items: Sequence[T], activity: str) -> Iterator[T]:
+    def track[T](self, items: Sequence[T], activity: str) -> Iterator[T]:
         """Iterate under a progress bar."""
 
     @abstractmethod
@@ -87,7 +86,10 @@ class Context(Setup, ABC):
 
     @abstractmethod
     def best_threshold(self) -> float:
-        """The threshold on the target's score, in hundredths, with the best pooled F1 on val."""
+        """The threshold on the target's score, in hundredths, with the best pooled F1 on val.
+
+        For cells, it is on the sum of their scores, by mean F1. Call it while the method's own is 0.
+        """
 
     @abstractmethod
     def best_nucleus_threshold(self) -> float:

@@ -13,7 +13,7 @@ from histobench.api.answers import Answer
 from histobench.api.context import Context, Setup
 from histobench.api.options import Space
 from histobench.cohort import OpenCase
-from histobench.labels import Classes, Nuclei, Task
+from histobench.labels import Cells, Classes, Nuclei, Task
 from histobench.slides import Box, Size, Slide
 
 
@@ -110,6 +110,8 @@ class Method(ABC):
     """For options that a later release added: the values under which a model without them works. Bases add theirs."""
     members_option: ClassVar[str | None] = None
     """The option that lists trained entries, if the method combines some. Their models are given to `join`."""
+    member_tasks: ClassVar[tuple[Task, ...]] = ()
+    """The task of each member in turn, unless all have the data set's."""
     needs_labels: ClassVar[bool] = True
     """False for a method that finds nuclei when it is loaded from an empty folder, and so runs without training."""
 
@@ -157,6 +159,11 @@ class Method(ABC):
     def geometry(self) -> Geometry:
         return Geometry()
 
+    @property
+    def regions(self) -> Member | None:
+        """On the task `cells`: a model of regions. The harness runs it too, and counts the cells in its classes."""
+        return None
+
     def predicted_classes(self, classes: Classes) -> tuple[str, ...]:
         """The classes that the method can find. The board leaves the others' columns blank."""
         return (classes.target,) if self.target_only else classes.names
@@ -189,7 +196,7 @@ class Method(ABC):
         """See a slide once, before its blocks."""
 
     @abstractmethod
-    def predict(self, block: Block) -> np.ndarray | Nuclei:
+    def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
         """Scores from 0 to 1 over the whole block: (rows, columns, classes), or (rows, columns) where `target_only`.
 
         The grid may be coarser than the pixels, by a whole factor that divides the margin and the alignment.
@@ -198,6 +205,9 @@ class Method(ABC):
 
         On the task `nuclei`, return `Nuclei` over the whole block, with a margin wider than any nucleus. From scores,
         each connected patch of the target is one, however many blocks it spans.
+
+        On the task `cells`, return `Cells` in the block's pixels. The harness keeps those in the core whose scores add
+        up to the `threshold`.
         """
 
     def submit(self, block: Block) -> Callable[[], Answer]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 import cv2
 import numpy as np
 
-from histobench.labels import IGNORE, Classes, Overlaps, Prediction, Task
+from histobench.labels import IGNORE, Classes, Matching, Overlaps, Prediction, Task
 from histobench.slides import Box, Size, read_padded
 
 THRESHOLDS = np.arange(101, dtype=np.float32) / 100
@@ -179,3 +179,17 @@ class NucleusMetric(Metric):
 
     def count(self, block: Comparison) -> np.ndarray:
         return self.count_nuclei(Overlaps.of([]))
+
+
+@dataclass
+class CellMetric(Metric):
+    """A metric of cells. It counts a case at a time."""
+
+    tasks = ("cells",)
+
+    @abstractmethod
+    def count_cells(self, matching: Matching) -> np.ndarray:
+        """The case's statistic, as a small array of a fixed shape."""
+
+    def count(self, block: Comparison) -> np.ndarray:
+        return np.zeros(())

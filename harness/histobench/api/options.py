@@ -2,11 +2,9 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
-
-T = TypeVar("T")
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -26,7 +24,7 @@ Space = Mapping[str, Sequence[Any] | Interval]
 """Keys, each with the values that a search may try."""
 
 
-def predict_option(default: T) -> T:
+def predict_option[T](default: T) -> T:
     """Declare an option that only prediction uses. Changing it scores the same model again, without training.
 
     So that it cannot shape the model, `fit` always sees its default.

@@ -4,12 +4,10 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from multiprocessing.context import ForkContext, ForkProcess
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cv2
 from threadpoolctl import threadpool_limits
-
-T = TypeVar("T")
 
 AHEAD_PER_WORKER = 2
 
@@ -22,7 +20,7 @@ class _Forking(ForkContext):
     Process = _Worker
 
 
-class Prefetcher(Generic[T]):
+class Prefetcher[T]:
     """The workers are forked, so they share the images that are already decoded, and `make` need not be pickled."""
 
     def __init__(self, make: Callable[[int, int], T], workers: int) -> None:

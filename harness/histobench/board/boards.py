@@ -203,11 +203,12 @@ def make_boards(entries: Sequence[Entry], standards: Mapping[str, Standard], sco
 
 def _partial(reader: Evaluation, scored: Evaluation) -> frozenset[str]:
     """A sheet's number is of all of a patient's cases, so it says nothing of a reader who has seen only a part."""
-    seen = {case.image: np.sum(case.confusion) for case in reader.cases}
+    classes = len(scored.data.classes)
+    seen = {case.image: np.sum(case.confusion[:classes]) for case in reader.cases}
     patients = {
         case.patient
         for case in scored.cases
-        if case.tissue_mm2 or seen.get(case.image, 0) < WHOLE * np.sum(case.confusion)
+        if case.tissue_mm2 or seen.get(case.image, 0) < WHOLE * np.sum(case.confusion[:classes])
     }
     return frozenset(case.image for case in scored.cases if case.patient in patients)
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-DICE = "Dice (1945). Measures of the amount of ecologic association between species. Ecology 26, 297–302."
-KIRILLOV = "Kirillov et al. (2019). Panoptic segmentation. CVPR."
 SHROUT = (
     "Shrout and Fleiss (1979). Intraclass correlations: uses in assessing rater reliability. "
     "Psychological Bulletin 86, 420–428."

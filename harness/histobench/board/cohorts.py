@@ -98,7 +98,7 @@ def mix_tables(rows: Sequence[Row]) -> list[Table]:
 
     more = [f"These are the first {MIX_ENTRIES} entries. case_mix.csv has them all."] * (len(names) > MIX_ENTRIES)
     return [
-        table("Each class's share of the labelled pixels", ["Cohort"], shares),
+        table("Each class's share of what is labelled", ["Cohort"], shares),
         table("How much of each class is called the target", ["Method", "Cohort"], called, *MIX_NOTES, *more),
     ]
 
@@ -106,9 +106,9 @@ def mix_tables(rows: Sequence[Row]) -> list[Table]:
 def _mix(seeds: Sequence[Evaluation], target: str) -> Iterator[Row]:
     if any(any(map(any, case.confusion)) for scored in seeds[:1] for case in scored.cases):
         confusion, data = np.sum([case.confusion for scored in seeds for case in scored.cases], axis=0), seeds[0].data
-        sizes, called = confusion.sum(axis=1), confusion[:, data.classes.index(target)]
+        sizes, called = confusion[: len(data.classes)].sum(axis=1), confusion[:, data.classes.index(target)]
         false = int(called.sum() - called[data.classes.index(target)])
-        for name, size, count in zip(data.classes, sizes.tolist(), called.tolist(), strict=True):
+        for name, size, count in zip(data.classes, sizes.tolist(), called.tolist(), strict=False):
             yield {
                 "class": name,
                 "share": size / sizes.sum().item(),

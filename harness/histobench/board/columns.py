@@ -41,7 +41,7 @@ def usual_columns(board: Board, rows: Sequence[Row]) -> list[Shown]:
     """Where each site was left out in turn, the sites follow the score."""
     decimals = decimals_for(row["score"] or row["val_score"] for row in rows)
     sites = sorted({case.site for case in board.scored.cases}) if board.rule == "site_folds" else []
-    usual = TASKS[board.data.task].score_name
+    usual = TASKS[board.data.task].words.short_score
     return [
         Shown("Rank", "rank", _rank, numeric=False),
         Shown("Method", "name", _name, numeric=False),
@@ -75,9 +75,9 @@ def usual_columns(board: Board, rows: Sequence[Row]) -> list[Shown]:
 
 
 def class_columns(board: Board) -> list[Shown]:
-    """The Dice of each class and group, so that the score hides no collapse of another."""
-    names = [] if TASKS[board.data.task].finds_nuclei else [*board.classes.names, *board.standard.question.groups]
-    scores = [board.score_of([f"dice_{name}"]) for name in names if f"dice_{name}" != board.score.key]
+    """The Dice or F1 of each class and group, so that the score hides no collapse of another."""
+    names = TASKS[board.data.task].table_columns(board.classes, board.standard.question)
+    scores = [board.score_of([name]) for name in names if name != board.score.key]
     return [Shown(heading(each.title), each.key, _number(each.key, 3), own_meaning=each.meaning) for each in scores]
 
 

@@ -31,7 +31,8 @@ def _scored(entry: Entry) -> str:
     """By the task's usual score, whatever the board ranks by."""
     if math.isnan(entry.usual_score):
         return "was scored"
-    return f"scored {entry.usual_score:.3f} in {entry.scored.data.target} {TASKS[entry.scored.data.task].score_name}"
+    data = entry.scored.data
+    return f"scored {entry.usual_score:.3f} in {TASKS[data.task].words.score.format(target=data.target)}"
 
 
 def _name(entry: Entry, ranked: Container[str]) -> str:

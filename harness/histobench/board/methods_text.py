@@ -81,7 +81,8 @@ def _data(summary: Summary) -> Iterator[str]:
 def _classes(data: Data, target: str) -> Iterator[str]:
     codes = {name: [code for code in data.codes.get(name, []) if code != name.casefold()] for name in data.classes}
     named = [f"{name} (annotated as {', '.join(data.codes[name])})" if own else name for name, own in codes.items()]
-    yield f"The classes were {listed(named)}, and the target was {target}."
+    ending = f", and the target was {target}" if TASKS[data.task].needs_target else ""
+    yield f"The classes were {listed(named)}{ending}."
     if data.ignored:
         yield f"What was annotated as {listed(data.ignored)} was ignored."
     if data.unlabelled:
@@ -108,11 +109,8 @@ def _scores(summaries: Sequence[Summary], cite: Citations) -> Iterator[str]:
         yield f"The score{where} was the {board.score.title}."
         yield board.score.meaning
     for board in (each.board for each in summaries):
-        work = works.KIRILLOV if TASKS[board.data.task].finds_nuclei else works.DICE
-        yield (
-            f"{TASKS[board.data.task].score_name}{cite(work)} was pooled over the cases, on the annotations' own grid "
-            "and without the ignored pixels."
-        )
+        words = TASKS[board.data.task].words
+        yield words.counting.format(citation=cite(*filter(None, [words.reference])), match_um=board.data.match_um)
         for name, members in board.standard.question.groups.items():
             yield f"The classes {listed(members)} were also scored as one, {name.replace('_', ' ')}."
     if _has_seeds([entry for each in summaries for entry in _complete(each)]):

@@ -9,6 +9,7 @@ from histobench.api import Classes, Plot
 from histobench.entries import Entry
 from histobench.files import digest
 from histobench.literals import literal
+from histobench.scores import shifted_score
 from histobench.store import Choice, Evaluation, ScoredModel
 
 
@@ -47,7 +48,7 @@ def under_shifts(entry: Entry, split: str) -> dict[str, float]:
     """The mean score under each shift, over the seeds that were scored under it."""
     shifted = _shifted(entry, split)
     names = dict.fromkeys(name for each in shifted for name in each.shifts)
-    return {name: fmean(each.shifts[name].score for each in shifted if name in each.shifts) for name in names}
+    return {name: fmean(shifted_score(each, name) for each in shifted if name in each.shifts) for name in names}
 
 
 def plots_of(entry: Entry) -> dict[str, Plot]:

@@ -23,7 +23,7 @@ from histobench.board.summary import Summary
 from histobench.board.table import number
 from histobench.entries import Entry
 from histobench.literals import literal
-from histobench.store import CaseScore, class_colours, palette_of
+from histobench.store import CaseScore, Data, palette_of
 from histobench.tasks import TASKS
 
 MATRIX_ENTRIES = 12
@@ -37,6 +37,7 @@ class Example:
     kind: str
     case: CaseScore
     sources: list[str]
+    outcome: str
 
 
 def board_page(results: Results, folder: Path, images: bool) -> str:
@@ -92,14 +93,17 @@ def _details(entry: Entry, summary: Summary, images: bool) -> dict[str, Any]:
         "command": repeat_command(entry),
         "configuration": _configuration(entry),
         "curves": [charts.curve(name, [fit.curves[name] for fit in fits if name in fit.curves]) for name in names],
-        "colours": dict(zip(data.classes, class_colours(data.classes, data.target), strict=True)),
+        "legend": TASKS[data.task].picture_keys(data.known_classes),
         "complete": complete,
-        "score_name": f"{data.target} {TASKS[data.task].score_name}",
+        "words": TASKS[data.task].words,
     }
     if complete:
         confusion = sum(np.sum([case.confusion for case in seed.scored.cases], axis=0) for seed in entry.seeds)
         details["confusion"] = (confusion / np.sum(confusion, axis=1, keepdims=True).clip(1)).tolist()
-        details["by_class"], details["overall"] = _metric_tables(summary.board.metrics.values[entry], data.classes)
+        row = summary.rows[summary.board.entries.index(entry)]
+        beside = TASKS[data.task].table_columns(summary.board.classes, summary.board.standard.question)
+        values = summary.board.metrics.values[entry] | {name: row[name] for name in beside}
+        details["by_class"], details["overall"] = _metric_tables(values, data.classes)
         details["scores"], details["decimals"] = summary.board.scores[entry], summary.decimals
         details["examples"] = _examples(entry) if images else []
     return details
@@ -145,8 +149,17 @@ def _examples(entry: Entry) -> list[Example]:
         files = entry.seeds[0].run.picture(entry.scored, index)
         if all(map(Path.is_file, files)):
             sources = [_data_address(file, palette) for file in files]
-            examples.append(Example(CAPTIONS.get(kind, kind), entry.scored.cases[index], sources))
+            case = entry.scored.cases[index]
+            examples.append(Example(CAPTIONS.get(kind, kind), case, sources, _outcome(case, data)))
     return examples
+
+
+def _outcome(case: CaseScore, data: Data) -> str:
+    rules = TASKS[data.task]
+    true, _, false = rules.case_errors(case, data.known_classes.target_index)
+    if true:
+        return f"a {rules.words.score.format(target=data.target)} of {number(rules.usual_value([case]))}"
+    return f"{false:.3g} {rules.words.unit} where there is none"
 
 
 def _data_address(file: Path, palette: bytes) -> str:

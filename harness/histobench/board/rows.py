@@ -152,7 +152,7 @@ def _false_alarms_mm2(scores: Scores) -> float | None:
     """The area that was called the target in the annotated patients who have none."""
     totals = []
     for seed in scores.seeds:
-        areas = np.array([(case.target_mm2, case.false_positive_mm2, 1) for case in seed.cases])
+        areas = np.array([(case.target_mm2, case.false_positive_mm2, 1) for case in seed.cases], float)
         target, false, annotated = seed.sums(areas * seed.is_annotated[:, None], "patient").T
         without = (target == 0) & (annotated > 0)
         totals.append(float(false[without].sum()) if without.any() else None)

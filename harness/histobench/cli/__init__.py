@@ -205,7 +205,10 @@ def _add_own_data(add: Callable[..., argparse.ArgumentParser]) -> None:
         help="a class and its codes in your annotations; give it once for each class, the target first",
     )
     init.add_argument("--ignore", default="", metavar="CODE,...", help="codes to leave out of training and scoring")
-    init.add_argument("--task", choices=["regions", "nuclei"], default="regions")
+    init.add_argument("--task", choices=["regions", "nuclei", "cells"], default="regions")
+    init.add_argument(
+        "--fields", default="", metavar="CODE,...", help="for cells: the polygons in which every cell is annotated"
+    )
     init.add_argument(
         "--patient",
         metavar="PATTERN|folder|file",

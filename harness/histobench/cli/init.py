@@ -6,7 +6,7 @@ from pathlib import Path
 from histobench.cohort.drafting import Answers, draft
 from histobench.errors import UserError
 from histobench.files import write_text
-from histobench.labels import Task
+from histobench.labels import Task, reading_of
 from histobench.slides import checked_mpp
 
 
@@ -15,6 +15,7 @@ def main(
     mpp: float | None,
     classes: list[str],
     ignore: str,
+    fields: str,
     task: Task,
     patient: str | None,
     site: str | None,
@@ -29,9 +30,11 @@ def main(
     for each in classes:
         if not all(each.partition("=")):
             raise UserError(f"--class {each} is not NAME=CODE,… Give a name and its codes, as in --class tumour=1,3.")
+    if fields and "fields" not in reading_of(task).own_keys:
+        raise UserError("--fields goes with --task cells.")
     listed = {name: _codes(codes) for name, _, codes in (each.partition("=") for each in classes)}
     size = None if mpp is None else checked_mpp(folder, mpp, "with --mpp")
-    answers = Answers(task, listed, _codes(ignore), size, patient, site, sheet, truth, unannotated)
+    answers = Answers(task, listed, _codes(ignore), size, patient, site, sheet, truth, unannotated, _codes(fields))
     drafted = draft(folder, answers, with_manifest=not (folder / "manifest.csv").exists())
     print(*drafted.remarks, sep="\n")
     for name in "manifest.csv", "dataset.yaml":

@@ -1,7 +1,7 @@
 """Cases as a data set lists them, and as a method reads them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
@@ -9,7 +9,19 @@ from typing import Literal, get_args
 import numpy as np
 
 from histobench.cohort.question import Question
-from histobench.labels import IGNORE, Annotation, Classes, Restricted, Task, Tissue, depends_on_tissue, open_annotation
+from histobench.labels import (
+    BETWEEN,
+    IGNORE,
+    UNSCORED,
+    Annotation,
+    Cells,
+    Classes,
+    Restricted,
+    Task,
+    Tissue,
+    open_annotation,
+    reading_of,
+)
 from histobench.slides import Box, Slide
 
 Split = Literal["train", "val", "test"]
@@ -80,8 +92,8 @@ class OpenCase:
         path, classes = self._case.annotation, self._classes
         if path is None:
             return Tissue(self._case.image, self.slide.size, classes, np.zeros((1, 1), bool))
-        tissue = self.slide.tissue if depends_on_tissue(path, classes, self.task) else None
-        whole = open_annotation(path, self.slide.header, classes, self.task, tissue=tissue)
+        tissue = self.slide.tissue if reading_of(self.task).depends_on_tissue(path, classes) else None
+        whole = open_annotation(path, replace(self.slide.header, mpp=self.slide.mpp), classes, self.task, tissue=tissue)
         patches = [patch.scaled(self.slide.size, whole.size) for patch in self._case.patches]
         return Restricted(whole, patches) if patches else whole
 
@@ -110,6 +122,16 @@ class OpenCase:
         """As `labels`: 0 between nuclei, and on each a mark from 1 to 251. Marks repeat, but seldom side by side."""
         numbers, labels = self.annotation.nuclei(box, self.slide.size_at(mpp)), self.labels(box, mpp)
         return np.where(labels == IGNORE, IGNORE, (numbers % (IGNORE - 4) + 1) * (numbers > 0)).astype(np.uint8)
+
+    def cells(self, box: Box, mpp: float) -> np.ndarray:
+        """As `labels`: BETWEEN in a field, and on the four pixels around each cell's centre its class, or UNSCORED."""
+        grid, cells = self.slide.size_at(mpp), self.annotation.cells
+        points = Cells(cells.centres * np.divide(grid, self.annotation.size), cells.scores).inside(box.grown(1))
+        marks = np.full((box.height + 4, box.width + 4), BETWEEN, np.uint8)
+        columns, rows = (np.rint(points.centres).astype(int) - (box.x - 1, box.y - 1)).T
+        for down, across in np.ndindex(2, 2):
+            marks[rows + down, columns + across] = np.minimum(points.labels, UNSCORED)
+        return np.where(self.labels(box, mpp) == IGNORE, np.uint8(IGNORE), marks[2:-2, 2:-2])
 
     def pixels(self, box: Box, mpp: float) -> np.ndarray:
         return self.slide.read(box, mpp)

@@ -9,6 +9,7 @@ from histobench.cohort.cases import Case, Cohort, Split
 from histobench.cohort.copies import MAX_CANDIDATES, HashIndex, is_copy
 from histobench.cohort.facts import CaseFacts, facts_of
 from histobench.errors import UserError
+from histobench.labels import reading_of
 
 
 def examine(
@@ -70,17 +71,8 @@ def _repeated_images(facts: list[CaseFacts]) -> Iterator[str]:
 
 
 def _class_problems(cohort: Cohort, facts: list[CaseFacts], splits: Sequence[Split]) -> Iterator[str]:
-    target = cohort.classes.target
     for split in splits:
         own = [fact for fact in facts if fact.case.split == split]
-        class_px = np.sum([fact.class_px for fact in own], axis=0)
-        if split == "test" and not any(fact.case.annotation for fact in own):
-            continue
-        if not class_px[cohort.classes.target_index]:
-            yield f"No {split} case of {cohort.name} has any '{target}'. Check the class's codes, and the split."
-        elif np.count_nonzero(class_px) == 1:
-            yield (
-                f"Only '{target}' is labelled in the {split} cases of {cohort.name}, so calling everything "
-                f"'{target}' would be perfect. Give the rest of the tissue a class; if all that lies outside the "
-                "polygons is of one class, name it as `unlabelled` in dataset.yaml."
-            )
+        if split != "test" or any(fact.case.annotation for fact in own):
+            amounts = np.sum([fact.class_px for fact in own], axis=0)
+            yield from reading_of(cohort.task).split_problems(amounts, cohort.classes, split, cohort.name)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -11,8 +10,6 @@ from PIL import Image
 
 from histobench.files import cached, content_digest
 from histobench.slides import Box, Slide
-
-T = TypeVar("T")
 
 HASH_SIDE, BAND_BITS = 16, 16
 MAX_DISTANCE = 40
@@ -34,7 +31,7 @@ def perceptual_hashes(slide: Slide) -> list[str]:
     return [str(imagehash.phash(Image.fromarray(each), HASH_SIDE)) for each in _turns(small)]
 
 
-class HashIndex(Generic[T]):
+class HashIndex[T]:
     """Hashes that differ in few bits agree in some band of bits, so only those that share a band are compared."""
 
     def __init__(self) -> None:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from histobench.cohort.manifest import READER
 from histobench.cohort.pairing import PREDICTION_WORD, mask_words, namesakes, pair_files
 from histobench.cohort.readers import Readings, find_readings, is_image, other_readers, truth_among
 from histobench.errors import UserError
-from histobench.labels import Classes, Code, Task, codes_in, parse_code, why_unread
+from histobench.labels import Classes, Code, Task, codes_in, parse_code, reading_of, why_unread
 from histobench.labels.classes import INSTANCES
 from histobench.labels.drawings import why_unpaired
 from histobench.progress import track
@@ -36,6 +36,7 @@ class Answers:
     sheet: Path | None
     truth: str | None = None
     with_unannotated: bool = False
+    fields: Sequence[str] = ()
 
 
 @dataclass
@@ -83,7 +84,7 @@ def draft(root: Path, answers: Answers, with_manifest: bool) -> Draft:
             root, annotations, readers, answers.patient, answers.site, answers.sheet
         )
         remarks += on_patients
-    found = _survey(root, pairs)
+    found = _survey(root, pairs, answers)
     inventory = _inventory(found)
     remarks += [*found.problems, "\n  ".join(["The annotations hold these codes or names:", *inventory])]
     files["dataset.yaml"] = _description(root.resolve().name, answers, ["Codes or names that were found:", *inventory])
@@ -147,13 +148,13 @@ def _on_namesakes(groups: Sequence[Sequence[Path]]) -> list[str]:
     ]
 
 
-def _survey(root: Path, pairs: Mapping[Path, Path]) -> Survey:
+def _survey(root: Path, pairs: Mapping[Path, Path], answers: Answers) -> Survey:
     found = Survey()
     for image in track(list(pairs), "reading the annotations"):
         try:
             header = Slide(root / image, 1).header
             found.mpps.append(header.mpp)
-            codes = codes_in(root / pairs[image], header)
+            codes = codes_in(root / pairs[image], replace(header, mpp=header.mpp or answers.mpp), answers.task)
         except UserError as error:
             found.problems.append(str(error))
             continue
@@ -175,7 +176,7 @@ def _to_do(answers: Answers, found: Survey) -> list[str]:
     if not answers.classes:
         steps.append("TO DO: in dataset.yaml, give each of those a class or ignore it, and name the target.")
     else:
-        classes = Classes.of(answers.classes, next(iter(answers.classes)), answers.ignore)
+        classes = Classes.of(answers.classes, next(iter(answers.classes)), [*answers.ignore, *answers.fields])
         unknown = [str(code) for code in found.codes if classes.label_of(str(code)) is None]
         if unknown and INSTANCES not in classes.codes:
             steps.append(f"TO DO: in dataset.yaml, give a class to {', '.join(unknown[:SHOWN])}, or ignore them.")
@@ -202,11 +203,11 @@ def _description(name: str, answers: Answers, comments: Sequence[str]) -> str:
     def text(word: str) -> str:
         return word if word.isidentifier() else json.dumps(word, ensure_ascii=False)
 
-    classes = answers.classes or dict.fromkeys(
-        ["nucleus", "background"] if answers.task == "nuclei" else ["tumour", "other"], ()
-    )
+    reading = reading_of(answers.task)
+    classes = answers.classes or dict.fromkeys(reading.example_classes, ())
     lines = [f"# {' '.join(comment.split())}" for comment in comments]
     lines += [f"name: {text(name)}", f"task: {answers.task}", f"target: {text(next(iter(classes)))}", "classes:"]
     lines += [f"  {text(each)}: {as_list(codes)}" for each, codes in classes.items()]
-    lines += [f"ignore: {as_list(answers.ignore)}", "unlabelled: ignore  # outside every polygon; or a class"]
+    lines.append(f"ignore: {as_list(answers.ignore)}")
+    lines += [line.format(fields=as_list(answers.fields)) for line in reading.own_keys.values()]
     return "\n".join([*lines, f"mpp: {answers.mpp or ''}  # µm per pixel, for images that do not state it\n"])

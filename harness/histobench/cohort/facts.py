@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from histobench.cohort.cases import Case, Cohort, OpenCase
@@ -14,7 +13,7 @@ from histobench.cohort.copies import perceptual_hashes
 from histobench.cohort.manifest import READER
 from histobench.errors import UserError
 from histobench.files import cached, content_digest, digest
-from histobench.labels import IGNORE, Annotation, depends_on_tissue
+from histobench.labels import Annotation, reading_of
 from histobench.slides import Box, Size, Slide, checked_mpp, contradict, is_valid_mpp, read_rgb, why_unread_slide
 
 GLANCE_PX = 256
@@ -31,7 +30,9 @@ class CaseFacts:
     image_digest: str
     label_digest: str
     class_px: tuple[int, ...]
+    """Or the number of each class's cells."""
     class_mm2: tuple[float, ...]
+    """For cells, the fields' area is shared out by their numbers."""
     notes: tuple[str, ...]
     hashes: tuple[str, ...] = ()
     """Perceptual ones, of the image and its flips and turns. A blank image has none."""
@@ -80,14 +81,14 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
         and case.split == "train",
         f"Its mask is placed by its scale: a pixel of it spans {scale:.4g} of the image's.": scale != 1,
         f"Its EXIF orientation, {orientation}, is not applied: image and labels stay as stored.": orientation > 1,
-        "None of its pixels is labelled.": case.annotation and not any(labels["class_px"]),
+        "Nothing of any class is labelled in it.": case.annotation and not any(labels["class_px"]),
         f"Its file states {stated} µm/px, but the manifest's {mpp:g} is used.": contradict(stated, case.mpp),
         f"Its file states {stated} µm/px, which is used in place of dataset.yaml's {cohort.mpp}.": (
             case.mpp is None and contradict(stated, cohort.mpp)
         ),
     }
     class_px = tuple(labels["class_px"])
-    class_mm2 = tuple(px * (mpp * scale) ** 2 / 1e6 for px in class_px)
+    class_mm2 = tuple(px * labels["px_each"] * (mpp * scale) ** 2 / 1e6 for px in class_px)
     noted = (*(note for note, applies in notes.items() if applies), *labels["notes"])
     return CaseFacts(
         case, mpp, size, image["digest"], labels["digest"], class_px, class_mm2, noted, tuple(image["hashes"]), readers
@@ -95,16 +96,21 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
 
 
 def _cached_labels(case: Case, cohort: Cohort, mpp: float, image: dict[str, Any]) -> dict[str, Any]:
-    """One COCO file serves many images, and what is glass depends on the image and its scale."""
+    """One COCO file serves many images, and what is glass or a cell depends on the image and its scale."""
     classes, whole = cohort.classes, dataclasses.replace(case, patches=())
     if case.annotation is None:
-        return {"digest": "none", "class_px": [0] * len(classes.names), "width": image["size"][0], "notes": []}
+        return {
+            "digest": "none",
+            "class_px": [0] * len(classes.names),
+            "px_each": 1,
+            "width": image["size"][0],
+            "notes": [],
+        }
     of_image = [str(case.image), image["digest"], image["origin"], image["scanned_size"], image["orientation"]]
-    scale = depends_on_tissue(case.annotation, classes, cohort.task) and mpp
     reading = [cohort.task, classes.names, classes.target, classes.unlabelled, sorted(map(repr, classes.codes.items()))]
     return cached(
         case.annotation,
-        ["labels-4", of_image, scale, reading],
+        ["labels-5", of_image, mpp, reading, classes.fields, classes.match_um],
         lambda: _label_facts(OpenCase(whole, classes, mpp, cohort.task).annotation, cohort),
     )
 
@@ -129,16 +135,11 @@ def _image_facts(slide: Slide) -> dict[str, Any]:
 
 
 def _label_facts(annotation: Annotation, cohort: Cohort) -> dict[str, Any]:
-    content, class_px = hashlib.sha256(repr(annotation.size).encode()), np.zeros(IGNORE + 1, np.int64)
-    for box in annotation.boxes:
-        labels = annotation.read(box)
-        content.update(repr(box).encode() + labels.tobytes())
-        content.update(annotation.nuclei(box).tobytes() if cohort.task == "nuclei" else b"")
-        class_px += cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel().astype(np.int64)
-    counts = class_px[: len(cohort.classes.names)].tolist()
+    contents = reading_of(cohort.task).contents(annotation)
     return {
-        "digest": content.hexdigest()[:16],
-        "class_px": counts,
+        "digest": contents.digest,
+        "class_px": contents.amounts,
+        "px_each": contents.px_each,
         "width": annotation.size.width,
         "notes": annotation.notes,
     }

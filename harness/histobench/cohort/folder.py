@@ -14,7 +14,9 @@ from histobench.cohort.question import Biomarker, Names, Question
 from histobench.cohort.references import read_references
 from histobench.errors import UserError, suggestion
 from histobench.files import write_text
-from histobench.labels import IGNORE, Classes, Task
+from histobench.labels import IGNORE, Classes, Task, reading_of
+from histobench.labels.classes import MATCH_UM
+from histobench.labels.nuclei import REACH_UM
 
 IN_BYTES = 'in "<byte string>",'
 MAX_BYTES = 2**17
@@ -33,10 +35,14 @@ Codes = Annotated[
 class Description(pydantic.BaseModel, extra="forbid"):
     name: str = ""
     task: Annotated[Task, pydantic.BeforeValidator(lambda task: str(task).casefold())] = "regions"
-    target: str
+    target: str = ""
     classes: dict[str, Codes]
     ignore: Codes = []
     unlabelled: str = "ignore"
+    fields: Codes = []
+    match_um: Annotated[
+        float, pydantic.BeforeValidator(lambda um: str(um).replace(",", ".")), pydantic.Field(gt=0, le=REACH_UM / 2)
+    ] = MATCH_UM
     mpp: Annotated[float | None, pydantic.BeforeValidator(lambda mpp: str(mpp).replace(",", ".") or None)] = None
     score: Names = []
     groups: dict[str, Names] = {}
@@ -96,6 +102,7 @@ def write_folder(root: Path, cohort: Cohort) -> None:
     codes = [[code for code, own in cohort.classes.codes.items() if own == label] for label in range(IGNORE + 1)]
     description = {"name": cohort.name, "task": cohort.task, "target": cohort.classes.target}
     listed = {"classes": dict(zip(cohort.classes.names, codes, strict=False)), "ignore": codes[IGNORE]}
+    listed |= {"fields": list(cohort.classes.fields)} if cohort.classes.fields else {}
     listed |= cohort.question.model_dump(exclude_defaults=True, exclude={"target"})
     write_text(root / "manifest.csv", manifest_text(root, cohort.cases))
     write_text(root / "dataset.yaml", yaml.safe_dump(description | listed, sort_keys=False, default_flow_style=None))
@@ -113,7 +120,7 @@ def _read_description(path: Path) -> tuple[Description, Classes, Question]:
         for name, codes in description.classes.items():
             if not codes and name != description.unlabelled:
                 raise UserError(f"The class '{name}' has no codes. List them, or remove it.")
-        classes = Classes.of(description.classes, description.target, description.ignore, description.unlabelled)
+        classes = _classes(description)
         question = Question(score=description.score, groups=description.groups, biomarkers=description.biomarkers)
         return description, classes, question.checked(classes, description.task)
     except RecursionError:
@@ -122,9 +129,22 @@ def _read_description(path: Path) -> tuple[Description, Classes, Question]:
         error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
         key = ".".join(map(str, error["loc"]))
         if error["type"] == "extra_forbidden":
-            known = (Biomarker if len(error["loc"]) > 1 else Description).model_fields
+            fields = (Biomarker if len(error["loc"]) > 1 else Description).model_fields
+            known = [field.serialization_alias or name for name, field in fields.items()]
             raise UserError(f"{path}: unknown key '{key}'. {suggestion(str(error['loc'][-1]), known)}") from None
         reason = f"{key}: {error['msg']}" if key else "it must hold the keys `target` and `classes`"
         raise UserError(f"{path}: {reason}.") from None
     except (yaml.YAMLError, UserError) as error:
         raise UserError(f"{path}: {' '.join(str(error).replace(IN_BYTES, 'at').split())}") from None
+
+
+def _classes(description: Description) -> Classes:
+    reading = reading_of(description.task)
+    if reading.needs_target and not description.target:
+        raise UserError("target: it is required. Name the class that is to be found.")
+    for key in {"unlabelled", "fields", "match_um"} - reading.own_keys.keys():
+        if getattr(description, key) != Description.model_fields[key].default:
+            raise UserError(f"`{key}` has no meaning on the task '{description.task}'. Remove it, or change `task`.")
+    target = description.target or next(iter(description.classes))
+    own = description.model_dump(include={"ignore", "unlabelled", "fields", "match_um"})
+    return Classes.of(description.classes, target, **own)

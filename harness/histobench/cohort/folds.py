@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TypeVar
 
 from histobench.cohort.cases import Split
 from histobench.cohort.facts import CaseFacts
@@ -10,7 +9,6 @@ from histobench.errors import UserError
 from histobench.files import digest
 from histobench.slides import Box
 
-T = TypeVar("T")
 Facts = dict[Split, list[CaseFacts]]
 VAL_EVERY = 5
 
@@ -66,11 +64,11 @@ def _target_first(patients: set[str], holding: set[str], seed: int) -> list[str]
     return sorted(patients, key=lambda each: (each not in holding, digest([seed, each])))
 
 
-def _dealt(units: list[T], k: int) -> list[dict[Split, list[T]]]:
+def _dealt[T](units: list[T], k: int) -> list[dict[Split, list[T]]]:
     return [_fold([each for index, each in enumerate(units) if index % k != fold], units[fold::k]) for fold in range(k)]
 
 
-def _fold(rest: list[T], test: list[T]) -> dict[Split, list[T]]:
+def _fold[T](rest: list[T], test: list[T]) -> dict[Split, list[T]]:
     return {
         "train": [each for index, each in enumerate(rest) if index % VAL_EVERY],
         "val": rest[::VAL_EVERY],

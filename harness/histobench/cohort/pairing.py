@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
-from histobench.labels import POLYGON_SUFFIXES, Task, annotation_stem, why_unread
+from histobench.labels import POLYGON_SUFFIXES, Task, annotation_stem, reading_of, why_unread
 from histobench.labels.drawings import as_coco, blamed_on_drawing
 from histobench.labels.mask_files import ARRAY_SUFFIXES
 from histobench.labels.opening import RASTERS, SLIDES
@@ -27,8 +27,6 @@ MASK_WORD = whole_word(
 TOOLS = r"instanseg|stardist|cellpose|hover_?net|cellvit"
 PREDICTION_WORD = whole_word(r"pred(?:ictions?|icted|s)?|outputs?|results?|cp_masks?", TOOLS)
 ROLE_WORD = whole_word(MASK_WORD.pattern, r"images?|imgs?|rgbs?|slides?|wsis?")
-FILLER_WORD = {"regions": whole_word("dir|jpeg|class"), "nuclei": whole_word("dir|jpeg|object")}
-"""Of mmsegmentation's folders and of VOC's, which has masks both by class and by object."""
 NNUNET_FOLDER = re.compile("imagesT[rs]")
 
 
@@ -37,9 +35,9 @@ def pair_files(root: Path, task: Task = "regions") -> tuple[dict[Path, Path], li
 
     Partners have the same name but for words such as `mask`. Where names repeat, their folders must agree too.
     """
-    files = files_under(root)
+    files, no_images = files_under(root), NO_IMAGES + reading_of(task).table_suffixes
     left = [
-        path for path in files if path.suffix.lower() in RASTERS + SLIDES + NO_IMAGES and not why_unread(root / path)
+        path for path in files if path.suffix.lower() in RASTERS + SLIDES + no_images and not why_unread(root / path)
     ]
     pairs: dict[Path, Path] = {}
     stems = Counter(map(bare_stem, left))
@@ -54,7 +52,7 @@ def pair_files(root: Path, task: Task = "regions") -> tuple[dict[Path, Path], li
         for group in groups.values():
             image, annotation = min(group, key=_mask_likeness), max(group, key=_mask_likeness)
             is_prediction = len(PREDICTION_WORD.findall(str(annotation))) > len(PREDICTION_WORD.findall(str(image)))
-            if len(group) == 2 and image != annotation and image.suffix.lower() not in NO_IMAGES and not is_prediction:
+            if len(group) == 2 and image != annotation and image.suffix.lower() not in no_images and not is_prediction:
                 pairs[image] = annotation
         paired = {*pairs, *pairs.values()}
         left = [path for path in left if path not in paired]
@@ -91,7 +89,8 @@ def files_under(root: Path) -> list[Path]:
 
 def bare_folder(name: str, task: Task = "regions") -> str:
     """Its name without the words that say what kind of file it holds."""
-    return _bare(FILLER_WORD[task].sub("", _spaced(name)))
+    filler = whole_word("dir|jpeg", reading_of(task).mask_folder_word)  # of mmsegmentation's folders, and of VOC's
+    return _bare(filler.sub("", _spaced(name)))
 
 
 def _in_coco_files(root: Path, files: list[Path]) -> dict[Path, Path]:
@@ -132,4 +131,4 @@ def mask_words(path: Path) -> int:
 
 def _mask_likeness(path: Path) -> tuple[bool, int, bool]:
     suffix = path.suffix.lower()
-    return suffix in NO_IMAGES, mask_words(path), suffix not in (*SLIDES, ".jpg", ".jpeg")
+    return suffix not in RASTERS + SLIDES, mask_words(path), suffix not in (*SLIDES, ".jpg", ".jpeg")

@@ -15,7 +15,7 @@ from histobench.cohort.pairing import (
     is_listed_in,
     whole_word,
 )
-from histobench.labels import annotation_stem, why_unread
+from histobench.labels import Task, annotation_stem, reading_of, why_unread
 from histobench.labels.drawings import as_coco
 from histobench.labels.opening import RASTERS
 
@@ -30,11 +30,10 @@ class Partners:
     Where some files are named as predictions, those that are named as the truth are passed over.
     """
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, task: Task = "regions") -> None:
+        suffixes = RASTERS + NO_IMAGES + reading_of(task).table_suffixes
         self._root, self._by_name = root, defaultdict(list)
-        files = [
-            each for each in files_under(root) if each.suffix.lower() in RASTERS + NO_IMAGES or why_unread(root / each)
-        ]
+        files = [each for each in files_under(root) if each.suffix.lower() in suffixes or why_unread(root / each)]
         has_predictions, is_ours = any(map(_is_prediction, files)), (root / ".slides").is_dir()
         self._files = [
             each for each in files if _is_prediction(each) or not (has_predictions and TRUTH_WORD.search(str(each)))

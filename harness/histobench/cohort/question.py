@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from histobench.errors import UserError, suggestion
 from histobench.labels import Classes, Task
+from histobench.labels.reading import reading_of
 
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
@@ -27,13 +28,28 @@ Names = Annotated[list[str], BeforeValidator(_as_list)]
 Number = Annotated[float | None, BeforeValidator(_with_point)]
 
 
-class Biomarker(BaseModel, extra="forbid", allow_inf_nan=False):
-    """One number for each patient: the `share` of some classes in the area `of` others, or a `density` per mm²."""
+class Amounts(NamedTuple):
+    """Of some cases. `parts` is (cases, classes + 1): the areas or numbers that a share is of, and last of no class.
+
+    `counts` is (cases, classes): the objects in `mm2`.
+    """
+
+    parts: np.ndarray
+    counts: np.ndarray
+    mm2: np.ndarray
+    has_rest: bool = True
+    """Whether what a model leaves without a class is among the parts. Tissue is, but cells that it missed are not."""
+
+
+class Biomarker(BaseModel, extra="forbid", allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True):
+    """One number for each patient: the `share` of some classes in the amount `of` others, or a `density` per mm²."""
 
     share: Names = []
     of: Names = []
     """By default, all classes."""
     density: Names = []
+    regions: Names = Field(default=[], validation_alias="in", serialization_alias="in")
+    """For cells: the classes of a model of regions in which alone they count."""
     cutoff: Number = None
     """A value of this or more is high."""
     column: str = ""
@@ -69,21 +85,21 @@ class Question(BaseModel, extra="forbid"):
         return self.model_copy(update={"target": classes.target})
 
     def terms(
-        self, name: str, classes: Sequence[str], known: Sequence[str], areas: np.ndarray, nuclei: np.ndarray
+        self, name: str, classes: Sequence[str], known: Sequence[str], amounts: Amounts
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A biomarker's numerators and denominators. They are NaN if the `known` classes do not tell it.
-
-        `areas` is (cases, classes + 1) in mm², with the area of no class last, and `nuclei` counts each case's.
-        """
-        biomarker, unknown = self.biomarkers[name], np.full(len(areas), np.nan)
-        if biomarker.density:
-            return nuclei, areas.sum(axis=1)
+        """A biomarker's numerators and denominators. They are NaN if the `known` classes do not tell it."""
+        biomarker, unknown = self.biomarkers[name], np.full(len(amounts.mm2), np.nan)
+        if counted := self.members(biomarker.density):
+            counts = amounts.counts[:, np.isin(classes, [*counted])].sum(axis=1)
+            return (unknown, unknown) if counted.isdisjoint(known) else (counts, amounts.mm2)
         share, whole = self.members(biomarker.share), self.members(biomarker.of or classes)
-        above, below = (areas[:, :-1][:, np.isin(classes, [*own])].sum(axis=1) for own in (share, whole))
+        above, below = (amounts.parts[:, :-1][:, np.isin(classes, [*own])].sum(axis=1) for own in (share, whole))
         if share.isdisjoint(known):
             return unknown, unknown
         if (whole - share).isdisjoint(known):  # it may still tell its own classes from all the rest
-            return (above, areas.sum(axis=1)) if whole == set(classes) else (unknown, unknown)
+            return (
+                (above, amounts.parts.sum(axis=1)) if whole == set(classes) and amounts.has_rest else (unknown, unknown)
+            )
         return above, below
 
     def _problems(self, classes: Classes, task: Task) -> Iterator[str]:
@@ -102,10 +118,12 @@ class Question(BaseModel, extra="forbid"):
             yield from _unknown(
                 subject, biomarker.share + biomarker.of + biomarker.density, [*classes.names, *self.groups]
             )
+            if biomarker.regions and not reading_of(task).has_regions:
+                yield f"{subject} has `in`, which needs a data set of cells."
             if biomarker.share:
                 yield from self._share_problems(subject, biomarker, classes)
-            elif task != "nuclei" or biomarker.density != [classes.target]:
-                yield f"{subject} is a density, which counts the target of a data set of nuclei."
+            elif not self.members(biomarker.density) <= set(reading_of(task).counted_classes(classes)):
+                yield f"{subject} is a density, which counts cells, or the target of a data set of nuclei."
             elif biomarker.of or biomarker.percent:
                 yield f"{subject} is a density per mm², so it has no `of` and no `percent`."
 

@@ -6,7 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import IGNORE, CaseMetric, Classes, Column, Comparison, NucleusMetric, Overlaps
+from histobench.api import (
+    IGNORE,
+    CaseMetric,
+    CellMetric,
+    Cells,
+    Classes,
+    Column,
+    Comparison,
+    Matching,
+    Nuclei,
+    NucleusMetric,
+    Overlaps,
+)
 from histobench.contract.subject import Subject, require
 from histobench.labels.nuclei import components
 
@@ -95,8 +107,22 @@ def _count(subject: Subject, truth: np.ndarray, predicted: np.ndarray, side_px: 
             components((predicted == 0) & (truth != IGNORE)),
         )
         count = np.asarray(metric.count_nuclei(Overlaps.of([numbers])))
+    if isinstance(metric, CellMetric):
+        count = np.asarray(metric.count_cells(_matching(truth, predicted)))
     require(count.dtype.kind in "fiu" and np.isfinite(count).all(), f"`count` returned {count!r}. Return finite sums.")
     return count
+
+
+def _matching(truth: np.ndarray, predicted: np.ndarray) -> Matching:
+    """A cell for each patch of one label, where the truth is not ignored."""
+    found = []
+    for labels in truth, np.where(truth == IGNORE, truth, predicted):
+        ids = components(labels + np.uint8(1))
+        own = np.zeros(ids.max() + 1, int)
+        own[ids] = labels
+        found.append(Cells.of_nuclei(Nuclei(ids, np.ones(ids.max())), np.eye(len(CLASSES.names))[own[1:]]))
+    true, said = found
+    return Matching(true, said, np.ones(len(true), bool), np.ones(len(said), bool), truth.size / 1e6)
 
 
 def _reduce(subject: Subject, total: np.ndarray) -> Any:

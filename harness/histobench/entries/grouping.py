@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from histobench.api import pooled
 from histobench.store import Evaluation, Model, ScoredModel, Standing, identity
+from histobench.tasks import TASKS
 
 
 @dataclass(eq=False)
@@ -90,7 +90,7 @@ class Entry:
     @cached_property
     def usual_score(self) -> float:
         """The Dice of the target that it was scored under, or its PQ."""
-        return sum(pooled(seed.scored.cases) for seed in self.seeds) / len(self.seeds)
+        return sum(TASKS[self.scored.data.task].usual_value(seed.scored.cases) for seed in self.seeds) / len(self.seeds)
 
 
 def entries_of(standings: Mapping[ScoredModel, Standing]) -> list[Entry]:

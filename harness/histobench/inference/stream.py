@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 
 from histobench.api import Annotation, Answer, Block, Box, Method, Setup, Size, Slide, UserError
-from histobench.inference.answers import as_piece
 from histobench.labels import Piece, Prediction
 from histobench.labels.annotation import span
 from histobench.labels.nuclei import REACH_UM
 from histobench.slides import pick
 from histobench.tasks import TASKS
+from histobench.tasks.rules import Counts
 
 Show = Callable[[int, int], None]
 
@@ -32,13 +32,16 @@ def predict_slide(
     prediction = empty_prediction(method, slide, setup)
     stream(method, slide, setup, block_px, prediction.add, labelled, show)
     prediction.join_nuclei()
+    if member := method.regions:
+        own = dataclasses.replace(setup, task="regions", classes=member.classes)
+        regions = predict_slide(member.method, slide, own, block_px, labelled, show)
+        prediction.add_regions(regions, member.classes, member.method.predicted_classes(member.classes))
     return prediction
 
 
-def empty_prediction(method: Method, slide: Slide, setup: Setup, memory_bytes: int | None = None) -> Prediction:
-    return Prediction(
-        slide.size_at(method.geometry.mpp or slide.mpp), TASKS[setup.task].background(setup.classes), memory_bytes
-    )
+def empty_prediction(method: Method, slide: Slide, setup: Setup) -> Prediction:
+    mpp = method.geometry.mpp or slide.mpp
+    return TASKS[setup.task].empty_prediction(slide.size_at(mpp), mpp, setup.classes)
 
 
 def stream(
@@ -60,33 +63,41 @@ def stream(
     tissue = slide.tissue if for_files and method.reads_pixels else None
     wanted = _wanted(method, slide, setup, labelled)
     cores, size = _cores(method, slide, block_px, wanted, tissue), slide.size_at(method.geometry.mpp or slide.mpp)
-    finds_nuclei, margin_px, cell_sizes = TASKS[setup.task].finds_nuclei, method.geometry.margin_px, set()
-    if finds_nuclei and for_files and not margin_px:
+    counts_objects, margin_px, cell_sizes = TASKS[setup.task].counts_objects, method.geometry.margin_px, set()
+    if counts_objects and for_files and not margin_px:
         margin_px = _reach_px(method, slide) + -_reach_px(method, slide) % method.geometry.align_px
-    counts = partial(_within, wanted, size) if finds_nuclei and labelled else partial(_on_tissue, tissue, size)
+    counts = partial(_within, wanted, size) if counts_objects and labelled else partial(_on_tissue, tissue, size)
 
     submit = partial(Method.submit, method) if method.class_weights and not method.weighs_classes else method.submit
 
     def finish(answer: Callable[[], Answer], detections: Answer | None, core: Box) -> None:
-        piece = as_piece(answer(), method, core, setup, counts, for_files)
+        piece = _piece(answer(), method, core, setup, counts, for_files)
         cell_sizes.add(piece.cell_px)
         if len(cell_sizes) > 1:
             raise UserError(f"{type(method).__name__}.predict must use cells of one size in every block.")
         take(piece)
         if detections:
-            take(as_piece(detections, method, core, dataclasses.replace(setup, task="nuclei"), counts, for_files))
+            take(_piece(detections, method, core, dataclasses.replace(setup, task="nuclei"), counts, for_files))
 
     with ThreadPoolExecutor(1) as writer:
         writing = None
         for done, (core, block) in enumerate(zip(cores, _read_ahead(method, slide, cores, margin_px), strict=True)):
             show(done, len(cores))
             answer = submit(block)
-            found = method.detections(block) if for_files and not finds_nuclei else None
+            found = method.detections(block) if for_files and not counts_objects else None
             if writing:
                 writing.result()
             writing = writer.submit(finish, answer, Answer(block.box, copy.deepcopy(found)) if found else None, core)
         if writing:
             writing.result()
+
+
+def _piece(answer: Answer, method: Method, core: Box, setup: Setup, counts: Counts, for_files: bool) -> Piece:
+    if answer.box.clipped(core) != core:
+        raise UserError(
+            f"{type(method).__name__}.submit answered for {answer.box}, which does not hold the core, {core}."
+        )
+    return TASKS[setup.task].piece(answer, method, core, setup, counts, for_files)
 
 
 def class_scores(method: Method, slide: Slide, block_px: int, setup: Setup, labelled: Annotation) -> list[Prediction]:
@@ -117,7 +128,7 @@ def _wanted(method: Method, slide: Slide, setup: Setup, labelled: Annotation | N
     size = slide.size_at(method.geometry.mpp or slide.mpp)
     if not labelled:
         return [Box(0, 0, *size).aligned(method.geometry.align_px)]
-    reach_px = max(method.geometry.margin_px, _reach_px(method, slide)) if TASKS[setup.task].finds_nuclei else 0
+    reach_px = max(method.geometry.margin_px, _reach_px(method, slide)) if TASKS[setup.task].counts_objects else 0
     return [box.scaled(labelled.size, size).grown(1 + reach_px) for box in labelled.boxes]
 
 

@@ -23,6 +23,7 @@ from histobench.planning.choices import create
 from histobench.planning.job import Job
 from histobench.progress import track
 from histobench.store import class_colours
+from histobench.tasks import TASKS
 
 
 def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
@@ -62,7 +63,8 @@ def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: l
                 problems.append(str(error))
     sheet = _draw_sheet(files, job, cohort, [fact for fact in drawn.values() if fact.case.split == "train"])
     colours = dict(zip(cohort.classes.names, class_colours(cohort.classes.names, cohort.classes.target), strict=True))
-    shown = {"drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
+    legend = TASKS[cohort.task].mark_keys(cohort.classes)
+    shown = {"legend": legend, "drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
     stains = appearance_table(cohort, facts, densities, job.out)
     page = _page(cohort.name, problems, splits=describe(cohort, facts), stains=stains, **shown)
     return files.write("index.html", page), stains

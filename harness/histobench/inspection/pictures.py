@@ -20,12 +20,12 @@ def overlay(case: OpenCase) -> Image.Image:
     rgb, labels = case.read(*case.view(OVERLAY_PX))
     classes, scale = case.annotation.classes, max(1, OVERLAY_PX // max(labels.shape))
     rgb, labels = (each.repeat(scale, 0).repeat(scale, 1) for each in (rgb, labels))
-    colours, finds_nuclei = palette_of(classes)[labels], TASKS[case.task].finds_nuclei
-    square = np.ones((2 * (1 if finds_nuclei else OUTLINE_PX) + 1,) * 2, np.uint8)
+    colours, are_small = palette_of(classes)[labels], TASKS[case.task].counts_objects
+    square = np.ones((2 * (1 if are_small else OUTLINE_PX) + 1,) * 2, np.uint8)
     edges = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, square, borderValue=IGNORE) > 0
     tinted = np.where(edges[..., None], colours, cv2.addWeighted(colours, OPACITY, rgb, 1 - OPACITY, 0))
     picture = Image.fromarray(np.where(labels[..., None] == IGNORE, rgb, tinted))
-    for label in [] if finds_nuclei else np.setdiff1d(labels, IGNORE).tolist():
+    for label in [] if are_small else np.setdiff1d(labels, IGNORE).tolist():
         _write_name(picture, classes.names[label], labels == label)
     return picture
 

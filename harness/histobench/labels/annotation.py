@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from histobench.labels.cells import Cells
 from histobench.labels.classes import IGNORE, Classes
 from histobench.slides import Box, Size, nearest, pick, read_padded
 
@@ -37,6 +38,19 @@ class Annotation(ABC):
     def notes(self) -> list[str]:
         """What a user should know about how the file was read."""
         return []
+
+    @property
+    def cells(self) -> Cells:
+        """On the task `cells`: all of them, in its own pixels, whether or not they count."""
+        return Cells.none(len(self.classes.names))
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        """Whether each of (n, 2) points, in its own pixels, lies where there are labels."""
+        return values_at(self.read, points) != IGNORE
+
+    @cached_property
+    def labelled_px(self) -> int:
+        return sum(int(np.count_nonzero(self.read(box) != IGNORE)) for box in self.boxes)
 
     def read(self, box: Box, grid: Size | None = None) -> np.ndarray:
         """(height, width) uint8 labels of a box of the annotation's own grid, or of another. Outside is IGNORE."""
@@ -75,6 +89,13 @@ class Restricted(Annotation):
 
     def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self._whole.nuclei_at(rows, columns) * self._inside(rows, columns)
+
+    @property
+    def cells(self) -> Cells:
+        return self._whole.cells
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        return super().holds(points) & self._whole.holds(points)
 
     def _inside(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         inside = np.zeros((len(rows), len(columns)), bool)
@@ -127,6 +148,17 @@ class Tissue(Annotation):
 
     def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return np.zeros((len(rows), len(columns)), np.int32)
+
+
+def values_at(read: Callable[[Box], np.ndarray], points: np.ndarray) -> np.ndarray:
+    """A uint8 map's value under each of (n, 2) points. Only the blocks that hold some are read."""
+    pixels, values = np.floor(points).astype(int), np.zeros(len(points), np.uint8)
+    order = np.lexsort((blocks := pixels // BLOCK_PX).T)
+    for own in np.split(order, np.flatnonzero(np.diff(blocks[order], axis=0).any(axis=1)) + 1) if len(order) else []:
+        x, y = pixels[own].min(axis=0).tolist()
+        columns, rows = (pixels[own] - (x, y)).T
+        values[own] = read(Box(x, y, int(columns.max()) + 1, int(rows.max()) + 1))[rows, columns]
+    return values
 
 
 def span(positions: np.ndarray, start: float, end: float) -> slice:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from histobench.errors import UserError, suggestion
 
 IGNORE = 255
 """The label of a pixel that counts nowhere. In a prediction, it marks a pixel that was given no class."""
 
-Task = Literal["regions", "nuclei"]
+Task = Literal["regions", "nuclei", "cells"]
 Code = int | str
 """A mask's value, a "#rrggbb" colour or an annotation's class name."""
 INSTANCES = "instances"
@@ -19,6 +21,7 @@ INSTANCES = "instances"
 UNCLASSIFIED = "unclassified"
 """The code of a drawn object that has no class."""
 CODES_SHOWN = 8
+MATCH_UM = 4.0
 
 
 class UnknownCodes(UserError):
@@ -39,13 +42,16 @@ class UnknownCodes(UserError):
 class Classes:
     """A pixel's label is its class's index in `names`. `codes` gives the label of each code, or IGNORE.
 
-    `unlabelled` is the label outside every polygon.
+    `unlabelled` is the label outside every polygon. For cells, `fields` are the codes of the polygons in which all were
+    annotated, and a predicted cell may lie `match_um` from the true one.
     """
 
     names: tuple[str, ...]
     target: str
     codes: Mapping[Code, int]
     unlabelled: int = IGNORE
+    fields: tuple[Code, ...] = ()
+    match_um: float = MATCH_UM
 
     @property
     def target_index(self) -> int:
@@ -58,7 +64,13 @@ class Classes:
 
     @classmethod
     def of(
-        cls, classes: Mapping[str, Iterable[Code]], target: str, ignore: Iterable[Code] = (), unlabelled: str = "ignore"
+        cls,
+        classes: Mapping[str, Iterable[Code]],
+        target: str,
+        ignore: Iterable[Code] = (),
+        unlabelled: str = "ignore",
+        fields: Iterable[Code] = (),
+        match_um: float = MATCH_UM,
     ) -> Self:
         """Build from the keys of a dataset.yaml."""
         if unlabelled not in (allowed := ["ignore", *classes]):
@@ -73,10 +85,21 @@ class Classes:
             for code in map(parse_code, listed):
                 if codes.setdefault(code, label) != label:
                     raise UserError(f"The code {code} is under both '{owners[codes[code]]}' and '{owners[label]}'.")
-        return cls(tuple(classes), target, codes, IGNORE if unlabelled == "ignore" else list(classes).index(unlabelled))
+        own_fields = tuple(map(parse_code, fields))
+        if shared := [code for code in own_fields if code in codes]:
+            raise UserError(f"The code {shared[0]} is under both '{owners[codes[shared[0]]]}' and 'fields'.")
+        outside = IGNORE if unlabelled == "ignore" else list(classes).index(unlabelled)
+        return cls(tuple(classes), target, codes, outside, own_fields, match_um)
 
 
 def parse_code(code: Code) -> Code:
     """One spelling for each code: digits are a number, and names and colours have no letter case or outer spaces."""
     text = ": ".join(part.strip() for part in unicodedata.normalize("NFC", str(code)).casefold().split(":"))
     return int(text) if text.removeprefix("-").isdecimal() and len(text) <= 20 else text
+
+
+def label_table(known: Classes, wanted: Classes) -> np.ndarray:
+    """From the model's labels to the data set's. A class that the data set lacks becomes no class."""
+    table = np.full(256, IGNORE, np.uint8)
+    table[: len(known.names)] = [wanted.names.index(name) if name in wanted.names else IGNORE for name in known.names]
+    return table

@@ -59,7 +59,12 @@ class Coco:
     def shapes(self, entry: dict[str, Any]) -> list[Shape]:
         """A crowd is many objects."""
         return [
-            Shape(self._names[str(each["category_id"])], _polygons(each) or _rectangle(each), is_group=_is_crowd(each))
+            Shape(
+                self._names[str(each["category_id"])],
+                _polygons(each) or _rectangle(each),
+                is_group=_is_crowd(each),
+                score=each.get("score", 1.0),
+            )
             for each in self._objects[str(entry["id"])]
         ]
 

@@ -16,6 +16,7 @@ from defusedxml import DefusedXmlException
 from shapely.errors import ShapelyError
 
 from histobench.errors import UserError
+from histobench.labels.cell_json import is_cell_json, read_cell_json
 from histobench.labels.coco import Coco
 from histobench.labels.geojson import GeoJson
 from histobench.labels.labelme import read_labelme
@@ -26,7 +27,6 @@ from histobench.slides import Header
 POLYGON_SUFFIXES = (".geojson", ".json", ".xml", ".annotations", ".gz", ".zip")
 LABEL_STUDIO = "Label Studio's own JSON. In Label Studio, export the project as COCO, or brush labels as PNG."
 UNREAD_JSON = {
-    ("nuc",): "HoVer-Net's JSON. Use the .mat file that HoVer-Net writes beside it.",
     ("image_id",): "a list of COCO results, which names no image. Put it under `annotations` in the COCO file.",
     ("data", "annotations"): LABEL_STUDIO,
     ("data", "predictions"): LABEL_STUDIO,
@@ -56,6 +56,8 @@ def read_drawing(path: Path, slide: Header) -> Drawing:
                 raise UserError(f"{path} lists no image with the `file_name` {name}. It lists {content.examples}.")
             _check_size(path, slide, entry.get("width"), entry.get("height"))
             return Drawing(content.shapes(entry))
+        if isinstance(content, dict) and is_cell_json(content):
+            return Drawing(read_cell_json(content, slide.mpp))
         if isinstance(content, dict):
             _check_size(path, slide, content.get("imageWidth"), content.get("imageHeight"))
             return Drawing(read_labelme(content))
@@ -104,7 +106,7 @@ def blamed_on_drawing(path: Path) -> Iterator[None]:
 
 
 def _parsed(path: Path) -> Coco | dict[str, Any] | Counted:
-    """LabelMe's is a dict. COCO's is kept for its next image."""
+    """LabelMe's, HoVer-Net's and CellViT's are dicts. COCO's is kept for its next image."""
     stat = path.stat()
     kept = _cached_coco(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     if kept:
@@ -122,7 +124,7 @@ def _parsed(path: Path) -> Coco | dict[str, Any] | Counted:
     for keys, what in UNREAD_JSON.items():
         if isinstance(first, dict) and first.keys() >= set(keys):
             raise UnreadFormat(what)
-    if isinstance(parsed, dict) and "shapes" in parsed:
+    if isinstance(parsed, dict) and ("shapes" in parsed or is_cell_json(parsed)):
         return parsed
     return Counted(features.shapes(parsed), "scanned area")
 

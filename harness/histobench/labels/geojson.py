@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from histobench.labels.shapes import Polygon, Shape, polygon_of
+from histobench.labels.shapes import Polygon, Shape, points_of, polygon_of
 
 LINES = ("Point", "MultiPoint", "LineString", "MultiLineString")
 GEOMETRIES = (*LINES, "Polygon", "MultiPolygon", "GeometryCollection")
 CLASS_KEYS = ("classification", "type", "label", "class", "class_name")
 """`name` is what the user called one object, and no class."""
+SCORE_KEYS = ("probability", "Probability", "score", "confidence")
 MOST_PARTS = 4
 """Of one detection, as when another cuts through it."""
 
@@ -18,6 +19,10 @@ class Geometry(tuple[Polygon, ...]):
     """Its polygons."""
 
     __slots__ = ()
+
+
+class Points(NamedTuple):
+    points: tuple[tuple[float, float], ...]
 
 
 class GeoJson:
@@ -43,7 +48,7 @@ class GeoJson:
 
 
 def _flattened(node: Any) -> Iterator[Shape]:
-    if isinstance(node, Shape | Geometry):
+    if isinstance(node, Shape | Geometry | Points):
         yield node if isinstance(node, Shape) else _shape(None, node, "annotation")
     elif isinstance(node, list | dict):
         for each in node if isinstance(node, list) else node["features"]:
@@ -56,15 +61,29 @@ def _feature(node: dict[str, Any]) -> Shape | list[Any]:
     properties = node.get("properties") or {}
     kind = _kind(properties.get("objectType") or properties.get("object_type") or str(node.get("id")))
     geometry = node.get("nucleusGeometry") or node.get("geometry") or Geometry()
-    if not isinstance(geometry, Geometry):
+    if not isinstance(geometry, Geometry | Points):
         raise ValueError("a feature has a geometry of no known type")
-    shape = _shape(_class_of(properties), geometry, kind)
+    shape = _shape(_class_of(properties), geometry, kind, _score_of(properties))
     children = properties.get("childObjects") or node.get("childObjects")
     return [shape, *children] if children else shape
 
 
-def _shape(name: str | None, geometry: Geometry, kind: Literal["annotation", "detection", "tile"]) -> Shape:
-    return Shape(name, geometry, kind, len(geometry) > (MOST_PARTS if kind == "detection" else 1))
+def _shape(
+    name: str | None, geometry: Geometry | Points, kind: Literal["annotation", "detection", "tile"], score: float = 1.0
+) -> Shape:
+    if isinstance(geometry, Points):
+        return Shape(name, (), kind, points=geometry.points, score=score)
+    return Shape(name, geometry, kind, len(geometry) > (MOST_PARTS if kind == "detection" else 1), score=score)
+
+
+def _score_of(properties: dict[str, Any]) -> float:
+    """QuPath's measurements are a mapping, or before 0.4 a list."""
+    measured = properties.get("measurements") or {}
+    measured = {each["name"]: each["value"] for each in measured} if isinstance(measured, list) else measured
+    for key in SCORE_KEYS:
+        if isinstance(score := properties.get(key, measured.get(key)), int | float):
+            return score
+    return 1.0
 
 
 @lru_cache(maxsize=64)
@@ -89,9 +108,11 @@ def _name(stated: str | float) -> str:
     return f"{stated:g}" if isinstance(stated, float) else str(stated).strip()
 
 
-def _geometry(node: dict[str, Any]) -> Geometry:
+def _geometry(node: dict[str, Any]) -> Geometry | Points:
+    if node["type"] in ("Point", "MultiPoint"):
+        return Points(points_of([node["coordinates"]] if node["type"] == "Point" else node["coordinates"]))
     if node["type"] == "Polygon":
         return Geometry(polygon_of(*node["coordinates"]))
     if node["type"] == "MultiPolygon":
         return Geometry(polygon for rings in node["coordinates"] for polygon in polygon_of(*rings))
-    return Geometry(polygon for each in node.get("geometries", []) for polygon in each)
+    return Geometry(polygon for each in node.get("geometries", []) if isinstance(each, Geometry) for polygon in each)

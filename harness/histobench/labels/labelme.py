@@ -9,16 +9,22 @@ import numpy as np
 from PIL import Image
 
 from histobench.labels.outlines import traced
-from histobench.labels.shapes import Polygon, Shape, box_or_ellipse, polygon_of
+from histobench.labels.shapes import Polygon, Shape, box_or_ellipse, points_of, polygon_of
+
+DOTS = ("point", "points")
 
 
 def read_labelme(content: dict[str, Any]) -> list[Shape]:
     """Shapes of one label and `group_id` are one object."""
     objects: dict[tuple[str, object], list[Polygon]] = defaultdict(list)
-    for each in content["shapes"]:
+    for each in (each for each in content["shapes"] if each.get("shape_type") not in DOTS):
         group = each.get("group_id")
         objects[str(each["label"]).strip(), object() if group is None else group] += _polygons(each)
-    return [Shape(name or None, tuple(polygons)) for (name, _), polygons in objects.items()]
+    dots = (each for each in content["shapes"] if each.get("shape_type") in DOTS)
+    return [
+        *(Shape(name or None, tuple(polygons)) for (name, _), polygons in objects.items()),
+        *(Shape(str(each["label"]).strip() or None, (), points=points_of(each["points"])) for each in dots),
+    ]
 
 
 def _polygons(shape: dict[str, Any]) -> tuple[Polygon, ...]:

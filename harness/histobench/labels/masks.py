@@ -91,10 +91,10 @@ def open_mask(path: Path, slide: Header, classes: Classes, may_be_larger: bool, 
     sizes = "{} has {} × {} px, but its image has {} × {}.".format(path, *mask.size, *slide.size)
     if not may_be_larger and (mask.size.width > slide.size.width or mask.size.height > slide.size.height):
         raise UserError(f"{sizes} It may have been padded. Crop or resize it to the image's size.")
-    scanned, fits_slide = slide.scanned_size or slide.size, _is_scaled(mask.size, slide.size)
+    scanned, fits_slide = slide.scanned_size or slide.size, is_scaled(mask.size, slide.size)
     if mask.size == slide.size or (fits_slide and (scanned == slide.size or has_legend(file.description))):
         return mask
-    if mask.size != scanned and not _is_scaled(mask.size, scanned):
+    if mask.size != scanned and not is_scaled(mask.size, scanned):
         if fits_slide:
             return mask
         raise UserError(f"{sizes} A mask must have its image's size, or be scaled by one factor.")
@@ -108,7 +108,7 @@ def open_mask(path: Path, slide: Header, classes: Classes, may_be_larger: bool, 
     return Placed(mask, corner, Size(round(slide.size.width * across), round(slide.size.height * down)))
 
 
-def _is_scaled(one: Size, other: Size) -> bool:
+def is_scaled(one: Size, other: Size) -> bool:
     """Each side of a scaled mask was rounded by up to a pixel, so it allows a range of scales. The two must meet."""
     small, large = sorted([one, other])
     lowest = max((few - 1) / many for few, many in zip(small, large, strict=True))

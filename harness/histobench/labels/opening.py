@@ -8,12 +8,9 @@ import numpy as np
 
 from histobench.errors import UserError
 from histobench.labels.annotation import Annotation
-from histobench.labels.classes import IGNORE, Classes, Code, Task
-from histobench.labels.drawings import POLYGON_SUFFIXES, blamed_on_drawing, read_drawing
-from histobench.labels.mask_files import MaskFile
-from histobench.labels.masks import open_mask
-from histobench.labels.polygons import Polygons, chosen
-from histobench.memory import collector_paused
+from histobench.labels.classes import Classes, Code, Task
+from histobench.labels.drawings import POLYGON_SUFFIXES
+from histobench.labels.reading import Source, reading_of
 from histobench.slides import Header
 
 RASTERS = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
@@ -39,20 +36,10 @@ def open_annotation(
     """A mask or a file of drawn objects, for the slide with this header.
 
     `predicted` says that a program made it. With `tissue`, as `Slide.tissue` gives it, the glass outside every polygon
-    stays ignored. `channel` picks one of a mask's several planes.
+    stays ignored. `channel` picks one of a mask's several planes. Cells need the header's `mpp` to be right.
     """
     _refuse_unread(path)
-    if path.suffix.lower() not in POLYGON_SUFFIXES:
-        return open_mask(path, slide, classes, not predicted, channel)
-    with collector_paused(), blamed_on_drawing(path):
-        shapes, origin = read_drawing(path, slide)
-        shapes, skipped = chosen(path, shapes, classes, task, predicted)
-        return Polygons(path, slide.size, classes, shapes, skipped, origin, tissue)
-
-
-def depends_on_tissue(path: Path, classes: Classes, task: Task) -> bool:
-    """Whether the truth gives its `unlabelled` class to the tissue alone."""
-    return task == "regions" and classes.unlabelled != IGNORE and path.suffix.lower() in POLYGON_SUFFIXES
+    return reading_of(task).open(Source(path, slide, classes, predicted, tissue, channel))
 
 
 def why_unread(path: Path) -> str | None:
@@ -78,10 +65,7 @@ def annotation_stem(path: Path) -> str:
     return ENDINGS.sub("", path.stem)
 
 
-def codes_in(path: Path, slide: Header) -> Counter[Code]:
+def codes_in(path: Path, slide: Header, task: Task = "regions") -> Counter[Code]:
     """A file's codes or class names, with their numbers of pixels or objects."""
     _refuse_unread(path)
-    if path.suffix.lower() in POLYGON_SUFFIXES:
-        names = (shape.name for shape in read_drawing(path, slide).shapes if shape.name and shape.polygons)
-        return Counter(int(name) if name.isdecimal() else name for name in names)
-    return MaskFile(path).codes()
+    return reading_of(task).codes_in(path, slide)

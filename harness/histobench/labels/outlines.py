@@ -20,7 +20,7 @@ def write_prediction(features: Features, prediction: Prediction, size: Size, pro
     from histobench.labels.regions import write_regions  # numba is slow to import
 
     (rows, ys), (columns, xs) = (
-        np.unique(each, return_index=True) for each in prediction.cells(Box(0, 0, *size), size)
+        np.unique(each, return_index=True) for each in prediction.places(Box(0, 0, *size), size)
     )
 
     def read(block: Box) -> np.ndarray:
@@ -57,6 +57,14 @@ def numbered_areas(read: Callable[[Box], np.ndarray], box: Box, xs: np.ndarray, 
         for number, polygon in zip(*_polygons(read(block), xs[block.x :], ys[block.y :]), strict=True):
             parts[number].append(polygon)
     return (own[0] if len(own) == 1 else shapely.union_all(own) for own in parts.values())
+
+
+def numbered_outlines(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers other than 0 in a map, and the area of each in its pixels."""
+    numbers, polygons = _polygons(ids, np.arange(ids.shape[1] + 1), np.arange(ids.shape[0] + 1))
+    found, places = np.unique(numbers, return_inverse=True)
+    order = np.argsort(places, kind="stable")
+    return found, shapely.multipolygons(polygons[order], indices=places[order]) if len(found) else polygons
 
 
 def traced(mask: np.ndarray, x: int, y: int) -> tuple[Polygon, ...]:

@@ -1,4 +1,4 @@
-"""Polygons onto a grid of points, compiled."""
+"""Polygons and discs onto a grid of points, compiled."""
 
 import numba
 import numpy as np
@@ -39,3 +39,15 @@ def paint(
                 if inside:
                     painted[first_row + row, first_column + column] = values[shape]
             crossings[row, : len(across) + 1] = False
+
+
+@numba.njit(cache=True, nogil=True)
+def paint_discs(
+    painted: np.ndarray, ys: np.ndarray, xs: np.ndarray, centres: np.ndarray, radius: float, values: np.ndarray
+) -> None:
+    """Give each centre's value, in order, to the points within the radius."""
+    for index, (x, y) in enumerate(centres):
+        for column in range(np.searchsorted(xs, x - radius), np.searchsorted(xs, x + radius)):
+            for row in range(np.searchsorted(ys, y - radius), np.searchsorted(ys, y + radius)):
+                if (xs[column] - x) ** 2 + (ys[row] - y) ** 2 < radius**2:
+                    painted[row, column] = values[index]

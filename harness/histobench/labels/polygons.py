@@ -1,7 +1,7 @@
 """Annotations that are drawn objects. A pixel belongs to the smallest object that holds its centre."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from histobench.errors import UserError
 from histobench.labels.annotation import Annotation
-from histobench.labels.classes import IGNORE, UNCLASSIFIED, Classes, Task, UnknownCodes
+from histobench.labels.classes import IGNORE, UNCLASSIFIED, Classes, UnknownCodes
+from histobench.labels.reading import Source
 from histobench.labels.shapes import Packed, Shape, measured
 from histobench.slides import Box, Size, nearest, pick
 
@@ -48,8 +49,7 @@ class Polygons(Annotation):
 
     @property
     def notes(self) -> list[str]:
-        skipped = ", ".join(f"{why}: {count}" for why, count in sorted(self._skipped.items()))
-        return [f"Some objects were skipped ({skipped})."] if skipped else []
+        return skipped_notes(self._skipped)
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if self._tissue is None:
@@ -86,37 +86,40 @@ class Polygons(Annotation):
 
 
 def chosen(
-    path: Path, shapes: Sequence[Shape], classes: Classes, task: Task, predicted: bool
+    source: Source, shapes: Sequence[Shape], kinds: Container[str], nameless: Container[str]
 ) -> tuple[list[Shape], Counter[str]]:
-    """The shapes that count, and the number of the others by why they do not.
+    """The areas of some `kinds`, and the number of the other shapes by why they do not count.
 
-    A tool's tiles are its regions, and so are its detections if it has drawn no region of a class.
+    Those of the kinds `nameless` need no class.
     """
-    kinds = Counter((shape.name, shape.kind, bool(shape.polygons)) for shape in shapes)
-    drawn = [(name, kind) for name, kind, has_area in kinds if has_area]
-    has_regions = any(name and kind != "detection" and classes.label_of(name) != IGNORE for name, kind in drawn)
-    has_only_outlines = predicted and set(drawn) == {(None, "annotation")}
+    found = Counter((shape.name, shape.kind, bool(shape.polygons)) for shape in shapes)
 
     def why_skipped(name: str | None, kind: str, has_area: bool) -> str | None:
         if not has_area:
             return "points or lines"
-        if task == "regions" and kind != "annotation" and (not predicted or (kind == "detection" and has_regions)):
+        if kind not in kinds:
             return "detections"
-        is_nucleus = task == "nuclei" and (kind != "annotation" or has_only_outlines)
-        return None if name or is_nucleus or UNCLASSIFIED in classes.codes else UNCLASSIFIED
+        return None if name or kind in nameless or UNCLASSIFIED in source.classes.codes else UNCLASSIFIED
 
-    reasons, skipped = {key: why_skipped(*key) for key in kinds}, Counter[str]()
+    reasons, skipped = {key: why_skipped(*key) for key in found}, Counter[str]()
     for key, reason in reasons.items():
-        skipped.update({reason: kinds[key]} if reason else {})
+        skipped.update({reason: found[key]} if reason else {})
     kept = [shape for shape in shapes if not reasons[shape.name, shape.kind, bool(shape.polygons)]]
-    if predicted and skipped[UNCLASSIFIED] and not kept:
-        raise UnknownCodes(path, {UNCLASSIFIED: skipped[UNCLASSIFIED]}, "objects")
-    return (_apart(kept) if task == "nuclei" else kept), +skipped
+    if source.predicted and skipped[UNCLASSIFIED] and not kept:
+        raise UnknownCodes(source.path, {UNCLASSIFIED: skipped[UNCLASSIFIED]}, "objects")
+    return kept, +skipped
 
 
-def _apart(shapes: list[Shape]) -> list[Shape]:
-    parts = [Shape(shape.name, (polygon,)) for shape in shapes if shape.is_group for polygon in shape.polygons]
+def apart(shapes: list[Shape]) -> list[Shape]:
+    """With each polygon of a group as a shape of its own."""
+    groups = (shape for shape in shapes if shape.is_group)
+    parts = [shape._replace(polygons=(polygon,), is_group=False) for shape in groups for polygon in shape.polygons]
     return [shape for shape in shapes if not shape.is_group] + parts
+
+
+def skipped_notes(skipped: Counter[str]) -> list[str]:
+    listed = ", ".join(f"{why}: {count}" for why, count in sorted(skipped.items()))
+    return [f"Some objects were skipped ({listed})."] if listed else []
 
 
 def _labels(path: Path, names: Sequence[str | None], classes: Classes) -> np.ndarray:

@@ -1,14 +1,16 @@
 """What a method made of a slide."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
 from histobench.labels.annotation import span
-from histobench.labels.classes import IGNORE
+from histobench.labels.cells import Cells
+from histobench.labels.classes import IGNORE, Classes, label_table
 from histobench.labels.nuclei import Nuclei
 from histobench.slides import Box, PixelCache, Size, nearest, pick
 
@@ -27,6 +29,19 @@ class Piece:
     scores: np.ndarray | None
     nuclei: Nuclei | None = None
     is_cut: bool = False
+    cells: Cells | None = None
+    """Those whose centres lie in the box, in the slide's pixels at the method's resolution. They need no maps."""
+
+
+class Regions(NamedTuple):
+    """The regions in which objects are counted, and the names of their labels."""
+
+    prediction: "Prediction"
+    names: tuple[str, ...]
+
+    def read(self, box: Box, grid: Size) -> np.ndarray:
+        """Where there is no region, the label is the number of the names."""
+        return np.minimum(self.prediction.labels(box, grid), len(self.names))
 
 
 class Mosaic:
@@ -71,6 +86,7 @@ class Prediction:
         self._cut_cells: list[np.ndarray] = []
         self._touching = [np.zeros((2, 0), np.int32)]
         self._joined: np.ndarray | None = None
+        self.regions: Regions | None = None
 
     @classmethod
     def of(cls, labels: np.ndarray, scores: np.ndarray | None) -> Self:
@@ -90,6 +106,12 @@ class Prediction:
                 self._cut_cells.append(np.bincount(piece.nuclei.ids.ravel())[1:])
             self._nuclei.add(piece.box, ids)
             self.nucleus_scores = np.append(self.nucleus_scores, piece.nuclei.scores)
+
+    def add_regions(self, regions: "Prediction", classes: Classes, predicted: Sequence[str]) -> None:
+        """Those of the method's model of regions, of whose classes it predicts some."""
+        self.regions = Regions(
+            regions.renamed(classes, Classes(tuple(predicted), classes.target, {})), tuple(predicted)
+        )
 
     def join_nuclei(self) -> None:
         """Once all pieces are in, make one nucleus of the parts that their edges have cut apart."""
@@ -120,10 +142,13 @@ class Prediction:
             return self._scores.at(rows, columns)
         return np.append(np.float32(0), self.nucleus_scores)[self._nuclei_at(rows, columns)]
 
-    def relabel(self, table: np.ndarray) -> None:
-        self._table = table[self._table]
+    def renamed(self, known: Classes, wanted: Classes) -> "Prediction":
+        """With the labels of other classes, which meet the known ones by name."""
+        other = copy.copy(self)
+        other._table = label_table(known, wanted)[self._table]
+        return other
 
-    def cells(self, box: Box, grid: Size) -> tuple[np.ndarray, np.ndarray]:
+    def places(self, box: Box, grid: Size) -> tuple[np.ndarray, np.ndarray]:
         """The rows and columns of the cells under a box's pixels."""
         rows, columns = nearest(box, grid, self.size)
         return rows // self.cell_px, columns // self.cell_px
@@ -153,5 +178,5 @@ class Prediction:
         return self.scores(box, grid, lambda scores: np.rint(255 * scores).astype(np.uint8))
 
     def _spread(self, read: Callable[[np.ndarray, np.ndarray], np.ndarray], box: Box, grid: Size) -> np.ndarray:
-        (rows, down), (columns, across) = (np.unique(each, return_inverse=True) for each in self.cells(box, grid))
+        (rows, down), (columns, across) = (np.unique(each, return_inverse=True) for each in self.places(box, grid))
         return pick(read(rows, columns), down, across)

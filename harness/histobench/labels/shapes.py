@@ -21,13 +21,16 @@ Polygon = tuple[Ring, ...]
 class Shape(NamedTuple):
     """`name` is its class, if it has one. A point or a line has no polygons.
 
-    With `is_group`, the polygons are separate things, such as all the nuclei of a class.
+    With `is_group`, the polygons are separate things, such as all the nuclei of a class. `points` are its dots, or the
+    centre that a tool gave its outline. `score` is a tool's.
     """
 
     name: str | None
     polygons: tuple[Polygon, ...]
     kind: Literal["annotation", "detection", "tile"] = "annotation"
     is_group: bool = False
+    points: tuple[tuple[float, float], ...] = ()
+    score: float = 1.0
 
 
 class Counted(NamedTuple):
@@ -95,14 +98,27 @@ def measured(shapes: list[Shape]) -> tuple[np.ndarray, np.ndarray]:
     """Each shape's area, and its left, top, right and bottom. Those that are not valid are repaired in place."""
     areas, bounds = np.zeros(len(shapes)), np.zeros((len(shapes), 4))
     for first in range(0, len(shapes), BATCH):
-        points, *offsets = Packed.of(shapes[first : first + BATCH])
-        if len(_checked(points)):
-            batch = shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, points, offsets)
-            for index in np.flatnonzero(~shapely.is_valid(batch)):
-                batch[index] = area_of(shapes[first + index].polygons)
-                shapes[first + index] = shapes[first + index]._replace(polygons=polygons_of(batch[index]))
-            areas[first : first + BATCH], bounds[first : first + BATCH] = shapely.area(batch), shapely.bounds(batch)
+        batch = _unrepaired(shapes[first : first + BATCH])
+        for index in np.flatnonzero(~shapely.is_valid(batch)):
+            batch[index] = area_of(shapes[first + index].polygons)
+            shapes[first + index] = shapes[first + index]._replace(polygons=polygons_of(batch[index]))
+        areas[first : first + BATCH], bounds[first : first + BATCH] = shapely.area(batch), shapely.bounds(batch)
     return areas, bounds
+
+
+def areas_of(shapes: Sequence[Shape]) -> np.ndarray:
+    """A valid area of shapely's for each."""
+    areas = _unrepaired(shapes)
+    for index in np.flatnonzero(~shapely.is_valid(areas)).tolist():
+        areas[index] = area_of(shapes[index].polygons)
+    return areas
+
+
+def _unrepaired(shapes: Sequence[Shape]) -> np.ndarray:
+    points, *offsets = Packed.of(shapes)
+    if not len(_checked(points)):
+        return np.full(len(shapes), shapely.Polygon())
+    return shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, points, offsets)
 
 
 def _checked(points: np.ndarray) -> np.ndarray:
@@ -116,3 +132,8 @@ def box_or_ellipse(corners: Any, is_ellipse: bool) -> tuple[Polygon, ...]:
     turns = np.linspace(0, 2 * np.pi, 360, endpoint=False)
     outline = np.column_stack([np.cos(turns), np.sin(turns)]) if is_ellipse else [(-1, -1), (1, -1), (1, 1), (-1, 1)]
     return polygon_of((np.mean(corners, axis=0) + np.ptp(corners, axis=0) / 2 * outline).tolist())
+
+
+def points_of(vertices: Any) -> tuple[tuple[float, float], ...]:
+    """Some programs add a height."""
+    return tuple((float(vertex[0]), float(vertex[1])) for vertex in vertices if len(vertex))

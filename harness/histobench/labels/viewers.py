@@ -15,12 +15,14 @@ from histobench.labels.shapes import (
     UnreadFormat,
     area_of,
     box_or_ellipse,
+    points_of,
     polygon_of,
     polygons_of,
 )
 from histobench.labels.strokes import is_open, joined
 
 ASAP_AREAS = ("polygon", "rectangle", "spline")
+ASAP_DOTS = ("dot", "pointset")
 REGION_TYPES = {"0": "freehand", "1": "rectangle", "2": "ellipse"}
 """ImageScope's numbers. HALO writes words."""
 UNREAD = {
@@ -48,8 +50,10 @@ def read_xml(content: bytes) -> Counted:
 def _asap(annotation: Any) -> Shape:
     ordered = sorted(annotation.iterfind("Coordinates/Coordinate"), key=lambda each: int(each.get("Order", 0)))
     group = annotation.get("PartOfGroup", "").strip()
-    is_area = annotation.get("Type", "polygon").lower() in ASAP_AREAS
-    return Shape(None if group in ("", "None") else group, polygon_of(_points(ordered)) if is_area else ())
+    name, kind = None if group in ("", "None") else group, annotation.get("Type", "polygon").lower()
+    if kind in ASAP_DOTS:
+        return Shape(name, (), points=points_of(_points(ordered)))
+    return Shape(name, polygon_of(_points(ordered)) if kind in ASAP_AREAS else ())
 
 
 def _layer(layer: Any, is_halo: bool) -> Iterator[Shape]:

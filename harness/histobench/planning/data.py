@@ -76,7 +76,7 @@ def _trains_nothing(job: Job, cohort: Cohort) -> bool:
 
 def _must_train(job: Job, cohort: Cohort) -> bool:
     method: Method = create("method", job.method)
-    can_go_untrained = TASKS[cohort.task].finds_nuclei and not method.needs_labels and not cohort.of("train")
+    can_go_untrained = TASKS[cohort.task].may_go_untrained and not method.needs_labels and not cohort.of("train")
     return job.split.has_folds or (learns(method) and not can_go_untrained)
 
 

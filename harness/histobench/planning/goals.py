@@ -11,6 +11,7 @@ from histobench.planning.choices import chosen, serves
 from histobench.planning.job import Job
 from histobench.scores import Agreement, Plugin, Score, score_of
 from histobench.store import Choice, Goal, Standard
+from histobench.tasks import TASKS
 
 
 def with_needed_metrics(job: Job, cohort: Cohort) -> Job:
@@ -31,11 +32,11 @@ def goal_of(job: Job, cohort: Cohort, val: Sequence[CaseFacts]) -> Goal | None:
     if not val:
         raise UserError(f"score= chooses on val, and {cohort.name} has no val cases. Move some patients to val.")
     score, question = _score(job.score, cohort, job.metrics), cohort.question
-    if discovery.find("method", job.method.name).load().target_only is True:
+    if discovery.find("method", job.method.name).load().target_only is True and TASKS[cohort.task].needs_target:
         check_predicted(score, cohort.classes.names, [cohort.classes.target], f"'{job.method.name}'")
     used = sorted({each.name for each in score.parts.values() if isinstance(each, Agreement)})
     biomarkers = {name: question.biomarkers[name].model_copy(update={"title": ""}) for name in used}
-    named = {name for each in biomarkers.values() for name in each.share + each.of}
+    named = {name for each in biomarkers.values() for name in each.share + each.of + each.density}
     groups = {
         name: members
         for name, members in question.groups.items()

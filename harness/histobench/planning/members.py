@@ -8,7 +8,7 @@ from typing import Any
 from histobench import discovery
 from histobench.cohort import Cohort, Facts
 from histobench.entries import Entry, find_entry, make_entries
-from histobench.errors import UserError, raise_problems
+from histobench.errors import UserError, raise_problems, suggestion
 from histobench.inference.loading import trained_model
 from histobench.planning import transfer
 from histobench.planning.job import Job
@@ -36,19 +36,37 @@ class Source:
 def sources(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: int | None) -> list[Source]:
     """Each entry's model of the job's seed and fold. A run's folder stands for its own model, whatever the seed."""
     found = [_source(job, name, fold) for name in names]
-    for index, each in enumerate(found):
+    tasks = discovery.find("method", job.method.name).load().member_tasks or [cohort.task] * len(found)
+    for index, (each, task) in enumerate(zip(found, tasks, strict=True)):
         earlier = [(identity.model_id(other.model), other.options) for other in found[:index]]
         if (identity.model_id(each.model), each.options) in earlier:
             raise UserError(f"'{each.name}' is listed twice as a member. Name each entry once.")
         if not discovery.find("method", each.model.recipe.method.name).load().reads_pixels:
             raise UserError(f"'{each.name}' cannot be a member, because it has no model that reads slides.")
-        if each.model.data.task != cohort.task:
-            raise UserError(f"'{each.name}' cannot be a member, because its task is '{each.model.data.task}'.")
-        transfer.model_classes(each.model, cohort.classes)
+        if each.model.data.task != task:
+            raise UserError(
+                f"'{each.name}' cannot be a member, because its task is '{each.model.data.task}'. The members' tasks "
+                f"must be {', then '.join(dict.fromkeys(tasks))}."
+            )
+        if task == cohort.task:
+            transfer.model_classes(each.model, cohort.classes)
+        else:
+            _check_regions(each, cohort)
         for split in "test", "val":
             leaks = transfer.leaks(each.model, facts.get(split, []), split)
             raise_problems([f"'{each.name}' cannot be a member. {leak}" for leak in leaks])
     return found
+
+
+def _check_regions(source: Source, cohort: Cohort) -> None:
+    """Those in which the biomarkers count."""
+    known = source.model.data.classes
+    for name, biomarker in cohort.question.biomarkers.items():
+        if unknown := [region for region in biomarker.regions if region not in known]:
+            raise UserError(
+                f"The biomarker '{name}' counts in '{unknown[0]}', which is no class of '{source.name}'. "
+                f"{suggestion(unknown[0], known)}"
+            )
 
 
 def _source(job: Job, name: str, fold: int | None) -> Source:

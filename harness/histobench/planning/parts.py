@@ -17,7 +17,6 @@ from histobench.planning.members import Source
 from histobench.slides import SHIFTS
 from histobench.store import (
     NO_AUGMENTATION,
-    SCORING_RULES,
     CaseRef,
     Choice,
     Data,
@@ -27,6 +26,7 @@ from histobench.store import (
     Recipe,
     identity,
 )
+from histobench.tasks import TASKS
 
 
 def training_cases(job: Job, method: Method, cohort: Cohort, facts: Facts) -> list[CaseFacts]:
@@ -117,7 +117,7 @@ def evaluations(
             method=_method_part(job.method, predicting=True),
             device=device,
             metrics=job.metrics,
-            scoring_rules=SCORING_RULES[cohort.task],
+            scoring_rules=TASKS[cohort.task].scoring_rules,
             from_run=bool(job.from_run),
             sweep=job.sweep or "",
             started=datetime.now(UTC),
@@ -210,6 +210,7 @@ def _data(job: Job, cohort: Cohort, facts: list[CaseFacts], division: list[Any],
         codes={name: _codes(cohort, label) for label, name in enumerate(names)},
         ignored=_codes(cohort, IGNORE),
         unlabelled=dict(enumerate(names)).get(cohort.classes.unlabelled, ""),
+        match_um=cohort.classes.match_um if "match_um" in TASKS[cohort.task].own_keys else None,
         question=cohort.question,
         caveat=cohort.caveat,
         is_drawn=cohort.is_drawn,

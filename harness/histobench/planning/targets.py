@@ -5,6 +5,7 @@ from pathlib import Path
 
 from histobench.api import Cohort
 from histobench.store import History, Model, family_in
+from histobench.tasks import TASKS
 
 
 def with_target(cohort: Cohort, target: str) -> Cohort:
@@ -14,12 +15,16 @@ def with_target(cohort: Cohort, target: str) -> Cohort:
 def as_trained(cohort: Cohort, model: Model) -> Cohort:
     """With the model's own target, if each knows the other's."""
     is_shared = model.data.target in cohort.classes.names and cohort.classes.target in model.data.classes
-    return with_target(cohort, model.data.target) if cohort.task == "regions" and is_shared else cohort
+    return (
+        with_target(cohort, model.data.target)
+        if is_shared and not TASKS[cohort.task].labels_depend_on_target
+        else cohort
+    )
 
 
 def earlier(out: Path, cohort: Cohort) -> list[str]:
     """The other targets that the data set has had in this folder."""
-    versions = History(out).versions() if cohort.task == "regions" else []
+    versions = [] if TASKS[cohort.task].labels_depend_on_target else History(out).versions()
     own = (
         each.data for each in versions if (each.data.name, *each.data.classes) == (cohort.name, *cohort.classes.names)
     )

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from histobench.api import IGNORE, Classes
+from histobench.api import Classes
 from histobench.cohort import CaseFacts, Split
 from histobench.cohort.copies import HashIndex
 from histobench.errors import UserError
 from histobench.store import Model
+from histobench.tasks import TASKS
 
 COPY_DISTANCE = 20
 """Stricter than within a data set, because the pixels that the model saw are not at hand to confirm a copy."""
@@ -43,16 +42,10 @@ def leaks(source: Model, facts: Sequence[CaseFacts], scored: Split) -> Iterator[
 def model_classes(source: Model, classes: Classes) -> Classes:
     """The classes as the model knows them. They meet the data set's by name."""
     names = tuple(source.data.classes)
-    if classes.target != source.data.target:
+    is_any_class = not TASKS[source.data.task].needs_target and classes.target in names
+    if classes.target != source.data.target and not is_any_class:
         raise UserError(
             f"The model was trained to find '{source.data.target}', but this data set's target is '{classes.target}'. "
             "If they are the same, give them one name in dataset.yaml."
         )
     return classes if names == classes.names else Classes(names, classes.target, {})
-
-
-def label_table(known: Classes, wanted: Classes) -> np.ndarray:
-    """From the model's labels to the data set's. A class that the data set lacks becomes no class."""
-    table = np.full(256, IGNORE, np.uint8)
-    table[: len(known.names)] = [wanted.names.index(name) if name in wanted.names else IGNORE for name in known.names]
-    return table

@@ -16,10 +16,12 @@ from histobench.files import clear_drafts, digest
 from histobench.inference.loading import Loaded
 from histobench.prediction import measuring
 from histobench.prediction.ledger import Ledger, content_of, notes_in
-from histobench.prediction.model import load_model, model_digest, question_and_classes
-from histobench.prediction.outputs import ENDINGS, MASK, PROBABILITIES, write_outputs
+from histobench.prediction.model import load_model, model_digest, question_and_problem
+from histobench.prediction.outputs import ALL_ENDINGS, write_outputs
 from histobench.progress import Bar, tell, track
 from histobench.slides import checked_mpp, contradict, read_header, why_unread_slide
+from histobench.tasks import TASKS
+from histobench.tasks.rules import Written
 
 
 @dataclass
@@ -40,14 +42,14 @@ class Batch:
     def __post_init__(self) -> None:
         """Names are given here, in order, so that they do not depend on which job comes first."""
         self._model_digest = model_digest(self.run, self.options)
-        ledger = Ledger(self.out)
+        ledger, (_, self._problem) = Ledger(self.out), question_and_problem(self.run)
         self._names = {path: ledger.name_for(path, self._model_digest) for path in self.slides}
 
     @property
     def most_jobs(self) -> int:
-        """The slides that are left to do. Only those that have files are read to tell."""
+        """The slides that are left to do. Only those that were tried are read to tell."""
         ledger = Ledger(self.out)
-        made = (path for path, name in self._names.items() if (self.out / (name + MASK)).exists())
+        made = (path for path, name in self._names.items() if ledger.row(name))
         return len(self.slides) - sum(self._is_finished(ledger, path) for path in made)
 
     def work(self, waiting: bool) -> None:
@@ -73,16 +75,17 @@ class Batch:
 
     def measure(self, outlines: measuring.Outlines | None) -> None:
         """Once the jobs have ended: give all this model's slides their biomarkers, as they are now defined."""
-        ledger, (question, classes) = Ledger(self.out), question_and_classes(self.run)
+        ledger, (question, problem) = Ledger(self.out), question_and_problem(self.run)
         if outlines:
             for path in track(self.slides, "measuring"):
                 if (row := ledger.row(self._names[path])) and row["status"] != "failed":
                     outline = outlines.open(path, (slide := Slide(path, row["mpp"])).header)
-                    ledger.keep(row["name"], within=measuring.within(outline, slide, self.out, classes, row))
+                    written = Written(self.out, row, slide, problem.classes)
+                    ledger.keep(row["name"], within=measuring.within(outline, written, problem.task))
         for note in notes_in(self.out):
             if note["model"] == self._model_digest and note["row"]["status"] != "failed":
                 areas = note["row"] | note.get("within", {})
-                ledger.keep(areas["name"], measured=measuring.biomarkers(question, classes, areas))
+                ledger.keep(areas["name"], measured=measuring.biomarkers(question, problem, areas))
 
     @cached_property
     def _model(self) -> Loaded:
@@ -92,14 +95,14 @@ class Batch:
         return digest([self._model_digest, self.mpp, self.colours, content_of(slide)])
 
     def _is_finished(self, ledger: Ledger, path: Path) -> bool:
-        endings = [*ENDINGS, *[PROBABILITIES] * self.probabilities]
+        endings = TASKS[self._problem.task].endings(self.probabilities, ledger.row(self._names[path]) or {})
         return ledger.is_finished(self._names[path], self._identity(path), endings)
 
     def _enter(self, ledger: Ledger, path: Path, title: str) -> None:
         name, identity = self._names[path], self._identity(path)
-        clear_drafts(self.out, [name + ending for ending in (*ENDINGS, PROBABILITIES)])
+        clear_drafts(self.out, [name + ending for ending in ALL_ENDINGS])
         row = {"slide": str(path), "name": name, "model": self.title} | self._predict(ledger, path, title)
-        ledger.enter(name, identity, self.attempt, content_of(path), row)
+        ledger.enter(name, identity, self.attempt, content_of(path), self._problem, row)
         done = f"done in {row['seconds']:.1f} s" + f", as {name}" * (name != annotation_stem(path))
         tell(f"{title}: {row['status']}. {row['reason']}" if row["reason"] else f"{title}: {done}")
 

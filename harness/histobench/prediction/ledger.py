@@ -5,19 +5,26 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock
 
 from histobench.errors import UserError
 from histobench.files import content_digest, digest, write_text
-from histobench.labels import annotation_stem
+from histobench.labels import Classes, Task, annotation_stem
 from histobench.ownership import OwnFiles
-from histobench.prediction.outputs import ENDINGS, PROBABILITIES
+from histobench.prediction.outputs import ALL_ENDINGS
 from histobench.spreadsheets import as_csv
 
 NOTES = ".slides"
 FIRST, LAST = ("slide", "name", "status", "mpp", "tissue_mm2"), ("seconds", "reason", "model")
+
+
+class Problem(NamedTuple):
+    """What a model predicts."""
+
+    task: Task
+    classes: Classes
 
 
 def content_of(slide: Path) -> list[str]:
@@ -27,7 +34,10 @@ def content_of(slide: Path) -> list[str]:
 
 
 def notes_in(folder: Path) -> list[dict[str, Any]]:
-    """For each slide that was tried: its `source`, the digests `content` and `model`, and its `row` of summary.csv."""
+    """For each slide that was tried: its `source`, the digests `content` and `model`, and its `row` of summary.csv.
+
+    `problem` lists the model's task, classes and target.
+    """
     return [note for note in map(_read, sorted((folder / NOTES).glob("[!.]*.json"))) if "row" in note]
 
 
@@ -54,7 +64,7 @@ class Ledger:
         with self._lock_file:
             for name in names:
                 note = self._read(name) or owner
-                is_free = all(self.files.is_free(name + ending) for ending in (*ENDINGS, PROBABILITIES))
+                is_free = all(self.files.is_free(name + ending) for ending in ALL_ENDINGS)
                 if owner.items() <= note.items() and is_free:
                     break
             if not self._note(name).exists():
@@ -74,12 +84,15 @@ class Ledger:
         note = self._read(name)
         return note["row"] if note.get("attempt") == attempt else None
 
-    def enter(self, name: str, identity: str, attempt: str, content: list[str], row: dict[str, Any]) -> None:
+    def enter(
+        self, name: str, identity: str, attempt: str, content: list[str], problem: Problem, row: dict[str, Any]
+    ) -> None:
         """A failure leaves an earlier prediction's files as they are."""
         done = {
             "identity": None if row["status"] == "failed" else identity,
             "attempt": attempt,
             "content": content,
+            "problem": [problem.task, problem.classes.names, problem.classes.target],
             "row": row,
             "within": {},
             "measured": {},

@@ -1,6 +1,6 @@
 """The model that `predict` is given: a run's, or a method that needs no labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,11 +10,13 @@ from histobench.files import content_digest
 from histobench.inference.loading import Loaded, libraries_for, load, setup_for, started, stored_options, trained_model
 from histobench.machine.hardware import gpus, require_gpu
 from histobench.memory import reuse_freed_memory, share_freed_memory
+from histobench.prediction.ledger import Problem
 from histobench.progress import tell, tell_notes
 from histobench.scores import question_of
 from histobench.store import Run, identity
 
-NUCLEI = Classes(("background", "nucleus"), "nucleus", {})
+UNTRAINED = Problem("nuclei", Classes(("background", "nucleus"), "nucleus", {}))
+"""That of a method that needs no labels."""
 
 
 def method_of(run: str) -> type[Method]:
@@ -39,11 +41,11 @@ def model_digest(name: str, options: Mapping[str, Any]) -> str:
     return identity.prediction_id(weights, discovery.settings(method) | paths, discovery.code_digest(cls), libraries)
 
 
-def question_and_classes(name: str) -> tuple[Question, Sequence[str]]:
+def question_and_problem(name: str) -> tuple[Question, Problem]:
     if _untrained(name):
-        return Question(), NUCLEI.names
+        return Question(), UNTRAINED
     data = trained_model(Run(Path(name))).data
-    return question_of(data) or data.question, data.classes
+    return question_of(data) or data.question, Problem(data.task, data.known_classes)
 
 
 def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "cpu", "cuda"]) -> Loaded:
@@ -54,7 +56,7 @@ def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "c
     cls, run = method_of(name), Run(Path(name))
     device = device if device != "cpu" and cls.uses_gpu and gpus() else "cpu"
     if _untrained(name):
-        loaded = started(cls, _for_nuclei(cls, options), Setup("nuclei", NUCLEI, device, training=False), run)
+        loaded = started(cls, _for_nuclei(cls, options), Setup(*UNTRAINED, device, training=False), run)
     else:
         model = trained_model(run)
         loaded = load(run, model, options, setup_for(model, device))
@@ -65,7 +67,7 @@ def load_model(name: str, options: Mapping[str, Any], device: Literal["auto", "c
 
 
 def _for_nuclei(cls: type[Method], options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**cls.all_presets().get("nuclei", {}), **options}
+    return {**cls.all_presets().get(UNTRAINED.task, {}), **options}
 
 
 def _untrained(name: str) -> type[Method] | None:

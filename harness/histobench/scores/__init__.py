@@ -1,7 +1,7 @@
 """Any column as the score that ranks: from the stored counts of cases to its value on any set of patients."""
 
+from histobench.measures import Tallies
 from histobench.scores.asking import question_of, standard_of
 from histobench.scores.biomarkers import Agreement
 from histobench.scores.metrics import Plugin
-from histobench.scores.score import Score, Scores, own_measures, score_of, usual_score
-from histobench.scores.tallies import Tallies
+from histobench.scores.score import Score, Scores, own_measures, score_of, shifted_score, usual_score

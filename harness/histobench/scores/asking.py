@@ -10,6 +10,7 @@ from histobench.api import Question, UserError
 from histobench.cohort import read_question, read_references
 from histobench.cohort.manifest import read_column
 from histobench.store import CaseRef, Data, Standard
+from histobench.tasks import TASKS
 
 
 def question_of(data: Data) -> Question | None:
@@ -17,7 +18,9 @@ def question_of(data: Data) -> Question | None:
     classes, described = data.known_classes, Path(data.manifest).parent / "dataset.yaml"
     if data.manifest and described.is_file():
         task, now, question = read_question(described)
-        if task == data.task and now.target in (classes.names if task == "regions" else [data.target]):
+        if task == data.task and now.target in (
+            [data.target] if TASKS[task].labels_depend_on_target else classes.names
+        ):
             with contextlib.suppress(UserError):  # it names a class that these runs did not have
                 return question.checked(replace(classes, target=now.target), task)
     if any((each.kind, each.name) == ("dataset", data.source.name) for each in discovery.installed()):

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Biomarker, Column, Question
-from histobench.scores.measures import Measure, Values, ratio
-from histobench.scores.tallies import Key, Tallies
+from histobench.api import Biomarker, Column, Question, Task
+from histobench.cohort.question import Amounts
+from histobench.measures import Key, Measure, Tallies, Values, ratio
+from histobench.tasks import TASKS
 
 NO_SPREAD = 1e-12
 MEANINGS = {
@@ -25,6 +26,7 @@ class Agreement(Measure):
     """`stated` has the reference of each case's patient by its image, if the biomarker has a column."""
 
     name: str
+    task: Task
     question: Question
     stated: Mapping[str, float]
 
@@ -42,12 +44,21 @@ class Agreement(Measure):
 
     @property
     def definition(self) -> str:
-        own = self.biomarker
+        own, words = self.biomarker, TASKS[self.task].words
+        counted, share, whole = (
+            " plus ".join(sorted(self.question.members(each))) for each in (own.density, own.share, own.of)
+        )
         if own.density:
-            return f"The {self.title} is the number of nuclei per mm² of a patient's cases."
-        share, whole = (" plus ".join(sorted(self.question.members(each))) for each in (own.share, own.of))
-        whole = whole or "all classes"
-        return f"The {self.title} is the area of {share} divided by that of {whole}, over all of a patient's cases."
+            what = f"the number of {words.objects} of the class {counted} per mm²"
+        else:
+            what = f"the {words.amount} of {share} divided by that of {whole or 'all classes'}"
+        if not own.regions:
+            return f"The {self.title} is {what}, over all of a patient's cases."
+        reference = "" if own.column else " Its reference counts the annotated cells in those same predicted regions."
+        return (
+            f"The {self.title} is {what}, in the predicted {' plus '.join(own.regions)} of a patient's "
+            f"cases.{reference}"
+        )
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -65,25 +76,29 @@ class Agreement(Measure):
         return MEANINGS[name.removeprefix(f"{self.name}_")].format(self.title, self.biomarker.cutoff)
 
     def about(self, name: str, classes: Sequence[str]) -> list[set[str]]:
-        return [self.question.members(each) for each in (self.biomarker.share, self.biomarker.of or classes)]
+        return [
+            self.question.members(each)
+            for each in (self.biomarker.share or self.biomarker.density, self.biomarker.of or classes)
+        ]
 
     def is_told_by(self, name: str, classes: Sequence[str], predicted: Sequence[str]) -> bool:
-        above, _ = self.question.terms(self.name, classes, predicted, np.ones((1, len(classes) + 1)), np.ones(1))
+        some = Amounts(np.ones((1, len(classes) + 1)), np.ones((1, len(classes))), np.ones(1))
+        above, _ = self.question.terms(self.name, classes, predicted, some)
         return bool(np.isfinite(above).all())
 
     def values(self, tallies: Tallies, key: Key = "patient") -> tuple[np.ndarray, np.ndarray]:
         """Each group's reference and prediction, over all its cases. Either is NaN where it is unknown."""
-        names, (true_mm2, said_mm2), (true, said) = tallies.classes.names, tallies.areas, tallies.nuclei
-        counted = np.ones(len(true), bool) if self.biomarker.column else tallies.is_annotated
-        terms = self.question.terms(self.name, names, tallies.predicted, said_mm2, said)
+        names, (true, said) = tallies.classes.names, TASKS[self.task].amounts(tallies, self.biomarker)
+        counted = np.ones(len(tallies.cases), bool) if self.biomarker.column else tallies.is_annotated
+        terms = self.question.terms(self.name, names, tallies.predicted, said)
         above, below = (tallies.sums(each * counted, key) for each in terms)
         predicted = np.where(below == 0, 0, ratio(above, below))  # leaving out a patient with none would reward that
         if self.biomarker.column:
             whole = {image: value for image, value in self.stated.items() if image not in tallies.partial}
             stated = np.array([whole.get(case.image, math.nan) for case in tallies.cases])
             return ratio(tallies.sums(np.nan_to_num(stated), key), tallies.sums(np.isfinite(stated), key)), predicted
-        terms = self.question.terms(self.name, names, names, true_mm2, true)
-        return ratio(*(tallies.sums(each, key) for each in terms)), predicted
+        terms = self.question.terms(self.name, names, names, true)
+        return ratio(*(tallies.sums(each * counted, key) for each in terms)), predicted
 
     def terms(self, tallies: Tallies, key: Key) -> np.ndarray | None:
         """A site's are the sums of its patients'."""

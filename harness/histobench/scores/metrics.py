@@ -8,9 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from histobench import discovery
-from histobench.api import Classes, Column, ConfusionMetric, Metric, UserError
-from histobench.scores.measures import Measure, Values, ratio
-from histobench.scores.tallies import Key, Tallies
+from histobench.api import CellMetric, Classes, Column, ConfusionMetric, Metric, UserError
+from histobench.measures import Key, Measure, Tallies, Values, ratio
 from histobench.store import Choice, total_of, unpacked
 
 REST = "\0"
@@ -41,7 +40,7 @@ class Plugin(Measure):
         return self.metric.definition
 
     def about(self, name: str, classes: Sequence[str]) -> list[set[str]]:
-        if not isinstance(self.metric, ConfusionMetric):
+        if not isinstance(self.metric, ConfusionMetric | CellMetric):
             return [{self.classes.target}]
         named = [{each} for each in classes if name.endswith(f"_{each}")]
         return [set(self.members)] if self.group else named or [{each} for each in classes]

@@ -11,13 +11,13 @@ import numpy as np
 from histobench import discovery
 from histobench.api import Classes, Column, Question, Task, UserError
 from histobench.errors import suggestion
+from histobench.measures import Key, Measure, Tallies, Values
 from histobench.scores.biomarkers import Agreement
-from histobench.scores.measures import Dice, Measure, PanopticQuality, Values
 from histobench.scores.metrics import Plugin
-from histobench.scores.tallies import Key, Tallies
 from histobench.statistics import MIN_PATIENTS, Estimate, Jackknife
 from histobench.store import Choice, Evaluation, Standard
 from histobench.tasks import TASKS
+from histobench.tasks.rules import Tally
 
 
 @dataclass(frozen=True)
@@ -217,10 +217,8 @@ def score_of(
 def own_measures(task: Task, classes: Classes, standard: Standard) -> list[Measure]:
     """Those that every record gives, whatever its metrics."""
     question = standard.question
-    measures: list[Measure] = [Dice({name: question.members([name]) for name in [*classes.names, *question.groups]})]
-    if TASKS[task].finds_nuclei:
-        measures.append(PanopticQuality(classes.target))
-    return [*measures, *(Agreement(name, question, standard.references.get(name, {})) for name in question.biomarkers)]
+    biomarkers = (Agreement(name, task, question, standard.references.get(name, {})) for name in question.biomarkers)
+    return [*TASKS[task].measures(classes, question), *biomarkers]
 
 
 def _plugins(classes: Classes, question: Question, metrics: Sequence[Choice]) -> Iterator[Measure]:
@@ -240,3 +238,9 @@ def _why_unknown(name: str, classes: Classes, metrics: Sequence[Choice], known: 
         f"{problem} {suggestion(name, known)} A metric's column can rank if the metric is installed and lists it under "
         "`columns`. Groups and biomarkers are declared in dataset.yaml."
     )
+
+
+def shifted_score(scored: Evaluation, name: str) -> float:
+    shifted = scored.shifts[name]
+    together = Tally(np.array(shifted.confusion), {}, sum(shifted.numerator), sum(shifted.denominator), {})
+    return TASKS[scored.data.task].usual_value([together])

@@ -19,7 +19,6 @@ from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
 from histobench.planning.parts import case_ref
 from histobench.planning.plan import Plan
-from histobench.planning.transfer import label_table
 from histobench.scoring import counting, pictures
 from histobench.slides import SHIFTS, Slide, overview_of
 from histobench.store import Evaluation, Shifted, total_of, unpacked
@@ -64,7 +63,7 @@ def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send
     scored.notes += method.review(np.sum([case.confusion for case in cases], axis=0))
     scored.predicted = [name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes)]
     reduce_metrics(plan, scored)
-    scored.status, scored.pictures = "complete", pictures.chosen(cases)
+    scored.status, scored.pictures = "complete", pictures.chosen(cases, scored.data)
     for index in scored.pictures:
         contents = pictures.encoded(opened[index], small[index])
         for path, content in zip(plan.run.picture(scored, index), contents, strict=True):
@@ -89,21 +88,25 @@ def predict_case(
 ) -> Prediction:
     """The prediction that is scored, in the data set's classes. `slide` is the case's own, or a shifted one."""
     prediction = predict_slide(method, slide, setup, block_px, case.extent, show)
-    prediction.relabel(label_table(setup.classes, case.annotation.classes))
-    return prediction
+    return prediction.renamed(setup.classes, case.annotation.classes)
 
 
 def _shifted(plan: Plan, method: Method, cases: Sequence[OpenCase], send: Send) -> dict[str, Shifted]:
-    shifted = {name: Shifted(numerator=[], denominator=[]) for name in SHIFTS}
+    tallies: dict[str, list[counting.Tally]] = {name: [] for name in SHIFTS}
     for done, case in enumerate(cases):
         send(Progressed("scoring under shifts", done, len(cases)))
         for name, shift in SHIFTS.items():
             prediction = predict_case(method, plan.setup, case, case.slide.shifted(shift), plan.job.block_px)
-            tally = counting.tally(case, prediction, {})
-            shifted[name].numerator.append(tally.numerator)
-            shifted[name].denominator.append(tally.denominator)
+            tallies[name].append(counting.tally(case, prediction, {}))
         case.forget()
-    return shifted
+    return {
+        name: Shifted(
+            numerator=[each.numerator for each in own],
+            denominator=[each.denominator for each in own],
+            confusion=np.sum([each.confusion for each in own], axis=0).tolist(),
+        )
+        for name, own in tallies.items()
+    }
 
 
 def reduce_metrics(plan: Plan, scored: Evaluation) -> None:

@@ -3,6 +3,8 @@
 import shutil
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from histobench.files import atomic
 from histobench.planning.plan import Plan
 from histobench.scoring import pictures
@@ -33,10 +35,11 @@ def pooled_evaluation(plan: Plan, wanted: Evaluation, runs: Sequence[Run], parts
         name: Shifted(
             numerator=[each for part in parts for each in part.shifts[name].numerator],
             denominator=[each for part in parts for each in part.shifts[name].denominator],
+            confusion=np.sum([part.shifts[name].confusion for part in parts], axis=0).tolist(),
         )
         for name in parts[0].shifts
     }
-    for index, kind in pictures.chosen(cases).items():
+    for index, kind in pictures.chosen(cases, pooled.data).items():
         fold, there = places[index]
         if there in parts[fold].pictures:
             pooled.pictures = pooled.pictures | {index: kind}

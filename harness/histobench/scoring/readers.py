@@ -1,14 +1,13 @@
 """Other readers of the same images, scored as a model would be."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from histobench.api import IGNORE, Annotation, Box, Metric, OpenCase, Size
+from histobench.api import IGNORE, Annotation, Box, Cells, Metric, OpenCase
 from histobench.cohort import CaseFacts
 from histobench.files import digest
-from histobench.labels import Prediction
 from histobench.planning.choices import create
 from histobench.planning.parts import case_ref
 from histobench.planning.plan import Plan
@@ -16,23 +15,7 @@ from histobench.progress import track
 from histobench.scoring import counting
 from histobench.scoring.evaluating import reduce_metrics
 from histobench.store import Choice, Evaluation, Reading, Standard
-
-
-class Drawn(Prediction):
-    """A reader's annotation, in the place of a prediction."""
-
-    def __init__(self, annotation: Annotation) -> None:
-        super().__init__(annotation.size)
-        self._annotation = annotation
-
-    def labels(self, box: Box, grid: Size) -> np.ndarray:
-        return self._annotation.read(box, grid)
-
-    def nuclei(self, box: Box, grid: Size) -> np.ndarray:
-        return self._annotation.nuclei(box, grid)
-
-    def scores(self, box: Box, grid: Size, function: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
-        return function((self.labels(box, grid) == self._annotation.classes.target_index).astype(np.float32))
+from histobench.tasks import TASKS
 
 
 class Shared(Annotation):
@@ -52,6 +35,13 @@ class Shared(Annotation):
 
     def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self._truth.nuclei_at(rows, columns)
+
+    @property
+    def cells(self) -> Cells:
+        return self._truth.cells
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        return self._truth.holds(points) & self._other.holds(points * np.divide(self._other.size, self.size))
 
     def _blocks(self) -> Iterator[Box]:
         return iter(self._truth.boxes)
@@ -85,7 +75,7 @@ def _scored(plan: Plan, planned: Evaluation, name: str, facts: Sequence[CaseFact
         case.annotation = Shared(case.annotation, drawn)
         if case.annotation.boxes:
             nameless = case_ref(fact).model_copy(update={"name": "", "patient": "", "notes": []})
-            score, own = counting.counted(nameless, case, Drawn(drawn), metrics)
+            score, own = counting.counted(nameless, case, TASKS[case.task].as_prediction(drawn, fact.mpp), metrics)
             scored.cases.append(score)
             statistics.append(own)
     scored.statistics = {each: [own[each] for own in statistics] for each in metrics}

@@ -9,10 +9,10 @@ from histobench.store.runs import FINGERPRINT, Run, runs_in
 from histobench.store.schema import (
     NO_AUGMENTATION,
     SAMPLING_RULES,
-    SCORING_RULES,
     Appearance,
     CaseRef,
     CaseScore,
+    Census,
     Check,
     Choice,
     Chosen,

@@ -6,13 +6,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from PIL import ImageColor
 
-from histobench.api import Classes
+from histobench.api import IGNORE, UNSCORED, Classes
 
 TARGET = "#d55e00"
 OTHERS = ("#56b4e9", "#f0e442", "#0b3c6e", "#009e73", "#000000", "#7f7f00", "#1f1fff")
 """Mostly Okabe and Ito's, for any kind of colour vision. None is pale grey or pink, which H&E would hide."""
 ERRORS = ("#ffffff", "#39ff14", "#ff00d0")
 """Found, missed and false. No class has any of them. They differ in lightness too, for any kind of colour vision."""
+CELL_ERRORS = (*ERRORS, "#00e5ff")
+"""Those, and misclassified."""
+FIELD, UNSCORED_CELL = "#8c8c8c", "#c8c8c8"
+FIRST_ERROR = UNSCORED - len(CELL_ERRORS)
+"""In a picture of cells, the errors have the labels from this on."""
 STAINS = ("#e1a0c8", "#a060b0")
 
 
@@ -38,5 +43,6 @@ def _further() -> Iterator[str]:
 def palette_of(classes: Classes) -> np.ndarray:
     """(256, 3) uint8: the colour of each label. IGNORE is white."""
     palette = np.full((256, 3), 255, np.uint8)
+    palette[FIRST_ERROR:IGNORE] = [ImageColor.getrgb(each) for each in (*CELL_ERRORS, UNSCORED_CELL, FIELD)]
     palette[: len(classes.names)] = [ImageColor.getrgb(each) for each in class_colours(classes.names, classes.target)]
     return palette

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -12,8 +11,6 @@ from histobench.files import digest, write_text
 from histobench.store import identity
 from histobench.store.runs import MOMENT, parsed
 from histobench.store.schema import Data, DrawnSplit, Standard, Version
-
-Note = TypeVar("Note", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ class History:
         latest = datetime.strptime(max(stamps), MOMENT).replace(tzinfo=UTC)
         return max(datetime.now(UTC), latest + timedelta(microseconds=1))
 
-    def _read(self, stem: str, kind: type[Note]) -> list[Note]:
+    def _read[Note: BaseModel](self, stem: str, kind: type[Note]) -> list[Note]:
         return [parsed(path, kind.model_validate_json) for path in sorted(self.folder.glob(f"{stem}-*.json"))]
 
     def _write(self, stem: str, note: BaseModel) -> None:

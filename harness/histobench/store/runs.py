@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 from filelock import FileLock, Timeout
@@ -18,7 +18,6 @@ from histobench.files import atomic, clear_drafts, content_digest, digest, write
 from histobench.store import format_1, format_2
 from histobench.store.schema import FORMAT, Check, Evaluation, Fit, Model, Record, Request
 
-T = TypeVar("T")
 Part = Model | Evaluation | Request | Check
 FINGERPRINT = ".fingerprint.json"
 UNFINISHED = "-unfinished"
@@ -273,7 +272,7 @@ def naming_damage(path: Path) -> Iterator[None]:
         raise UserError(f"{path} is damaged ({cause}). Restore it, or delete it.") from None
 
 
-def parsed(path: Path, parse: Callable[[bytes], T]) -> T:
+def parsed[T](path: Path, parse: Callable[[bytes], T]) -> T:
     with naming_damage(path):
         return parse(path.read_bytes())
 

@@ -17,9 +17,10 @@ from histobench.cohort import Role
 
 FORMAT = 3
 SAMPLING_RULES = 1
-"""Raise it when the core would train the same recipe otherwise: draw other crops, or choose another threshold."""
-SCORING_RULES: dict[Task, int] = {"regions": 2, "nuclei": 3}
-"""Raise a task's when the core would count the same predictions otherwise. test_rules.py pins both."""
+"""Raise it when the core would train the same recipe otherwise: draw other crops, or choose another threshold.
+
+test_rules.py pins it.
+"""
 
 Status = Literal["running", "complete", "incomplete", "failed", "damaged"]
 """The last is never stored: it is what an evaluation becomes when it, or its model, has lost files."""
@@ -111,6 +112,8 @@ class Data(BaseModel):
     ignored: list[str] = []
     unlabelled: str = ""
     """The class of the tissue outside every polygon, if it has one."""
+    match_um: float | None = None
+    """For cells: how far a predicted one may lie from the true one."""
     question: Question = Question()
     caveat: str = ""
     manifest: str = ""
@@ -136,13 +139,29 @@ class CaseRef(BaseModel):
     """How its files were read, as `check` tells it."""
 
 
+class Census(BaseModel):
+    """The cells in a case's fields. Each list has an entry for each of the `regions`, and a last one for none of them.
+
+    An entry of cells has a number for each class. `predicted` are those that are scored, and `found` are all.
+    """
+
+    regions: list[str]
+    mm2: list[float]
+    true: list[list[int]]
+    predicted: list[list[int]]
+    found: list[list[int]]
+
+
 class CaseScore(CaseRef):
-    """Over any cases, the task's usual score is the sum of `numerator` over the sum of `denominator`."""
+    """Over any cases, Dice or PQ is the sum of `numerator` over the sum of `denominator`.
+
+    For cells, that is the F1 of all classes together, and there are no areas of the target.
+    """
 
     numerator: float
     denominator: float
-    target_mm2: float
-    false_positive_mm2: float
+    target_mm2: float | None
+    false_positive_mm2: float | None
     area_mm2: float
     predict_s: float
     confusion: list[list[int]]
@@ -150,6 +169,7 @@ class CaseScore(CaseRef):
     pixel_mm2: float | None = None
     nuclei: tuple[int, int] | None = None
     """The true and the predicted number."""
+    census: Census | None = None
     tissue_mm2: list[float] = []
     """Of a case without annotation: the predicted area of each class, and last that of no class."""
 
@@ -262,14 +282,11 @@ def pooled_checksums(folds: Mapping[str, Model]) -> dict[str, str]:
 
 
 class Shifted(BaseModel):
-    """The terms of the ranking score under one shift, case by case."""
+    """The terms of the ranking score under one shift, case by case, and the cases' confusion matrix together."""
 
     numerator: list[float]
     denominator: list[float]
-
-    @property
-    def score(self) -> float:
-        return sum(self.numerator) / sum(self.denominator)
+    confusion: list[list[int]] = []
 
 
 class Evaluation(BaseModel):

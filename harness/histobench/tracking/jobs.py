@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from histobench.api import IGNORE, UserError
-from histobench.scores import Score, Tallies, own_measures, score_of, standard_of, usual_score
+from histobench.scores import Score, Tallies, own_measures, score_of, shifted_score, standard_of, usual_score
 from histobench.store import Evaluation, History, Model, Record, Run
 from histobench.store.identity import tracked_id
 from histobench.store.privacy import anonymise
@@ -96,9 +96,8 @@ def _summary(run: Run, model: Model, evaluations: Sequence[Evaluation]) -> dict[
         summary |= {"parameters": fit.parameters, "threshold": fit.threshold, "hardware": fit.cost.hardware.name}
     for evaluation in evaluations:
         if evaluation.status == "complete" and (cost := evaluation.cost):
-            values = evaluation.columns | {
-                f"shift/{name}": shifted.score for name, shifted in evaluation.shifts.items()
-            }
+            shifts = {f"shift/{name}": shifted_score(evaluation, name) for name in evaluation.shifts}
+            values = evaluation.columns | shifts
             values |= _scores(evaluation, run, model)
             if model.recipe.reads_pixels:
                 area_mm2 = sum(case.area_mm2 for case in evaluation.cases)

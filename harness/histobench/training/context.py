@@ -9,26 +9,23 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
-from histobench.api import Context, Method, OpenCase, UserError, pooled
+from histobench.api import Context, Method, OpenCase, UserError
 from histobench.api.context import Save
 from histobench.events import Progressed, Reported, Send
 from histobench.inference.stream import predict_slide
 from histobench.labels import Prediction
 from histobench.scoring import counting
 from histobench.stopping import sigterm_deferred
-from histobench.tasks.nuclei import overlaps_of
-from histobench.tasks.rules import comparisons
-from histobench.training import thresholds
+from histobench.tasks import TASKS
+from histobench.tasks.maps import thresholds
+from histobench.tasks.nuclei.rules import overlaps_of
 from histobench.training.checkpoints import Checkpoints, Curves
-from histobench.training.choosing import checkpoint_score
 from histobench.training.features import FeatureCache
 from histobench.training.judging import Judge
 
-T = TypeVar("T")
 MAX_OVERFLOWS = 10
 """So many float16 steps in a row may overflow. Loss scaling skips them."""
 
@@ -88,7 +85,7 @@ class FitContext(Context):
                 if is_last:
                     break
 
-    def track(self, items: Sequence[T], activity: str) -> Iterator[T]:
+    def track[T](self, items: Sequence[T], activity: str) -> Iterator[T]:
         for done, item in enumerate(items):
             if len(items) > 1:  # a single item would only hide the progress of the loop around it
                 self.send(Progressed(activity, done, len(items)))
@@ -96,16 +93,14 @@ class FitContext(Context):
 
     def score(self, step: int) -> float:
         if self.judge:
-            self.report(step, val_score=(value := checkpoint_score(self.judge)))
+            self.report(step, val_score=(value := TASKS[self.task].checkpoint_score(self.judge)))
             return max(self.judge.merit(value), -sys.float_info.max)
         tallies = [counting.tally(case, prediction, {}) for case, prediction in self._on_val()]
-        self.report(step, val_score=(score := float(np.nan_to_num(pooled(tallies)))))
+        self.report(step, val_score=(score := float(np.nan_to_num(TASKS[self.task].usual_value(tallies)))))
         return score
 
     def best_threshold(self) -> float:
-        return self._chosen(
-            thresholds.best_for_pixels(block for each in self._on_val() for block in comparisons(*each))
-        )
+        return self._chosen(TASKS[self.task].best_threshold(self._on_val()))
 
     def best_nucleus_threshold(self) -> float:
         found = ((overlaps_of(case, prediction), prediction.nucleus_scores) for case, prediction in self._on_val())

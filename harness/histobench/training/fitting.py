@@ -100,7 +100,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         curves=curves,
         threshold=method.threshold,
         class_weights=decision.class_weights if decision else None,
-        chosen_on_val=_chosen_on_val(method, bool(recipe.steps and val), bool(thresholds or decision)),
+        chosen_on_val=chosen_on_val(method, bool(recipe.steps and val), bool(thresholds or decision)),
         parameters=parameters,
         appearance=_appearance(plan.open("train")),
         checksums=checksums,
@@ -116,11 +116,11 @@ def _appearance(train: Sequence[OpenCase]) -> Appearance | None:
     return Appearance.of([case.slide.mpp for case in train], densities) if train else None
 
 
-def _chosen_on_val(method: Method, is_trained: bool, has_chosen: bool) -> list[Chosen]:
+def chosen_on_val(method: Method, is_trained: bool, has_chosen: bool) -> list[Chosen]:
     chosen: list[Chosen] = ["checkpoint"] if is_trained and method.chooses_checkpoint else []
-    if method.class_weights:
-        return [*chosen, "class weights"]
-    return [*chosen, "threshold"] if has_chosen and method.threshold is not None else chosen
+    if has_chosen and method.threshold is not None:
+        chosen.append("threshold")
+    return [*chosen, "class weights"] if method.class_weights else chosen
 
 
 def _prepare_folder(plan: Plan) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from histobench.api import Method, Metric, OpenCase
+from histobench.api import Classes, Method, Metric, OpenCase, Setup
 from histobench.events import Progressed, Send
+from histobench.inference.stream import class_scores, predict_slide
 from histobench.labels import Prediction
 from histobench.planning.choices import create
 from histobench.planning.goals import check_predicted
@@ -14,8 +15,7 @@ from histobench.planning.parts import case_ref
 from histobench.planning.plan import Plan
 from histobench.scores import Score, Tallies, score_of
 from histobench.scoring import counting
-from histobench.scoring.evaluating import predict_case
-from histobench.store import Goal
+from histobench.store import Goal, identity
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,33 @@ class Judge:
         known = self.method.predicted_classes(self.plan.setup.classes)
         return [name for name in self.plan.classes.names if name in known]
 
+    @property
+    def setup(self) -> Setup:
+        return self.plan.setup
+
+    @property
+    def classes(self) -> Classes:
+        return self.plan.classes
+
+    @property
+    def tied(self) -> list[list[int]]:
+        """The model's classes, in sets that the score does not tell apart. Those share a weight."""
+        names = self.setup.classes.names
+        sets = [own for name, measure in self.score.parts.items() for own in measure.about(name, names)]
+        return identity.grouped(range(len(names)), lambda index: tuple(names[index] in own for own in sets))
+
+    def predict(self, case: OpenCase) -> Prediction:
+        """In the model's own classes."""
+        return predict_slide(self.method, case.slide, self.setup, self.plan.job.block_px, case.extent)
+
+    def class_scores(self, case: OpenCase) -> list[Prediction]:
+        return class_scores(self.method, case.slide, self.plan.job.block_px, self.setup, case.extent)
+
     def check(self) -> None:
         check_predicted(self.score, self.plan.classes.names, self.predicted, "It")
 
     def as_it_stands(self) -> float:
-        plan = self.plan
-        predictions = (
-            predict_case(self.method, plan.setup, case, case.slide, plan.job.block_px) for case in self.tracked()
-        )
+        predictions = (self.predict(case).renamed(self.setup.classes, self.classes) for case in self.tracked())
         return self.value(self.cases, predictions)
 
     def tracked(self) -> Iterator[OpenCase]:

@@ -11,6 +11,7 @@ from histobench.inference.loading import load, trained_model
 from histobench.planning.plan import Plan
 from histobench.store import FINGERPRINT, Fit, identity
 from histobench.training.choosing import choose
+from histobench.training.fitting import chosen_on_val
 from histobench.training.judging import Judge
 
 
@@ -36,7 +37,7 @@ def rechoose(plan: Plan, send: Send) -> Fit:
             "cost": source.fit.cost.model_copy(update={"work_s": work_s}),
             "threshold": method.threshold,
             "class_weights": decision.class_weights,
-            "chosen_on_val": [*earlier, "class weights" if decision.class_weights else "threshold"],
+            "chosen_on_val": [*earlier, *chosen_on_val(method, is_trained=False, has_chosen=True)],
             "checksums": checksums,
             "weights": identity.weights_id(checksums),
         }

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal
 
 import numpy as np
 
-from histobench.api import Box, Size, Slide
-from histobench.labels.maps import Map
+from histobench.api import Box, Slide
 from histobench.slides import overview_of
 from histobench.slides.pyramid import trim_tiles
+from histobench.tasks.overlays import Overlay
 
 Kind = Literal["truth", "prediction", "probability", "errors"]
 Urgency = Literal["now", "later"]
@@ -27,45 +27,6 @@ class NotReady(Exception):
 
     def __init__(self, activity: str, done: int = 0, total: int = 0) -> None:
         self.progress = {"activity": activity, "done": done, "total": total}
-
-
-class Key(NamedTuple):
-    """A line of a legend."""
-
-    name: str
-    colour: str
-    amount: str = ""
-
-
-@dataclass(frozen=True)
-class Layer:
-    """A channel of a map. Its values from 1 take `colours` in turn; 0, and a colour of None, are clear.
-
-    Without colours, the values are scores from 0 to 255.
-    """
-
-    channel: int
-    colours: Sequence[str | None] = ()
-
-
-class Readable(Protocol):
-    """As a `Map` is."""
-
-    @property
-    def size(self) -> Size: ...
-
-    def read(self, box: Box, grid: Size) -> np.ndarray: ...
-
-
-@dataclass(frozen=True)
-class Overlay:
-    """`labelled` is the part of the map that has labels."""
-
-    map: Readable
-    layers: Sequence[Layer]
-    legend: Sequence[Key]
-    note: str = ""
-    labelled: Box | None = None
 
 
 @dataclass(eq=False)
@@ -86,8 +47,8 @@ class ShownCase(ABC):
         """Raises NotReady until it has been made."""
 
     @property
-    def has_nuclei(self) -> bool:
-        """Whether its errors are nuclei, and not regions."""
+    def has_objects(self) -> bool:
+        """Whether its errors are nuclei or cells, and not regions."""
         return False
 
 
@@ -119,12 +80,3 @@ def tissue_of(slide: Slide, box: Box, mpp: float) -> np.ndarray:
     with _OVERVIEW_LOCK:  # the first tiles are asked for together
         overview = _overview(slide)
     return (overview if overview and overview.mpp <= mpp else slide).read(box, mpp)
-
-
-def open_map(path: Path) -> Map:
-    return _open_map(path, (path.stat().st_ino, path.stat().st_size))
-
-
-@lru_cache(maxsize=16)
-def _open_map(path: Path, version: tuple[int, int]) -> Map:
-    return Map(path)

@@ -20,12 +20,14 @@ from histobench.scoring.counting import tally
 from histobench.scoring.evaluating import predict_case
 from histobench.store import Choice, DeviceKind, Run
 from histobench.tasks import TASKS
+from histobench.tasks.overlays import mark
 
 BLOCK_PX = 2048
-LABELS, SCORES, FOUND, MISSED, FALSE = range(5)
-CHANNELS, NUCLEUS_CHANNELS = 5, 9
-NUMBER_CHANNELS = {MISSED: (5, 6), FALSE: (7, 8)}
-"""A mark repeats every 255 nuclei. In a map of nuclei, these hold the two further bytes of each one's number."""
+LABELS, SCORES, FOUND = range(3)
+"""The channels of a prediction's map. One for each kind of error follows.
+
+An object's mark repeats every 255 objects. So for objects, each kind of error has two more, for the rest of its number.
+"""
 
 
 class Counts(BaseModel):
@@ -56,8 +58,9 @@ def files_of(case: Case) -> tuple[str, ...]:
 
 
 def numbers_in(values: np.ndarray, channel: int) -> np.ndarray:
-    """From a map of nuclei: a number of its own for each that was missed, or for each that is spurious."""
-    low, high = (values[..., each].astype(np.int32) for each in NUMBER_CHANNELS[channel])
+    """From a map of objects: a number of its own for each of a kind of error."""
+    first = FOUND + values.shape[2] // 3 + 2 * (channel - FOUND - 1)
+    low, high = (values[..., each].astype(np.int32) for each in (first, first + 1))
     return (high << 16 | low << 8 | values[..., channel]) * (values[..., channel] > 0)
 
 
@@ -65,7 +68,7 @@ def make_truth(subject: Subject, path: Path, send: Send) -> None:
     case = subject.open()
 
     def read(box: Box, grid: Size) -> np.ndarray:
-        return _marks(case, case.annotation.read, case.annotation.nuclei, box, grid)[..., None]
+        return TASKS[case.task].marks(case.annotation, subject.classes, box, grid)[..., None]
 
     _write(path, subject, case, read, 1, Counts(labelled=_labelled(case)), send)
 
@@ -79,14 +82,14 @@ def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKi
     )
     send(Progressed("counting", 0, 0))
     counted = tally(case, prediction, {})
-    finds_nuclei = TASKS[case.task].finds_nuclei
-    errors, amounts = TASKS[case.task].errors(case, prediction, counted.confusion)
+    rules = TASKS[case.task]
+    errors, amounts = rules.errors(case, prediction, counted.confusion)
 
     def read(box: Box, grid: Size) -> np.ndarray:
-        predicted = [_marks(case, prediction.labels, prediction.nuclei, box, grid), prediction.score_bytes(box, grid)]
+        predicted = [rules.marks(prediction, subject.classes, box, grid), prediction.score_bytes(box, grid)]
         is_scored = case.annotation.read(box, grid) != IGNORE
         kinds = errors(box, grid)
-        if finds_nuclei:
+        if rules.counts_objects:
             further = [byte for ids in kinds[1:] for byte in _further_bytes(ids)]
             kinds = [*map(mark, kinds), *further]
         return np.stack([each.astype(np.uint8) * is_scored for each in (*predicted, *kinds)], axis=2)
@@ -98,7 +101,7 @@ def make_prediction(subject: Subject, run: Run, method: Choice, device: DeviceKi
         denominator=counted.denominator,
         amounts=amounts,
     )
-    _write(path, subject, case, read, NUCLEUS_CHANNELS if finds_nuclei else CHANNELS, counts, send)
+    _write(path, subject, case, read, read(Box(0, 0, 1, 1), case.annotation.size).shape[2], counts, send)
 
 
 @cachetools.cached({}, key=lambda run, method, device, subject: repr([run, method, device, subject.classes.names]))
@@ -116,17 +119,6 @@ def _check_files(method: Method, *parts: Choice) -> None:
     now |= {"*": digest(list(map(content_digest, method.input_files())))} if "*" in then else {}
     if not now.items() <= then.items():
         raise UserError("The files that this entry reads have changed since it was scored. Repeat the run's command.")
-
-
-def _marks(case: OpenCase, labels: Read, nuclei: Read, box: Box, grid: Size) -> np.ndarray:
-    """Each region's class from 1, or a mark that tells each nucleus from its neighbours."""
-    if not TASKS[case.task].finds_nuclei:
-        return labels(box, grid) + np.uint8(1)
-    return mark(nuclei(box, grid))
-
-
-def mark(ids: np.ndarray) -> np.ndarray:
-    return ((ids % IGNORE + 1) * (ids > 0)).astype(np.uint8)
 
 
 def _further_bytes(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

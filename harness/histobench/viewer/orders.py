@@ -15,7 +15,8 @@ from histobench.events import Failed, Progressed
 from histobench.execution.isolation import Worker, new_worker
 from histobench.files import cache_folder, digest, trim_folder
 from histobench.labels.maps import Map
-from histobench.viewer.cases import NotReady, Urgency, open_map
+from histobench.tasks.overlays import open_map
+from histobench.viewer.cases import NotReady, Urgency
 
 CACHE_BYTES, TRIM_EVERY_S = 5e9, 60
 MAX_WORKERS, IDLE_S = 4, 60

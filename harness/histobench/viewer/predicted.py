@@ -1,27 +1,22 @@
 """The slides of a folder that `predict` wrote."""
 
 import contextlib
-import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from histobench.api import Annotation, Box, Classes, Header, Size, Slide, UserError, open_annotation
-from histobench.files import digest, file_key
-from histobench.labels.codes import LEGEND
-from histobench.labels.maps import Map
-from histobench.prediction.ledger import content_of, notes_in
-from histobench.prediction.outputs import MASK, PROBABILITIES
+from histobench.api import Classes, Slide, Task, UserError
+from histobench.files import digest
+from histobench.prediction.ledger import Problem, content_of, notes_in
+from histobench.prediction.outputs import ALL_ENDINGS
 from histobench.progress import tell
-from histobench.store.colours import TARGET
-from histobench.tasks.rules import area_column
-from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCase, Urgency, open_map, open_slide
-from histobench.viewer.making import mark
+from histobench.tasks import TASKS
+from histobench.tasks.maps.files import MASK, legend_of
+from histobench.tasks.overlays import Overlay, existing, open_map
+from histobench.tasks.rules import Written
+from histobench.viewer.cases import CaseList, Kind, ShownCase, Urgency, open_slide
 
 
 @dataclass(eq=False)
@@ -45,38 +40,24 @@ class PredictedSlide(ShownCase):
         row, content = note["row"], content_of(self.path)
         if row["status"] == "failed":
             raise _failure(row)
-        if note.get("content", content) != content or self.slide().size != _map(self.folder, row, MASK).size:
+        task, classes = _problem(self.folder, note)
+        is_same = note.get("content", content) == content
+        overlay = is_same and TASKS[task].overlay(
+            Written(self.folder, row, self.slide(), classes), kind == "probability"
+        )
+        if not overlay or overlay.map.size != self.slide().size:
             raise UserError(f"{self.path} has changed since it was predicted. Repeat `histobench predict`.")
-        if kind == "probability":
-            return Overlay(_map(self.folder, row, PROBABILITIES), [Layer(0)], [])
-        colours, target = _classes(mask := _map(self.folder, row, MASK))
-        finds_nuclei = "nuclei" in row and f"{target}_nuclei" not in row
-        if finds_nuclei:
-            outlines = _file(self.folder, row, ".geojson")
-            nuclei = _nuclei(outlines, self.slide().header, target, file_key(outlines))
-            return Overlay(nuclei, [Layer(0, [TARGET])], [Key(target, TARGET, f"{round(row['nuclei']):,}")])
-        drawn = [name for name in colours if area_column(name) in row]
-        legend = [Key(name, colours[name], f"{row[area_column(name)]:.3g} mm²") for name in drawn]
-        return Overlay(mask, [Layer(0, [colours[name] if name in drawn else None for name in colours])], legend)
+        return overlay
 
 
-@dataclass(frozen=True)
-class Outlines:
-    """A slide's nuclei, each with a mark that tells it from its neighbours. In its mask, those that touch are one."""
-
-    annotation: Annotation
-
-    @property
-    def size(self) -> Size:
-        return self.annotation.size
-
-    def read(self, box: Box, grid: Size) -> np.ndarray:
-        return mark(self.annotation.nuclei(box, grid))[..., None]
-
-
-@lru_cache(maxsize=2)
-def _nuclei(path: Path, header: Header, target: str, version: str) -> Outlines:
-    return Outlines(open_annotation(path, header, Classes((target,), target, {}), "nuclei", predicted=True))
+def _problem(folder: Path, note: dict[str, Any]) -> Problem:
+    """The notes of format 2 leave it to the mask."""
+    if "problem" in note:
+        task, names, target = note["problem"]
+        return Problem(task, Classes(tuple(names), target, {}))
+    row = note["row"]
+    classes = legend_of(open_map(existing(folder / (Path(row["name"]).name + MASK))))
+    return Problem("nuclei" if "nuclei" in row and f"{classes.target}_nuclei" not in row else "regions", classes)
 
 
 def _failure(row: dict[str, Any]) -> UserError:
@@ -84,64 +65,45 @@ def _failure(row: dict[str, Any]) -> UserError:
 
 
 def predicted_lists(folder: Path) -> list[CaseList]:
-    """One for each target."""
+    """One for each task and target."""
     failed = [note for note in notes_in(folder) if not note["identity"]]
-    notes = [
-        note for note in notes_in(folder) if note["identity"] and (folder / (note["row"]["name"] + MASK)).is_file()
-    ]
-    one_each, targets = {note["model"]: note["row"] for note in notes}, dict[str, str]()
-    for note in (note for note in notes if note["model"] not in targets):
+    notes, problems = [], dict[str, Problem]()
+    for note in (note for note in notes_in(folder) if note["identity"]):
         with contextlib.suppress(UserError):  # an edited mask is told of when its slide is opened
-            targets[note["model"]] = _classes(_map(folder, note["row"], MASK))[1]
-    if not targets:
+            problems[note["model"]] = problems.get(note["model"]) or _problem(folder, note)
+        if any((folder / (note["row"]["name"] + ending)).is_file() for ending in ALL_ENDINGS):
+            notes.append(note)
+    one_each = {note["model"]: note["row"] for note in notes if note["model"] in problems}
+    if not one_each:
         reasons = "".join(f"\n{note['row']['reason']}" for note in failed)
-        raise UserError(f"{folder} holds no mask as `histobench predict` wrote it.{reasons}")
-    titles = Counter(row["model"] for row in one_each.values())
-    names = {model: row["model"] + f" ({model[:4]})" * (titles[row["model"]] > 1) for model, row in one_each.items()}
-    return [
-        _case_list(
-            folder, target, {model: names[model] for model in targets if targets[model] == target}, notes + failed
-        )
-        for target in dict.fromkeys(targets.values())
-    ]
+        raise UserError(f"{folder} holds no slide's files as `histobench predict` wrote them.{reasons}")
+    titles, lists = (
+        Counter(row["model"] for row in one_each.values()),
+        defaultdict[tuple[Task, str], dict[str, str]](dict),
+    )
+    for model, row in one_each.items():
+        name = f"{row['model']} ({model[:4]})" if titles[row["model"]] > 1 else row["model"]
+        lists[problems[model].task, problems[model].classes.target][model] = name
+    return [_case_list(folder, task, target, entries, notes + failed) for (task, target), entries in lists.items()]
 
 
-def _case_list(folder: Path, target: str, entries: dict[str, str], notes: list[dict[str, Any]]) -> CaseList:
+def _case_list(folder: Path, task: Task, target: str, entries: dict[str, str], notes: list[dict[str, Any]]) -> CaseList:
     slides: dict[str, PredictedSlide] = {}
-    own = [note for note in notes if note["model"] in entries]
+    own, headline = [note for note in notes if note["model"] in entries], dict[str, float | None]()
     shared = Path(os.path.commonpath([Path(note["source"]).parent for note in own]))
     for note in own:
         path, row = Path(note["source"]), note["row"]
         name = path.relative_to(shared).as_posix()
-        new = PredictedSlide(digest([target, note["source"]])[:10], name, "", {}, {}, folder, path)
-        slide, area_mm2 = slides.setdefault(new.id, new), row.get(area_column(target), 0)
+        new = PredictedSlide(digest([task, target, note["source"]])[:10], name, "", {}, {}, folder, path)
+        slide = slides.setdefault(new.id, new)
         slide.notes[note["model"]] = note
         if row["status"] == "failed":
             slide.columns["status"] = "failed"
         else:
-            slide.results[note["model"]] = area_mm2 / row["tissue_mm2"] if row["tissue_mm2"] else None, area_mm2
+            first, second = (headline := TASKS[task].headline(row, target)).values()
+            slide.results[note["model"]] = first, second
     if failures := sum("status" in slide.columns for slide in slides.values()):
         tell(f"note: `histobench predict` failed on {failures} of the slides. Open one to see why.")
     kinds: list[Kind] = ["prediction", "probability"]
-    title, measures = f"{folder.resolve().name}: {target}", ("Share of tissue", f"{target.capitalize()}, mm²")
-    return CaseList(digest(target)[:8], title, "", target, entries, kinds, measures, [*slides.values()])
-
-
-def _map(folder: Path, row: dict[str, Any], ending: str) -> Map:
-    return open_map(_file(folder, row, ending))
-
-
-def _file(folder: Path, row: dict[str, Any], ending: str) -> Path:
-    if not (path := folder / (Path(row["name"]).name + ending)).is_file():
-        flag = " with --probabilities" * (ending == PROBABILITIES)
-        raise UserError(f"There is no {path.name}. Repeat `histobench predict`{flag}.")
-    return path
-
-
-def _classes(mask: Map) -> tuple[dict[str, str], str]:
-    """Each class's colour, and the target, which has a colour of its own."""
-    if LEGEND not in mask.tiff.first.description or mask.tiff.first.colormap is None:
-        raise UserError(f"{mask.tiff.path} is not as histobench wrote it.")
-    names, palette = json.loads(mask.tiff.first.description)[LEGEND], mask.tiff.first.colormap.T >> 8
-    colours = {name: "#{:02x}{:02x}{:02x}".format(*colour) for name, colour in zip(names, palette[1:], strict=False)}
-    return colours, next(name for name in colours if colours[name] == TARGET)
+    title, (one, other) = " ".join([f"{folder.resolve().name}: {target}", TASKS[task].words.objects]).strip(), headline
+    return CaseList(digest([task, target])[:8], title, "", target, entries, kinds, (one, other), [*slides.values()])

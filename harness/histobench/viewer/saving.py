@@ -15,7 +15,7 @@ from histobench.api import Box, Slide, UserError
 from histobench.labels.outlines import numbered_areas
 from histobench.labels.regions import write_regions
 from histobench.labels.writing import geojson, properties_of
-from histobench.prediction.scale_bar import add_scale_bar
+from histobench.tasks.maps.scale_bar import add_scale_bar
 from histobench.viewer.cases import Overlay, tissue_of
 from histobench.viewer.drawing import painted
 from histobench.viewer.making import numbers_in
@@ -64,7 +64,7 @@ def figure(
     return file.getvalue()
 
 
-def errors_geojson(slide: Slide, errors: Overlay, are_nuclei: bool) -> bytes:
+def errors_geojson(slide: Slide, errors: Overlay, are_objects: bool) -> bytes:
     """What was missed or falsely found, along the edges of the pixels that were scored."""
     size = errors.map.size
     xs, ys = (np.arange(count + 1) * side / count for count, side in zip(size, slide.size, strict=True))
@@ -77,11 +77,11 @@ def errors_geojson(slide: Slide, errors: Overlay, are_nuclei: bool) -> bytes:
                     if not box.clipped(labelled).area:
                         return np.zeros((box.height, box.width), np.uint8)
                     values = errors.map.read(box, size)
-                    return numbers_in(values, channel) if are_nuclei else (values[..., channel] > 0).view(np.uint8)
+                    return numbers_in(values, channel) if are_objects else (values[..., channel] > 0).view(np.uint8)
 
-                kind = "detection" if are_nuclei else "annotation"
+                kind = "detection" if are_objects else "annotation"
                 properties = properties_of(kind, key.name, ImageColor.getrgb(key.colour))
-                if are_nuclei:
+                if are_objects:
                     for area in numbered_areas(read, labelled, xs, ys):
                         features.add(area, properties)
                 else:

@@ -1,7 +1,7 @@
 """The cases that runs were scored on. Their predictions are made again as they were then, and checked."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from histobench.api import Slide, UserError
 from histobench.board.boards import Board, make_boards, read_standards
 from histobench.board.columns import short_title
 from histobench.board.damage import damage_in
+from histobench.board.table import heading
 from histobench.cohort import Case, CaseFacts, Cohort, with_one_spelling
 from histobench.cohort.facts import facts_of
 from histobench.cohort.manifest import read_own_columns
@@ -28,17 +29,16 @@ from histobench.store import (
     Evaluation,
     Run,
     ScoredModel,
-    class_colours,
     identity,
     read_store,
 )
-from histobench.store.colours import ERRORS
 from histobench.tasks import TASKS
+from histobench.tasks.overlays import Key, Layer, Overlay
+from histobench.tasks.rules import TaskRules
 from histobench.viewer import making
-from histobench.viewer.cases import CaseList, Key, Kind, Layer, Overlay, ShownCase, Urgency, open_slide
+from histobench.viewer.cases import CaseList, Kind, ShownCase, Urgency, open_slide
 from histobench.viewer.orders import Maker, Orders
 
-ERROR_COLOURS = dict(zip((making.FOUND, making.MISSED, making.FALSE), ERRORS, strict=True))
 MAP_FORMAT = 2
 
 
@@ -82,8 +82,8 @@ class ScoredCase(ShownCase):
     _checked: tuple[tuple[str, ...], CaseFacts] | None = None
 
     @property
-    def has_nuclei(self) -> bool:
-        return TASKS[self.source.data.task].finds_nuclei
+    def has_objects(self) -> bool:
+        return TASKS[self.source.data.task].counts_objects
 
     def slide(self) -> Slide:
         return open_slide(self._facts.case.image, self._facts.mpp)
@@ -110,13 +110,13 @@ class ScoredCase(ShownCase):
         made = self.orders.map(key, maker, lambda path: partial(work, path), urgency)
         counts = making.Counts.model_validate_json(made.tiff.first.description)
         if kind == "truth":
-            return Overlay(made, *self._classes(data.classes), labelled=counts.labelled)
+            return Overlay(made, *self._classes(()), labelled=counts.labelled)
         assert result
         if kind == "prediction":
-            shown = self._classes(result.scored.predicted or data.classes)
+            shown = self._classes(set(data.classes) - set(result.scored.predicted or data.classes))
         else:
             shown = ([Layer(making.SCORES)], []) if kind == "probability" else self._errors(counts)
-        return Overlay(made, *shown, _discrepancy(counts, result.case), counts.labelled)
+        return Overlay(made, *shown, _discrepancy(counts, result.case, TASKS[data.task]), counts.labelled)
 
     @cached_property
     def _case(self) -> Case:
@@ -141,12 +141,12 @@ class ScoredCase(ShownCase):
         return facts
 
     def _is_as_scored(self, facts: CaseFacts, recorded: CaseScore) -> bool:
+        amounts = [sum(row) for row in recorded.confusion[: len(facts.class_px)]]
+        target_mm2 = facts.class_mm2[self.source.cohort.classes.target_index]
         return (
-            (facts.image_digest, [*facts.class_px]) == (recorded.image, [*map(sum, recorded.confusion)])
+            (facts.image_digest, [*facts.class_px]) == (recorded.image, amounts)
             and recorded.labels in ("", facts.label_digest)
-            and math.isclose(
-                facts.class_mm2[self.source.cohort.classes.target_index], recorded.target_mm2, rel_tol=0.02
-            )
+            and (recorded.target_mm2 is None or math.isclose(target_mm2, recorded.target_mm2, rel_tol=0.02))
         )
 
     def _changed(self) -> UserError:
@@ -154,19 +154,16 @@ class ScoredCase(ShownCase):
             f"The image, labels or pixel size of {self.name} changed since it was scored. Repeat the run's command."
         )
 
-    def _classes(self, listed: list[str]) -> tuple[list[Layer], list[Key]]:
-        data = self.source.data
-        colours = dict(zip(data.classes, class_colours(data.classes, data.target), strict=True))
-        drawn = [data.target] if self.has_nuclei else data.classes
-        legend = [Key(name, colours[name]) for name in drawn if name in listed]
-        return [Layer(making.LABELS, [colours[name] for name in drawn])], legend
+    def _classes(self, unlisted: Container[str]) -> tuple[list[Layer], list[Key]]:
+        keys = TASKS[self.source.data.task].mark_keys(self.source.data.known_classes)
+        return [Layer(making.LABELS, [key.colour for key in keys])], [key for key in keys if key.name not in unlisted]
 
     def _errors(self, counts: making.Counts) -> tuple[list[Layer], list[Key]]:
         data, facts = self.source.data, self._facts
-        pixel_mm2 = sum(facts.class_mm2) / max(1, sum(facts.class_px))
-        amounts = [f"{each:,}" if self.has_nuclei else f"{each * pixel_mm2:.3g} mm²" for each in counts.amounts]
-        legend = list(map(Key, TASKS[data.task].error_names(data.target), ERROR_COLOURS.values(), amounts))
-        return [Layer(channel, [colour]) for channel, colour in ERROR_COLOURS.items()], legend
+        keys, pixel_mm2 = TASKS[data.task].error_keys(data.target), sum(facts.class_mm2) / max(1, sum(facts.class_px))
+        amounts = [f"{each:,}" if self.has_objects else f"{each * pixel_mm2:.3g} mm²" for each in counts.amounts]
+        layers = [Layer(channel, [key.colour]) for channel, key in enumerate(keys, making.FOUND)]
+        return layers, [key._replace(amount=amount) for key, amount in zip(keys, amounts, strict=True)]
 
 
 def scored_lists(out: Path, score: Sequence[str] = ()) -> list[CaseList]:
@@ -183,7 +180,7 @@ def scored_lists(out: Path, score: Sequence[str] = ()) -> list[CaseList]:
 def _case_list(board: Board, orders: Orders) -> CaseList | None:
     if not (seeds := dict(_seeds(board))):
         return None
-    data = board.data
+    data, rules = board.data, TASKS[board.data.task]
     columns = read_own_columns(Path(data.manifest)) if Path(data.manifest).is_file() else {}
     source, cases, entries = DataSet(data), dict[tuple[str, str], ScoredCase](), {}
     standings = {seed: own for each in board.entries for seed, own in each.standing_of.items()}
@@ -203,11 +200,11 @@ def _case_list(board: Board, orders: Orders) -> CaseList | None:
                 cases[split, case.name].by_entry[entry] = Result(seed, scored, case)
                 cases[split, case.name].results[entry] = (
                     values[case.name],
-                    _error_mm2(case, data.classes.index(scored.data.target)),
+                    sum(rules.case_errors(case, data.classes.index(scored.data.target))[1:]),
                 )
     kinds: list[Kind] = ["truth", "errors", "prediction", "probability"]
-    is_usual = board.score.key == TASKS[data.task].usual_score(data.target)
-    measures = TASKS[data.task].score_name if is_usual else short_title(board.score), "Error, mm²"
+    is_usual = board.score.key == rules.usual_score(data.target)
+    measures = heading(rules.words.short_score) if is_usual else short_title(board.score), f"Error, {rules.words.unit}"
     listed = CaseList(
         board.id,
         board.label,
@@ -230,18 +227,13 @@ def _seeds(board: Board) -> Iterator[tuple[str, ScoredModel]]:
                 yield f"seed {seed.model.seed} of {entry.name}" if len(entry.seeds) > 1 else entry.name, seed
 
 
-def _error_mm2(case: CaseScore, target: int) -> float:
-    """The area that was missed or falsely found."""
-    found = case.confusion[target][target] / (sum(case.confusion[target]) or 1)
-    return case.target_mm2 * (1 - found) + case.false_positive_mm2
-
-
-def _discrepancy(counts: making.Counts, case: CaseScore) -> str:
+def _discrepancy(counts: making.Counts, case: CaseScore, rules: TaskRules) -> str:
     if counts.confusion == case.confusion and math.isclose(counts.numerator, case.numerator):
         return ""
-    moved_px = np.abs(np.subtract(counts.confusion, case.confusion)).sum() // 2
-    now, then = (each.numerator / (each.denominator or 1) for each in (counts, case))
+    moved = np.abs(np.subtract(counts.confusion, case.confusion)).sum() // 2
+    now, then = (np.nan_to_num(rules.usual_value([each])) for each in (counts, case))
+    things = "pixels" if rules.words.amount == "area" else rules.words.unit
     return (
-        f"Predicted again, it scores {now:.4f} where its record has {then:.4f}, and {moved_px:,} pixels count "
+        f"Predicted again, it scores {now:.4f} where its record has {then:.4f}, and {moved:,} {things} count "
         "otherwise. Other hardware or library versions can cause small differences."
     )

@@ -127,7 +127,7 @@ def _pages(lists: Sequence[CaseList]) -> flask.Blueprint:
 
     @pages.get("/cases/<case>/errors/<entry>/geojson")
     def errors(case: ShownCase, entry: str) -> Response:
-        content = saving.errors_geojson(case.slide(), case.overlay("errors", entry), case.has_nuclei)
+        content = saving.errors_geojson(case.slide(), case.overlay("errors", entry), case.has_objects)
         return flask.Response(content, mimetype="application/geo+json")
 
     @pages.post("/cases/<case>/figure.<any(png, pdf):kind>")

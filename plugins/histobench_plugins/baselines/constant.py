@@ -4,21 +4,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Block, Geometry, Method
+from histobench.api import Block, Cells, Device, Geometry, Method, Setup
+
+CELL_UM = 12.0
+"""Cells lie about so far apart in a tumour."""
 
 
 @dataclass
 class Constant(Method):
-    """Calls everything the target."""
+    """Calls everything the target. For cells, that is every point of a regular grid."""
 
-    tasks = ("regions", "nuclei")
+    tasks = ("regions", "nuclei", "cells")
     target_only = True
     uses_gpu = False
     definition = "a baseline that calls everything the target"
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(mpp=8.0)
+        return Geometry(mpp=CELL_UM if self._setup.task == "cells" else 8.0)
 
-    def predict(self, block: Block) -> np.ndarray:
-        return np.ones(block.rgb.shape[:2], np.float32)
+    def start(self, setup: Setup) -> Device:
+        self._setup = setup
+        return Device()
+
+    def predict(self, block: Block) -> np.ndarray | Cells:
+        scores, classes = np.ones(block.rgb.shape[:2], np.float32), self._setup.classes
+        if self._setup.task != "cells":
+            return scores
+        centres = np.argwhere(scores)[:, ::-1] + 0.5
+        return Cells.of(centres, np.full(len(centres), classes.target_index), len(classes.names))

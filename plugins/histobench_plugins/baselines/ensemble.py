@@ -37,14 +37,10 @@ class Ensemble(Method):
 
     def start(self, setup: Setup) -> Device:
         self._classes, self._members = setup.classes, vars(self).get("_members", [])
-        devices = [each.device for each in self._members]
-        return max(devices, key=lambda device: device.kind != "cpu", default=Device(setup.device))
+        return device_of(self._members, setup)
 
     def device_used(self) -> Device:
-        used = [each.method.device_used() or each.device for each in self._members]
-        first = max(used, key=lambda device: device.kind != "cpu")
-        backends, precisions = (dict.fromkeys(getattr(each, key) for each in used) for key in ("backend", "precision"))
-        return Device(first.kind, first.name, *(" + ".join(filter(None, each)) for each in (backends, precisions)))
+        return devices_used(self._members)
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         self.threshold = 0.5
@@ -82,3 +78,15 @@ class Ensemble(Method):
         rows, columns = nearest(block.box, block.slide_size, size)
         cell_px = box.height // len(scores)
         return scores[(rows - box.y) // cell_px].take((columns - box.x) // cell_px, axis=1)
+
+
+def device_of(members: Sequence[Member], setup: Setup) -> Device:
+    """A GPU, if any of them has one."""
+    return max((each.device for each in members), key=lambda device: device.kind != "cpu", default=Device(setup.device))
+
+
+def devices_used(members: Sequence[Member]) -> Device:
+    used = [each.method.device_used() or each.device for each in members]
+    first = max(used, key=lambda device: device.kind != "cpu")
+    backends, precisions = (dict.fromkeys(getattr(each, key) for each in used) for key in ("backend", "precision"))
+    return Device(first.kind, first.name, *(" + ".join(filter(None, each)) for each in (backends, precisions)))

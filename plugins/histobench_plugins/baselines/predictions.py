@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +15,7 @@ from histobench.api import (
     Annotation,
     Block,
     Box,
+    Cells,
     Classes,
     Device,
     Geometry,
@@ -52,7 +53,7 @@ class Predictions(Method):
     channel: Annotated[int, Field(ge=0)] | None = None
     """Which plane to score, counted from 0, if the masks have several."""
 
-    tasks = ("regions", "nuclei")
+    tasks = ("regions", "nuclei", "cells")
     reads_pixels = False
     uses_gpu = False
 
@@ -74,7 +75,7 @@ class Predictions(Method):
 
     def load(self, folder: Path, setup: Setup) -> None:
         self._classes = self._own_classes(setup.classes)
-        self._partners = Partners(self.root)
+        self._partners = Partners(self.root, setup.task)
         self._images: dict[tuple[Path, str], Path] = {}
         self._looked_at: dict[Path, tuple[Path, Header]] = {}
         self._notes: dict[str, None] = {}
@@ -91,16 +92,18 @@ class Predictions(Method):
             raise UserError(
                 f"{files[0]} would serve both {other} and {slide.path}, which have the same stem. Rename one."
             )
+        self._looked_at[slide.path] = files[0], replace(slide.header, mpp=slide.mpp)
         with self._asking_for_classes():
-            self._annotation = self._open(files[0], slide.header)
-        self._looked_at[slide.path] = files[0], slide.header
+            self._annotation = self._open(*self._looked_at[slide.path])
         scaled = [
             f"It is placed by its scale, as it has {self._annotation.size.width} px across, not {slide.size.width}."
         ]
         notes = self._annotation.notes + scaled * (self._annotation.size != slide.size)
         self._notes |= dict.fromkeys(f"{files[0].name}: {note}" for note in notes)
 
-    def predict(self, block: Block) -> np.ndarray | Nuclei:
+    def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
+        if self._task == "cells":
+            return self._annotation.cells.inside(block.box).moved((-block.box.x, -block.box.y))
         with self._asking_for_classes():
             if self._finds_nuclei:
                 return Nuclei.numbered(self._annotation.nuclei(block.box, block.slide_size))
@@ -112,12 +115,12 @@ class Predictions(Method):
         notes, looked_at = list(self._notes), list(self._looked_at.values())
         self._notes, self._looked_at = {}, {}
         is_assumed = self.classes is None and self.channel is None
-        if is_assumed and (better := better_labels(confusion, self._classes.target_index)):
-            self._refuse_codes({code for each in looked_at for code in codes_in(*each)}, *better)
+        if is_assumed and (better := better_labels(confusion[: len(self._classes.names)], self._classes.target_index)):
+            self._refuse_codes({code for each in looked_at for code in codes_in(*each, self._task)}, *better)
         return notes
 
     def _refuse_codes(self, found: set[int | str], labels: list[int], best: float, now: float) -> None:
-        classes = self._classes
+        classes, overlap = self._classes, "F1" if self._task == "cells" else "Dice"
         codes = sorted(found, key=str)
         if any(code not in classes.codes or (isinstance(code, str) and code[0] != "#") for code in codes):
             return  # a class's name leaves no doubt
@@ -125,7 +128,7 @@ class Predictions(Method):
         fitted = {code: labels[-1 if label == IGNORE else label] for code, label in as_read.items()}
         if classes.target_index in fitted.values():
             readings = {
-                as_keys(as_read, classes): f"by the data set's codes, the Dice of {classes.target} is {now:.2f}",
+                as_keys(as_read, classes): f"by the data set's codes, the {overlap} of {classes.target} is {now:.2f}",
                 as_keys(counted_from_zero(codes, classes) or fitted, classes): "if they count from 0",
                 as_keys(fitted, classes): f"read this way, it is {best:.2f}",
             }
@@ -172,10 +175,12 @@ class Predictions(Method):
                 if label != IGNORE or not self._finds_nuclei or isinstance(code, str)
             }
             own = Classes(classes.names, classes.target, codes)
-        elif given.keys() - set(classes.names) or classes.target not in given:
-            raise UserError(f"method.classes must name '{classes.target}', and only classes of {list(classes.names)}.")
+        elif given.keys() - set(classes.names):
+            raise UserError(f"method.classes must name only classes of {list(classes.names)}.")
+        elif classes.target not in given and self._task != "cells":
+            raise UserError(f"method.classes must name '{classes.target}'.")
         else:
             listed = {name: given.get(name, []) for name in classes.names}
             own = Classes.of({n: c if isinstance(c, list) else [c] for n, c in listed.items()}, classes.target)
         unlabelled = Classes.of({classes.target: []}, classes.target, self.ignore).codes
-        return Classes(own.names, own.target, {**unlabelled, **own.codes})
+        return Classes(own.names, own.target, {**unlabelled, **own.codes}, fields=classes.fields)

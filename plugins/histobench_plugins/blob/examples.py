@@ -1,9 +1,10 @@
 """Candidates, labelled by the annotation under them."""
 
+import cv2
 import numpy as np
 from skimage.measure import label
 
-from histobench.api import IGNORE, Overlaps
+from histobench.api import BETWEEN, IGNORE, Cells, Classes, Matching, Overlaps
 from histobench_plugins.blob.detection import Detection
 
 
@@ -19,3 +20,18 @@ def matches_a_nucleus(detection: Detection, marks: np.ndarray) -> np.ndarray:
     overlaps = Overlaps.of([(nuclei, detection.labels)])
     matched = overlaps.predicted_ids[overlaps.predicted[overlaps.matched]]
     return in_target(detection, marks, 0) * 0 + np.isin(detection.candidates.ids, matched)
+
+
+def class_of_cell(detection: Detection, marks: np.ndarray, classes: Classes, mpp: float) -> np.ndarray:
+    """As `in_target`: the class of the cell that it is paired with, from 1, or 0 if it has none."""
+    count, centres = len(classes.names), detection.candidates.centres
+    found, patches, _, middles = cv2.connectedComponentsWithStats((marks < BETWEEN).view(np.uint8))
+    labels = np.zeros(found, np.uint8)
+    labels[np.asarray(patches, int)] = marks
+    true, predicted = (
+        Cells.of(middles[1:] * mpp, labels[1:], count),
+        Cells.of(centres * mpp, np.zeros(len(centres)), count),
+    )
+    in_field = marks[tuple(centres.T[::-1])] != IGNORE
+    matching = Matching(true, predicted, np.ones(len(true), bool), in_field, 0, classes.match_um)
+    return np.where(matching.predicted_counts, (matching.partner_labels + 1) % (count + 1), np.nan)

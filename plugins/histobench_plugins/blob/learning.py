@@ -19,22 +19,28 @@ DROPOUT = 0.2
 
 
 class Examples(NamedTuple):
+    """A label is 0 for a negative, and else counts the classes of positives from 1."""
+
     features: np.ndarray
-    positive: np.ndarray
+    labels: np.ndarray
+
+    @property
+    def positive(self) -> np.ndarray:
+        return self.labels > 0
 
 
-def build_classifier(features: int) -> keras.Model:
+def build_classifier(features: int, classes: int = 1) -> keras.Model:
     """Five dense layers, with three dropouts between the first four."""
     layers = [keras.Input((features,)), keras.layers.Dense(WIDTHS[0], "relu")]
     for width in WIDTHS[1:]:
         layers += [keras.layers.Dropout(DROPOUT), keras.layers.Dense(width, "relu")]
-    return keras.Sequential([*layers, keras.layers.Dense(2, "softmax")])
+    return keras.Sequential([*layers, keras.layers.Dense(1 + classes, "softmax")])
 
 
-def learn(train: Examples, val: Examples, options: Learning, context: Context) -> Models:
+def learn(train: Examples, val: Examples, classes: int, options: Learning, context: Context) -> Models:
     if len(np.unique(train.positive)) < 2:
         raise UserError(
-            f"blob found {train.positive.sum()} candidates that are '{context.classes.target}' and "
+            f"blob found {train.positive.sum()} candidates that are what it seeks and "
             f"{(~train.positive).sum()} that are not, and needs both. Check the pixel size, or raise budget.steps."
         )
     models = _fit_filter(train, options.filter_recall)
@@ -42,12 +48,12 @@ def learn(train: Examples, val: Examples, options: Learning, context: Context) -
         return models
     train, val = (Examples(*(part[models.keeps(each.features)] for part in each)) for each in (train, val))
     keras.utils.set_random_seed(context.seed)
-    classifier = build_classifier(train.features.shape[1])
+    classifier = build_classifier(train.features.shape[1], classes)
     loss = weighted_sum(loss_weights(options.loss, KERAS_LOSSES))
     classifier.compile(keras.optimizers.Adam(options.lr), loss, steps_per_execution=64)
     as_inputs = [
-        (models.standardised(features).astype(np.float32), np.column_stack([~positive, positive]).astype(np.float32))
-        for features, positive in (train, val)
+        (models.standardised(features).astype(np.float32), np.eye(1 + classes, dtype=np.float32)[labels])
+        for features, labels in (train, val)
     ]
     epochs = context.track(range(options.epochs), "training the classifier")
     classifier.fit(

@@ -14,6 +14,8 @@ from pydantic import Field
 from histobench.api import (
     Block,
     Box,
+    Cells,
+    Classes,
     Context,
     Crops,
     Device,
@@ -25,6 +27,7 @@ from histobench.api import (
     Positive,
     Setup,
     Slide,
+    UserError,
 )
 from histobench_plugins.blob.models import Models
 from histobench_plugins.blob.options import FOR_NUCLEI, Learning, Stages
@@ -40,14 +43,14 @@ CELL_UM = 4.0
 
 @dataclass
 class Blob(Learning, Stages, Method):
-    """Finds nuclei, and learns which are true or, for regions, which lie in the target. A step is one training crop."""
+    """Finds nuclei, and learns which are true, which class each has, or which lie in the target. A step is one crop."""
 
     crop_um: Annotated[float, Field(ge=32)] = 320.0
     neighbourhoods_um: tuple[Positive, ...] = (8.0, 16.0, 32.0)
     vote_um: Positive = 8.0
     prior_per_mm2: Positive = 300.0
 
-    tasks = ("regions", "nuclei")
+    tasks = ("regions", "nuclei", "cells")
     target_only = True
     chooses_checkpoint = True
     needs_labels = False
@@ -57,6 +60,7 @@ class Blob(Learning, Stages, Method):
     presets = {
         "paper": {"lr": 1e-4, "batch": 32},
         "nuclei": FOR_NUCLEI | {"crop_um": 128, "neighbourhoods_um": (4, 12)},
+        "cells": FOR_NUCLEI | {"crop_um": 64, "neighbourhoods_um": (4, 12, 24)},
     }
     definition = "a pipeline that finds nuclei by their haematoxylin, and classifies them"
 
@@ -72,8 +76,13 @@ class Blob(Learning, Stages, Method):
         reach_um = self.reach_um + 3 * (max(self.neighbourhoods_um, default=0) + self.vote_um)
         return Geometry(self.mpp, (math.ceil(reach_um / self.mpp / self.cell_px) + 3) * self.cell_px, self.cell_px)
 
+    def predicted_classes(self, classes: Classes) -> tuple[str, ...]:
+        return classes.names if self._task == "cells" else (classes.target,)
+
     def start(self, setup: Setup) -> Device:
-        self._finds_nuclei, blank = setup.task == "nuclei", np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
+        if setup.task == "cells" and not self.epochs:
+            raise UserError("The filter alone gives a cell no class. Give method.epochs a value above 0.")
+        self._task, blank = setup.task, np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
         self._describe(blank, self._calibrate(blank))  # compiles the stages
         if not setup.training:
             return Device(backend="numba")
@@ -85,7 +94,7 @@ class Blob(Learning, Stages, Method):
         from histobench_plugins.blob.learning import Examples, learn
 
         side_px = round(self.crop_um / CELL_UM) * self.cell_px
-        labels = OpenCase.nuclei if self._finds_nuclei else OpenCase.labels
+        labels = {"regions": OpenCase.labels, "nuclei": OpenCase.nuclei, "cells": OpenCase.cells}[self._task]
         crops = Crops(train, context, side_px, self.mpp, labels=labels)
         found: list[np.ndarray] = []
         for step in context.resumable(
@@ -96,10 +105,12 @@ class Blob(Learning, Stages, Method):
         crops = Crops(val, context, side_px, self.mpp, augmented=False, labels=labels)
         steps = context.track(range(math.ceil(context.steps / 6)), "finding nuclei in val")
         tables = np.concatenate(found), np.concatenate([self._examples(crops, step, context) for step in steps])
-        on_train, on_val = (Examples(table[:, 1:].astype(float), table[:, 0] > 0) for table in tables)
-        self._models: Models | None = learn(on_train, on_val, self, context)
+        on_train, on_val = (Examples(table[:, 1:].astype(float), table[:, 0].astype(int)) for table in tables)
+        self._models: Models | None = learn(
+            on_train, on_val, len(self.predicted_classes(context.classes)), self, context
+        )
         self.threshold = 0  # so that every candidate is among the nuclei that the search sees
-        self.threshold = context.best_nucleus_threshold() if self._finds_nuclei else context.best_threshold()
+        self.threshold = context.best_nucleus_threshold() if self._task == "nuclei" else context.best_threshold()
 
     def parameter_count(self) -> int | None:
         return sum(each.size for each in (self._models.filter_weights, *self._models.layers)) if self._models else None
@@ -117,15 +128,19 @@ class Blob(Learning, Stages, Method):
     def look(self, slide: Slide) -> None:
         self._calibration = self._calibrate(slide.sample(self.mpp))
 
-    def predict(self, block: Block) -> np.ndarray | Nuclei:
+    def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
         from histobench_plugins.blob.neighbourhood import vote
 
         cell = self.cell_px
         # The mirror image beyond the slide's edges would only repeat the work.
         self._inside = block.box.clipped(Box(0, 0, *block.slide_size).aligned(cell)).within(block.box)
         self._detection, features = self._describe(block.rgb[self._inside.slices], self._calibration)
-        self._scores = self._models.scores(features) if self._models else np.ones(len(features))
-        if self._finds_nuclei:
+        by_class = self._models.scores(features) if self._models else np.ones((len(features), 1))
+        self._scores = by_class.sum(axis=1)
+        if self._task == "cells":
+            is_kept = self._scores >= (self.threshold or 0)
+            return Cells.of_nuclei(self.detections(block, is_kept), by_class[is_kept])
+        if self._task == "nuclei":
             return self.detections(block, self._scores >= (self.threshold or 0))
         cells = Box(*(side // cell for side in dataclasses.astuple(self._inside)))
         cell_um = cell * self.mpp
@@ -160,13 +175,14 @@ class Blob(Learning, Stages, Method):
 
     def _examples(self, crops: Crops, step: int, context: Context) -> np.ndarray:
         """(candidates, 1 + features), the label first. Each crop has its own stain, so it stands for a slide."""
-        from histobench_plugins.blob.examples import in_target, matches_a_nucleus
+        from histobench_plugins.blob.examples import class_of_cell, in_target, matches_a_nucleus
 
         (rgb,), (truth,) = crops.batch(step, 1)
         detection, features = self._describe(rgb, self._calibrate(rgb))
-        labels = (
-            matches_a_nucleus(detection, truth)
-            if self._finds_nuclei
-            else in_target(detection, truth, context.classes.target_index)
-        )
+        if self._task == "cells":
+            labels = class_of_cell(detection, truth, context.classes, self.mpp)
+        elif self._task == "nuclei":
+            labels = matches_a_nucleus(detection, truth)
+        else:
+            labels = in_target(detection, truth, context.classes.target_index)
         return np.column_stack([labels, features])[~np.isnan(labels)].astype(np.float32)

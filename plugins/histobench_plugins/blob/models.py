@@ -33,15 +33,17 @@ class Models:
         return self.standardised(features)[:, : len(weights)] @ weights + intercept
 
     def scores(self, features: np.ndarray) -> np.ndarray:
-        """The probability that each candidate is positive; 0 where the filter drops it."""
+        """(candidates, classes): the probability of each class of positives; 0 where the filter drops a candidate."""
         if not self.layers:
-            return np.exp(-np.logaddexp(0, -self.odds(features))) * self.keeps(features)
+            return (np.exp(-np.logaddexp(0, -self.odds(features))) * self.keeps(features))[:, None]
         values = self.standardised(features)
         *hidden, last = zip(self.layers[::2], self.layers[1::2], strict=True)
         for kernel, bias in hidden:
             values = np.maximum(values @ kernel + bias, 0)
-        negative, positive = (values @ last[0] + last[1]).T
-        return np.exp(positive - np.logaddexp(negative, positive)) * self.keeps(features)
+        logits = values @ last[0] + last[1]
+        return (
+            np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))[:, 1:] * self.keeps(features)[:, None]
+        )
 
     def save(self, path: Path) -> None:
         arrays = {name: value for name, value in vars(self).items() if name != "layers"}

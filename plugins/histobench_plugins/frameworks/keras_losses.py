@@ -1,4 +1,4 @@
-"""The segmenters' losses, and squared error, for a Keras classifier of (rest, target)."""
+"""The segmenters' losses, and squared error, for a Keras classifier."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,10 +10,10 @@ from histobench_plugins.loss_sums import FOCAL_GAMMA, TVERSKY_MISS_WEIGHT
 
 
 def weighted_sum(weights: Mapping[str, float]) -> Callable[[Any, Any], Any]:
-    """Of (n, 2) true shares and probabilities. An example whose shares are both 0 is unlabelled, and counts nowhere."""
+    """Of (n, classes) true shares and probabilities. An example whose shares are all 0 counts nowhere."""
 
     def loss(truth: Any, scores: Any) -> Any:
-        labelled = ops.sum(truth, axis=1)
+        labelled, classes = ops.sum(truth, axis=1), range(scores.shape[1])
         count, counted = ops.maximum(ops.sum(labelled), 1), scores * labelled[:, None]
         terms = {
             "ce": lambda: ops.sum(keras.losses.categorical_crossentropy(truth, scores)) / count,
@@ -21,7 +21,9 @@ def weighted_sum(weights: Mapping[str, float]) -> Callable[[Any, Any], Any]:
             "mse": lambda: ops.sum((truth - counted) ** 2) / (2 * count),
             "dice": lambda: _tversky(truth, counted, 0.5),
             "tversky": lambda: _tversky(truth, counted, TVERSKY_MISS_WEIGHT),
-            "lovasz": lambda: sum(_lovasz(ops.round(truth[:, index]), counted[:, index]) for index in (0, 1)) / 2,
+            "lovasz": lambda: (
+                sum(_lovasz(ops.round(truth[:, index]), counted[:, index]) for index in classes) / len(classes)
+            ),
         }
         return sum(weight * terms[name]() for name, weight in weights.items())
 

@@ -12,6 +12,8 @@ from pydantic import Field
 from histobench.api import (
     Answer,
     Block,
+    Box,
+    Cells,
     Classes,
     Context,
     Device,
@@ -45,6 +47,15 @@ NUCLEI = {
     "small_share": 0,
     "scale_density": "auto",
 }
+CELLS = {
+    "mpp": 0.5,
+    "window_px": 96,
+    "batch": 12,
+    "evenness": 0,
+    "small_share": 0,
+    "scale_density": "auto",
+    "loss": "ce+dice",
+}
 
 SEAMLESS_PX = 32
 """With less overlap, the windows' edges show in the maps."""
@@ -71,9 +82,9 @@ class Segmenter(Options):
     flip_average: bool = predict_option(False)
 
     steps = budgets(cpu=600)
-    presets = {"paper": PAPER, "nuclei": NUCLEI}
+    presets = {"paper": PAPER, "nuclei": NUCLEI, "cells": CELLS}
     earlier_defaults = {"split_by": "border", "small_share": 0}
-    tasks = ("regions", "nuclei")
+    tasks = ("regions", "nuclei", "cells")
     chooses_checkpoint = weighs_classes = True
 
     @abstractmethod
@@ -141,7 +152,7 @@ class Segmenter(Options):
             training = None if self.checkpoint else Training(self._model, self, context)
         if training:
             training.run(train)
-        self.threshold = 0  # so that every nucleus is tried
+        self.threshold = 0  # so that every nucleus or cell is tried
         self.threshold = self._head.threshold(val, context)
 
     def parameter_count(self) -> int:
@@ -168,15 +179,16 @@ class Segmenter(Options):
         windows = Windows(slide.size_at(self.mpp), side_px, side_px - overlap_px // 2 * 2, least_px, fitted)
         self._blender = Blender(windows, self._probabilities, self._model.batch_px)
 
-    def predict(self, block: Block) -> np.ndarray | Nuclei:
+    def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
         scores = np.pad(self._blend(block).cpu().numpy(), [(0, 0), *2 * [(self._side_px,) * 2]]).transpose(1, 2, 0)
-        return self._head.answer(scores, self.threshold)
+        return self._head.answer(scores, self, Box(0, 0, *block.slide_size).within(block.box))
 
     def submit(self, block: Block) -> Callable[[], Answer]:
         """As `predict`, but without waiting for the device, and with no more coming back from it than is needed."""
         if self._has_own_predict:
             return super().submit(block)
-        box, wait = block.box.grown(-self._side_px), self._head.submit(self._blend(block), self)
+        box = block.box.grown(-self._side_px)
+        wait = self._head.submit(self._blend(block), self, Box(0, 0, *block.slide_size).within(box))
         return lambda: Answer(box, wait())
 
     def review(self, confusion: np.ndarray) -> list[str]:

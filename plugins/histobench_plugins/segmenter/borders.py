@@ -29,7 +29,7 @@ def nuclei_of(scores: np.ndarray, mpp: float) -> Nuclei:
     _, seeds, sizes, _ = cv2.connectedComponentsWithStats((scores[..., INSIDE] > 0.5).view(np.uint8), connectivity=8)
     wanted = (sizes[:, 4] * mpp**2 >= MIN_INSIDE_UM2) & (sizes[:, 2:4].max(axis=1) * mpp <= MAX_WIDTH_UM)
     wanted[0] = False
-    outside = (~wanted[seeds]).view(np.uint8)
+    outside = (~wanted.take(np.asarray(seeds, np.int32))).view(np.uint8)
     distance, ids = cv2.distanceTransformWithLabels(
         outside, cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_CCOMP
     )

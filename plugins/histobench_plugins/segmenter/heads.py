@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from histobench.api import IGNORE, Context, Labelled, Method, Nuclei, OpenCase, Setup
+from histobench.api import IGNORE, Box, Cells, Context, Labelled, Method, Nuclei, OpenCase, Setup
 from histobench_plugins.outside import threshold_on
-from histobench_plugins.segmenter import borders, distances
+from histobench_plugins.segmenter import borders, distances, peaks
 from histobench_plugins.segmenter.options import Options
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 LossOf = Callable[["Tensor", "Tensor", int], "Tensor"]
 """From logits, class indices and the target's index."""
-DISTANCE_WEIGHT = 2.0
+DISTANCE_WEIGHT, BUMP_WEIGHT = 2.0, 4.0
 
 
 class RegionHead:
@@ -32,10 +32,11 @@ class RegionHead:
     def threshold(self, val: Sequence[OpenCase], context: Context) -> float:
         return threshold_on(val, context)
 
-    def answer(self, scores: np.ndarray, threshold: float | None) -> np.ndarray:
+    def answer(self, scores: np.ndarray, method: Method, slide: Box) -> np.ndarray:
+        """From (height, width, channels), within which the slide has this box."""
         return scores
 
-    def submit(self, scores: "Tensor", method: Method) -> Callable[[], Labelled]:
+    def submit(self, scores: "Tensor", method: Method, slide: Box) -> Callable[[], Labelled]:
         from histobench_plugins.segmenter.blending import labelled
 
         return labelled(scores, self.target, method.threshold, method.class_weights)
@@ -54,18 +55,18 @@ class BorderHead:
     def threshold(self, val: Sequence[OpenCase], context: Context) -> float:
         return context.best_nucleus_threshold() if val else 0.5
 
-    def answer(self, scores: np.ndarray, threshold: float | None) -> Nuclei:
+    def answer(self, scores: np.ndarray, method: Method, slide: Box) -> Nuclei:
         found = self.nuclei_of(scores)
-        return found.only(found.scores >= (threshold or 0))
+        return found.only(found.scores >= (method.threshold or 0))
 
     def nuclei_of(self, scores: np.ndarray) -> Nuclei:
         return borders.nuclei_of(scores, self._mpp)
 
-    def submit(self, scores: "Tensor", method: Method) -> Callable[[], Nuclei]:
+    def submit(self, scores: "Tensor", method: Method, slide: Box) -> Callable[[], Nuclei]:
         from histobench_plugins.frameworks.torch_device import Download
 
-        download, threshold = Download(scores), method.threshold
-        return lambda: self.answer(download.wait().transpose(1, 2, 0), threshold)
+        download = Download(scores)
+        return lambda: self.answer(download.wait().transpose(1, 2, 0), method, slide)
 
 
 class DistanceHead(BorderHead):
@@ -85,9 +86,39 @@ class DistanceHead(BorderHead):
         return distances.nuclei_of(scores, self._mpp)
 
 
-def head_for(setup: Setup, options: Options) -> RegionHead | BorderHead:
+class CellHead:
+    """Each class, and then the background. The method's own loss tells the classes apart around the centres."""
+
+    def __init__(self, setup: Setup, mpp: float) -> None:
+        self.outputs, self.target = len(setup.classes.names) + 1, setup.classes.target_index
+        self.labels, self.reach_px, self._mpp = OpenCase.cells, math.ceil(peaks.REACH_UM / mpp), mpp
+
+    def loss(self, logits: "Tensor", labels: np.ndarray, loss_of: LossOf) -> "Tensor":
+        import torch
+
+        bumps, classes = (_beside(logits, each) for each in peaks.targets(labels, self._mpp))
+        in_field, odds = _beside(logits, labels != IGNORE).float(), logits[:, :-1].logsumexp(dim=1) - logits[:, -1]
+        errors = torch.nn.functional.binary_cross_entropy_with_logits(odds, bumps, in_field, reduction="sum")
+        return loss_of(logits[:, :-1], classes.long(), self.target) + BUMP_WEIGHT * errors / in_field.sum().clamp(min=1)
+
+    def threshold(self, val: Sequence[OpenCase], context: Context) -> float:
+        return threshold_on(val, context)
+
+    def answer(self, scores: np.ndarray, method: Method, slide: Box) -> Cells:
+        return peaks.cells_of(scores, slide, self._mpp)
+
+    def submit(self, scores: "Tensor", method: Method, slide: Box) -> Callable[[], Cells]:
+        from histobench_plugins.frameworks.torch_device import Download
+
+        download = Download(scores)
+        return lambda: self.answer(download.wait().transpose(1, 2, 0), method, slide)
+
+
+def head_for(setup: Setup, options: Options) -> RegionHead | BorderHead | CellHead:
     if setup.task == "regions":
         return RegionHead(setup)
+    if setup.task == "cells":
+        return CellHead(setup, options.mpp)
     return (BorderHead if options.split_by == "border" else DistanceHead)(options.mpp)
 
 

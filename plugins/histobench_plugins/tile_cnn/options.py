@@ -10,7 +10,7 @@ from histobench_plugins.schedules import Schedule
 
 @dataclass
 class Options(Normalising):
-    mpp: Positive = 1.0
+    mpp: Positive = 0.8
     scales: tuple[Positive, ...] = (0.8, 1.0, 1.25)
     """Training tiles are cut at these multiples of `mpp`."""
     purity: Fraction = 0.0

@@ -20,7 +20,6 @@ def test_the_demo_ranks_every_family_above_constant_without_a_network(tmp_path):
         "methods.segformer.batch=2",
         "methods.segformer.small_share=0",
         "methods.tile_cnn.batch=16",
-        "methods.tile_cnn.mpp=0.8",
         "metrics=[dice]",
     )
     done = histobench("demo", *smaller, cwd=tmp_path, env=environment(tmp_path), real=True)

@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 
 from histobench.api import IGNORE, Answer, Box, Comparison, Geometry, Labelled, Method, Overlaps, Size, UserError
 from histobench.inference.stream import predict_slide, warm_up
-from histobench.training.thresholds import best_for_nuclei, best_for_pixels
+from histobench.tasks.maps.thresholds import best_for_nuclei, best_for_pixels
 from scenes import CLASSES, SETUP, slide_of
 
 RGB = np.random.default_rng(0).integers(0, 256, (70, 101, 3), np.uint8)

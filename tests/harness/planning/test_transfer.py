@@ -6,7 +6,6 @@ import pytest
 
 from histobench.api import IGNORE, Classes
 from histobench.labels import Prediction
-from histobench.planning.transfer import label_table
 from scenes import CLASSES, board_of, call, counts_of, edit, histobench, records_of, run_on, whole, write_dataset
 
 DARKNESS = "method=darkness", "augment=none", "budget=smoke"
@@ -85,7 +84,7 @@ def test_a_whole_folder_is_scored_on_a_second_cohort_that_then_has_the_models(da
 def test_classes_meet_by_name():
     known = Classes(("fat", "stroma", "tumour"), "tumour", {})
     prediction = Prediction.of(np.array([[0, 1, 2, IGNORE]], np.uint8), None)
-    prediction.relabel(label_table(known, CLASSES))
+    prediction = prediction.renamed(known, CLASSES)
     assert whole(prediction.labels, prediction).tolist() == [[IGNORE, 1, 0, IGNORE]]
 
 

@@ -40,7 +40,7 @@ def test_robustness_trains_nothing_and_equals_a_run_on_shifted_files(data, tmp_p
     run_on(data, *DARKNESS, "metrics=robustness")
     run_on(data, *DARKNESS, "metrics=[iou]")
     (record,), (row,) = records_of(tmp_path / "runs"), board_of(tmp_path / "runs")
-    shifts = {name: each.score for name, each in record.evaluations[2].shifts.items()}
+    shifts = {name: sum(each.numerator) / sum(each.denominator) for name, each in record.evaluations[2].shifts.items()}
     assert record.model.fit == trained.model.fit and list(shifts) == list(SHIFTS)
     expected = np.mean([*shifts.values()]), min(shifts.values())
     assert (float(row["shift_mean"]), float(row["shift_worst"])) == pytest.approx(expected, abs=1e-6)

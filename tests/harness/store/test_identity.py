@@ -89,15 +89,17 @@ def test_values_of_an_edited_metric_or_of_other_options_are_not_averaged_and_non
 
 
 @pytest.mark.parametrize(
-    ("rules", "raised", "statuses"),
+    ("file", "rules", "raised", "statuses"),
     [
-        ("SAMPLING_RULES = ", "SAMPLING_RULES = 1 + ", ["complete", "complete", "replaced"]),
-        ('{"regions": ', '{"regions": 1 + ', ["complete", "outdated", "replaced"]),
+        ("store/schema.py", "SAMPLING_RULES = ", "SAMPLING_RULES = 1 + ", ["complete", "complete", "replaced"]),
+        ("tasks/regions/rules.py", "scoring_rules = ", "scoring_rules = 1 + ", ["complete", "outdated", "replaced"]),
     ],
 )
-def test_results_under_other_rules_of_the_core_are_neither_reused_nor_seeds(data, tmp_path, rules, raised, statuses):
+def test_results_under_other_rules_of_the_core_are_neither_reused_nor_seeds(
+    data, tmp_path, file, rules, raised, statuses
+):
     shutil.copytree(ROOT / "harness", tmp_path / "next")
-    edit(tmp_path / "next/histobench/store/schema.py", rules, raised)
+    edit(tmp_path / "next/histobench" / file, rules, raised)
     run_on(data, "-m", *DARKNESS, "seed=0,1")
     assert "already done" not in run_on(data, *DARKNESS, env=environment(tmp_path / "next"), real=True).stderr
     assert sorted((row["status"], row["seeds"]) for row in board_of(tmp_path / "runs")) == [(s, "1") for s in statuses]

@@ -86,7 +86,8 @@ def test_every_case_of_format_2_keeps_its_counts_and_no_other_file_changes(old):
     for path, content in before.items():
         if path.parent.name == "evaluations":
             then, now = json.loads(content), json.loads(path.read_bytes())
-            assert now["scores"] == then["scores"] and now["shifts"] == then["shifts"]
+            assert now["scores"] == then["scores"] and now["shifts"].keys() == then["shifts"].keys()
+            assert all(now["shifts"][name].items() >= own.items() for name, own in then["shifts"].items())
             assert all(own.items() >= case.items() for own, case in zip(now["cases"], then["cases"], strict=True))
         elif path.name != "record.json":
             assert path.read_bytes() == content

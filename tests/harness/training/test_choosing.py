@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from histobench.inference.answers import labelled
+from histobench.api import Labelled
 from scenes import board_of, call, edit, histobench, load, records_of, run_on, save, table_of, write_dataset
 
 SHADES = "method=shades", "augment=none", "budget.steps=3"
@@ -113,7 +113,7 @@ def test_a_segmenter_weighs_classes_on_its_device_as_the_harness_would():
 
     scores, weights = np.random.default_rng(0).dirichlet([1] * 3, (9, 7)).astype(np.float32), (1, 3, 0.5)
     found = blending.labelled(torch.tensor(scores).permute(2, 0, 1), 0, None, weights)()
-    assert np.array_equal(found[0], labelled(scores, 0, None, weights).labels)
+    assert np.array_equal(found[0], Labelled.of(scores, 0, None, weights).labels)
 
 
 def test_models_that_were_trained_for_other_scores_stay_apart_when_chosen_again(data, tmp_path):

@@ -13,8 +13,7 @@ from playwright.sync_api import expect
 from skimage.color import deltaE_cie76, rgb2lab
 
 from histobench.store import runs_in
-from histobench.store.colours import class_colours
-from histobench.viewer.scored import ERROR_COLOURS
+from histobench.store.colours import ERRORS, class_colours
 from scenes import (
     assert_no_words_overprint,
     edit,
@@ -156,7 +155,7 @@ def test_a_missed_nucleus_shows_under_a_spurious_one(visit, lumps):
     expect(page.locator(".legend").last).to_contain_text("missed 2")
     tile = page.locator(".overlay img[src*=errors]").first.evaluate("tile => tile.src")
     rgba = whole(tile.rsplit("/", 3)[0], 64, 48)
-    _, missed, spurious = (in_colour(rgba, colour) for colour in ERROR_COLOURS.values())
+    _, missed, spurious = (in_colour(rgba, colour) for colour in ERRORS)
     assert missed[10:18, :22].sum() >= 16 and missed[10:18, 26:].sum() >= 16 and spurious[10:18].sum() > 200
 
 
@@ -185,7 +184,7 @@ def test_no_class_has_a_colour_like_an_errors(visit, address):
     assert swatches(panels.first).isdisjoint(swatches(panels.last))
     classes, errors = (
         rgb2lab(np.array([ImageColor.getrgb(colour) for colour in colours]) / 255)
-        for colours in (class_colours(list(map(str, range(30))), "0"), ERROR_COLOURS.values())
+        for colours in (class_colours(list(map(str, range(30))), "0"), ERRORS)
     )
     assert deltaE_cie76(classes[:, None], errors).min() > 25
 

@@ -15,8 +15,8 @@ from histobench.api import Box, Size, Slide
 from histobench.labels.maps import Map, write_map
 from histobench.slides import nearest
 from histobench.store import runs_in
+from histobench.store.colours import ERRORS
 from histobench.viewer.cases import tissue_of
-from histobench.viewer.scored import ERROR_COLOURS
 from scenes import (
     call,
     edit,
@@ -37,7 +37,7 @@ def assert_layers_add_up(address, out):
     for name, case in scored_cases(out).items():
         (found, *missed), (false, *_) = case.confusion
         rgba = whole(f"{cases[name]}/errors/{entry}", 64, 48)
-        assert [in_colour(rgba, colour).sum() for colour in ERROR_COLOURS.values()] == [found, sum(missed), false]
+        assert [in_colour(rgba, colour).sum() for colour in ERRORS] == [found, sum(missed), false]
         assert ready(f"{cases[name]}/errors/{entry}").json()["note"] == ""
         areas = Counter()
         for each in ready(f"{cases[name]}/errors/{entry}/geojson").json()["features"]:
@@ -71,7 +71,7 @@ def test_nuclei_are_matched_missed_and_spurious_as_in_the_record(data):
         url, recorded = f"{cases['images/5.png']}/errors/{entry}", scored_cases(data.parent / "runs")["images/5.png"]
         legend = {key["name"]: key["amount"] for key in ready(url).json()["legend"]}
         assert legend == {"matched": "3", "missed": "1", "spurious": "2"} and recorded.denominator == 3 + (1 + 2) / 2
-        assert [in_colour(whole(url, 64, 48), colour).sum() / 36 for colour in ERROR_COLOURS.values()] == [3, 1, 2]
+        assert [in_colour(whole(url, 64, 48), colour).sum() / 36 for colour in ERRORS] == [3, 1, 2]
         saved = [each["properties"] for each in ready(url + "/geojson").json()["features"]]
         assert [each["classification"]["name"] for each in saved] == ["missed", "spurious", "spurious"]
 

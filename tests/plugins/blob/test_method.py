@@ -150,4 +150,4 @@ def test_the_classifier_in_numpy_equals_keras_and_the_filter_overrules_it():
     features = np.random.default_rng(0).normal(size=(50, 5))
     models = Models(np.zeros(5), np.ones(5), np.array([1.0, 0, 0, 0]), np.zeros(1), tuple(classifier.get_weights()))
     expected = classifier.predict(features, verbose=0)[:, 1] * (features[:, 0] >= 0)
-    assert np.allclose(models.scores(features), expected, atol=1e-5)
+    assert np.allclose(models.scores(features)[:, 0], expected, atol=1e-5)

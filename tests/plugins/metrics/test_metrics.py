@@ -196,7 +196,7 @@ def test_calibration_agrees_with_scikit_learn(seed):
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_hd95_agrees_with_monai_across_blocks_and_a_missed_case_counts():
-    from monai.metrics import compute_hausdorff_distance
+    from peers import compute_hausdorff_distance
 
     cases, expected = list(map(blobs, range(3))), []
     for each in cases:
@@ -226,7 +226,8 @@ def test_the_errors_of_areas_and_their_limits_agree_with_scikit_learn_and_scipy(
 
 def test_counts_and_means_over_images_agree_with_monai_and_paper():
     import torch
-    from monai.metrics import compute_panoptic_quality
+
+    from peers import compute_panoptic_quality
 
     few, many = np.zeros((2, 2, 4, 20), np.int32)
     few[0, :, :4], few[1, :, 1:4], few[1, :, 10:12] = 1, 1, 2

@@ -1,11 +1,13 @@
 """Nuclei through the distance from their edges."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from scipy.ndimage import distance_transform_edt
 
-from histobench.api import IGNORE, Overlaps
+from histobench.api import IGNORE, Box, Overlaps
 from histobench_plugins.segmenter.distances import distances
 from histobench_plugins.segmenter.heads import DistanceHead
 from histobench_plugins.segmenter.losses import weighted_sum
@@ -41,7 +43,11 @@ def test_the_scores_with_the_least_loss_give_the_nuclei_back_and_the_threshold_d
         head.loss(logits, marks[None], lambda *both: weighted_sum({"ce": 1}, *both)).backward()
         optimiser.step()
     scores = logits.detach().softmax(1)[0].permute(1, 2, 0).numpy()
-    found = Overlaps.of([(marks.astype(int), head.answer(scores, 0.5).ids)])
+
+    def answer(threshold):
+        return head.answer(scores, SimpleNamespace(threshold=threshold), Box(0, 0, *marks.shape[::-1]))
+
+    found = Overlaps.of([(marks.astype(int), answer(0.5).ids)])
     assert len(found.predicted_px) == 3 and (found.matched_iou > 0.95).sum() == 3
     scores[marks == 3] *= 0.45
-    assert [len(head.answer(scores, threshold).scores) for threshold in (0.4, 0.5)] == [3, 2]
+    assert [len(answer(threshold).scores) for threshold in (0.4, 0.5)] == [3, 2]

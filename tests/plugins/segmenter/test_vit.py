@@ -98,7 +98,7 @@ def test_transformers_drops_no_register_tokens(tmp_path):
         Vit(weights=tmp_path, window_px=56, **STATED).network_to_train(2)
 
 
-@pytest.mark.parametrize("preset", sorted(Vit.presets.keys() - {"paper", "nuclei"}))
+@pytest.mark.parametrize("preset", sorted(Vit.presets.keys() - {"paper", "nuclei", "cells"}))
 def test_a_pathology_preset_is_frozen_and_its_arguments_build(preset):
     method = build(Vit, Vit.presets[preset], "method")
     assert method.lr_of("encoder.vit.norm.weight") == 0 < method.lr_of("decoder.0.weight")

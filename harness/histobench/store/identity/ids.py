@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from histobench.files import digest
+from histobench.labels import Task, reading_of
 from histobench.store.schema import (
     SAMPLING_RULES,
     Data,
@@ -16,7 +17,6 @@ from histobench.store.schema import (
     Recipe,
 )
 
-T = TypeVar("T")
 ABOUT_A_MEMBER = re.compile(r"(inputs/member-runs/\d+/)+(record\.json|checks/.*|model/\.fingerprint\.json)")
 """These files tell of an ensemble's members, and are no part of their weights."""
 
@@ -25,14 +25,14 @@ def code_id(source: str, libraries: Mapping[str, str]) -> str:
     return digest([source, libraries]) if libraries else source
 
 
-def data_id(task: str, classes: Sequence[str], target: str, cases: Sequence[str], division: Sequence[Any]) -> str:
+def data_id(task: Task, classes: Sequence[str], target: str, cases: Sequence[str], division: Sequence[Any]) -> str:
     """From a digest of each case. `division` tells how they were divided, if they were."""
     return digest([task, classes, labelling_target(task, classes, target), cases, *division])
 
 
-def labelling_target(task: str, classes: Sequence[str], target: str) -> str:
-    """Regions have the same labels whichever class is the target, so there the first class stands for any."""
-    return classes[0] if task == "regions" else target
+def labelling_target(task: Task, classes: Sequence[str], target: str) -> str:
+    """Where the labels are the same whichever class is the target, the first class stands for any."""
+    return target if reading_of(task).labels_depend_on_target else classes[0]
 
 
 def family_id(recipe: Recipe, data: Data, device: DeviceKind) -> str:
@@ -139,7 +139,7 @@ def tracked_id(model: Model, evaluation: Evaluation) -> str:
     return digest([model.id, evaluation.method.options])
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -38,6 +38,7 @@ class Vit(OnTransformer, EncoderDecoder):
     presets = {name: options | {"encoder_lr_share": 0} for name, options in PRESETS.items()} | {
         "paper": {"window_px": 504, "depth": "all"},
         "nuclei": {"window_px": 112},
+        "cells": {"window_px": 112},
     }
     definition = "a light decoder on a vision transformer"
     references = (

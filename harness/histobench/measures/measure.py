@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import Column, dice_terms
-from histobench.scores.tallies import Key, Tallies
-from histobench.tasks import TASKS
+from histobench.api import Column
+from histobench.measures.tallies import Key, Tallies
 
 Values = dict[str, np.ndarray]
 
@@ -64,54 +63,6 @@ class Ratios(Measure):
 
     def sizes(self, terms: np.ndarray, own: Values, whole: Values, without: Values, name: str) -> np.ndarray:
         return terms[:, list(self.columns).index(name), 1]
-
-
-@dataclass(frozen=True, eq=False)
-class Dice(Ratios):
-    """`members` gives the classes of each class or group."""
-
-    members: Mapping[str, set[str]]
-
-    @property
-    def columns(self) -> dict[str, Column]:
-        return {f"dice_{name}": Column(f"{name.replace('_', ' ')} Dice") for name in self.members}
-
-    def meaning(self, name: str) -> str:
-        (members,) = self.about(name, ())
-        return TASKS["regions"].score_meaning.format(target=" or ".join(sorted(members)))
-
-    def about(self, name: str, classes: Sequence[str]) -> list[set[str]]:
-        return [self.members[name.removeprefix("dice_")]]
-
-    def terms(self, tallies: Tallies, key: Key) -> np.ndarray:
-        confusions, terms = tallies.sums(tallies.confusions, key), []
-        for members in self.members.values():
-            inside = np.flatnonzero(np.isin(tallies.classes.names, [*members]))
-            true, said = confusions[:, inside].sum(axis=(1, 2)), confusions[:, :, inside].sum(axis=(1, 2))
-            above, below = dice_terms(confusions[:, inside][:, :, inside].sum(axis=(1, 2)), true, said)
-            terms.append([above, 0 * below if members.isdisjoint(tallies.predicted) else below, true])
-        return np.transpose(terms, (2, 0, 1))
-
-
-@dataclass(frozen=True, eq=False)
-class PanopticQuality(Ratios):
-    """Every record of nuclei has its terms, whatever its metrics."""
-
-    target: str
-
-    @property
-    def columns(self) -> dict[str, Column]:
-        return {"pq": Column(f"{self.target} PQ")}
-
-    def meaning(self, name: str) -> str:
-        return TASKS["nuclei"].score_meaning
-
-    def about(self, name: str, classes: Sequence[str]) -> list[set[str]]:
-        return [{self.target}]
-
-    def terms(self, tallies: Tallies, key: Key) -> np.ndarray:
-        terms = np.array([(case.numerator, case.denominator, case.target_mm2) for case in tallies.cases], float)
-        return tallies.sums(terms.reshape(-1, 1, 3), key)
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

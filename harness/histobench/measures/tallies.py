@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from histobench.api import Classes
+from histobench.api import Classes, dice_terms
 from histobench.store import CaseRef, CaseScore, Choice, Evaluation, Run, ScoredModel
 
 Key = Literal["patient", "site", "name"]
@@ -70,9 +70,9 @@ class Tallies:
 
     @cached_property
     def confusions(self) -> np.ndarray:
-        """(cases, classes, classes + 1)."""
-        count = len(self.classes.names)
-        return np.array([case.confusion for case in self.cases], np.int64).reshape(-1, count, count + 1)
+        """(cases, classes, classes + 1), or with a further row for what was predicted where the truth has nothing."""
+        shape = np.shape(self.scored.cases[0].confusion) if self.scored.cases else (0, 0)
+        return np.array([case.confusion for case in self.cases], np.int64).reshape(len(self.cases), *shape)
 
     @cached_property
     def is_annotated(self) -> np.ndarray:
@@ -106,6 +106,16 @@ class Tallies:
         np.add.at(sums, places, values)
         return sums
 
+    def overlap_terms(self, sets: Iterable[set[str]], key: Key) -> np.ndarray:
+        """(groups, sets, 3): for each set of classes, the terms of its Dice or F1, and its amount in the truth."""
+        confusions, terms = self.sums(self.confusions, key), []
+        for members in sets:
+            inside = np.flatnonzero(np.isin(self.classes.names, [*members]))
+            true, said = confusions[:, inside].sum(axis=(1, 2)), confusions[:, :, inside].sum(axis=(1, 2))
+            above, below = dice_terms(confusions[:, inside][:, :, inside].sum(axis=(1, 2)), true, said)
+            terms.append([above, 0 * below if members.isdisjoint(self.predicted) else below, true])
+        return np.transpose(terms, (2, 0, 1))
+
     def measured(self, metric: Choice) -> Evaluation | None:
         """The latest evaluation that has this metric, with these options and this code."""
         alike = [each for each in self.evaluations if metric.identity in [own.identity for own in each.metrics]]
@@ -118,6 +128,8 @@ class Tallies:
         pixels = (
             confusions[:, target].sum(axis=1) + confusions[:, :, target].sum(axis=1) - confusions[:, target, target]
         )
-        told = np.array([case.target_mm2 + case.false_positive_mm2 for case in self.cases]) / pixels.clip(1)
+        told = np.array([(case.target_mm2 or 0) + (case.false_positive_mm2 or 0) for case in self.cases]) / pixels.clip(
+            1
+        )
         sizes = np.array([case.pixel_mm2 or own for case, own in zip(self.cases, told, strict=True)])
         return np.where(sizes > 0, sizes, np.median(sizes[sizes > 0]) if sizes.any() else 1)

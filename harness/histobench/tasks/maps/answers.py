@@ -1,48 +1,35 @@
 """What a method returns for a block: checked, and turned into labels."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from histobench.api import IGNORE, Answer, Box, Geometry, Labelled, Method, Nuclei, Setup, UserError
-from histobench.labels import Piece
-from histobench.tasks import TASKS
-from histobench.tasks.rules import Counts
+from histobench.api import Answer, Box, Geometry, Labelled, Method, Nuclei, Setup, UserError
 
 
-def as_piece(given: Answer, method: Method, core: Box, setup: Setup, counts: Counts, for_files: bool) -> Piece:
-    """Files get each nucleus whole, from the margin. Otherwise a map of scores is cut at the core, and joined later."""
+class Checked(NamedTuple):
+    """An answer that covers `whole`. Both boxes count squares of `cell_px`."""
+
+    content: Labelled | Nuclei
+    whole: Box
+    core: Box
+    cell_px: int
+
+
+def checked(given: Answer, method: Method, core: Box, setup: Setup, may_be_nuclei: bool) -> Checked:
     covered, answer = given
-    if covered.clipped(core) != core:
-        raise UserError(f"{type(method).__name__}.submit answered for {covered}, which does not hold the core, {core}.")
-    if fault := _fault(answer, covered, method, setup):
+    if fault := _fault(answer, covered, method, setup, may_be_nuclei):
         raise UserError(f"{type(method).__name__}.predict {fault}")
     if isinstance(answer, np.ndarray):
-        answer = labelled(answer, setup.classes.target_index, method.threshold, method.class_weights)
+        answer = Labelled.of(answer, setup.classes.target_index, method.threshold, method.class_weights)
+    assert isinstance(answer, Labelled | Nuclei)
     cell_px = covered.height // len(answer.ids if isinstance(answer, Nuclei) else answer.labels)
     whole, own = (Box(*(side // cell_px for side in (box.x, box.y, box.width, box.height))) for box in (covered, core))
-    if isinstance(answer, Labelled) and not for_files:
-        answer, whole = Labelled(*(each[own.within(whole).slices] for each in answer)), own
-    return TASKS[setup.task].piece(answer, whole, own, cell_px, setup.classes, counts)
+    return Checked(answer, whole, own, cell_px)
 
 
-def labelled(scores: np.ndarray, target: int, threshold: float | None, weights: Sequence[float] | None) -> Labelled:
-    """From the target's scores alone, or from those of every class along the last axis."""
-    own = scores if scores.ndim == 2 else scores[..., target]
-    labels = np.full(own.shape, IGNORE, np.uint8)
-    if scores.ndim == 3:
-        factors = np.array(weights or [1] * scores.shape[2], np.float32)
-        if threshold is not None:
-            factors[target] = 0
-        candidates = scores * factors
-        np.copyto(labels, candidates.argmax(axis=2), "unsafe", where=candidates.any(axis=2))
-    if threshold is not None:
-        labels[own >= threshold] = target
-    return Labelled(labels, own)
-
-
-def _fault(answer: object, box: Box, method: Method, setup: Setup) -> str | None:
-    if isinstance(answer, Nuclei) and TASKS[setup.task].finds_nuclei:
+def _fault(answer: object, box: Box, method: Method, setup: Setup, may_be_nuclei: bool) -> str | None:
+    if isinstance(answer, Nuclei) and may_be_nuclei:
         ids, count = np.asarray(answer.ids), len(answer.scores)
         if ids.ndim != 2 or ids.dtype.kind not in "iu" or not ids.size or ids.min() < 0 or ids.max() > count:
             return (

@@ -8,8 +8,8 @@ import numpy as np
 from histobench.api import Box, Size, Slide
 from histobench.labels import Piece
 from histobench.labels.annotation import span
-from histobench.prediction.scale_bar import add_scale_bar
 from histobench.slides import nearest
+from histobench.tasks.maps.scale_bar import add_scale_bar
 
 SIDE_PX = 1400
 COLOURS = {"viridis": "viridis", "grey": "gray", "jet": "jet"}
@@ -43,7 +43,8 @@ class Heatmap:
         width, height = (12 * side / max(self._size) for side in self._size)
         figure = Figure((max(4, width) + 1.6, max(3, height) + 0.6), layout="compressed")
         axes = figure.subplots()
-        axes.imshow(self._overlaid(scale.to_rgba(np.linspace(0, 1, 256), bytes=True)[:, :3]), interpolation="none")
+        rgb = self._slide.read(Box(0, 0, *self._size), self._mpp)
+        axes.imshow(overlaid(rgb, self._scores, colours), interpolation="none")
         axes.set_axis_off()
         add_scale_bar(axes, self._size.width, self._mpp)
         axes.set_title(title, parse_math=False)
@@ -53,10 +54,11 @@ class Heatmap:
             bar.ax.axhline(threshold, color="black")
         figure.savefig(path, format="png", dpi=110, pil_kwargs={"compress_level": 1})
 
-    def _overlaid(self, table: np.ndarray) -> np.ndarray:
-        """matplotlib would take a second to colour and to blend the scores."""
-        rgb = self._slide.read(Box(0, 0, *self._size), self._mpp)
-        coloured = cv2.applyColorMap(cv2.convertScaleAbs(self._scores, alpha=255), table[:, None].copy())
-        return cv2.copyTo(
-            cv2.addWeighted(coloured, OPACITY, rgb, 1 - OPACITY, 0), (self._scores > 0).view(np.uint8), rgb
-        )
+
+def overlaid(rgb: np.ndarray, scores: np.ndarray, colours: str) -> np.ndarray:
+    """It changes `rgb`. matplotlib would take a second to colour and to blend the scores."""
+    from matplotlib import colormaps
+
+    table = colormaps[COLOURS[colours]](np.linspace(0, 1, 256), bytes=True)[:, None, :3].copy()
+    coloured = cv2.applyColorMap(cv2.convertScaleAbs(scores, alpha=255), table)
+    return cv2.copyTo(cv2.addWeighted(coloured, OPACITY, rgb, 1 - OPACITY, 0), (scores > 0).view(np.uint8), rgb)

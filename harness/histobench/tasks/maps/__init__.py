@@ -1,0 +1,1 @@
+"""What regions and nuclei share: their labels and their predictions are maps of pixels."""
