@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint benchmark gpu-check
 
-demo: .venv/installed
+demo: .venv/for-demo
 	$(BIN)/histobench demo
 
 test: .venv/installed
@@ -30,7 +30,12 @@ leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
 	$(BIN)/histobench board runs/$@ --export leaderboards/$*
 	rm -rf leaderboards/$*/*/statistics  # they are large, and the tables do not need them
 
+.venv/for-demo: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable '.[torch,keras]'
+	touch $@
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dev]'
-	touch $@
+	touch $@ .venv/for-demo

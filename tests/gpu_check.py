@@ -19,7 +19,7 @@ from histobench.machine.hardware import gpus
 from histobench.store import runs_in
 from onnx_files import network
 
-NEED_MORE = "cells_in_regions", "ensemble", "predictions"
+NEED_MORE = "cells_in_regions", "ensemble", "predictions", "cellpose", "instanseg", "stardist"
 """These need trained entries, or another tool's files."""
 METHODS = [
     each.name

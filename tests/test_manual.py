@@ -48,7 +48,7 @@ class Toy{number}({base}):
 """
 NEEDS_REAL_METHODS = re.compile(
     r"method=constant,vit,tile_cnn,blob|compare vit tile_cnn|compare vit probe --out|slurm_gpu hydra"
-    r"|leaderboards/|my-cells"
+    r"|leaderboards/|my-cells|tile_cnn name=mine"
 )
 """The README trains every family. Elsewhere a quick toy takes each family's place."""
 SMALLER = {
@@ -60,6 +60,7 @@ SMALLER = {
     r"^histobench study .*": r"\g<0> metrics=[dice]",
     r".*dataset=(tiger|tnbc|monuseg).*": r"\g<0> dataset.root=\1",
     r".*my-cells.*unet,blob.*": r"\g<0> methods.unet.window_px=64 methods.unet.batch=2 methods.blob.epochs=2",
+    r".*method=stardist.*": r"\g<0> method.window_px=32 method.batch=2 method.mpp=1",
     r".*efficientnet_b0.*": r"\g<0> method.window_px=64 method.batch=2",
     r".*constant,vit,tile_cnn,blob.*": r"\g<0> methods.vit.window_px=56 methods.vit.depth=2 methods.tile_cnn.batch=4",
 }
@@ -97,7 +98,7 @@ SHOWN = {
     r"board .*tsr_error --export": {"for-paper/biomarkers.csv": r"probe,tsr,.*,0\.650000,0\.\d"},
     r"board --score f1": {"": r"lymphocyte F1, pooled"},
     r"run .*cells_in_regions": {"runs/biomarkers.csv": r"tils,tils,P0"},
-    r"predict .*cells_in_regions": {"maps/summary.csv": r"within_lymphocyte_per_mm2_in_stroma.*,tils,within_tils"},
+    r"predict tils": {"maps/summary.csv": r"within_lymphocyte_per_mm2_in_stroma.*,tils,within_tils"},
     r"run .*from_run=.* score=": {"runs/board.csv": "score=tsr_error.*,ours,"},
     r"predict .*vit.*--within": {"maps/summary.csv": r"within_tissue_mm2.*,tsr"},
     r"compare .* second": {"": "second"},
@@ -108,11 +109,12 @@ SHOWN = {
     r"runs rename": {"runs/board.csv": ",baseline,"},
     r"runs drop": {"": "Freed"},
     r"runs prune": {"": "nothing to delete"},
-    r"predict (?!.*(slurm|cells))": {"maps/summary.csv": r"a\.svs.*done", "maps/a.geojson": "tumour"},
+    r"predict (?!.*(slurm|tils))": {"maps/summary.csv": r"a\.svs.*done", "maps/a.geojson": "tumour"},
     r"predict .*slurm_gpu": {"submitted": "--partition=gpu"},
     r"study augment-search": {"runs/studies/augment-search/report.csv": r"0\.\d+"},
     r"study tune": {"runs/studies/tune/report.csv": "probe"},
     r"study learning-curve": {"runs/studies/learning-curve/report.csv": "probe"},
+    r"export": {"model.md": r"tiles(.|\n)*not a medical device"},
     r"plugins new": {"mine/pyproject.toml": "histobench.methods"},
     r"plugins test": {"": r"(  ok .*\n){6}"},
     r"plugins list": {"": r"method +mine "},

@@ -1,6 +1,6 @@
 """A benchmark harness for breast-cancer histology segmentation.
 
-`run` and `read_board` serve scripts and notebooks. Plugins import `histobench.api`.
+`run`, `load` and the `read_` functions serve scripts and notebooks. Plugins import `histobench.api`.
 """
 
 from importlib import import_module
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from histobench.errors import UserError
 
 if TYPE_CHECKING:
-    from histobench.notebook import read_board, run
+    from histobench.notebook import load, read_biomarkers, read_board, read_patients, run
 
-__all__ = ["UserError", "read_board", "run"]
+__all__ = ["UserError", "load", "read_biomarkers", "read_board", "read_patients", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_jsonable_python
 
+from histobench.board.biomarkers import BIOMARKER_COLUMNS, biomarker_rows
+from histobench.board.csv_files import PATIENT_COLUMNS, patient_lines
 from histobench.board.publish import write_results
-from histobench.board.results import read_results
+from histobench.board.results import Results, read_results
 from histobench.board.rows import columns_of
 from histobench.board.selection import View
 from histobench.execution.sweep import run_sweep
+from histobench.prediction.in_memory import TrainedModel
+from histobench.prediction.model import load_model, works_untrained
+from histobench.prediction.naming import Named, find_model, has_entry
 from histobench.settings import jobs_and_launcher, read_arguments
 
 
@@ -59,8 +64,39 @@ def read_board(out: str | os.PathLike[str] = "runs", score: str | Sequence[str] 
 
     `score` is as `--score`. A damaged run has a row with that `status`, and causes a warning.
     """
+    rows = _results(out, score).rows(with_earlier=False)
+    return pd.DataFrame(rows, columns=columns_of(rows)).astype({"rank": "Int64"})
+
+
+def read_patients(out: str | os.PathLike[str] = "runs", score: str | Sequence[str] = ()) -> pd.DataFrame:
+    """Each ranked entry's score for each patient, with the columns of patients.csv."""
+    return pd.DataFrame(list(patient_lines(_results(out, score).summaries)), columns=PATIENT_COLUMNS)
+
+
+def read_biomarkers(out: str | os.PathLike[str] = "runs") -> pd.DataFrame:
+    """Each entry's value of each biomarker for each patient, with the columns of biomarkers.csv."""
+    rows = [row for summary in _results(out).summaries for row in biomarker_rows(summary)]
+    return pd.DataFrame(rows, columns=BIOMARKER_COLUMNS)
+
+
+def load(
+    entry: str | os.PathLike[str],
+    out: str | os.PathLike[str] = "runs",
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    **options: Any,
+) -> TrainedModel:
+    """The model of an entry in `out`, of a run's folder, or of a method that needs no labels.
+
+    `options` are the method's own for prediction, as in `overlap=0.5`.
+    """
+    name, folder = os.fspath(entry), Path(out).expanduser()
+    is_untrained = works_untrained(name, lambda _: options) and not has_entry(name, folder)
+    named = Named(name) if is_untrained else find_model(name, folder)
+    return TrainedModel(load_model(named.path, {**named.options, **options}, device))
+
+
+def _results(out: str | os.PathLike[str], score: str | Sequence[str] = ()) -> Results:
     results = read_results(Path(out), View(score=score.split(",") if isinstance(score, str) else score))
     for note in results.notes:
-        warnings.warn(note, stacklevel=2)
-    rows = results.rows(with_earlier=False)
-    return pd.DataFrame(rows, columns=columns_of(rows)).astype({"rank": "Int64"})
+        warnings.warn(note, stacklevel=3)
+    return results

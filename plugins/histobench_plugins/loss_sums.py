@@ -9,7 +9,7 @@ FOCAL_GAMMA = 2.0
 TVERSKY_MISS_WEIGHT = 0.7
 KERAS_LOSSES = ("ce", "focal", "dice", "tversky", "lovasz", "mse")
 TERM = re.compile(r"\s*(?:(\d*\.?\d+)\s*\*\s*)?([a-z_]+)\s*")
-SEGMENTER_LOSSES = ("ce", "focal", "dice", "tversky", "lovasz", "target_dice")
+SEGMENTER_LOSSES = ("ce", "balanced_ce", "focal", "dice", "tversky", "lovasz", "target_dice")
 
 
 def loss_weights(loss: str, known: Collection[str]) -> dict[str, float]:

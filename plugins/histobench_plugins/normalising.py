@@ -15,6 +15,16 @@ USUAL_DENSITY, FACTORS = 1.2, (1 / 3, 2)
 """An image with hardly any tissue must not be darkened without end."""
 
 Normaliser = Callable[[np.ndarray], np.ndarray]
+Stains = Literal["macenko", "scale_density"] | None
+
+
+def normaliser(slide: Slide, stains: Stains) -> Normaliser:
+    if stains == "macenko":
+        return estimate_stains(slide.sample(SAMPLE_MPP)).normalised
+    if stains == "scale_density":
+        factor = np.clip(USUAL_DENSITY / max(slide.density, 0.01), *FACTORS)
+        return partial(remixed, mixing=factor * np.eye(3))
+    return np.asarray
 
 
 @dataclass
@@ -27,23 +37,22 @@ class Normalising(Method):
     """Its optical density is scaled to a usual one. `macenko` does that too. `auto` spares weights from elsewhere."""
 
     def look(self, slide: Slide) -> None:
-        self._normalised = self._normaliser(slide)
+        self._normalised = normaliser(slide, self.stains)
 
     def pixels_of(self, block: Block) -> np.ndarray:
         return self._normalised(block.rgb)
 
     def training_pixels(self, case: OpenCase, box: Box, mpp: float) -> np.ndarray:
         if case not in self._by_case:
-            self._by_case[case] = self._normaliser(case.slide)
+            self._by_case[case] = normaliser(case.slide, self.stains)
         return self._by_case[case](case.pixels(box, mpp))
 
-    def _normaliser(self, slide: Slide) -> Normaliser:
+    @property
+    def stains(self) -> Stains:
         if self.macenko:
-            return estimate_stains(slide.sample(SAMPLE_MPP)).normalised
-        if self.scale_density is True or (self.scale_density == "auto" and not self.trained_elsewhere):
-            factor = np.clip(USUAL_DENSITY / max(slide.density, 0.01), *FACTORS)
-            return partial(remixed, mixing=factor * np.eye(3))
-        return np.asarray
+            return "macenko"
+        is_scaled = self.scale_density is True or (self.scale_density == "auto" and not self.trained_elsewhere)
+        return "scale_density" if is_scaled else None
 
     @cached_property
     def _by_case(self) -> dict[OpenCase, Normaliser]:

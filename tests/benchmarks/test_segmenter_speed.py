@@ -108,11 +108,11 @@ class HostOnly(Free):
     """All that the host does beside a GPU: torch's `meta` device takes the rest, and the labels arrive ready made."""
 
     def submit(self, block):
-        from histobench_plugins.segmenter import blending
+        from histobench_plugins.segmenter import on_device
 
         box = block.box.grown(-self.geometry.margin_px)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(blending, "Download", lambda tensor: None)
+            patch.setattr(on_device, "Download", lambda tensor: None)
             super().submit(block)
         return lambda: Answer(box, Labelled(*(each[: box.height, : box.width] for each in self.ready)))
 

@@ -1,13 +1,18 @@
 import pytest
 
-from histobench.contract import assert_contract
+from histobench.contract import CHECKS, assert_contract
 from histobench.discovery import find, installed
 
-BUILT_IN = [
-    (each.kind, each.name) for each in installed() if each.distribution == "histobench" and each.kind != "study"
-]
+BUILT_IN = [(each.kind, each.name) for each in installed() if each.distribution == "histobench" and each.kind in CHECKS]
 PUBLIC = ("bcss", "monuseg", "nucls", "tiger", "tnbc")  # tests/datasets gives these a server or a copy
-GIVEN_MODELS = ("cells_in_regions", "ensemble", "onnx")  # their own tests give them some
+GIVEN_MODELS = (
+    "cells_in_regions",
+    "ensemble",
+    "onnx",
+    "cellpose",
+    "instanseg",
+    "stardist",
+)  # their own tests give them some
 SEGMENTERS = ("segformer", "poolformer", "mask2former", "convnext", "fcn", "unet", "smp")
 
 

@@ -5,6 +5,7 @@ from histobench.api.augmentation import Augmentation
 from histobench.api.context import Context, Setup
 from histobench.api.crops import Crops
 from histobench.api.dataset import Dataset
+from histobench.api.export import EXPORT_FORMAT, EXPORT_KEY, INPUT, OUTPUT, TOKENS, Design
 from histobench.api.method import Block, Device, Geometry, Member, Method
 from histobench.api.metric import (
     THRESHOLDS,
@@ -40,9 +41,10 @@ from histobench.api.study import (
     pooled,
     repeated_interval,
 )
+from histobench.api.tracker import Picture, TrackedJob, TrackedResult, TrackedTable, Tracker
 from histobench.cohort import Biomarker, Case, Cohort, OpenCase, Partners, Question, Split, read_folder, write_folder
 from histobench.errors import MissingCase, SeveralChannels, UserError
-from histobench.files import atomic, cache_folder
+from histobench.files import atomic, cache_folder, digest, write_text
 from histobench.labels import (
     BETWEEN,
     IGNORE,
@@ -78,10 +80,15 @@ from histobench.statistics import holm, paired_by_fold, welch
 
 __all__ = [
     "BETWEEN",
+    "EXPORT_FORMAT",
+    "EXPORT_KEY",
     "IGNORE",
+    "INPUT",
+    "OUTPUT",
     "POLYGON_SUFFIXES",
     "STAIN_VECTORS",
     "THRESHOLDS",
+    "TOKENS",
     "UNSCORED",
     "Annotation",
     "Answer",
@@ -104,6 +111,7 @@ __all__ = [
     "Counted",
     "Crops",
     "Dataset",
+    "Design",
     "Device",
     "Fraction",
     "Geometry",
@@ -122,6 +130,7 @@ __all__ = [
     "OpenCase",
     "Overlaps",
     "Partners",
+    "Picture",
     "Plot",
     "Positive",
     "Question",
@@ -136,6 +145,10 @@ __all__ = [
     "Split",
     "Study",
     "Task",
+    "TrackedJob",
+    "TrackedResult",
+    "TrackedTable",
+    "Tracker",
     "UnknownCodes",
     "UserError",
     "annotation_stem",
@@ -145,6 +158,7 @@ __all__ = [
     "density",
     "dice_terms",
     "difference_interval",
+    "digest",
     "holm",
     "literal",
     "nearest",
@@ -162,4 +176,5 @@ __all__ = [
     "welch",
     "with_residual",
     "write_folder",
+    "write_text",
 ]

@@ -1,15 +1,16 @@
 """The augmentation contract."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
+from histobench.api.plugin import Plugin
 from histobench.errors import UserError
 
 
 @dataclass
-class Augmentation(ABC):
+class Augmentation(Plugin):
     """A random change to a training sample. One policy serves every method."""
 
     @abstractmethod

@@ -1,14 +1,15 @@
 """The data set contract."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+from histobench.api.plugin import Plugin
 from histobench.cohort import Cohort, Question
 
 
 @dataclass
-class Dataset(ABC):
+class Dataset(Plugin):
     """Fetches its files and lists them. The harness reads, splits and checks them."""
 
     question: ClassVar[Question] = Question()

@@ -1,20 +1,25 @@
 """The method contract."""
 
 import copy
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from histobench.api.answers import Answer
 from histobench.api.context import Context, Setup
+from histobench.api.export import Design
 from histobench.api.options import Space
+from histobench.api.plugin import Plugin
 from histobench.cohort import OpenCase
 from histobench.labels import Cells, Classes, Nuclei, Task
 from histobench.slides import Box, Size, Slide
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Geometry:
     mpp: float | None = None
     margin_px: int = 0
     align_px: int = 1
+    is_tiled: bool = False
+    """True for a method whose answer depends on where a block lies. Each core is then one square of `align_px`."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ class Member(NamedTuple):
 
 
 @dataclass
-class Method(ABC):
+class Method(Plugin):
     """A way to segment tissue. Only `predict` is required; a method with a `fit` also has `save` and `load`.
 
     The harness calls `start`, `fit` and `save`. Then, on a new instance, it calls `start` and `load`, and for each
@@ -112,12 +119,8 @@ class Method(ABC):
     """The option that lists trained entries, if the method combines some. Their models are given to `join`."""
     member_tasks: ClassVar[tuple[Task, ...]] = ()
     """The task of each member in turn, unless all have the data set's."""
-    needs_labels: ClassVar[bool] = True
-    """False for a method that finds nuclei when it is loaded from an empty folder, and so runs without training."""
-
-    @classmethod
-    def trains(cls) -> bool:
-        return cls.fit is not Method.fit
+    training_requires: ClassVar[Mapping[str, str]] = {}
+    """As `requires`, for what a trained model can do without."""
 
     @classmethod
     def all_presets(cls) -> dict[str, dict[str, Any]]:
@@ -132,6 +135,19 @@ class Method(ABC):
     def trained_elsewhere(self) -> bool:
         """Whether the user brings the weights. Then `fit` gets no training cases, and val cases if there are any."""
         return False
+
+    @property
+    def needs_labels(self) -> bool:
+        """False for a method that finds nuclei with no case to learn from.
+
+        It is then loaded from an empty folder, unless it is `trained_elsewhere`: that is fitted on no cases.
+        """
+        return True
+
+    @property
+    def has_seen(self) -> Sequence[str]:
+        """The names of the data sets that its weights were trained on elsewhere. No board of those ranks it."""
+        return ()
 
     def input_files(self) -> Sequence[Path]:
         """Files that shape the model though no option names them. When they change, so does the model's identity."""
@@ -187,6 +203,10 @@ class Method(ABC):
 
     def load(self, folder: Path, setup: Setup) -> None:
         """Read what `save` wrote."""
+
+    def export(self) -> tuple["ModelProto", Design]:
+        """The loaded model as an ONNX graph, and how that is run over a slide. A method need not have one."""
+        raise NotImplementedError
 
     def parameter_count(self) -> int | None:
         """How many numbers the fitted model holds, for the board."""

@@ -1,6 +1,6 @@
 """The metric contract."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 import cv2
 import numpy as np
 
+from histobench.api.plugin import Plugin
 from histobench.labels import IGNORE, Classes, Matching, Overlaps, Prediction, Task
 from histobench.slides import Box, Size, read_padded
 
@@ -114,7 +115,7 @@ class Column:
 
 
 @dataclass
-class Metric(ABC):
+class Metric(Plugin):
     """A statistic that adds up over blocks and cases, and its reduction to numbers."""
 
     tasks: ClassVar[tuple[Task, ...]] = ("regions", "nuclei")

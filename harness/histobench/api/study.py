@@ -10,6 +10,7 @@ import numpy as np
 
 from histobench.api.method import Method
 from histobench.api.options import Space
+from histobench.api.plugin import Plugin
 from histobench.cohort import OpenCase
 from histobench.statistics import MIN_PATIENTS, Estimate, Jackknife, compare_pair
 
@@ -166,7 +167,7 @@ class Lab(ABC):
 
 
 @dataclass
-class Study(ABC):
+class Study(Plugin):
     """A protocol of many runs, with a report of its own."""
 
     sweeps: ClassVar[tuple[str, ...] | None] = ()

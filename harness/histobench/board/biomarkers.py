@@ -10,6 +10,8 @@ from histobench.board.summary import Summary
 from histobench.board.table import Table, decimals_for, heading, number, with_interval
 from histobench.scores import Agreement, Score, Scores, Tallies
 
+BIOMARKER_COLUMNS = ["name", "biomarker", "patient", "reference", "predicted", "dataset", "split", "board"]
+
 
 class Measured(NamedTuple):
     """One entry's or reader's patients who have a reference. `predicted` is (seeds, patients)."""
@@ -34,15 +36,9 @@ def measured(summary: Summary, biomarker: Agreement, every: bool = False) -> lis
 
 def biomarker_rows(summary: Summary) -> list[Row]:
     board = summary.board
+    where = board.data.name, board.scored.split, board.id
     return [
-        {
-            "name": own.name,
-            "biomarker": biomarker.name,
-            "patient": patient,
-            "reference": reference,
-            "predicted": predicted,
-        }
-        | {"dataset": board.data.name, "split": board.scored.split, "board": board.id}
+        dict(zip(BIOMARKER_COLUMNS, [own.name, biomarker.name, patient, reference, predicted, *where], strict=True))
         for biomarker in board.biomarkers
         for own in measured(summary, biomarker, every=True)
         for patient, reference, predicted in zip(

@@ -38,12 +38,14 @@ class Board:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """Those that have a score come first, best first. Then come the other complete ones."""
+        """Those that can be ranked come first, best first. Then come the other complete ones."""
 
         def place(entry: Entry) -> tuple[int, float]:
             if not entry.is_complete:
+                return 3, 0
+            if self.scores[entry].known is None:
                 return 2, 0
-            return (1, 0) if self.scores[entry].known is None else (0, -self.scores[entry].merit)
+            return int(entry.has_seen_its_cases), -self.scores[entry].merit
 
         return sorted(self.current, key=place)
 
@@ -148,7 +150,8 @@ class Board:
     def ranked(self) -> list[Entry]:
         """A board on val is never ranked, and nor is one that leaks."""
         fair = self.scored.split == "test" and self.rule != "patches"
-        return [entry for entry in self.entries if fair and entry.is_complete and self.scores[entry].known is not None]
+        scored = [entry for entry in self.entries if entry.is_complete and self.scores[entry].known is not None]
+        return [entry for entry in scored if fair and not entry.has_seen_its_cases]
 
     @cached_property
     def patients(self) -> int:

@@ -99,6 +99,10 @@ class Comparison:
         found, scored = self.numbers, self.board.scored
         entries = [each.entry for each in (self.first, self.second) if each.entry]
         notes = [*differences(entries), *self.cautions]
+        for entry in (each for each in entries if each.has_seen_its_cases):
+            notes.append(
+                f"The weights of {entry.name} were trained on {self.board.data.name}, so its score flatters it."
+            )
         if self.board.score.column.better in DIRECTIONS:
             notes.append(DIRECTIONS[self.board.score.column.better])
         if len(entries) < 2:

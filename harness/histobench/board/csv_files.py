@@ -9,6 +9,7 @@ from histobench.board.summary import Summary
 from histobench.spreadsheets import as_csv
 
 NAMES = ("method", "augment", "variant", "name")
+PATIENT_COLUMNS = ["board", *NAMES, "patient", "score"]
 
 
 def rows_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
@@ -17,13 +18,16 @@ def rows_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
 
 
 def patients_csv(summaries: Sequence[Summary]) -> str:
-    lines = (
+    return as_csv(PATIENT_COLUMNS, patient_lines(summaries))
+
+
+def patient_lines(summaries: Sequence[Summary]) -> Iterator[list[Any]]:
+    return (
         [*_names(row), patient, score]
         for summary in summaries
         for entry, row in zip(summary.board.ranked, summary.rows, strict=False)
         for patient, score in summary.board.scores[entry].by("patient").items()
     )
-    return as_csv(["board", *NAMES, "patient", "score"], lines)
 
 
 def pairs_csv(summaries: Sequence[Summary]) -> str:

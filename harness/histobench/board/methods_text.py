@@ -94,11 +94,13 @@ def _overlap(summary: Summary) -> Iterator[str]:
     if summary.board.scored.split == "val":
         yield "These cases served to choose settings, so their scores are no estimate for new patients."
         return
-    unknown = [entry.name for entry in _complete(summary) if entry.model.trained_elsewhere]
-    if unknown:
+    outside = [entry for entry in _complete(summary) if entry.model.trained_elsewhere]
+    if seen := [entry.name for entry in outside if entry.has_seen_its_cases]:
+        yield f"The weights of {listed(seen)} had been trained on this data set, so they were not ranked."
+    if unknown := [entry.name for entry in outside if not entry.has_seen_its_cases]:
         yield f"The training patients of {listed(unknown)} are unknown, and may include scored ones."
-    if summary.board.rule != "patches" and len(unknown) < len(_complete(summary)):
-        whose = "any other model" if unknown else "any model"
+    if summary.board.rule != "patches" and len(outside) < len(_complete(summary)):
+        whose = "any other model" if outside else "any model"
         yield f"No scored patient was among the training or validation patients of {whose}."
 
 

@@ -1,7 +1,7 @@
 """How methods.md describes the models. What several of them share is said once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from histobench import discovery
@@ -25,7 +25,7 @@ def counted(cases: Sequence[CaseRef]) -> str:
 
 def training_paragraphs(entries: Sequence[Entry], cite: Citations) -> list[str]:
     trained = [entry for entry in entries if entry.model.recipe.steps]
-    kinds = _sentences({entry: [_kind(entry, cite)] for entry in entries}, [])
+    kinds = _sentences({entry: [kind_of(entry.model, entry.options, cite)] for entry in entries}, [])
     models = [model for entry in entries for model in (entry.model, *entry.model.members)]
     if any(model.recipe.method.options.get("pretrained") and not model.trained_elsewhere for model in models):
         kinds.append("The records do not say which images the published weights were pretrained on.")
@@ -78,8 +78,7 @@ def _names(entries: Sequence[Entry], among: Sequence[Entry]) -> list[str]:
     return list(dict.fromkeys(map(name, entries)))
 
 
-def _kind(entry: Entry, cite: Citations) -> str:
-    model, options = entry.model, entry.options
+def kind_of(model: Model, options: Mapping[str, Any], cite: Callable[..., str]) -> str:
     if not model.recipe.reads_pixels:
         return "was another tool, whose predictions were read from files"
     if model.members:

@@ -79,7 +79,10 @@ def _on_entries(board: Board, rows: Sequence[Row]) -> Iterator[str]:
         )
     if others := "; ".join(entry.name for entry in board.scores if entry.model.data.target != board.classes.target):
         yield f"These were trained with another class than {board.classes.target} as their target: {others}."
-    if outside := "; ".join(row["name"] for row in rows if row["trained_elsewhere"]):
+    seen = [entry.name for entry in board.scores if entry.has_seen_its_cases]
+    if seen:
+        yield f"These are not ranked, because their weights were trained on {board.data.name}: {'; '.join(seen)}."
+    if outside := "; ".join(row["name"] for row in rows if row["trained_elsewhere"] and row["name"] not in seen):
         yield f"The training patients of these are unknown, and may include the scored ones: {outside}."
     if any(row["trials"] for row in rows):
         yield "A search chose some entries on val, so their val scores flatter them."

@@ -69,12 +69,15 @@ def _parser() -> argparse.ArgumentParser:
         "study", "run an experiment of many jobs, and write its report", "histobench study NAME [KEY=VALUE ...]", KEYS
     )
     study.add_argument("name", metavar="NAME", help="`histobench plugins list` names the studies")
-    predict = add("predict", "apply a trained run to images or slides")
-    predict.add_argument("run", metavar="RUN", help="a run's folder, or a method that finds nuclei without training")
+    predict = add("predict", "apply a trained model to images or slides")
+    predict.add_argument(
+        "run", metavar="ENTRY", help="an entry's name, a run's folder, or a method that finds nuclei without training"
+    )
     predict.add_argument(
         "images", nargs="+", metavar="IMAGE", help="the images or slides, then any options, such as method.step_px=16"
     )
     predict.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+    predict.add_argument("--runs", type=Path, metavar="DIR", help="the folder of runs with the entry (default: runs)")
     predict.add_argument("--mpp", type=float, help="µm per pixel; it overrides the files' headers")
     predict.add_argument(
         "--colours", choices=["viridis", "grey", "jet"], default="viridis", help="the heat map's colours"
@@ -92,6 +95,10 @@ def _parser() -> argparse.ArgumentParser:
         "--launcher", metavar="NAME", help="predict several slides at once, with joblib, slurm_cpu or slurm_gpu"
     )
     predict.add_argument("--jobs", type=_within(1, 10_000), metavar="N", help="how many jobs share the slides")
+    export = add("export", "write a trained model as one ONNX file, with a card that describes it")
+    export.add_argument("entry", metavar="ENTRY", help="an entry's name, or a run's folder")
+    export.add_argument("file", type=Path, metavar="FILE.onnx")
+    export.add_argument("--out", type=Path, default=Path("runs"), help="the folder of runs (default: runs)")
     view = add("view", "look at any case in a browser: the truth, and each entry's predictions and errors")
     view.add_argument(
         "out",
@@ -134,7 +141,10 @@ def _parser() -> argparse.ArgumentParser:
     board.add_argument(
         "--columns", type=_listed, default=(), metavar="X,Y", help="show these columns, named as in board.csv"
     )
-    board.add_argument("--wandb", action="store_true", help="publish the runs and the board to $WANDB_PROJECT")
+    board.add_argument("--tracker", metavar="NAME", help="send the runs and the board to this tracker")
+    board.add_argument(
+        "--wandb", dest="tracker", action="store_const", const="wandb", help="send them to $WANDB_PROJECT"
+    )
     board.add_argument("--wandb-view", action="store_true", help="as --wandb, and also save a view of the project")
     compare = add("compare", "test whether entry A is better than B, and estimate how many patients would settle it")
     for name in "ab":

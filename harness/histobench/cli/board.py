@@ -5,13 +5,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from histobench import discovery
+from histobench.api import Tracker
 from histobench.board.commands import more_patients
 from histobench.board.publish import export_results, write_results
 from histobench.board.results import read_results
 from histobench.board.selection import View
 from histobench.board.terminal import is_roomy, print_table
 from histobench.memory import collector_paused
-from histobench.tracking import client, leaderboard
+from histobench.tracking import jobs, leaderboard
 
 
 @collector_paused()
@@ -19,7 +21,7 @@ def main(
     out: Path,
     no_images: bool = False,
     export: Path | None = None,
-    wandb: bool = False,
+    tracker: str | None = None,
     wandb_view: bool = False,
     baseline: str | None = None,
     by: str | None = None,
@@ -28,6 +30,8 @@ def main(
     score: Sequence[str] = (),
     fails_on_damage: bool = True,
 ) -> int:
+    if tracker := "wandb" if wandb_view else tracker:
+        discovery.require(discovery.find("tracker", tracker))
     view, problems = View(baseline, by, rows, columns, score), list[str]()
     try:
         results, page = export_results(out, export, view) if export else write_results(out, view, no_images)
@@ -54,11 +58,16 @@ def main(
     print(written)
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
-    if wandb or wandb_view:
-        with client.blamed_on_wandb():
-            destination = client.destination(out.absolute())
-            sent = leaderboard.publish(destination, view)
-            print(f"Sent {sent} new or changed runs to W&B. It has them {destination.where}")
-            if wandb_view:
-                print(f"Saved the view {leaderboard.save_view(destination)}")
+    if tracker:
+        _send(tracker, out.absolute(), view, wandb_view)
     return 1 if problems else 0
+
+
+def _send(name: str, out: Path, view: View, saves_view: bool) -> None:
+    tracker: Tracker = discovery.build(discovery.find("tracker", name).load(), {}, "tracker")
+    with jobs.blamed_on(name):
+        where = tracker.start(out)
+        sent = leaderboard.publish(tracker, out, view)
+        print(f"Sent {sent} new or changed runs to the tracker '{name}'. It has them {where}")
+        if saves_view:
+            print(f"Saved the view {tracker.save_view()}")

@@ -25,7 +25,8 @@ def _list() -> int:
     for plugin in discovery.installed():
         state = "name is taken twice" if offered[plugin.kind, plugin.name] > 1 else ""
         try:
-            plugin.load()
+            if command := discovery.install_command(plugin):
+                state = state or f"needs: {command}"
         except UserError as error:
             state = "broken"
             notes.append(str(error))

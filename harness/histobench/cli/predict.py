@@ -1,5 +1,6 @@
 """`histobench predict`."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,15 +12,20 @@ from histobench.machine.hardware import require_gpu
 from histobench.prediction.batch import Batch
 from histobench.prediction.ledger import Ledger
 from histobench.prediction.measuring import Outlines
-from histobench.prediction.model import method_of
-from histobench.progress import console
+from histobench.prediction.model import method_of, works_untrained
+from histobench.prediction.naming import Named, find_model, has_entry
+from histobench.progress import console, tell
 
 if TYPE_CHECKING:
     from histobench.execution.sweep import Launcher
 
+RUNS = Path("runs")
+SETTING = re.compile(r"[+~]*[A-Za-z_][\w./]*=")
+
 
 def main(
     run: str,
+    runs: Path | None,
     images: list[str],
     out: Path,
     launcher: str | None,
@@ -32,7 +38,14 @@ def main(
     slides = [Path(each) for each in dict.fromkeys(images) if each not in settings + for_hydra]
     if not slides:
         raise UserError("Name at least one image or slide.")
-    options, title = read_options(method_of(run), settings), " ".join([Path(run).resolve().name, *settings])
+    if keys := [str(each) for each in slides if SETTING.match(str(each)) and not each.exists()]:
+        raise UserError(
+            f"{keys[0]} is neither a file nor a setting of predict. It takes the method's options, such as "
+            "method.overlap=0.25, and the flags that `histobench predict --help` lists."
+        )
+    named = _model(run, runs, settings)
+    run, title = named.path, " ".join([Path(named.path).resolve().name, *settings])
+    options = {**named.options, **read_options(method_of(run), settings)}
     spread = _launcher(launcher or "joblib", for_hydra, out) if launcher or jobs or for_hydra else None
     if flags["device"] == "cuda" and not (spread and spread.is_remote):
         require_gpu()
@@ -54,6 +67,15 @@ def main(
     if failures:
         raise UserError("\n  - ".join([f"{len(failures)} of {len(slides)} slides failed:", *failures]))
     return 0
+
+
+def _model(name: str, runs: Path | None, settings: list[str]) -> Named:
+    """A method that needs no labels goes before an entry of its name, unless the folder of runs is named."""
+    if runs or not works_untrained(name, partial(read_options, settings=settings)):
+        return find_model(name, runs or RUNS)
+    if has_entry(name, RUNS):
+        tell(f"note: this is '{name}' without training. For the entry of that name, give {RUNS / name}.")
+    return Named(name)
 
 
 def _outlines(path: Path | None, name: str | None, slides: list[Path]) -> Outlines | None:

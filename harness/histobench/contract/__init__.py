@@ -32,9 +32,11 @@ def verdicts(kind: str, name: str, /, task: Task | None = None, **options: Any) 
 
     Pretrained weights are not fetched unless asked for.
     """
-    cls = discovery.find(kind, name).load()
+    discovery.require(plugin := discovery.find(kind, name))
+    cls = plugin.load()
     if kind not in CHECKS:
-        raise UserError(f"A {kind} has no contract suite. Try it with `histobench study {name} budget=smoke`.")
+        trial = f"study {name}" if kind == "study" else f"run {kind}={name}"
+        raise UserError(f"A {kind} has no contract suite. Try it with `histobench {trial} budget=smoke`.")
     if "pretrained" in discovery.defaults(cls):
         options.setdefault("pretrained", False)
     tasks = [task] if task else getattr(cls, "tasks", ["regions"])

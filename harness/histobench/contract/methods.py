@@ -13,6 +13,7 @@ from PIL import Image
 
 from histobench import discovery
 from histobench.api import Box, Cohort, Method, MissingCase, OpenCase, Setup, Slide
+from histobench.api.training import Training, training_of
 from histobench.cohort import Split
 from histobench.contract.subject import Subject, require
 from histobench.inference.stream import predict_slide
@@ -123,8 +124,9 @@ def _fitted(subject: Subject) -> Method:
         block_px=2048,
         send=lambda _: None,
     )
-    method.fit(_open(subject, "train"), val, context)
-    if not method.trains():
+    training = training_of(method)
+    method.fit([] if training is Training.ELSEWHERE else _open(subject, "train"), val, context)
+    if training is Training.NONE:
         method.load(subject.folder, _setup(subject))
     return method
 

@@ -6,7 +6,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from histobench.api import Augmentation, Dataset, Method, Metric, Study
+from histobench.api import Augmentation, Dataset, Method, Metric, Study, Tracker
+from histobench.api.training import has_fit
 from histobench.errors import UserError, suggestion
 
 PLUGIN_KEY = "_plugin_"
@@ -26,6 +27,7 @@ KINDS = {
     "augmentation": Kind("histobench.augmentations", "augment", Augmentation),
     "metric": Kind("histobench.metrics", "metrics", Metric),
     "study": Kind("histobench.studies", "study", Study),
+    "tracker": Kind("histobench.trackers", "tracker", Tracker),
 }
 
 
@@ -80,6 +82,6 @@ def _fault(cls: Any, base: type) -> str | None:
         return f"must define {', '.join(sorted(vars(cls)['__abstractmethods__']))}."
     if inspect.get_annotations(cls) and "__dataclass_fields__" not in vars(cls):
         return "has options, so it needs the @dataclass decorator."
-    if issubclass(cls, Method) and cls.trains() and (cls.save is Method.save or cls.load is Method.load):
+    if issubclass(cls, Method) and has_fit(cls) and (cls.save is Method.save or cls.load is Method.load):
         return "has a `fit`, so it must also define `save` and `load`: what is scored is what was saved."
     return None

@@ -51,6 +51,11 @@ class Entry:
         return self.scored.status == "complete"
 
     @property
+    def has_seen_its_cases(self) -> bool:
+        """Whether its published weights were trained on the data set that it was scored on."""
+        return self.model.was_trained_on(self.scored.data)
+
+    @property
     def is_current(self) -> bool:
         return self.standing.is_current
 

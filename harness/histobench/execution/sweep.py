@@ -1,6 +1,7 @@
 """Many jobs: all are checked first, the finished ones are skipped, and a launcher runs the others."""
 
 import dataclasses
+import json
 import os
 import shutil
 import time
@@ -24,7 +25,7 @@ from histobench.execution.slurm import queued, requeued_if_stopped
 from histobench.execution.standards import keep_standards
 from histobench.execution.tracked import execute_tracked
 from histobench.execution.worker import tell_device
-from histobench.files import write_text
+from histobench.files import digest, write_text
 from histobench.machine.hardware import driver_problem, gpus, require_gpu
 from histobench.planning.data import notes_of
 from histobench.planning.job import Job
@@ -118,16 +119,17 @@ def plan_here(job: Job) -> Plan:
     return dataclasses.replace(planner.plan(job, "cpu"), setup=plan.setup)
 
 
-def _refuse_duplicates(sweeps: Path, jobs: Sequence[Job]) -> None:
-    def settings(job: Job) -> str:
-        return job.model_dump_json(
-            exclude={"sweep", "threads", "workers", "checkpoint_s", "cache_gb", "block_px", "tracker"}
-        )
+WITHOUT_EFFECT = ("sweep", "threads", "workers", "checkpoint_s", "cache_gb", "block_px", "tracker")
 
-    wanted = set(map(settings, jobs))
+
+def _refuse_duplicates(sweeps: Path, jobs: Sequence[Job]) -> None:
+    def settings(job: str | bytes) -> str:
+        return digest({key: value for key, value in json.loads(job).items() if key not in WITHOUT_EFFECT})
+
+    wanted = {settings(job.model_dump_json()) for job in jobs}
     for folder in sweeps.glob("jobs-*"):
         unfinished = (path for path in folder.glob("*.job") if not path.with_suffix(".done").exists())
-        is_alike = any(settings(Job.model_validate_json(path.read_bytes())) in wanted for path in unfinished)
+        is_alike = any(settings(path.read_bytes()) in wanted for path in unfinished)
         if is_alike and (ids := " ".join(queued(sweeps, folder.name))):
             raise UserError(
                 f"Slurm still has jobs of an earlier command for these runs, and they go on by themselves. "

@@ -1,29 +1,31 @@
-"""A job under `tracker=wandb`. Whatever goes wrong with W&B costs a warning, and never a result."""
+"""A job under a tracker. Whatever goes wrong with the tracker costs a warning, and never a result."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from histobench.errors import UserError
+from histobench.api import Tracker, UserError
 from histobench.execution.job import Outcome, Report, carry_out, placed
+from histobench.planning.choices import create
 from histobench.planning.plan import Plan
 from histobench.progress import console
-from histobench.tracking.client import blamed_on_wandb, destination
-from histobench.tracking.jobs import JobRun
+from histobench.store import Choice
+from histobench.tracking.jobs import blamed_on, finish, tracked_job
 
 
 def execute_tracked(plan: Plan, watch: Report = lambda step, values: None) -> Outcome:
     with placed(plan) as own:
-        return carry_out(own, watch) if own.job.tracker.name == "none" else _with_wandb(own, watch)
+        return _with_tracker(own, own.job.tracker, watch) if own.job.tracker else carry_out(own, watch)
 
 
-def _with_wandb(plan: Plan, watch: Report) -> Outcome:
-    tracker, working = plan.job.tracker, True
+def _with_tracker(plan: Plan, choice: Choice, watch: Report) -> Outcome:
+    tracker: Tracker = create("tracker", choice)
+    job, working = tracked_job(plan.model, plan.evaluations[-1], plan.job.name or ""), True
 
     @contextmanager
     def guarded() -> Iterator[None]:
         nonlocal working
         try:
-            with blamed_on_wandb():
+            with blamed_on(choice.name):
                 yield
         except UserError as error:
             working = False
@@ -32,20 +34,19 @@ def _with_wandb(plan: Plan, watch: Report) -> Outcome:
     def report(step: int, values: Mapping[str, float]) -> None:
         if working:
             with guarded():
-                run.report(step, values)
+                tracker.report(job, step, values)
         watch(step, values)
 
     with guarded():
-        place = destination(plan.job.out, tracker.project, tracker.entity)
-        run = JobRun(place, plan.model, plan.evaluations[-1], plan.job.name or "")
+        where = tracker.start(plan.job.out)
     if not working:
         return carry_out(plan, watch)
     try:
         outcome = carry_out(plan, report)
         with guarded():
-            if working and run.finish(plan.run, plan.run.read(), tracker.images):
-                console.print(f"W&B has it {place.where}")
+            if working and finish(tracker, plan.run, plan.run.read(), plan.evaluations[-1]):
+                console.print(f"The tracker '{choice.name}' has it {where}")
         return outcome
     finally:
         with guarded():
-            run.close(failed=True)  # still open only if the job or the tracking broke off
+            tracker.abandon()

@@ -81,7 +81,8 @@ def _checked(run: Run, model: Model, options: Mapping[str, Any], setup: Setup) -
     if damage := run.damage(model, file_digest):
         raise UserError(f"The model in {run.folder} cannot be loaded. {damage} Repeat the command that trained it.")
     trained = model.recipe.method
-    cls, changed = discovery.find("method", trained.name).load(), _changed(model)
+    discovery.require(plugin := discovery.find("method", trained.name), training=False)
+    cls, changed = plugin.load(), _changed(model)
     if not changed:
         return started(cls, stored_options(run, model, options), setup, run.holder())
     origin, fix = f"This model was trained with {trained.distribution}", "Go back to that, or train the model again."

@@ -138,7 +138,8 @@ def _reach_px(method: Method, slide: Slide) -> int:
 
 def _cores(method: Method, slide: Slide, block_px: int, wanted: Sequence[Box], tissue: np.ndarray | None) -> list[Box]:
     align_px, size = method.geometry.align_px, slide.size_at(method.geometry.mpp or slide.mpp)
-    tiles = Box(0, 0, *size).aligned(align_px).tiles(block_px + -block_px % align_px)
+    side_px = align_px if method.geometry.is_tiled else block_px + -block_px % align_px
+    tiles = Box(0, 0, *size).aligned(align_px).tiles(side_px)
     cores = [part.aligned(align_px) for tile in tiles if (part := tile.shrunk_to(wanted))]
     if tissue is not None:
         cores = [core for core in cores if tissue[core.scaled(size, Size(*tissue.shape[::-1])).slices].any()]

@@ -58,9 +58,18 @@ def cores() -> list[int]:
 
 
 def hardware(device: Device) -> Hardware:
-    name = device.name or _proc("cpuinfo", "model name") or platform.machine()
+    name = device.name or (
+        _gpu_name() if device.kind == "cuda" else _proc("cpuinfo", "model name") or platform.machine()
+    )
     threads = min(len(cores()), int(os.environ["OMP_NUM_THREADS"]))
     return Hardware(device=device.kind, name=name, cores=threads, backend=device.backend, precision=device.precision)
+
+
+def _gpu_name() -> str:
+    name = ctypes.create_string_buffer(b"GPU", 256)
+    if gpus():
+        ctypes.CDLL("libcuda.so.1").cuDeviceGetName(name, len(name), 0)
+    return name.value.decode()
 
 
 def peak_mb() -> float:

@@ -25,6 +25,7 @@ def chosen(kind: str, node: Any, key: str) -> Choice:
     if not isinstance(node, dict) or PLUGIN_KEY not in node:
         raise UserError(f"{key} is not among the selected {kind}s. Select it, or leave out its options.")
     plugin = discovery.find(kind, node[PLUGIN_KEY])
+    discovery.require(plugin, training=False)
     cls = plugin.load()
     built = discovery.build(cls, {name: value for name, value in node.items() if name != PLUGIN_KEY}, key)
     options, usual = discovery.settings(built), discovery.defaults(cls)
@@ -55,7 +56,8 @@ def chosen_method(
         if name != (trained := model.recipe.method.name):
             raise UserError(f"from_run was trained with method={trained}, which cannot change without training.")
         return chosen("method", {PLUGIN_KEY: name, **stored_options(Run(from_run), model, given)}, "method")
-    cls, own = discovery.find("method", name).load(), dict(given)
+    discovery.require(plugin := discovery.find("method", name))
+    cls, own = plugin.load(), dict(given)
     usual, known = discovery.defaults(cls), cls.all_presets()
     named = [str(own.pop("preset"))] if "preset" in own and "preset" not in usual else []
     for unknown in set(named) - {"none", *known}:

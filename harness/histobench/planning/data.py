@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from histobench.api import Dataset, Method
+from histobench.api import Dataset
+from histobench.api.training import Training, training_of
 from histobench.cohort import (
     SPLITS,
     CaseFacts,
@@ -75,14 +76,10 @@ def _trains_nothing(job: Job, cohort: Cohort) -> bool:
 
 
 def _must_train(job: Job, cohort: Cohort) -> bool:
-    method: Method = create("method", job.method)
-    can_go_untrained = TASKS[cohort.task].may_go_untrained and not method.needs_labels and not cohort.of("train")
-    return job.split.has_folds or (learns(method) and not can_go_untrained)
-
-
-def learns(method: Method) -> bool:
-    """Whether it trains on the training cases."""
-    return method.trains() and not (method.trained_elsewhere or method.members_option)
+    training = training_of(create("method", job.method))
+    if training is Training.OPTIONAL and TASKS[cohort.task].may_go_untrained and not cohort.of("train"):
+        return job.split.has_folds
+    return job.split.has_folds or training.learns
 
 
 def examined(job: Job, cohort: Cohort, for_training: bool = True) -> tuple[Facts, list[str]]:

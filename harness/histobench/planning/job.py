@@ -60,13 +60,6 @@ class SplitRule(Section):
         return self.name not in ("manifest", "site")
 
 
-class Tracker(Section):
-    name: Literal["none", "wandb"]
-    project: str | None = None
-    entity: str | None = None
-    images: bool = False
-
-
 class Job(Section):
     dataset: Choice
     method: Choice
@@ -81,7 +74,7 @@ class Job(Section):
     pretrained: bool
     block_px: Annotated[int, pydantic.Field(ge=16, le=16_384)]
     shifts: bool
-    tracker: Tracker
+    tracker: Choice | None
     sweep: str | None
     name: Annotated[str, pydantic.StringConstraints(strip_whitespace=True, max_length=200)] | None
     out: Path
@@ -101,7 +94,7 @@ class Job(Section):
         values = dict(config)
         for key in values.keys() - KEYS:
             raise UserError(f"Unknown key '{key}'. {suggestion(key, KEYS)}")
-        for key in ("methods", "method", "metrics"):
+        for key in ("methods", "method", "metrics", "tracker"):
             if not isinstance(values[key], dict):
                 raise UserError(f"{key}={values[key]} is not valid. `histobench run --help` shows how to set it.")
         name, given = method_and_options(values["method"], values.pop("methods"))
@@ -113,6 +106,7 @@ class Job(Section):
             "dataset": chosen("dataset", values["dataset"], "dataset"),
             "augment": chosen("augmentation", values["augment"], "augment"),
             "metrics": [chosen("metric", node, f"metrics.{name}") for name, node in metrics.items()],
+            "tracker": chosen("tracker", values["tracker"], "tracker") if PLUGIN_KEY in values["tracker"] else None,
             "metrics_by_task": BY_TASK in values["metrics"],
         }
         try:
@@ -146,6 +140,7 @@ class Job(Section):
             return {PLUGIN_KEY: choice.name, **choice.options}
 
         plugins = {key: node(getattr(self, key)) for key in ("dataset", "method", "augment")}
+        plugins["tracker"] = node(self.tracker) if self.tracker else {}
         keys = self.model_dump(mode="json", include=KEYS)
         return keys | plugins | {"metrics": {each.name: each.options for each in self.metrics}}
 

@@ -41,7 +41,8 @@ def sources(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: 
         earlier = [(identity.model_id(other.model), other.options) for other in found[:index]]
         if (identity.model_id(each.model), each.options) in earlier:
             raise UserError(f"'{each.name}' is listed twice as a member. Name each entry once.")
-        if not discovery.find("method", each.model.recipe.method.name).load().reads_pixels:
+        discovery.require(plugin := discovery.find("method", each.model.recipe.method.name), training=False)
+        if not plugin.load().reads_pixels:
             raise UserError(f"'{each.name}' cannot be a member, because it has no model that reads slides.")
         if each.model.data.task != task:
             raise UserError(

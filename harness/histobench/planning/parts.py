@@ -7,10 +7,10 @@ from uuid import uuid4
 
 from histobench import discovery
 from histobench.api import IGNORE, Cohort, Method
+from histobench.api.training import Training, training_of
 from histobench.cohort import CaseFacts, Facts, Split, fewer_patients
 from histobench.errors import UserError
 from histobench.files import content_digest, digest
-from histobench.planning.data import learns
 from histobench.planning.goals import goal_of
 from histobench.planning.job import Job
 from histobench.planning.members import Source
@@ -30,7 +30,7 @@ from histobench.tasks import TASKS
 
 
 def training_cases(job: Job, method: Method, cohort: Cohort, facts: Facts) -> list[CaseFacts]:
-    if method.trains() and not learns(method):  # its weights are ready
+    if training_of(method) is Training.ELSEWHERE:
         return []
     annotated = [fact for fact in facts["train"] if fact.case.annotation]
     if not job.split.train_patients:
@@ -48,8 +48,9 @@ def model(
     device: DeviceKind,
     fold: int | None,
 ) -> Model:
-    recipe = _recipe(job, method, members, steps=_steps(job, method) if learns(method) and facts["train"] else 0)
-    if method.trains() and (recipe.steps or not learns(method)):
+    training = training_of(method)
+    recipe = _recipe(job, method, members, steps=_steps(job, method) if training.learns and facts["train"] else 0)
+    if recipe.steps or training is Training.ELSEWHERE:
         recipe.goal = goal_of(job, cohort, facts["val"])
     data = _data(job, cohort, facts["train"] + facts["val"], [len(facts["train"])], fold)
     has_fixed_members = members and not any(each.member.follows_seed for each in members)
@@ -66,6 +67,7 @@ def model(
         started=datetime.now(UTC),
         members=[each.model.without_cases() for each in members],
         trained_elsewhere=is_foreign or any(each.model.trained_elsewhere for each in members),
+        has_seen=sorted({*method.has_seen, *(name for each in members for name in each.model.has_seen)}),
     )
 
 

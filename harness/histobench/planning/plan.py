@@ -6,13 +6,14 @@ from pathlib import Path
 
 from histobench import discovery
 from histobench.api import Classes, Cohort, Method, OpenCase, Setup
+from histobench.api.training import training_of
 from histobench.cohort import CaseFacts, Facts, Split
 from histobench.errors import raise_problems
 from histobench.files import content_digest, digest
 from histobench.inference.loading import libraries_for, trained_model
 from histobench.planning import parts, targets, transfer
 from histobench.planning.choices import create
-from histobench.planning.data import Divided, divided, examined, folds_of, learns
+from histobench.planning.data import Divided, divided, examined, folds_of
 from histobench.planning.goals import with_needed_metrics
 from histobench.planning.job import Job
 from histobench.planning.members import Source, sources
@@ -162,7 +163,7 @@ class Planner:
         )
 
     def _cases(self, job: Job) -> tuple[Divided, Facts]:
-        method = [job.method.name, learns(create("method", job.method))]
+        method = [job.method.name, training_of(create("method", job.method)).name]
         key = digest(
             [
                 job.dataset.settings,

@@ -17,9 +17,8 @@ from histobench.inference.loading import Loaded
 from histobench.prediction import measuring
 from histobench.prediction.ledger import Ledger, content_of, notes_in
 from histobench.prediction.model import load_model, model_digest, question_and_problem
-from histobench.prediction.outputs import ALL_ENDINGS, write_outputs
+from histobench.prediction.outputs import ALL_ENDINGS, open_slide, write_outputs
 from histobench.progress import Bar, tell, track
-from histobench.slides import checked_mpp, contradict, read_header, why_unread_slide
 from histobench.tasks import TASKS
 from histobench.tasks.rules import Written
 
@@ -109,12 +108,7 @@ class Batch:
     def _predict(self, ledger: Ledger, path: Path, title: str) -> dict[str, Any]:
         model, began = self._model, time.perf_counter()
         try:
-            if not path.is_file():
-                raise UserError(why_unread_slide(path) or f"There is no file {path}.")
-            stated = read_header(path).mpp
-            slide = Slide(path, checked_mpp(path, stated if self.mpp is None else self.mpp, "with --mpp"))
-            if contradict(stated, self.mpp):
-                tell(f"note: {path} states {stated} µm/px, but --mpp {self.mpp} is used.")
+            slide = open_slide(path, self.mpp, "--mpp ")
             with Bar(title) as bar:
                 name = self._names[path]
                 row = write_outputs(model, slide, ledger.files, name, self.colours, bar.show, self.probabilities)

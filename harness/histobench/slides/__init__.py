@@ -7,7 +7,7 @@ from histobench.slides.overviews import overview_of
 from histobench.slides.pixel_cache import PixelCache
 from histobench.slides.scanners import read_rgb
 from histobench.slides.shifts import SHIFTS
-from histobench.slides.slide import Slide
+from histobench.slides.slide import ArraySlide, Slide
 from histobench.slides.stains import STAIN_VECTORS, density, remixed, with_residual
 from histobench.slides.tiffs import TiffPyramid, open_tiff
 from histobench.slides.unread import is_zarr, why_unread_slide

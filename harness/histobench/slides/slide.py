@@ -10,6 +10,7 @@ import cachetools
 import cv2
 import numpy as np
 
+from histobench.errors import UserError
 from histobench.slides.boxes import Box, Size, nearest, read_mirrored, read_tiles
 from histobench.slides.headers import Header, read_header
 from histobench.slides.pixel_cache import PixelCache
@@ -117,8 +118,11 @@ class Slide:
     def _whole(self, size: Size) -> np.ndarray:
         with self._lock:
             if size not in self._cache:
-                self._cache[size] = PixelCache(self._resized(read_rgb(self.path), size))
+                self._cache[size] = PixelCache(self._resized(self._decoded(), size))
             return self._cache[size].view()
+
+    def _decoded(self) -> np.ndarray:
+        return read_rgb(self.path)
 
     def _from_pyramid(self, size: Size, box: Box) -> np.ndarray:
         """Each tile of a fixed grid is resized from the coarsest level that is fine enough."""
@@ -148,3 +152,16 @@ class Slide:
         if rgb.shape[1::-1] == size:
             return rgb
         return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if size.width < rgb.shape[1] else cv2.INTER_LINEAR)
+
+
+class ArraySlide(Slide):
+    """Pixels that are in memory already."""
+
+    def __init__(self, rgb: np.ndarray, mpp: float) -> None:
+        if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+            raise UserError(f"The image is {rgb.dtype} of {rgb.shape}. Give RGB as uint8 of (height, width, 3).")
+        super().__init__(Path("array"), mpp)
+        self._rgb, self.header = np.ascontiguousarray(rgb), Header(Size(*rgb.shape[1::-1]), mpp)
+
+    def _decoded(self) -> np.ndarray:
+        return self._rgb

@@ -257,6 +257,8 @@ class Model(BaseModel):
     """The models that it combines, without their cases, which are among its own."""
     trained_elsewhere: bool = False
     """Whether it, or a member of it, was trained on patients that the record does not list."""
+    has_seen: list[str] = []
+    """The data sets that those are known to include."""
     pooled: bool = False
     """Whether it stands for the models of several folds, and has no weights of its own."""
     brought_in: bool = False
@@ -268,6 +270,10 @@ class Model(BaseModel):
     @property
     def depends_on_seed(self) -> bool:
         return bool(self.recipe.steps or self.members)
+
+    def was_trained_on(self, data: Data) -> bool:
+        """Elsewhere, by the data set's name or that of its plugin."""
+        return any(name.casefold() in (data.name.casefold(), data.source.name) for name in self.has_seen)
 
     def without_cases(self) -> "Model":
         """As a member."""

@@ -1,1 +1,1 @@
-"""Weights & Biases as a view of the records. Only what these modules name is sent."""
+"""What a tracker is given of the records. Only what these modules name is sent."""

@@ -1,80 +1,55 @@
-"""One W&B run for each job."""
+"""A job, as a tracker gets it."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from histobench.api import IGNORE, UserError
+from histobench.api import IGNORE, Picture, TrackedJob, TrackedResult, Tracker, UserError
 from histobench.scores import Score, Tallies, own_measures, score_of, shifted_score, standard_of, usual_score
 from histobench.store import Evaluation, History, Model, Record, Run
 from histobench.store.identity import tracked_id
 from histobench.store.privacy import anonymise
-from histobench.tracking.client import PARTS, Destination
 
 
-class JobRun:
-    """A model with one set of prediction options. Scoring it again adds to the same W&B run."""
+@contextmanager
+def blamed_on(tracker: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # a client raises errors of many kinds
+        raise UserError(
+            f"The tracker '{tracker}' failed ({type(error).__name__}: {error}). "
+            f"`histobench board --tracker {tracker}` tries again."
+        ) from error
 
-    def __init__(self, destination: Destination, model: Model, evaluation: Evaluation, name: str = "") -> None:
-        self._destination, self._id, self._name = destination, tracked_id(model, evaluation), name
-        self._record = anonymise(Record(model.model_copy(deep=True), [evaluation.model_copy(deep=True)]))
-        self._run: Any = None
-        self._sent: set[tuple[str, int]] = set()
 
-    def report(self, step: int, values: Mapping[str, float]) -> None:
-        self._open().log({"step": step} | {f"train/{name}": value for name, value in values.items()})
-        self._sent |= {(name, step) for name in values}
+def tracked_job(model: Model, evaluation: Evaluation, name: str) -> TrackedJob:
+    public = anonymise(Record(model.model_copy(deep=True), [evaluation.model_copy(deep=True)]))
+    name = name or f"{model.recipe.method.name}-{model.recipe.augment.name}"
+    config = _config(public.model, public.evaluations[0])
+    return TrackedJob(tracked_id(model, evaluation), f"{name}-seed{model.seed}", evaluation.sweep, config)
 
-    def finish(self, run: Run, record: Record, images: bool) -> bool:
-        """Send whatever has not been sent, and close. Returns whether there was anything."""
-        own, fit = [each for each in record.evaluations if tracked_id(record.model, each) == self._id], record.model.fit
-        requests = (each for each in record.requests if each.name and each.evaluation.id in {one.id for one in own})
-        latest = max(requests, key=lambda request: request.renamed or request.asked, default=None)
-        given = latest.name if latest else ""
-        content, sent = [(each.id, each.status) for each in own] + [(given, "")] * bool(given), self._destination.has
-        if self._run is None and sent(self._id, content) and (not images or sent(self._id, content, "-images")):
-            return False
-        self._name = given
-        self._open()
-        if fit and not sent(self._id, fit.curves, "-curves"):
-            self._catch_up(fit.curves)
-        for evaluation in own if images else []:
-            self._run.log(_overlays(run, evaluation))
-        self._run.summary.update(_summary(run, record.model, own) | ({"name": given} if given else {}))
-        self.close(failed=own[-1].status != "complete")
-        for part, what in zip(PARTS, (content, fit and fit.curves, images and content), strict=True):
-            if what:
-                self._destination.note(self._id, what, part)
-        return True
 
-    def close(self, failed: bool) -> None:
-        run, self._run = self._run, None
-        if run is not None:
-            run.finish(exit_code=int(failed))
-            self._destination.remove_logs()
-
-    def _catch_up(self, curves: Mapping[str, Sequence[tuple[int, float]]]) -> None:
-        steps: dict[int, dict[str, float]] = {}
-        for name, points in curves.items():
-            for step, value in points:
-                if (name, step) not in self._sent:
-                    steps.setdefault(step, {})[name] = value
-        for step in sorted(steps):
-            self.report(step, steps[step])
-
-    def _open(self) -> Any:
-        if self._run is None:
-            model, (evaluation,) = self._record.model, self._record.evaluations
-            name = self._name or f"{model.recipe.method.name}-{model.recipe.augment.name}"
-            name, config = f"{name}-seed{model.seed}", _config(model, evaluation)
-            self._run = self._destination.open(
-                self._id, name=name, group=evaluation.sweep or None, job_type="job", config=config
-            )
-            self._run.define_metric("train/*", step_metric="step")
-        return self._run
+def finish(tracker: Tracker, run: Run, record: Record, evaluation: Evaluation) -> bool:
+    """Send all that the record has of this evaluation's job. Returns whether the tracker lacked any of it."""
+    model = record.model
+    own = [each for each in record.evaluations if tracked_id(model, each) == tracked_id(model, evaluation)]
+    requests = (each for each in record.requests if each.name and each.evaluation.id in {one.id for one in own})
+    latest = max(requests, key=lambda request: request.renamed or request.asked, default=None)
+    version: list[tuple[str, str]] = [(each.id, each.status) for each in own]
+    pictured = [each for each in own if each.pictures and tracker.images]
+    result = TrackedResult(
+        version=[*version, (latest.name, "")] if latest else version,
+        has_failed=own[-1].status != "complete",
+        curves=model.fit.curves if model.fit else {},
+        summary=lambda: _summary(run, model, own) | ({"name": latest.name} if latest else {}),
+        pictures=lambda: {f"{each.split}/cases": list(_pictures(run, each)) for each in pictured},
+    )
+    return tracker.finish(tracked_job(model, evaluation, latest.name if latest else ""), result)
 
 
 def _config(model: Model, evaluation: Evaluation) -> dict[str, Any]:
@@ -121,16 +96,8 @@ def _scores(scored: Evaluation, run: Run, model: Model) -> dict[str, float | Non
     return values
 
 
-def _overlays(run: Run, evaluation: Evaluation) -> dict[str, Any]:
-    import wandb
-
-    classes = dict(enumerate(evaluation.data.classes)) | {IGNORE: "none"}
-    overlays = []
+def _pictures(run: Run, evaluation: Evaluation) -> Iterator[Picture]:
+    labels = dict(enumerate(evaluation.data.classes)) | {IGNORE: "none"}
     for index, kind in evaluation.pictures.items():
         rgb, truth, predicted = (np.asarray(Image.open(file)) for file in run.picture(evaluation, index))
-        masks = {
-            name: {"mask_data": labels, "class_labels": classes}
-            for name, labels in [("truth", truth), ("prediction", predicted)]
-        }
-        overlays.append(wandb.Image(rgb, masks=masks, caption=kind))
-    return {f"{evaluation.split}/cases": overlays} if overlays else {}
+        yield Picture(kind, rgb, {"truth": truth, "prediction": predicted}, labels)

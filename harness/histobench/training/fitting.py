@@ -11,6 +11,7 @@ import numpy as np
 
 from histobench import discovery
 from histobench.api import Augmentation, Method, OpenCase
+from histobench.api.training import Training, training_of
 from histobench.events import Send
 from histobench.files import atomic
 from histobench.inference.decisions import DECISION
@@ -19,7 +20,6 @@ from histobench.machine.clock import start
 from histobench.machine.hardware import hardware
 from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
-from histobench.planning.data import learns
 from histobench.planning.plan import Plan
 from histobench.store import Appearance, Chosen, Fit, Run, identity
 from histobench.training.checkpoints import Checkpoints, Curves, Spent
@@ -43,7 +43,8 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     # Its imports are start-up, not training.
     augmentation.apply(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint8), np.random.default_rng(0))
     features = FeatureCache([recipe.method.code, hardware(clock.device).model_dump()], plan.job.cache_gb)
-    is_fitted = bool(recipe.steps) or (method.trains() and not learns(method))
+    training = training_of(method)
+    is_fitted = bool(recipe.steps) or training is Training.ELSEWHERE
     val = [case for case in plan.open("val") if case.is_annotated]
     judge = Judge(plan, recipe.goal, method, send) if recipe.goal else None
     if judge:
@@ -76,7 +77,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
             thresholds_chosen=thresholds,
         )
         method.fit(plan.open("train"), val, context)
-    elif method.trains():  # it works without labels too
+    elif training is Training.OPTIONAL:
         method.load(run.model, plan.setup)
     decision = choose(judge) if judge else None
     clock.device.synchronise()
@@ -88,7 +89,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     cost.startup_s += sum(startups_s)
     with atomic(run.model) as folder:
         folder.mkdir()
-        if is_fitted or not method.trains():
+        if is_fitted or training is Training.NONE:
             method.save(folder)
         if decision:
             (folder / DECISION).write_text(decision.model_dump_json())

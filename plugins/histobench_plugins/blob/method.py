@@ -31,6 +31,7 @@ from histobench.api import (
 )
 from histobench_plugins.blob.models import Models
 from histobench_plugins.blob.options import FOR_NUCLEI, Learning, Stages
+from histobench_plugins.extras import KERAS
 from histobench_plugins.frameworks.keras_device import start_keras
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 from histobench_plugins.stored import load_threshold, save_threshold
@@ -54,6 +55,7 @@ class Blob(Learning, Stages, Method):
     target_only = True
     chooses_checkpoint = True
     needs_labels = False
+    training_requires = KERAS
     uses_gpu = False  # the stages run on the CPU, and the classifier is too small to gain from a GPU
     steps = {"smoke": 6, "cpu": 500, "paper": 5000}
     ranges = {"lr": Interval(1e-4, 1e-2, log=True), "smoothing_um": Interval(0.3, 1.2), "seed_sigma_um": Interval(1, 3)}

@@ -16,7 +16,9 @@ def start_keras(setup: Setup, mixed_precision: bool = False, deterministic: bool
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves its fast kernels off on AMD's CPUs
     device = Device()
-    if setup.device != "cpu":
+    if setup.device != "cpu" and (obstacle := gpu_obstacle(setup)):
+        device = Device(why_not_gpu=obstacle)
+    elif setup.device != "cpu":
         from histobench_plugins.frameworks import torch_device
 
         device = torch_device.take_device(setup, mixed_precision=False)
@@ -37,6 +39,16 @@ def start_keras(setup: Setup, mixed_precision: bool = False, deterministic: bool
     keras.config.set_dtype_policy("mixed_float16" if mixed else "float32")
     backend = f"keras-{keras.backend.backend()}"
     return dataclasses.replace(device, backend=backend, precision="float16" if mixed else "float32")
+
+
+def gpu_obstacle(setup: Setup) -> str:
+    """What is not installed for Keras to use a GPU, if anything."""
+    if find_spec("keras") and find_spec("torch"):
+        return ""
+    obstacle = "on a GPU, Keras runs on torch. Run: pip install 'histobench[keras,torch]'"
+    if setup.device == "cuda":
+        raise UserError(f"This job is to run on a GPU, but {obstacle}")
+    return obstacle
 
 
 def device_of(tensor: Any, precision: str) -> Device:

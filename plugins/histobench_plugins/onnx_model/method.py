@@ -1,101 +1,80 @@
-"""The options of `onnx`, and its life as a method."""
+"""The life of `onnx` as a method."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from histobench.api import (
+    Answer,
     Block,
     Box,
+    Cells,
     Classes,
     Context,
-    Count,
+    Design,
     Device,
     Geometry,
+    Nuclei,
     OpenCase,
-    Positive,
     Setup,
     Slide,
     UserError,
-    unstored_path,
 )
-from histobench_plugins.outside import class_table, threshold_on
-from histobench_plugins.segmenter.scores import ScoresOnDevice
-from histobench_plugins.segmenter.windows import Windows
+from histobench_plugins.normalising import normaliser
+from histobench_plugins.onnx_model.options import WINDOW_PX, Options
+from histobench_plugins.onnx_model.reading import reader_for
+from histobench_plugins.segmenter.blending import Blender, token_scores
+from histobench_plugins.segmenter.windows import windows_of
 from histobench_plugins.stored import load_threshold, save_threshold
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-WINDOW_PX = 256
 GPU_BATCH_PX = 2**20
 
 
 @dataclass(kw_only=True)
-class Onnx(ScoresOnDevice):
-    """A network trained elsewhere. It gets RGB from 0 to 1, less `mean`, over `std`."""
+class Onnx(Options):
+    """A network that histobench has exported, or that was trained elsewhere."""
 
-    file: Path = unstored_path()
-    """`save` keeps it, together with the files of weights that it refers to."""
-    mpp: Positive
-    mean: tuple[float, float, float] | float
-    std: tuple[Positive, Positive, Positive] | Positive
-    classes: list[Annotated[str, Field(coerce_numbers_to_str=True)]]
-    """The class of each output channel, in order. A name may repeat."""
-    output: str | int | None = None
-    """The name of the output to score, if there are several."""
-    outputs: Literal["auto", "logits", "probabilities"] = "auto"
-    window_px: Count | None = None
-    """For a network of free size: by default, 256. It does best at the size that it was trained at."""
-    crop_px: Annotated[int, Field(ge=0)] | None = None
-    """How much of each side of the window the map leaves out. By default, this is measured."""
-    overlap: Annotated[float, Field(ge=0, le=0.5)] = 0.25
-
-    earlier_defaults = {"output": 0, "crop_px": 0}
+    tasks = ("regions", "nuclei", "cells")
+    trained_elsewhere = True
     definition = "a network in an ONNX file"
 
-    def __post_init__(self) -> None:
-        if np.max(self.mean) > 1:
-            raise UserError("method.mean and method.std are for RGB from 0 to 1. Divide both by 255.")
-
-    @property
-    def trained_elsewhere(self) -> bool:
-        return True
-
     def input_files(self) -> Sequence[Path]:
-        from histobench_plugins.onnx_model.files import weight_files
+        from histobench_plugins.onnx_model.files import design_of, weight_files
 
+        self.check(design_of(self.file))  # so that a mistake is told before any job starts
         return weight_files(self.file)
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(self.mpp, margin_px=self._side_px)
+        """The margin holds every window that touches what is blended."""
+        design = self._design
+        if design.token_px:
+            return Geometry(design.mpp, design.window_px + design.context_tokens * design.token_px, design.token_px)
+        if design.step_px and not (design.overlap_px or self._reader.reach_px):
+            return Geometry(design.mpp, design.crop_px, design.window_px - 2 * design.crop_px)
+        return Geometry(design.mpp, design.window_px + self._reader.reach_px)
 
     def predicted_classes(self, classes: Classes) -> tuple[str, ...]:
-        return tuple(name for name in classes.names if name in self.classes)
+        return tuple(name for name in classes.names if name in self._reader.names or self._design.split_by)
 
     def start(self, setup: Setup) -> Device:
-        from histobench_plugins.onnx_model.sessions import take_device
+        from histobench_plugins.frameworks.onnx_sessions import take_device
 
-        super().start(setup)
-        self._table = class_table(self.classes, setup.classes, "method.classes")
-        device = take_device(setup)
-        self._on_gpu = device.kind == "cuda"
-        return device
+        self._setup, self._device = setup, take_device(setup)
+        return self._device
 
     def device_used(self) -> Device:
-        return self._network.device
+        return self._network.device if "_network" in vars(self) else self._device
 
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         with context.starting_up():
             self._open(self.file)
-        self.threshold = 0.5
-        self.threshold = threshold_on(val, context)
+        if not self._take_the_files_rule():
+            self.threshold = 0  # so that every nucleus or cell is tried
+            self.threshold = self._reader.threshold(val, context)
 
     def parameter_count(self) -> int:
         from histobench_plugins.onnx_model.files import parameter_count
@@ -110,46 +89,93 @@ class Onnx(ScoresOnDevice):
 
     def load(self, folder: Path, setup: Setup) -> None:
         self._open(folder / "network" / self.file.name)
-        self.threshold = load_threshold(folder)
+        if not self._take_the_files_rule():
+            self.threshold = load_threshold(folder)
 
     def review(self, confusion: np.ndarray) -> list[str]:
-        unknown = ", ".join(name for name in dict.fromkeys(self.classes) if name not in self._classes.names)
+        unknown = ", ".join(name for name in dict.fromkeys(self._reader.names) if name not in self._setup.classes.names)
         notes = []
         if unknown:
-            notes.append(f"These of method.classes are not the data set's, and count as no class: {unknown}.")
-        if self._crop_px:
-            notes.append(f"The network's map leaves out {self._crop_px} px on each side of its window.")
+            notes.append(f"These of the network's classes are not the data set's, and count as no class: {unknown}.")
+        if self._design.crop_px and not self._design.task:
+            notes.append(f"The network's map leaves out {self._design.crop_px} px on each side of its window.")
         return notes
 
     def look(self, slide: Slide) -> None:
-        from histobench_plugins.segmenter.blending import Blender
+        design, windows = self._design, windows_of(self._design, slide)
+        batch = max(1, GPU_BATCH_PX // design.window_px**2) if self._device.kind == "cuda" else 1
+        scores = self._network.maps if design.token_px else self._probabilities
+        self._blender = Blender(windows, scores, (self._network.fixed[0] or batch) * windows.side_px**2)
+        self._normalised = normaliser(slide, design.stains)
 
-        side_px = self._side_px - 2 * self._crop_px
-        windows = Windows(slide.size_at(self.mpp), side_px, side_px - int(side_px * self.overlap) // 2 * 2, side_px)
-        batch = self._network.fixed[0] or (max(1, GPU_BATCH_PX // self._side_px**2) if self._on_gpu else 1)
-        self._blender = Blender(windows, self._probabilities, batch * side_px**2)
+    def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
+        box, scores = self._scores(block)
+        scores = np.pad(scores, [(0, 0), *2 * [(box.x - block.box.x,) * 2]])
+        return self._reader.answer(scores, self, Box(0, 0, *block.slide_size).within(block.box))
 
-    def scores(self, block: Block, core: Box) -> "Tensor":
-        return self._blender.blend(core, 0, lambda window: block.part(window.grown(self._crop_px)).rgb)
+    def submit(self, block: Block) -> Callable[[], Answer]:
+        """As `predict`, without the margin that nothing needs."""
+        box, scores = self._scores(block)
+        return lambda: Answer(box, self._reader.answer(scores, self, Box(0, 0, *block.slide_size).within(box)))
 
-    def _probabilities(self, rgb: np.ndarray) -> "Tensor":
-        from histobench_plugins.segmenter.blending import by_class
+    def _scores(self, block: Block) -> tuple[Box, np.ndarray]:
+        """A part of the block that holds its core, and (channels, height, width) over that."""
+        design, core, reach_px = self._design, block.box.grown(-self.geometry.margin_px), self._reader.reach_px
 
-        probabilities = self._network.probabilities(rgb, self._are_logits, self._crop_px)
-        return by_class(probabilities, self._table, self._classes.target_index)
+        def read(window: Box) -> np.ndarray:
+            return self._normalised(block.part(window.grown(design.crop_px)).rgb)
+
+        if design.token_px:
+            return core, token_scores(self._blender, core, design.token_px, design.context_tokens, read, self._head)
+        return core.grown(reach_px), self._blender.blend(core, reach_px, read)
+
+    def _probabilities(self, rgb: np.ndarray) -> np.ndarray:
+        return self._network.probabilities(rgb, self._are_logits, self._design.crop_px)
+
+    def _take_the_files_rule(self) -> bool:
+        """An exported file has one for its own target."""
+        design, classes = self._design, self._setup.classes
+        if not design.task or (design.task == "regions" and design.target != classes.target):
+            return False
+        self.threshold = design.threshold
+        if design.class_weights:
+            self.class_weights = tuple(design.class_weights.get(name, 1) for name in classes.names)
+        return True
 
     def _open(self, file: Path) -> None:
-        from histobench_plugins.onnx_model.network import Network
-        from histobench_plugins.onnx_model.sessions import open_session
+        from histobench_plugins.onnx_model.files import design_of
 
-        mean, std = (np.broadcast_to(each, 3).tolist() for each in (self.mean, self.std))
+        self.check(exported := design_of(file))
         self._opened = file
-        self._network = Network(open_session(file, self._on_gpu), self.output, mean, std, len(self.classes))
-        self._side_px = min(filter(None, self._network.fixed[1:]), default=self.window_px or WINDOW_PX)
-        if self.window_px not in (None, self._side_px):
-            raise UserError(f"The network takes windows of {self._side_px} px only. Leave out method.window_px.")
-        self._crop_px = self._network.crop_px(self._side_px) if self.crop_px is None else self.crop_px
-        if 2 * self._crop_px >= self._side_px:
-            raise UserError(f"method.crop_px must be less than half of the window, which has {self._side_px} px.")
-        found = self._network.gives_logits(self._side_px)
-        self._are_logits = found if self.outputs == "auto" else self.outputs == "logits"
+        self._design = self._open_exported(file, self.renamed(exported)) if exported else self._open_foreign(file)
+        self._reader = reader_for(self._design, self._setup)
+
+    def _open_exported(self, file: Path, design: Design) -> Design:
+        from histobench_plugins.frameworks.onnx_sessions import open_session
+        from histobench_plugins.onnx_model.files import halves
+        from histobench_plugins.onnx_model.network import Network
+
+        if design.task != self._setup.task:
+            raise UserError(f"{file.name} is a model of {design.task}, and this data set is of {self._setup.task}.")
+        on_gpu, self._are_logits = self._device.kind == "cuda", False
+        if design.token_px:
+            front, back = (open_session(each, on_gpu) for each in halves(file))
+            self._network = Network(front, None, 0, 1, front.get_outputs()[0].shape[1])
+            self._head = lambda tokens: back.run(None, {back.get_inputs()[0].name: np.ascontiguousarray(tokens)})[0]
+        else:
+            self._network = Network(open_session(file, on_gpu), None, 0, 1, len(design.classes))
+        return design
+
+    def _open_foreign(self, file: Path) -> Design:
+        from histobench_plugins.frameworks.onnx_sessions import open_session
+        from histobench_plugins.onnx_model.network import Network
+
+        session = open_session(file, self._device.kind == "cuda")
+        self._network = network = Network(session, self.output, self.mean, self.std, len(self.classes or ()))
+        window_px = min(filter(None, network.fixed[1:]), default=self.window_px or WINDOW_PX)
+        if self.window_px not in (None, window_px):
+            raise UserError(f"The network takes windows of {window_px} px only. Leave out method.window_px.")
+        design = self.stated(window_px, network.crop_px(window_px) if self.crop_px is None else self.crop_px)
+        gives_logits = network.gives_logits(window_px)
+        self._are_logits = gives_logits if self.outputs == "auto" else self.outputs == "logits"
+        return design

@@ -1,15 +1,14 @@
 """An ONNX network, between uint8 windows and probabilities."""
 
-from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
-import torch
-from torch import Tensor
+from scipy import special
 
 from histobench.api import Device, UserError
+from histobench_plugins.frameworks.onnx_sessions import CUDA
 from histobench_plugins.onnx_model.coverage import cropped_px
-from histobench_plugins.onnx_model.sessions import CUDA
 
 TYPES = {
     "tensor(float)": "float32",
@@ -23,9 +22,7 @@ TOLERANCE = 0.01
 class Network:
     """`fixed` holds the batch, rows and columns that the file demands, with None for each that is free."""
 
-    def __init__(
-        self, session: Any, output: str | int | None, mean: Sequence[float], std: Sequence[float], channels: int
-    ) -> None:
+    def __init__(self, session: Any, output: str | int | None, mean: Any, std: Any, channels: int) -> None:
         inputs = session.get_inputs()
         sides = [side if isinstance(side, int) and side > 0 else None for each in inputs for side in each.shape]
         self._is_channels_last = sides[3:] == [3] and sides[1] != 3
@@ -46,30 +43,30 @@ class Network:
         precision = TYPES[self._input.type].replace("uint8", "float32")
         if CUDA not in self._session.get_providers():
             return Device("cpu", "", "onnxruntime", precision)
-        name = torch.cuda.get_device_name() if torch.cuda.is_available() else "GPU"
-        return Device("cuda", name, "onnxruntime", precision)
+        return Device("cuda", "", "onnxruntime", precision)
 
     def crop_px(self, side_px: int) -> int:
         rows, columns = (fixed or side_px for fixed in self.fixed[1:])
-        return cropped_px(lambda rgb: self._maps(rgb[None])[0].numpy(), rows, columns)
+        return cropped_px(lambda rgb: self.maps(rgb[None])[0], rows, columns)
 
     def gives_logits(self, side_px: int) -> bool:
         """Whether it leaves the range of probabilities on glass, black, or noise in a stain's colours."""
         noise = np.random.default_rng(0).integers([80, 20, 120], 256, (side_px, side_px, 3), np.uint8)
-        return not all(_are_probabilities(self._maps(rgb[None])) for rgb in (noise, noise * 0, noise * 0 + 255))
+        return not all(_are_probabilities(self.maps(rgb[None])) for rgb in (noise, noise * 0, noise * 0 + 255))
 
-    def probabilities(self, rgb: np.ndarray, are_logits: bool, crop_px: int) -> Tensor:
+    def probabilities(self, rgb: np.ndarray, are_logits: bool, crop_px: int) -> np.ndarray:
         """(n, channels, height, width), from (n, height, width, 3) uint8 with `crop_px` more on every side."""
         covered = [(fixed or side) - 2 * crop_px for fixed, side in zip(self.fixed[1:], rgb.shape[1:3], strict=True)]
-        maps = torch.nn.functional.interpolate(self._maps(rgb), covered, mode="bilinear")
+        if list((maps := self.maps(rgb)).shape[2:]) != covered:
+            maps = np.array([[cv2.resize(plane, covered[::-1]) for plane in planes] for planes in maps])
         maps = maps[: len(rgb), :, : rgb.shape[1] - 2 * crop_px, : rgb.shape[2] - 2 * crop_px]
         if are_logits:
-            return maps.sigmoid() if self._channels == 1 else maps.softmax(dim=1)
+            return special.expit(maps) if self._channels == 1 else special.softmax(maps, axis=1)
         if not _are_probabilities(maps):
             raise UserError("The network's outputs are not all from 0 to 1. Give method.outputs=logits.")
-        return maps.clamp(0, 1)
+        return maps.clip(0, 1)
 
-    def _maps(self, rgb: np.ndarray) -> Tensor:
+    def maps(self, rgb: np.ndarray) -> np.ndarray:
         """At the network's own size. A fixed batch is filled up, and a fixed oblong by mirroring."""
         filling = [(0, (fixed or side) - side) for fixed, side in zip(self.fixed, rgb.shape[:3], strict=True)]
         pixels, kind = np.pad(rgb, [*filling, (0, 0)], "symmetric"), TYPES[self._input.type]
@@ -82,7 +79,7 @@ class Network:
             raise UserError(
                 f"The network fails on {pixels.shape}. Try another method.window_px. {str(error)[:300]}"
             ) from error
-        return torch.from_numpy(self._by_channel(np.asarray(outputs))).float()
+        return self._by_channel(np.asarray(outputs)).astype(np.float32, copy=False)
 
     def _by_channel(self, outputs: np.ndarray) -> np.ndarray:
         """(n, channels, rows, columns), from scores with their channels first or last, or from class numbers."""
@@ -114,5 +111,5 @@ def _chosen(session: Any, output: str | int | None) -> str:
     raise UserError(f"{problem}. Choose with {' or '.join(f'method.output={name}' for name in names)}")
 
 
-def _are_probabilities(outputs: Tensor) -> bool:
+def _are_probabilities(outputs: np.ndarray) -> bool:
     return not (outputs.min() < -TOLERANCE or outputs.max() > 1 + TOLERANCE)

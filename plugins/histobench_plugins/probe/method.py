@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -12,27 +12,30 @@ import numpy as np
 from pydantic import Field
 
 from histobench.api import (
+    Answer,
     Block,
     Box,
     Context,
+    Design,
     Device,
     Geometry,
     OpenCase,
     Setup,
-    Size,
     Slide,
     UserError,
     predict_option,
 )
 from histobench_plugins.encoders.presets import PRESETS
+from histobench_plugins.extras import TORCH
 from histobench_plugins.loss_sums import SEGMENTER_LOSSES, loss_weights
 from histobench_plugins.probe.options import Options
 from histobench_plugins.probe.samples import class_shares, wanted_windows, windows_of, within_limit
-from histobench_plugins.segmenter.scores import ScoresOnDevice
-from histobench_plugins.segmenter.windows import Windows
+from histobench_plugins.segmenter.blending import token_scores
+from histobench_plugins.segmenter.windows import windows_of as windows_to_predict
 from histobench_plugins.stored import load_threshold, save_threshold
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
     from torch import Tensor
 
     from histobench_plugins.probe.network import Cache
@@ -42,10 +45,11 @@ CPU_BATCH, GPU_BATCH = 4, 16
 
 
 @dataclass
-class Probe(Options, ScoresOnDevice):
+class Probe(Options):
     """A small head on a frozen vision transformer. Its features are cached, so further seeds and folds are quick."""
 
-    chooses_checkpoint = True
+    requires = TORCH
+    chooses_checkpoint = weighs_classes = True
 
     overlap: Annotated[float, Field(ge=0, le=0.5)] = predict_option(0.25)
     """The share by which prediction's windows overlap."""
@@ -68,7 +72,7 @@ class Probe(Options, ScoresOnDevice):
     def start(self, setup: Setup) -> Device:
         from histobench_plugins.frameworks import torch_device
 
-        super().start(setup)
+        self._classes = setup.classes
         import_module("histobench_plugins.probe.training")
         self._device = torch_device.take_device(setup, self.mixed_precision)
         torch_device.require_determinism(self._device, self.deterministic)
@@ -118,34 +122,54 @@ class Probe(Options, ScoresOnDevice):
         note = f"The probe trained on a sample of {used:,} of {wanted:,} windows. Raise method.memory_gb to use more."
         return [note] * (used < wanted)
 
+    def export(self) -> tuple["ModelProto", Design]:
+        from histobench_plugins.probe.export import graph_of
+
+        return graph_of(self._network, self._layout.least_px or self._side_px), self._layout
+
     def look(self, slide: Slide) -> None:
-        from histobench_plugins.segmenter.blending import Blender
+        from histobench_plugins.segmenter.on_device import DeviceBlender
 
         super().look(slide)
-        side = self._side_px // self._patch_px
-        self._tokens = Box(0, 0, *(math.ceil(length / self._patch_px) for length in slide.size_at(self.mpp)))
-        size, stride = Size(self._tokens.width, self._tokens.height), side - int(side * self.overlap) // 2 * 2
-        windows = Windows(size, side, stride, side, self._tokens_for if self.small_share else None)
-        self._blender = Blender(windows, self._projected, GPU_BATCH * side**2 * (self._device.kind != "cpu"))
+        windows, batch = windows_to_predict(self._layout, slide), 0 if self._device.kind == "cpu" else GPU_BATCH
+        self._blender = DeviceBlender(windows, self._projected, batch * windows.side_px**2)
 
-    def scores(self, block: Block, core: Box) -> "Tensor":
-        """The windows' projected tokens are joined into one map, so the head's means reach across their edges."""
-        from torch.nn import functional
+    def predict(self, block: Block) -> np.ndarray:
+        margin_px = self.geometry.margin_px
+        return np.pad(self._scores(block).cpu().numpy(), [(0, 0), *2 * [(margin_px,) * 2]]).transpose(1, 2, 0)
 
+    def submit(self, block: Block) -> Callable[[], Answer]:
+        from histobench_plugins.segmenter.on_device import labelled
+
+        wait = labelled(self._scores(block), self._classes.target_index, self.threshold, self.class_weights)
+        return lambda: Answer(block.box.grown(-self.geometry.margin_px), wait())
+
+    def _scores(self, block: Block) -> "Tensor":
+        """(classes, height, width) over the block without its margin."""
         from histobench_plugins.frameworks.torch_device import without_gradients
 
-        patch_px = self._patch_px
-        tokens = Box(*(each // patch_px for each in (core.x, core.y, core.width, core.height)))
-        inside = (around := tokens.grown(self._reach)).clipped(self._tokens)
+        def read(box: Box) -> np.ndarray:
+            return self.pixels_of(block.part(box))
 
-        def pixels(box: Box) -> Box:
-            return Box(*(each * patch_px for each in (box.x, box.y, box.width, box.height)))
-
+        core = block.box.grown(-self.geometry.margin_px)
         with without_gradients():
-            joined = self._blender.blend(tokens, self._reach, lambda box: self.pixels_of(block.part(pixels(box))))
-            shares = self._network.head.classify(joined[None, :, *inside.within(around).slices]).softmax(dim=1)
-            scores = functional.interpolate(shares.contiguous(), scale_factor=patch_px, mode="bilinear")
-        return scores[0, :, *core.within(pixels(inside)).slices]
+            return token_scores(self._blender, core, self._patch_px, self._reach, read, self._network.scores)
+
+    @property
+    def _layout(self) -> Design:
+        """How it is run over a slide."""
+        least_px = self._window_for(1) if self.small_share else self._side_px
+        return Design(
+            mpp=self.mpp,
+            classes=list(self._classes.names),
+            window_px=self._side_px,
+            overlap_px=int(self._side_px // self._patch_px * self.overlap) // 2 * 2 * self._patch_px,
+            least_px=least_px,
+            step_px=least_px if self.small_share else None,
+            token_px=self._patch_px,
+            context_tokens=self._reach,
+            stains=self.stains,
+        )
 
     def _tokens_for(self, count: int) -> int:
         """The side of the smallest window that holds so many tokens."""

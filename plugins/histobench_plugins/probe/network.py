@@ -56,7 +56,7 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.encoder, self.head = encoder.requires_grad_(False), head
-        self.side_px, self.taps, self.device = side_px, taps, device
+        self.side_px, self.taps, self.normalisation, self.device = side_px, taps, normalisation, device
         self._mean, self._std = upload(255 * torch.tensor(normalisation), device.kind)
         self.to(device.kind).eval()
 
@@ -76,6 +76,11 @@ class Network(nn.Module):
     def project(self, tokens: Tensor) -> Tensor:
         with autocast(self.device):
             return self.head.project(tokens.to(getattr(torch, self.device.precision)))
+
+    def scores(self, projected: Tensor) -> Tensor:
+        """To (n, classes, height, width) probabilities."""
+        shares = self.head.classify(projected).softmax(dim=1).contiguous()
+        return nn.functional.interpolate(shares, scale_factor=self.encoder.patch_px, mode="bilinear")
 
     @cached_property
     def _signature(self) -> str:

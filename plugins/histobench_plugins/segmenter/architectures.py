@@ -86,7 +86,10 @@ class UNet(Smp):
     architecture: str = "unet"
     lr: Positive = 2e-3
     encoder_lr_share: Fraction = 0.5
+    predict_px: Annotated[int, Field(ge=64, multiple_of=32)] | None = None
+    """It predicts in windows of this side, or of less where the slide ends. Large ones waste less on overlaps."""
 
+    presets = {"cells": {"predict_px": 192}}
     definition = "a U-Net"
     references = (
         "Ronneberger et al. (2015). U-Net: convolutional networks for biomedical image segmentation. MICCAI.",
@@ -94,10 +97,19 @@ class UNet(Smp):
 
     def usual_windows(self) -> tuple[int, int]:
         """Plain convolutions see only so far. Trained on windows wider than that, they score alike in larger ones."""
-        plain = self.architecture == "unet" and self.encoder.startswith("resnet") and not self.arguments
-        if plain and self.window_px >= LARGE_WINDOW_PX:
+        if self._is_plain and self.window_px >= LARGE_WINDOW_PX:
             return 2 * self.window_px, SEAMLESS_PX
+        if self._is_plain and self.predict_px:
+            return max(self.predict_px, self.window_px), SEAMLESS_PX
         return super().usual_windows()
+
+    @property
+    def _fits_the_slide(self) -> bool:
+        return super()._fits_the_slide or bool(self._is_plain and self.predict_px)
+
+    @property
+    def _is_plain(self) -> bool:
+        return self.architecture == "unet" and self.encoder.startswith("resnet") and not self.arguments
 
 
 @dataclass

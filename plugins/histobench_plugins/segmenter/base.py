@@ -16,6 +16,7 @@ from histobench.api import (
     Cells,
     Classes,
     Context,
+    Design,
     Device,
     Geometry,
     Nuclei,
@@ -27,14 +28,16 @@ from histobench.api import (
     predict_option,
     unstored_path,
 )
+from histobench_plugins.extras import TORCH
 from histobench_plugins.outside import class_table
 from histobench_plugins.readings import better_labels
 from histobench_plugins.segmenter.heads import head_for
-from histobench_plugins.segmenter.options import PAPER_LOSS, Options
+from histobench_plugins.segmenter.options import CELL_LOSS, PAPER_LOSS, Options
 from histobench_plugins.segmenter.windows import Windows
 from histobench_plugins.stored import load_threshold, save_threshold
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
     from torch import Tensor, nn
 
 PAPER = {"mpp": 0.39, "window_px": 512, "batch": 8, "lr": 1e-3, "loss": PAPER_LOSS, "validations": 20, "evenness": 0}
@@ -48,13 +51,13 @@ NUCLEI = {
     "scale_density": "auto",
 }
 CELLS = {
-    "mpp": 0.5,
+    "mpp": 0.75,
     "window_px": 96,
-    "batch": 12,
+    "batch": 10,
     "evenness": 0,
     "small_share": 0,
     "scale_density": "auto",
-    "loss": "ce+dice",
+    "loss": CELL_LOSS,
 }
 
 SEAMLESS_PX = 32
@@ -81,6 +84,7 @@ class Segmenter(Options):
     """The share by which prediction's windows of `window_px` overlap. Unset, they are the `usual_windows`."""
     flip_average: bool = predict_option(False)
 
+    requires = TORCH
     steps = budgets(cpu=600)
     presets = {"paper": PAPER, "nuclei": NUCLEI, "cells": CELLS}
     earlier_defaults = {"split_by": "border", "small_share": 0}
@@ -169,15 +173,33 @@ class Segmenter(Options):
         self._model.load(folder / "weights.safetensors")
         self.threshold = load_threshold(folder)
 
+    def export(self) -> tuple["ModelProto", Design]:
+        from histobench_plugins.segmenter.export import graph_of
+
+        if self._has_own_predict:
+            raise UserError(f"{type(self).__name__} has a `predict` of its own, which cannot be exported.")
+        side_px, overlap_px = self._windows
+        design = Design(
+            mpp=self.mpp,
+            classes=self.checkpoint_classes or self._head.channels,
+            window_px=side_px,
+            overlap_px=overlap_px // 2 * 2,
+            least_px=self._least_px,
+            split_by=(self.split_by or "distance") if self._setup.task == "nuclei" else None,
+            stains=self.stains,
+        )
+        if self._fits_the_slide:
+            design.least_px = min(side_px, least_px := self.window_for(1))
+            design.step_px = self.window_for(least_px + 1) - least_px or least_px
+        return graph_of(self._model.network, design, self.flip_average), design
+
     def look(self, slide: Slide) -> None:
-        from histobench_plugins.segmenter.blending import Blender
+        from histobench_plugins.segmenter.on_device import DeviceBlender
 
         super().look(slide)
-        side_px, overlap_px = self._windows
-        least_px = side_px if side_px % self.window_px else self.window_px  # some networks take one size only
-        fitted = self.window_for if self.small_share and not self.checkpoint else None
-        windows = Windows(slide.size_at(self.mpp), side_px, side_px - overlap_px // 2 * 2, least_px, fitted)
-        self._blender = Blender(windows, self._probabilities, self._model.batch_px)
+        (side_px, overlap_px), fitted = self._windows, self.window_for if self._fits_the_slide else None
+        windows = Windows(slide.size_at(self.mpp), side_px, side_px - overlap_px // 2 * 2, self._least_px, fitted)
+        self._blender = DeviceBlender(windows, self._probabilities, self._model.batch_px)
 
     def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
         scores = np.pad(self._blend(block).cpu().numpy(), [(0, 0), *2 * [(self._side_px,) * 2]]).transpose(1, 2, 0)
@@ -210,10 +232,11 @@ class Segmenter(Options):
         return build(len(self.checkpoint_classes or ()) or self._head.outputs)
 
     def _probabilities(self, rgb: np.ndarray) -> "Tensor":
+        from histobench_plugins.frameworks.torch_device import upload
         from histobench_plugins.segmenter.blending import by_class
 
         scores = self._model.probabilities(rgb, self.flip_average)
-        return by_class(scores, self._table, self._head.target) if self.checkpoint_classes else scores
+        return by_class(scores, self._table, self._head.target, upload) if self.checkpoint_classes else scores
 
     def _blend(self, block: Block) -> "Tensor":
         core = block.box.grown(-self._side_px - self._reach_px)
@@ -226,6 +249,16 @@ class Segmenter(Options):
     @property
     def _side_px(self) -> int:
         return self._windows[0]
+
+    @property
+    def _least_px(self) -> int:
+        """Some networks take one size only."""
+        return self._side_px if self._side_px % self.window_px else self.window_px
+
+    @property
+    def _fits_the_slide(self) -> bool:
+        """Whether no window reaches far beyond the slide's edges."""
+        return bool(self.small_share) and not self.checkpoint
 
     @property
     def _reach_px(self) -> int:

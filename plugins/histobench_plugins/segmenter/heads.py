@@ -24,7 +24,7 @@ class RegionHead:
 
     def __init__(self, setup: Setup) -> None:
         self.outputs, self.target, self.reach_px = len(setup.classes.names), setup.classes.target_index, 0
-        self.labels = OpenCase.labels
+        self.labels, self.channels = OpenCase.labels, list(setup.classes.names)
 
     def loss(self, logits: "Tensor", labels: np.ndarray, loss_of: LossOf) -> "Tensor":
         return loss_of(logits, _beside(logits, labels).long(), self.target)
@@ -37,13 +37,15 @@ class RegionHead:
         return scores
 
     def submit(self, scores: "Tensor", method: Method, slide: Box) -> Callable[[], Labelled]:
-        from histobench_plugins.segmenter.blending import labelled
+        from histobench_plugins.segmenter.on_device import labelled
 
         return labelled(scores, self.target, method.threshold, method.class_weights)
 
 
 class BorderHead:
     """The background, the insides of nuclei, and their borders."""
+
+    channels = ["background", "inside", "border"]
 
     def __init__(self, mpp: float) -> None:
         self.outputs, self.target = len(borders.CLASSES), borders.INSIDE
@@ -72,6 +74,8 @@ class BorderHead:
 class DistanceHead(BorderHead):
     """The background, and the centres and rims of nuclei. The method's own loss tells nuclei from background."""
 
+    channels = ["background", "centre", "rim"]
+
     def loss(self, logits: "Tensor", labels: np.ndarray, loss_of: LossOf) -> "Tensor":
         import torch
 
@@ -91,6 +95,7 @@ class CellHead:
 
     def __init__(self, setup: Setup, mpp: float) -> None:
         self.outputs, self.target = len(setup.classes.names) + 1, setup.classes.target_index
+        self.channels = [*setup.classes.names, "background"]
         self.labels, self.reach_px, self._mpp = OpenCase.cells, math.ceil(peaks.REACH_UM / mpp), mpp
 
     def loss(self, logits: "Tensor", labels: np.ndarray, loss_of: LossOf) -> "Tensor":

@@ -15,6 +15,11 @@ def cross_entropy(logs: Tensor, truth: Tensor, target: int) -> Tensor:
     return -(logs * truth).sum() / truth.sum().clamp(min=1)
 
 
+def balanced_cross_entropy(logs: Tensor, truth: Tensor, target: int) -> Tensor:
+    """Each class that the batch holds counts alike, however rare it is."""
+    return _mean_of_present(-(logs * truth).sum(dim=1) / truth.sum(dim=1).clamp(min=1), truth)
+
+
 def focal(logs: Tensor, truth: Tensor, target: int) -> Tensor:
     """Lin et al., 2017."""
     right = (logs * truth).sum(dim=0)
@@ -47,6 +52,7 @@ def lovasz(logs: Tensor, truth: Tensor, target: int) -> Tensor:
 
 LOSSES: dict[str, Callable[[Tensor, Tensor, int], Tensor]] = {
     "ce": cross_entropy,
+    "balanced_ce": balanced_cross_entropy,
     "focal": focal,
     "dice": dice,
     "tversky": tversky,

@@ -49,9 +49,9 @@ class Model:
         if self._fused is None:
             self._fused = _channels_last(self._fuse(self.network.eval()))
         with fast_linear(self.device):
-            scores = _probabilities(self._logits(self._fused, rgb).contiguous())
+            scores = probabilities_of(self._logits(self._fused, rgb).contiguous())
             for axes in [(1,), (2,), (1, 2)] if flip_average else []:
-                flipped = _probabilities(self._logits(self._fused, np.flip(rgb, axes).copy()))
+                flipped = probabilities_of(self._logits(self._fused, np.flip(rgb, axes).copy()))
                 scores += flipped.flip([axis + 1 for axis in axes])
         return scores.div_(4) if flip_average else scores
 
@@ -76,16 +76,20 @@ class Model:
         pixels = rows.div_(self._std.repeat(width)).view(rgb.shape).permute(0, 3, 1, 2)
         with autocast(self.device):
             logits = (network(pixels) if self._dtypes else self._watched(network, pixels)).float()
-        if logits.shape[2:] == pixels.shape[2:]:
-            return logits
-        return nn.functional.interpolate(logits, pixels.shape[2:], mode="bilinear")
+        return enlarged(logits, pixels)
 
     def _watched(self, network: nn.Module, pixels: Tensor) -> Tensor:
         with register_module_forward_hook(lambda _, inputs, output: self._dtypes.add(getattr(output, "dtype", None))):
             return network(pixels)
 
 
-def _probabilities(logits: Tensor) -> Tensor:
+def enlarged(logits: Tensor, pixels: Tensor) -> Tensor:
+    if logits.shape[2:] == pixels.shape[2:]:
+        return logits
+    return nn.functional.interpolate(logits, pixels.shape[2:], mode="bilinear")
+
+
+def probabilities_of(logits: Tensor) -> Tensor:
     return logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(dim=1)
 
 

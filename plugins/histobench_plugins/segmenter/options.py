@@ -13,7 +13,7 @@ from histobench_plugins.schedules import Schedule
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-USUAL_LOSS, PAPER_LOSS, OWN_LOSS = "ce+target_dice", "focal", "own"
+USUAL_LOSS, PAPER_LOSS, CELL_LOSS, OWN_LOSS = "ce+target_dice", "focal", "balanced_ce+dice", "own"
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Options(Normalising):
         definer = next(vars(each) for each in type(self).__mro__ if {"loss_of", "losses"} & vars(each).keys())
         if "losses" in definer:
             loss_weights(self.loss, self.losses)
-        elif self.loss in (USUAL_LOSS, PAPER_LOSS, OWN_LOSS, type(self).loss):
+        elif self.loss in (USUAL_LOSS, PAPER_LOSS, CELL_LOSS, OWN_LOSS, type(self).loss):
             self.loss = OWN_LOSS if type(self).loss == USUAL_LOSS else type(self).loss
         else:
             raise UserError(f"{type(self).__name__} has a loss of its own, so it takes no method.loss.")

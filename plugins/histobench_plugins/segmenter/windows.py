@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from histobench.api import Box, Size
+from histobench.api import Box, Design, Size, Slide
 
 CUT_PX = 32
 """A window is cut to a multiple of this, as encoders halve it five times."""
@@ -75,3 +75,12 @@ class Windows:
             sides = {cell: min(self.side_px, max(self.least_px, px + -px % step_px)) for cell, px in needed.items()}
             spans.append([(cell - self.overlap_px // 2, side) for cell, side in sides.items()])
         return spans
+
+
+def windows_of(design: Design, slide: Slide) -> Windows:
+    """Those of an exported network's maps. They count tokens, if it has any."""
+    unit, side_px = design.token_px or 1, design.window_px - 2 * design.crop_px
+    least, step = (design.least_px or side_px) // unit, (design.step_px or 0) // unit
+    size = Size(*(math.ceil(length / unit) for length in slide.size_at(design.mpp)))
+    fitted = (lambda length: max(least, length + -length % step)) if step else None
+    return Windows(size, side_px // unit, (side_px - design.overlap_px) // unit, least, fitted)

@@ -10,18 +10,22 @@ import numpy as np
 from histobench.api import (
     Block,
     Context,
+    Design,
     Device,
     Geometry,
     OpenCase,
     Setup,
+    UserError,
     predict_option,
 )
-from histobench_plugins.frameworks.keras_device import device_of, start_keras
+from histobench_plugins.extras import KERAS
+from histobench_plugins.frameworks.keras_device import device_of, gpu_obstacle, start_keras
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
 from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
 from histobench_plugins.stored import load_threshold, save_threshold
 from histobench_plugins.tile_cnn.options import Options
 from histobench_plugins.tile_cnn.sliding import (
+    STRIDE_PX,
     TILE_PX,
     Layer,
     OnePass,
@@ -32,7 +36,9 @@ from histobench_plugins.tile_cnn.sliding import (
 
 if TYPE_CHECKING:
     import keras
+    from onnx import ModelProto
 
+EXPORTED_MAP_PX = 1024
 PAPER = {
     **{"mpp": 1.0, "scales": (1, 1.5, 2), "purity": 1.0, "batch": 64, "loss": "mse", "optimiser": "sgd", "lr": 1e-4},
     **{"schedule": "constant", "weight_decay": 0.01, "validations": 50, "patience": 10},
@@ -45,6 +51,7 @@ class TileCnn(Options):
 
     step_px: Literal[8, 16, 32, 64, 128] = predict_option(32)
 
+    training_requires = KERAS
     target_only = True
     chooses_checkpoint = True
     steps = {"smoke": 10, "cpu": 3000, "paper": 100_000}
@@ -60,11 +67,12 @@ class TileCnn(Options):
 
     def start(self, setup: Setup) -> Device:
         """Predicting on a CPU needs no Keras, whose import would take longer than a slide."""
-        needs_keras = setup.training or setup.device != "cpu"
-        device = (
-            start_keras(setup, self.mixed_precision, self.deterministic) if needs_keras else Device(backend="numpy")
-        )
-        self._used = Device(backend="numba")
+        obstacle = "" if setup.device == "cpu" else gpu_obstacle(setup)
+        if setup.training or not (setup.device == "cpu" or obstacle):
+            device = start_keras(setup, self.mixed_precision, self.deterministic)
+        else:
+            device = Device(backend="numpy", why_not_gpu=obstacle)
+        self._used, self._target = Device(backend="numba"), setup.classes.target
         self._one_pass: OnePass
         if device.kind == "cpu":
             from histobench_plugins.tile_cnn import compiled
@@ -113,6 +121,23 @@ class TileCnn(Options):
         arrays = load_arrays(folder / "folded.safetensors")
         self._layers = checked_layers(list(map(Layer, arrays[::2], arrays[1::2])))
         self.threshold = load_threshold(folder)
+
+    def export(self) -> tuple["ModelProto", Design]:
+        from histobench_plugins.tile_cnn.export import graph_of
+
+        if self.step_px < STRIDE_PX:
+            raise UserError(f"Only an entry whose method.step_px is {STRIDE_PX} or more can be exported.")
+        crop_px = self.geometry.margin_px
+        design = Design(
+            mpp=self.mpp,
+            classes=[self._target],
+            window_px=EXPORTED_MAP_PX + 2 * crop_px,
+            crop_px=crop_px,
+            least_px=self.step_px,
+            step_px=self.step_px,
+            stains=self.stains,
+        )
+        return graph_of(self._layers, self.step_px), design
 
     def predict(self, block: Block) -> np.ndarray:
         scores = window_scores(self._one_pass, self._layers, self.pixels_of(block), self.step_px)

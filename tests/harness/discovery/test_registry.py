@@ -62,8 +62,18 @@ def test_the_example_installs_and_runs(python, tmp_path, editable):
         assert "1 passed" in python("pytest", source)
 
 
+def test_the_example_with_its_own_loop_learns_and_keeps_the_contract(data, tmp_path):
+    source = (ROOT / "examples/torch_loop/src/histobench_torch_loop/__init__.py").read_text()
+    env = environment(
+        install(tmp_path / "site", "loop", "[histobench.methods]\ntorch_loop = loop:TorchLoop", loop=source)
+    )
+    assert histobench("plugins", "test", "torch_loop", env=env).stdout.count("  ok ") == 6
+    run_on(data, "method=torch_loop", "budget.steps=40", "augment=none", env=env)
+    assert float(board_of(tmp_path / "runs")[0]["score"]) > 0.85
+
+
 def test_the_guide_shows_code_that_the_tests_run():
-    sources = [*(ROOT / "harness/histobench/cli/templates").iterdir(), *EXAMPLE.glob("src/*/*.py")]
+    sources = [*(ROOT / "harness/histobench/cli/templates").iterdir(), *ROOT.glob("examples/*/src/*/*.py")]
     tested = [re.sub(r"\$cls", "Mine", path.read_text()).replace("$name", "mine") for path in sources]
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.S)
     assert len(blocks) >= 4

@@ -109,10 +109,10 @@ def test_a_correction_of_the_sheets_val_numbers_chooses_again(data, tmp_path):
 def test_a_segmenter_weighs_classes_on_its_device_as_the_harness_would():
     import torch
 
-    from histobench_plugins.segmenter import blending
+    from histobench_plugins.segmenter import on_device
 
     scores, weights = np.random.default_rng(0).dirichlet([1] * 3, (9, 7)).astype(np.float32), (1, 3, 0.5)
-    found = blending.labelled(torch.tensor(scores).permute(2, 0, 1), 0, None, weights)()
+    found = on_device.labelled(torch.tensor(scores).permute(2, 0, 1), 0, None, weights)()
     assert np.array_equal(found[0], Labelled.of(scores, 0, None, weights).labels)
 
 

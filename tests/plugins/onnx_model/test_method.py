@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 from scipy import ndimage
 
+from discs import write_discs
 from histobench.api import IGNORE, UserError, pooled
 from histobench.contract import assert_contract
 from histobench.inference.stream import predict_slide
@@ -75,10 +76,30 @@ def test_a_network_that_does_not_fit_is_refused(tmp_path, made, options, message
         opened(network(tmp_path / "own.onnx", **made), **options)
 
 
-def test_onnx_keeps_the_contract(tmp_path):
-    assert_contract(
-        "method", "onnx", file=network(tmp_path / "own.onnx"), classes=["tumour", "x"], window_px=64, **STATED
+@pytest.mark.parametrize(
+    ("task", "classes", "split_by"),
+    [
+        ("regions", ["tumour", "x"], None),
+        ("nuclei", ["nucleus", "x"], None),
+        ("nuclei", ["background", "centre", "rim"], "distance"),
+        ("cells", ["tumour", "lymphocyte", "background"], None),
+    ],
+)
+def test_onnx_keeps_the_contract(tmp_path, task, classes, split_by):
+    weights = np.float32([[1, 0, 2], [-1, -2, -1], [0, 0, 0]] if split_by else [[-1, -2, -1], [1, 0, 2], [1, 1, 1]])
+    file = network(tmp_path / "own.onnx", weights=weights[: len(classes)] / 9, kernel=3)
+    assert_contract("method", "onnx", task=task, file=file, classes=classes, split_by=split_by, window_px=66, **STATED)
+
+
+def test_a_network_from_elsewhere_finds_nuclei_and_must_say_what_it_takes(tmp_path):
+    data, file = (
+        write_discs(tmp_path / "data", mpp=1),
+        network(tmp_path / "own.onnx", weights=np.float32([[-9, -9, -9]])),
     )
+    said = run_on(data, *KEYS[:2], f"method.file={file}", succeeds=False).stderr
+    assert "needs method.mean=… method.std=… method.classes=…" in said and not list(tmp_path.glob("runs/onnx*"))
+    run_on(data, *KEYS[:4], f"method.file={file}", "method.classes=[nucleus]", "block_px=50")
+    assert float(board_of(tmp_path / "runs")[0]["score"]) > 0.99
 
 
 def test_the_threshold_is_tuned_on_val_and_the_board_says_that_the_patients_are_unknown(data, tmp_path):

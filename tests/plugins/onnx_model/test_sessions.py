@@ -7,7 +7,8 @@ import pytest
 
 from histobench.api import Setup, UserError
 from histobench.inference.stream import predict_slide
-from histobench_plugins.onnx_model import Onnx, sessions
+from histobench_plugins.frameworks import onnx_sessions as sessions
+from histobench_plugins.onnx_model import Onnx
 from onnx_files import network
 from scenes import CLASSES, environment, load, slide_of
 
@@ -55,6 +56,6 @@ def test_a_card_gets_many_windows_a_call_in_true_float32(monkeypatch, tmp_path, 
 
 def test_no_device_id_is_written(tmp_path):
     env = {name: value for name, value in environment().items() if not name.startswith(("ORT_", "XDG_"))}
-    script = "from histobench_plugins.onnx_model import sessions as s; s._session(s._trivial_network(), False)"
+    script = "from histobench_plugins.frameworks import onnx_sessions as s; s.new_session(s._trivial_network(), False)"
     subprocess.run([sys.executable, "-c", script], env=env | {"HOME": str(tmp_path)}, check=True)
     assert not list(tmp_path.iterdir())

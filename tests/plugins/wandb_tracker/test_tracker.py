@@ -19,8 +19,8 @@ import pytest
 import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
-from histobench.tracking.client import Destination
-from histobench.tracking.leaderboard import build_view
+from histobench_plugins.wandb_tracker.client import Destination
+from histobench_plugins.wandb_tracker.panels import build_view
 from made_up import case, store
 from scenes import board_of, edit, environment, histobench, records_of, run_on, write_dataset
 
@@ -173,7 +173,7 @@ def test_disabled_mode_records_nothing(data, tmp_path, env):
 
 def test_a_failure_of_wandb_costs_no_result(data, tmp_path, env, server):
     done = run_on(data, *DARKNESS, "tracker=wandb", env=env | {"WANDB_API_KEY": "0" * 40}, real=True)
-    assert server.asked and done.stderr.count("warning: W&B failed") == 1
+    assert server.asked and done.stderr.count("warning: The tracker 'wandb' failed") == 1
     assert board_of(tmp_path / "runs")[0]["status"] == "complete"
 
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from histobench.errors import UserError
-from histobench.files import digest, write_text
+from histobench.api import digest, write_text
 
 TIMEOUT_S = 30
-PARTS = ("", "-curves", "-images")
+CURVES, IMAGES = "-curves", "-images"
+PARTS = ("", CURVES, IMAGES)
 """What is remembered of a run."""
 QUIET: dict[str, Any] = {
     "console": "off",
@@ -132,15 +132,3 @@ def destination(out: Path, project: str | None = None, entity: str | None = None
     return Destination(
         out, project, entity or settings.entity, "offline" if lacks_login else mode, settings.base_url, lacks_login
     )
-
-
-@contextmanager
-def blamed_on_wandb() -> Iterator[None]:
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:  # the client raises errors of many kinds
-        raise UserError(
-            f"W&B failed ({type(error).__name__}: {error}). `histobench board --wandb` tries again."
-        ) from error

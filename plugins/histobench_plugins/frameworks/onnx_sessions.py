@@ -23,7 +23,7 @@ def take_device(setup: Setup) -> Device:
         return Device(backend="onnxruntime")
     if CUDA not in onnxruntime.get_available_providers():
         obstacle = "this ONNX Runtime is for the CPU. Install onnxruntime-gpu in its place."
-    elif CUDA not in _session(_trivial_network(), on_gpu=True).get_providers():
+    elif CUDA not in new_session(_trivial_network(), on_gpu=True).get_providers():
         obstacle = "ONNX Runtime cannot load its CUDA provider. It needs the CUDA and cuDNN that it was built for."
     else:
         return Device("cuda", backend="onnxruntime")
@@ -32,9 +32,9 @@ def take_device(setup: Setup) -> Device:
     return Device(backend="onnxruntime", why_not_gpu=obstacle)
 
 
-def open_session(file: Path, on_gpu: bool) -> Any:
+def open_session(file: Path | bytes, on_gpu: bool) -> Any:
     try:
-        session = _session(file, on_gpu)
+        session = new_session(file, on_gpu)
     except Exception as error:  # ONNX Runtime's errors share no class
         raise UserError(f"ONNX Runtime cannot load method.file: {str(error)[:300]}") from error
     if on_gpu and CUDA not in session.get_providers():
@@ -43,7 +43,7 @@ def open_session(file: Path, on_gpu: bool) -> Any:
     return session
 
 
-def _session(network: Path | bytes, on_gpu: bool) -> Any:
+def new_session(network: Path | bytes, on_gpu: bool) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # blending needs the cores too

@@ -1,0 +1,31 @@
+"""Where a method's model comes from. The harness asks only `training_of`, whatever the method has declared."""
+
+from enum import Enum, auto
+
+from histobench.api.method import Method
+
+
+class Training(Enum):
+    NONE = auto()
+    """It has no `fit`."""
+    ELSEWHERE = auto()
+    """Its weights are ready, so `fit` gets no training cases and only chooses on val."""
+    OPTIONAL = auto()
+    """It learns from the training cases, and works without any."""
+    REQUIRED = auto()
+
+    @property
+    def learns(self) -> bool:
+        return self in (Training.OPTIONAL, Training.REQUIRED)
+
+
+def training_of(method: Method) -> Training:
+    if not has_fit(type(method)):
+        return Training.NONE
+    if method.trained_elsewhere or method.members_option:
+        return Training.ELSEWHERE
+    return Training.REQUIRED if method.needs_labels else Training.OPTIONAL
+
+
+def has_fit(cls: type[Method]) -> bool:
+    return cls.fit is not Method.fit

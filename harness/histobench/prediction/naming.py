@@ -1,0 +1,54 @@
+"""The one model that a name stands for: a run's folder, or an entry."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from histobench import discovery
+from histobench.entries import find_entry, make_entries, matching
+from histobench.errors import UserError
+from histobench.inference.loading import trained_model
+from histobench.progress import tell
+from histobench.store import Evaluation, Run, has_runs, identity, read_store
+
+
+@dataclass(frozen=True)
+class Named:
+    """`path` is the run's folder, or a method that needs no labels. `options` are the entry's own for prediction."""
+
+    path: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def run(self) -> Run:
+        return Run(Path(self.path).absolute())
+
+    def is_scored_by(self, scored: Evaluation) -> bool:
+        usual = discovery.defaults(discovery.find("method", trained_model(self.run).recipe.method.name).load())
+        return all(self.options.get(name, usual.get(name)) == value for name, value in scored.method.options.items())
+
+
+def find_model(text: str, out: Path) -> Named:
+    """An entry is looked for in `out`, or in the folder before its name. Of several seeds, the lowest is taken."""
+    typed, out = Path(text).expanduser(), out.expanduser()
+    for folder in typed, out / text:
+        if Run(folder).record.exists():
+            return Named(str(folder))
+    if typed.name != text and has_runs(typed.parent):
+        out, text = typed.parent, typed.name
+    if not has_runs(out):
+        raise UserError(f"'{text}' is not a run, and {out} has no runs among which to look for such an entry.")
+    entries = find_entry(make_entries(read_store(out)), text, out)
+    standings = {seed: own for entry in entries for seed, own in entry.standing_of.items()}
+    seeds = sorted(identity.models_in_use(standings), key=lambda seed: seed.model.seed)
+    if not seeds:
+        raise UserError(f"'{text}' has no trained model. Repeat the command that made it.")
+    run = seeds[0].holder.run
+    if len(seeds) > 1:
+        tell(f"note: '{text}' has {len(seeds)} models. This is that of seed {seeds[0].model.seed}, {run.folder.name}.")
+    return Named(str(run.folder), seeds[0].scored.method.options)
+
+
+def has_entry(text: str, out: Path) -> bool:
+    return has_runs(out) and bool(matching(make_entries(read_store(out)), text, out))

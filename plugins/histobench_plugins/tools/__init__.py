@@ -1,0 +1,1 @@
+"""The field's own tools for nuclei, each through its makers' package."""
