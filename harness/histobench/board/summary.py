@@ -14,6 +14,7 @@ from histobench.board.selection import Selection, key_of
 from histobench.board.table import Table, decimals_for
 from histobench.entries import Entry
 from histobench.store import Data
+from histobench.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,10 @@ class Summary:
             return None
         name = next(each for each in self.columns if each.key == "name")
         table = self._table(
-            f"{board.cohort}: Dice by class, pooled over the {self.part} cases", [name, *columns], [], []
+            f"{board.cohort}: {TASKS[board.data.task].words.by_class} by class, pooled over the {self.part} cases",
+            [name, *columns],
+            [],
+            [],
         )
         return replace(
             table, rows=[row for row in table.rows if any(row[1:])], notes=[*filter(None, [self.data.caveat])]

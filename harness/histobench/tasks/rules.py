@@ -77,6 +77,8 @@ class Words(NamedTuple):
     """What a share and the confusion matrix measure."""
     objects: str = ""
     """What it counts, if it counts objects."""
+    by_class: str = "Dice"
+    """The score that each class has."""
     picture: str = "prediction"
     """What the third picture of a case shows."""
     unmatched: tuple[str, str] = ("no class", "")

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 RESNET18, RESNET50 = "resnet18.a1_in1k", "resnet50.a1_in1k"
 LEAST_PX = 64
+SLIM: dict[str, Any] = {"arguments": {"encoder_depth": 4, "decoder_channels": [96, 48, 32, 16]}}
+"""A U-Net without its coarsest level, and with fewer channels. It takes half as many steps again in the same time."""
 TAKE_ANY_SIZE = "unet", "unetplusplus", "linknet", "fpn", "segformer", "upernet"
 
 
@@ -89,7 +91,7 @@ class UNet(Smp):
     predict_px: Annotated[int, Field(ge=64, multiple_of=32)] | None = None
     """It predicts in windows of this side, or of less where the slide ends. Large ones waste less on overlaps."""
 
-    presets = {"cells": {"predict_px": 192}}
+    presets = {"cells": SLIM | {"window_px": 64, "batch": 20, "predict_px": 192}}
     definition = "a U-Net"
     references = (
         "Ronneberger et al. (2015). U-Net: convolutional networks for biomedical image segmentation. MICCAI.",
@@ -97,7 +99,7 @@ class UNet(Smp):
 
     def usual_windows(self) -> tuple[int, int]:
         """Plain convolutions see only so far. Trained on windows wider than that, they score alike in larger ones."""
-        if self._is_plain and self.window_px >= LARGE_WINDOW_PX:
+        if self._is_plain and not self.arguments and self.window_px >= LARGE_WINDOW_PX:
             return 2 * self.window_px, SEAMLESS_PX
         if self._is_plain and self.predict_px:
             return max(self.predict_px, self.window_px), SEAMLESS_PX
@@ -109,7 +111,7 @@ class UNet(Smp):
 
     @property
     def _is_plain(self) -> bool:
-        return self.architecture == "unet" and self.encoder.startswith("resnet") and not self.arguments
+        return self.architecture == "unet" and self.encoder.startswith("resnet")
 
 
 @dataclass

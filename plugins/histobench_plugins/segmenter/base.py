@@ -31,6 +31,7 @@ from histobench.api import (
 from histobench_plugins.extras import TORCH
 from histobench_plugins.outside import class_table
 from histobench_plugins.readings import better_labels
+from histobench_plugins.segmenter import peaks
 from histobench_plugins.segmenter.heads import head_for
 from histobench_plugins.segmenter.options import CELL_LOSS, PAPER_LOSS, Options
 from histobench_plugins.segmenter.windows import Windows
@@ -58,6 +59,7 @@ CELLS = {
     "small_share": 0,
     "scale_density": "auto",
     "loss": CELL_LOSS,
+    "validations": 1,
 }
 
 SEAMLESS_PX = 32
@@ -146,7 +148,7 @@ class Segmenter(Options):
         from histobench_plugins.segmenter.model import Model
         from histobench_plugins.segmenter.training import Training
 
-        self.threshold = 0.5
+        self.threshold = peaks.USUAL_HEIGHT if context.task == "cells" else 0.5
         torch.manual_seed(context.seed)
         with context.starting_up():
             network = self._new_network(self.network if self.checkpoint else self.network_to_train)

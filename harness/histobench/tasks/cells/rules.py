@@ -64,6 +64,7 @@ class CellRules(TaskRules):
         unit="cells",
         amount="number of cells",
         objects="cells",
+        by_class="F1",
         picture="errors",
         unmatched=("missed", "spurious"),
     )
