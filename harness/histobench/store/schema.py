@@ -4,6 +4,7 @@ A recipe is what the user asked for, a model is one training of it, and an evalu
 A finished part is never written again, so that folders can be copied together in any order.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -272,8 +273,9 @@ class Model(BaseModel):
         return bool(self.recipe.steps or self.members)
 
     def was_trained_on(self, data: Data) -> bool:
-        """Elsewhere, by the data set's name or that of its plugin."""
-        return any(name.casefold() in (data.name.casefold(), data.source.name) for name in self.has_seen)
+        """Elsewhere, by the name of the data set's plugin, or by how its own name begins, as in MoNuSeg-test."""
+        titles = data.name, data.source.name
+        return any(re.match(rf"{re.escape(name)}(?![a-z])", title, re.I) for name in self.has_seen for title in titles)
 
     def without_cases(self) -> "Model":
         """As a member."""

@@ -13,7 +13,7 @@ SIGMA_UM, CLASS_UM = 1.5, 2.5
 """The width of a bump, and how far around a centre the pixels learn its class."""
 SMOOTHING_UM, APART_UM, LEAST_HEIGHT = 0.75, 2.5, 0.05
 USUAL_HEIGHT = 0.3
-"""The threshold until one is chosen. A network hedges where a centre lies, so its bumps are lower than it was taught."""
+"""The threshold until one is chosen. A network is unsure where a centre lies, so its bumps are low."""
 REACH_UM = 8.0
 """Of the smoothing, and of the search for a higher peak."""
 

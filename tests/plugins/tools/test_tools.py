@@ -76,18 +76,18 @@ def test_stardist_learns(tmp_path):
 
 def test_a_published_model_is_scored_and_not_ranked_on_what_it_has_seen(weights, tmp_path):
     copy = shutil.copytree(weights("instanseg"), tmp_path / "brightfield_nuclei" / "0.1.1")
-    for name, seed in ("TNBC", 0), ("ours", 10):
+    for name, seed in ("TNBC_2018", 0), ("ours", 10):
         data = write_discs(tmp_path / name / "data", name, seed=seed)
         run_on(data, "-m", "method=instanseg,constant", f"methods.instanseg.weights={copy}", f"out={tmp_path / 'runs'}")
     rows = {(row["dataset"], row["method"]): row for row in board_of(tmp_path / "runs")}
-    assert float(rows["TNBC", "instanseg"]["score"]) > 0.5
+    assert float(rows["TNBC_2018", "instanseg"]["score"]) > 0.5
     assert {key: row["rank"] for key, row in rows.items()} == {
-        ("TNBC", "constant"): "1",
-        ("TNBC", "instanseg"): "",
+        ("TNBC_2018", "constant"): "1",
+        ("TNBC_2018", "instanseg"): "",
         ("ours", "instanseg"): "1",
         ("ours", "constant"): "2",
     }
-    assert "not ranked, because their weights were trained on TNBC" in (tmp_path / "runs/board.md").read_text()
+    assert "not ranked, because their weights were trained on TNBC_2018" in (tmp_path / "runs/board.md").read_text()
     assert histobench("board", "--export", "paper", cwd=tmp_path).returncode == 0
     assert "had been trained on this data set, so they were not ranked" in (tmp_path / "paper/methods.md").read_text()
     assert "its score flatters it" in histobench("compare", "instanseg", "constant", cwd=tmp_path).stdout
