@@ -32,7 +32,7 @@ leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
 
 .venv/for-demo: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[torch,keras]'
+	$(BIN)/pip install --editable '.[demo]'
 	touch $@
 
 .venv/installed: pyproject.toml

@@ -1,5 +1,6 @@
 """How a process that computes treats its memory."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -42,3 +43,4 @@ def importing_for_good() -> Iterator[None]:
     with collector_paused():
         yield
         gc.freeze()
+    atexit.register(gc.unfreeze)  # else Triton reports what is still frozen as leaked

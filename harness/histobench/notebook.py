@@ -16,10 +16,11 @@ from histobench.board.publish import write_results
 from histobench.board.results import Results, read_results
 from histobench.board.rows import columns_of
 from histobench.board.selection import View
+from histobench.errors import UserError
 from histobench.execution.sweep import run_sweep
 from histobench.prediction.in_memory import TrainedModel
-from histobench.prediction.model import load_model, works_untrained
-from histobench.prediction.naming import Named, find_model, has_entry
+from histobench.prediction.model import load_model
+from histobench.prediction.naming import find_model_or_method
 from histobench.settings import jobs_and_launcher, read_arguments
 
 
@@ -89,9 +90,9 @@ def load(
 
     `options` are the method's own for prediction, as in `overlap=0.5`.
     """
-    name, folder = os.fspath(entry), Path(out).expanduser()
-    is_untrained = works_untrained(name, lambda _: options) and not has_entry(name, folder)
-    named = Named(name) if is_untrained else find_model(name, folder)
+    if device not in ("auto", "cpu", "cuda"):
+        raise UserError(f"device must be auto, cpu or cuda, and not {device!r}.")
+    named = find_model_or_method(os.fspath(entry), Path(out), lambda _: options)
     return TrainedModel(load_model(named.path, {**named.options, **options}, device))
 
 

@@ -128,7 +128,8 @@ def _biomarkers(summaries: Sequence[Summary], cite: Citations) -> Iterator[str]:
         source = (
             f"the value in the column {each.biomarker.column}" if each.biomarker.column else "that of the annotation"
         )
-        yield f"Its reference was {source}."
+        if each.biomarker.column or not each.biomarker.regions:  # else its definition has said so
+            yield f"Its reference was {source}."
     if found:
         yield (
             "Agreement was measured over patients, by the mean absolute error, by the bias and limits of agreement"

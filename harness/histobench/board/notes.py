@@ -74,8 +74,8 @@ def _on_entries(board: Board, rows: Sequence[Row]) -> Iterator[str]:
         entry.name for entry in board.entries if entry in board.scores and board.scores[entry].known is None
     ):
         yield (
-            f"These have no {board.score.title}, as they do not predict its classes or were not measured by it: "
-            f"{blank}."
+            f"These have no {board.score.title}, as they do not predict its classes or were not measured by it, "
+            f"or it is undefined for these annotations: {blank}."
         )
     if others := "; ".join(entry.name for entry in board.scores if entry.model.data.target != board.classes.target):
         yield f"These were trained with another class than {board.classes.target} as their target: {others}."

@@ -12,14 +12,13 @@ from histobench.machine.hardware import require_gpu
 from histobench.prediction.batch import Batch
 from histobench.prediction.ledger import Ledger
 from histobench.prediction.measuring import Outlines
-from histobench.prediction.model import method_of, works_untrained
-from histobench.prediction.naming import Named, find_model, has_entry
-from histobench.progress import console, tell
+from histobench.prediction.model import method_of
+from histobench.prediction.naming import find_model_or_method
+from histobench.progress import console
 
 if TYPE_CHECKING:
     from histobench.execution.sweep import Launcher
 
-RUNS = Path("runs")
 SETTING = re.compile(r"[+~]*[A-Za-z_][\w./]*=")
 
 
@@ -43,7 +42,7 @@ def main(
             f"{keys[0]} is neither a file nor a setting of predict. It takes the method's options, such as "
             "method.overlap=0.25, and the flags that `histobench predict --help` lists."
         )
-    named = _model(run, runs, settings)
+    named = find_model_or_method(run, runs, partial(read_options, settings=settings))
     run, title = named.path, " ".join([Path(named.path).resolve().name, *settings])
     options = {**named.options, **read_options(method_of(run), settings)}
     spread = _launcher(launcher or "joblib", for_hydra, out) if launcher or jobs or for_hydra else None
@@ -67,15 +66,6 @@ def main(
     if failures:
         raise UserError("\n  - ".join([f"{len(failures)} of {len(slides)} slides failed:", *failures]))
     return 0
-
-
-def _model(name: str, runs: Path | None, settings: list[str]) -> Named:
-    """A method that needs no labels goes before an entry of its name, unless the folder of runs is named."""
-    if runs or not works_untrained(name, partial(read_options, settings=settings)):
-        return find_model(name, runs or RUNS)
-    if has_entry(name, RUNS):
-        tell(f"note: this is '{name}' without training. For the entry of that name, give {RUNS / name}.")
-    return Named(name)
 
 
 def _outlines(path: Path | None, name: str | None, slides: list[Path]) -> Outlines | None:

@@ -180,6 +180,8 @@ def _to_do(answers: Answers, found: Survey) -> list[str]:
         unknown = [str(code) for code in found.codes if classes.label_of(str(code)) is None]
         if unknown and INSTANCES not in classes.codes:
             steps.append(f"TO DO: in dataset.yaml, give a class to {', '.join(unknown[:SHOWN])}, or ignore them.")
+    if "fields" in reading_of(answers.task).own_keys and not answers.fields:
+        steps.append("If cells were annotated only within some polygons, list their class under `fields`.")
     count = sum(not is_valid_mpp(mpp) for mpp in found.mpps)
     sizeless = f"{count} images state no valid pixel size"
     if count and answers.mpp is None:

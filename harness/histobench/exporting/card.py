@@ -36,14 +36,14 @@ def card(named: Named, file_name: str, design: Design) -> str:
 
 def _what(model: Model) -> Iterator[str]:
     kind = kind_of(model, model.recipe.method.options, lambda *references: "").removeprefix("was ")
-    yield f"This is a model of {model.data.task} in H&E images, with the classes {listed(model.data.classes)}."
+    yield f"This is a model of {model.data.task} in histology images, with the classes {listed(model.data.classes)}."
     yield f"It is {kind}. histobench {version('histobench')} exported it."
 
 
 def _training(model: Model) -> Iterator[str]:
     if model.recipe.steps:
-        yield f"It learned from {counted(model.train)} of {model.data.name}, for up to {model.recipe.steps:,} steps,"
-        yield f"with the augmentation {model.recipe.augment.name} and the seed {model.seed}."
+        yield f"It learned from {counted(model.train)} of {model.data.name}, with a budget of {model.recipe.steps:,} steps,"
+        yield f"the augmentation {model.recipe.augment.name} and the seed {model.seed}."
     else:
         yield "Its training patients are unknown."
     if model.fit and model.fit.chosen_on_val:

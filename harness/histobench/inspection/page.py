@@ -31,6 +31,8 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
     rows = []
     for split, own in facts.items():
         areas = np.sum([fact.class_mm2 for fact in own] or [(0.0,) * len(cohort.classes.names)], axis=0)
+        is_counted = own and TASKS[cohort.task].shares_are_counts
+        amounts = np.sum([fact.class_px for fact in own], axis=0) if is_counted else areas
         sizes = sorted({round(fact.mpp, 4) for fact in own})
         rows.append(
             {
@@ -40,7 +42,7 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
                 "sites": sorted({fact.case.site for fact in own} - {""}),
                 "mpp": " to ".join(f"{size:g}" for size in sizes[:: max(1, len(sizes) - 1)]),
                 "mm2": areas.sum(),
-                "shares": dict(zip(cohort.classes.names, areas / (areas.sum() or 1), strict=True)),
+                "shares": dict(zip(cohort.classes.names, amounts / (amounts.sum() or 1), strict=True)),
             }
         )
     return rows
@@ -66,7 +68,14 @@ def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: l
     legend = TASKS[cohort.task].mark_keys(cohort.classes)
     shown = {"legend": legend, "drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
     stains = appearance_table(cohort, facts, densities, job.out)
-    page = _page(cohort.name, problems, splits=describe(cohort, facts), stains=stains, **shown)
+    page = _page(
+        cohort.name,
+        problems,
+        splits=describe(cohort, facts),
+        stains=stains,
+        left_out=TASKS[cohort.task].words.left_out,
+        **shown,
+    )
     return files.write("index.html", page), stains
 
 

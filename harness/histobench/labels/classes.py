@@ -27,14 +27,14 @@ MATCH_UM = 4.0
 class UnknownCodes(UserError):
     """`counts` gives the pixels or objects of each code that is in no class. `cause` is the message without its fix."""
 
-    def __init__(self, path: Path, counts: Mapping[Any, int], unit: Literal["px", "objects"]) -> None:
+    def __init__(self, path: Path, counts: Mapping[Any, int], unit: Literal["px", "objects"], hint: str = "") -> None:
         self.counts, commonest = counts, sorted(counts, key=lambda code: -counts[code])[:CODES_SHOWN]
         listed = ", ".join(
             f"{code} ({counts[code]:,} px)" if unit == "px" else f"'{code}' ({counts[code]:,})" for code in commonest
         )
         more = f" and {len(counts) - CODES_SHOWN} more" if len(counts) > CODES_SHOWN else ""
         self.cause = f"{path} has {'codes' if unit == 'px' else unit} that are in no class: {listed}{more}."
-        hint = f" If each is a nucleus, give the target the code `{INSTANCES}`." if more and unit == "px" else ""
+        hint = f" If each is a nucleus, give the target the code `{INSTANCES}`." if more and unit == "px" else hint
         super().__init__(f"{self.cause} List each under `classes` or `ignore` in dataset.yaml.{hint}")
 
 

@@ -63,6 +63,7 @@ class Coco:
                 self._names[str(each["category_id"])],
                 _polygons(each) or _rectangle(each),
                 is_group=_is_crowd(each),
+                points=_dot(each),
                 score=each.get("score", 1.0),
             )
             for each in self._objects[str(entry["id"])]
@@ -86,6 +87,14 @@ def _path(entry: dict[str, Any]) -> PurePosixPath:
 
 def _is_crowd(annotation: dict[str, Any]) -> bool:
     return bool(annotation.get("iscrowd"))
+
+
+def _dot(annotation: dict[str, Any]) -> tuple[tuple[float, float], ...]:
+    """A dot is saved as one keypoint, or as a box of no size."""
+    keypoints, box = annotation.get("keypoints") or [], annotation.get("bbox") or [0, 0, 1, 1]
+    if len(keypoints) == 3 and keypoints[2]:
+        return ((keypoints[0], keypoints[1]),)
+    return () if keypoints or any(box[2:]) else ((box[0], box[1]),)
 
 
 def _rectangle(annotation: dict[str, Any]) -> tuple[Polygon, ...]:

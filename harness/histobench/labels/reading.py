@@ -45,6 +45,8 @@ class Reading(ABC):
     needs_target: ClassVar[bool] = True
     """Whether a data set must name a target. If not, the first class is, and it only has a colour of its own."""
     labels_depend_on_target: ClassVar[bool] = False
+    shares_are_counts: ClassVar[bool] = False
+    """Whether a class's share is of the objects, and not of the area."""
     has_regions: ClassVar[bool] = False
     """Whether its objects can be counted in each kind of region."""
 

@@ -59,6 +59,8 @@ class Predicted:
         return f"Predicted({self._slide.size.width} × {self._slide.size.height} px, {', '.join(self.classes)}{cells})"
 
     def _whole(self, mpp: float) -> tuple[Box, Size]:
+        if mpp <= 0:
+            raise UserError("mpp is the size of a pixel in µm, so it must be above 0.")
         size = self._slide.size_at(mpp)
         if math.prod(size) > MAX_PIXELS:
             raise UserError(
@@ -116,7 +118,7 @@ def _predicted(method: Method, setup: Setup, slide: Slide) -> tuple[Prediction, 
     cells = Cells.joined(found).moved(scale=np.divide(slide.size, prediction.size))
     names = np.array(setup.classes.names)[cells.labels]
     table = {"x": cells.centres[:, 0], "y": cells.centres[:, 1], "class": names, "probability": cells.own_scores}
-    if cells.outlines is not None and len(cells):
+    if cells.outlines is not None:
         table["outline"] = cells.outlines
     return prediction, pd.DataFrame(table)
 

@@ -98,13 +98,15 @@ def _for_nuclei(cls: type[Method], options: Mapping[str, Any]) -> dict[str, Any]
     return {**cls.all_presets().get(UNTRAINED.task, {}), **options}
 
 
-def works_untrained(name: str, settings: Callable[[type[Method]], Mapping[str, Any]]) -> bool:
-    """Whether this is a method that needs no labels, with the options that `settings` gives for its class."""
+def untrained_method(name: str, settings: Callable[[type[Method]], Mapping[str, Any]]) -> Method | None:
+    """The method of this name, if it needs no labels with the options that `settings` gives for its class."""
     if not (cls := _untrained(name)):
-        return False
+        return None
     options = _for_nuclei(cls, settings(cls))
-    lacks_options = REQUIRED in (discovery.defaults(cls) | options).values()
-    return not (lacks_options or discovery.build(cls, options, "method").needs_labels)
+    if REQUIRED in (discovery.defaults(cls) | options).values():
+        return None
+    method: Method = discovery.build(cls, options, "method")
+    return None if method.needs_labels else method
 
 
 def _untrained(name: str) -> type[Method] | None:

@@ -1,16 +1,21 @@
 """The one model that a name stands for: a run's folder, or an entry."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from histobench import discovery
+from histobench.api import Method
+from histobench.api.training import training_of
 from histobench.entries import find_entry, make_entries, matching
 from histobench.errors import UserError
 from histobench.inference.loading import trained_model
+from histobench.prediction.model import untrained_method
 from histobench.progress import tell
 from histobench.store import Evaluation, Run, has_runs, identity, read_store
+
+RUNS = Path("runs")
 
 
 @dataclass(frozen=True)
@@ -50,5 +55,23 @@ def find_model(text: str, out: Path) -> Named:
     return Named(str(run.folder), seeds[0].scored.method.options)
 
 
-def has_entry(text: str, out: Path) -> bool:
+def find_model_or_method(text: str, out: Path | None, settings: Callable[[type[Method]], Mapping[str, Any]]) -> Named:
+    """The name may also be of a method that needs no labels. `settings` gives the user's options for a method's class.
+
+    An entry of that name goes first, unless the options ask for another model. But where no folder of runs is named, a
+    method that could have learned stands for itself, untrained.
+    """
+    folder, method = (out or RUNS).expanduser(), untrained_method(text, settings)
+    if not method:
+        return find_model(text, folder)
+    cls = type(method)
+    if settings(cls).keys() - discovery.predict_options(cls) or not _has_entry(text, folder):
+        return Named(text)
+    if out or not training_of(method).learns:
+        return find_model(text, folder)
+    tell(f"note: this is '{text}' without training. For the entry of that name, give {folder / text}.")
+    return Named(text)
+
+
+def _has_entry(text: str, out: Path) -> bool:
     return has_runs(out) and bool(matching(make_entries(read_store(out)), text, out))

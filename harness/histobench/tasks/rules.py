@@ -77,6 +77,7 @@ class Words(NamedTuple):
     """What a share and the confusion matrix measure."""
     objects: str = ""
     """What it counts, if it counts objects."""
+    left_out: str = "What lies in no outline is ignored."
     by_class: str = "Dice"
     """The score that each class has."""
     picture: str = "prediction"

@@ -55,7 +55,7 @@ class Blob(Learning, Stages, Method):
     target_only = True
     chooses_checkpoint = True
     needs_labels = False
-    training_requires = KERAS
+    training_requires = KERAS | {"sklearn": KERAS["keras"]}
     uses_gpu = False  # the stages run on the CPU, and the classifier is too small to gain from a GPU
     steps = {"smoke": 6, "cpu": 500, "paper": 5000}
     ranges = {"lr": Interval(1e-4, 1e-2, log=True), "smoothing_um": Interval(0.3, 1.2), "seed_sigma_um": Interval(1, 3)}

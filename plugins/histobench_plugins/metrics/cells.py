@@ -21,7 +21,8 @@ class Froc(CellMetric):
 
     definition = (
         "FROC was a class's mean sensitivity at 10, 20, 50, 100, 200 and 300 false positives per mm², pooled over the "
-        "cases, each at the last threshold that stayed at or below its number."
+        "cases, each at the last threshold that stayed at or below its number. For it, only that class's cells were "
+        "paired, and only those above the method's own threshold took part."
     )
 
     def describe(self, classes: Classes) -> Mapping[str, Column]:

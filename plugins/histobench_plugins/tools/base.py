@@ -25,6 +25,7 @@ from histobench.api import (
 )
 
 CONTEXT_UM, LEAST_PX, WHOLE_PX = 32, 96, 2**24
+SEEN = ".has-seen"
 POOLING_PX = 32
 """Tiles begin at multiples of this, so that a network pools them as it would the whole image."""
 
@@ -72,9 +73,12 @@ class Tool(Method):
 
     @property
     def has_seen(self) -> Sequence[str]:
-        """A copy of a published model is known by that name in its path."""
+        """A copy of a published model is known by that name in its path, or by the note that `save` has left."""
         if self.weights and not self.published:
-            place = str(self.local_model).casefold()
+            model = self.local_model
+            if (note := (model if model.is_dir() else model.parent) / SEEN).is_file():
+                return note.read_text().split()
+            place = str(model).casefold()
             return [each for name, seen in self.training_data.items() if name.casefold() in place for each in seen]
         return self.training_data[self.published_name] if self.trained_elsewhere else ()
 
@@ -89,6 +93,9 @@ class Tool(Method):
         return Geometry(
             self.mpp, math.ceil(CONTEXT_UM / self.mpp / POOLING_PX) * POOLING_PX, self.tile_px, is_tiled=True
         )
+
+    def save(self, folder: Path) -> None:
+        (folder / SEEN).write_text(" ".join(self.has_seen))
 
     def look(self, slide: Slide) -> None:
         self._range = self.range_of(slide)

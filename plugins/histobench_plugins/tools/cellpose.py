@@ -52,6 +52,7 @@ class Cellpose(Tool):
             self._open(self.local_model if self.weights else self._downloaded())
 
     def save(self, folder: Path) -> None:
+        super().save(folder)
         shutil.copyfile(self._file, folder / FILE)
 
     def load(self, folder: Path, setup: Setup) -> None:

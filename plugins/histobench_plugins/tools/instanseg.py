@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from histobench.api import Context, Device, Nuclei, OpenCase, Positive, Setup, UserError, cache_folder
+from histobench.api import Context, Device, Nuclei, OpenCase, Positive, Setup, UserError, cache_folder, write_text
 from histobench_plugins.tools.base import Tool, downloading, reading
 
 FILE = "instanseg.pt"
@@ -50,6 +50,7 @@ class InstanSeg(Tool):
             self._open(source if source.is_file() else source / FILE, is_named=True)
 
     def save(self, folder: Path) -> None:
+        super().save(folder)
         (folder / FILE).write_bytes(self._program)
 
     def load(self, folder: Path, setup: Setup) -> None:
@@ -62,7 +63,8 @@ class InstanSeg(Tool):
         import torch
 
         image = torch.from_numpy(pixels).permute(2, 0, 1).contiguous()
-        found = self._tool.eval_small_image(image, normalise=False, return_image_tensor=False, target="nuclei")
+        with warnings.catch_warnings(action="ignore"):  # of CUDA's autocast and of sparse tensors, at every tile
+            found = self._tool.eval_small_image(image, normalise=False, return_image_tensor=False, target="nuclei")
         return Nuclei.numbered(found[0, 0].int().cpu().numpy())
 
     def _downloaded(self) -> Path:
@@ -86,8 +88,8 @@ class InstanSeg(Tool):
                 "This run's model is a program, and you have not named it on this machine, so it is not run. If you "
                 f"trust it, name it once: give method=instanseg method.weights={file.parent} with a new `out`."
             )
-        receipt.parent.mkdir(exist_ok=True)
-        receipt.touch()
+        if not receipt.exists():
+            write_text(receipt, "")
         with reading(file, "InstanSeg"), warnings.catch_warnings(action="ignore", category=FutureWarning):
             network = load(io.BytesIO(self._program), map_location="cpu")
             self._tool, own_mpp = instanseg.InstanSeg(network, self._device.kind, verbosity=0), network.pixel_size

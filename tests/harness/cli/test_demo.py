@@ -9,6 +9,7 @@ def refuse(event, arguments):
         raise OSError("no network")
 
 sys.addaudithook(refuse)
+sys.modules.update(dict.fromkeys(["tensorflow", "wandb"]))  # `make demo` does not install them
 """
 
 

@@ -117,6 +117,7 @@ def test_a_method_without_a_network_says_so(data, tmp_path):
 
 def test_a_light_install_scores_files_and_exported_models_and_shows_them(tile_cnn, tmp_path):
     hidden = "torch", "torchvision", "timm", "transformers", "tensorflow", "keras", "wandb", "stardist", "onnxscript"
+    hidden += ("sklearn",)
     (tmp_path / "site").mkdir()
     (tmp_path / "site/sitecustomize.py").write_text(f"import sys\nsys.modules.update(dict.fromkeys({hidden}))")
     light, data = environment(tmp_path / "site"), write_dataset(tmp_path / "data")

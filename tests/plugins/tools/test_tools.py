@@ -93,6 +93,20 @@ def test_a_published_model_is_scored_and_not_ranked_on_what_it_has_seen(weights,
     assert "its score flatters it" in histobench("compare", "instanseg", "constant", cwd=tmp_path).stdout
 
 
+def test_a_runs_copy_of_a_published_model_is_still_known(weights, tmp_path):
+    run_on(
+        write_discs(tmp_path / "data"),
+        "method=instanseg",
+        "method.published=brightfield_nuclei",
+        f"method.weights={weights('instanseg')}",
+    )
+    assert "tnbc" in InstanSeg(weights=next(tmp_path.glob("runs/*/model"))).has_seen
+    assert (
+        len(python.load("instanseg", tmp_path / "runs").predict(np.full((9, 9, 3), 255, np.uint8), 0.5).cells.outline)
+        == 0
+    )
+
+
 def test_what_each_model_has_seen(tmp_path):
     (tmp_path / "cpsam").touch()
     assert not StarDist().has_seen and not StarDist(weights=tmp_path).has_seen

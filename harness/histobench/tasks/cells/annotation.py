@@ -14,6 +14,7 @@ from histobench.labels.reading import Source
 from histobench.labels.shapes import Shape, polygons_of
 from histobench.tasks.cells.discs import Discs
 
+DOUBLED_UM = 1.0
 EDGE_PX = 1e-4
 """A cell on the image's right or bottom edge is moved in by this, so that a pixel holds it."""
 
@@ -44,7 +45,11 @@ class CellAnnotation(Annotation):
 
     @property
     def notes(self) -> list[str]:
-        return skipped_notes(self._skipped)
+        from scipy.spatial import KDTree
+
+        doubled = len(KDTree(self._cells.centres).query_pairs(DOUBLED_UM / self.mpp))
+        note = f"Cells that are marked twice, within {DOUBLED_UM:g} µm, count twice: {doubled} of them."
+        return [*skipped_notes(self._skipped), *([note] if doubled else [])]
 
     @property
     def cells(self) -> Cells:

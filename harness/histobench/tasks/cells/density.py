@@ -51,8 +51,11 @@ class DensityMap:
         figure.savefig(path, format="png", dpi=110, pil_kwargs={"compress_level": 1})
 
     def _per_mm2(self, label: int) -> np.ndarray:
-        smoothed = cv2.GaussianBlur(
-            self._counts[label], (0, 0), max(1, SIGMA_UM / self._mpp), borderType=cv2.BORDER_REFLECT
+        """Of tissue, so that the glass beside a narrow biopsy does not dilute it."""
+        tissue = cv2.resize(self._slide.tissue.astype(np.float32), self._size, interpolation=cv2.INTER_AREA)
+        counts, areas = (
+            cv2.GaussianBlur(each, (0, 0), max(1, SIGMA_UM / self._mpp), borderType=cv2.BORDER_REFLECT)
+            for each in (self._counts[label], tissue)
         )
-        per_mm2 = smoothed * 1e6 / self._mpp**2
-        return per_mm2 * (per_mm2 >= 1)
+        per_mm2 = counts / areas.clip(0.01) * 1e6 / self._mpp**2
+        return per_mm2 * ((per_mm2 >= 1) & (tissue >= 0.5))

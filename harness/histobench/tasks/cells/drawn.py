@@ -2,20 +2,24 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import shapely
 
-from histobench.api import Cells, UnknownCodes, UserError
+from histobench.api import IGNORE, Cells, UnknownCodes, UserError
 from histobench.labels import parse_code
 from histobench.labels.classes import UNCLASSIFIED
 from histobench.labels.polygons import apart
 from histobench.labels.reading import Source
 from histobench.labels.shapes import Shape, area_of, areas_of
+from histobench.tasks.cells import tables
 from histobench.tasks.cells.annotation import CellAnnotation
 
 MAX_CELL_UM = 60
 """An outline that is wider is a region."""
+MOST = 0.9
+FIELD_HINT = " A class of the fields in which every cell was annotated goes under `fields`."
 
 
 def annotation_of(source: Source, shapes: Sequence[Shape], origin: tuple[int, int] = (0, 0)) -> CellAnnotation:
@@ -32,25 +36,55 @@ def annotation_of(source: Source, shapes: Sequence[Shape], origin: tuple[int, in
     skipped = Counter(
         regions=len(drawn) - len(outlined), lines=sum(not (each.polygons or each.points) for each in others)
     )
-    if source.predicted or not source.classes.fields:
+    if source.predicted:
         return CellAnnotation(source, cells.moved(origin), None, skipped)
-    if len(cells) and not fields:
+    if source.classes.fields and len(cells) and not fields:
+        raise UserError(_without_a_field(source))
+    whole = shapely.box(-origin[0], -origin[1], *np.subtract(source.slide.size, origin))
+    field = shapely.union_all([shapely.Polygon(), *fields]) if source.classes.fields else whole
+    is_ignored = np.array([source.classes.label_of(each.name or UNCLASSIFIED) == IGNORE for each in drawn], bool)
+    field = _without_gaps(source, field, outlines[is_ignored & ~is_cell], cells)
+    return CellAnnotation(
+        source, cells.moved(origin), shapely.transform(field, lambda points: points + origin), skipped
+    )
+
+
+def _without_a_field(source: Source) -> str:
+    if source.path.suffix.lower() in tables.SUFFIXES:
+        return f"{source.path} is a table, which has no fields. Remove `fields` from dataset.yaml, or use polygons."
+    return (
+        f"{source.path} has cells, but no polygon of the class {' or '.join(map(str, source.classes.fields))}. "
+        "Draw the field in which every cell was annotated. If whole images were, remove `fields` from dataset.yaml."
+    )
+
+
+def _without_gaps(source: Source, field: Any, ignored: np.ndarray, cells: Cells) -> Any:
+    """An ignored region with no scored cell in it, such as a fold, was not annotated."""
+    centres = shapely.points(cells.centres[cells.labels != IGNORE])
+    regions, held = shapely.STRtree(centres).query(ignored, "intersects")
+    is_all = len(centres) > 1 and len(set(held)) == len(centres)
+    if is_all and not source.classes.fields and shapely.union_all(ignored).area < MOST * field.area:
         raise UserError(
-            f"{source.path} has cells, but no polygon of the class {' or '.join(map(str, source.classes.fields))}. "
-            "Draw the field in which every cell was annotated. If whole images were, remove `fields` from dataset.yaml."
+            f"All the cells of {source.path} lie in regions of an ignored class. If only those regions were annotated, "
+            "list their class under `fields` in dataset.yaml. If the whole image was, draw it a field."
         )
-    field = shapely.transform(shapely.union_all([shapely.Polygon(), *fields]), lambda points: points + origin)
-    return CellAnnotation(source, cells.moved(origin), field, skipped)
+    gaps = np.delete(ignored, regions)
+    gaps = gaps[~shapely.covers(gaps, field)]
+    return field.difference(shapely.union_all(gaps)) if len(gaps) else field
 
 
 def _code(name: str | None) -> int | str:
     return parse_code(name or UNCLASSIFIED)
 
 
+def are_cell_sized(source: Source, outlines: Any) -> np.ndarray:
+    left, top, right, bottom = shapely.bounds(outlines).T
+    return np.maximum(right - left, bottom - top) * (source.slide.mpp or 1) <= MAX_CELL_UM
+
+
 def _is_cell(source: Source, shapes: Sequence[Shape], outlines: np.ndarray) -> np.ndarray:
     """Where a tool has written detections, its other outlines are regions, however small."""
-    left, top, right, bottom = shapely.bounds(outlines).T
-    is_small = np.maximum(right - left, bottom - top) * (source.slide.mpp or 1) <= MAX_CELL_UM
+    is_small = are_cell_sized(source, outlines)
     is_detection = np.array([shape.kind == "detection" for shape in shapes], bool)
     if source.predicted:
         return is_detection & ~shapely.is_empty(outlines) if is_detection.any() else is_small
@@ -58,8 +92,7 @@ def _is_cell(source: Source, shapes: Sequence[Shape], outlines: np.ndarray) -> n
     if unknown := {name: count for name, count in large.items() if source.classes.label_of(name) is None}:
         raise UserError(
             f"{UnknownCodes(source.path, unknown, 'objects').cause} They are too large for cells. In dataset.yaml, "
-            "list "
-            "their class under `fields` if every cell in them was annotated, and otherwise under `ignore`."
+            "list their class under `fields` if every cell in them was annotated, and otherwise under `ignore`."
         )
     return is_small
 
@@ -86,7 +119,8 @@ def _cells(source: Source, shapes: Sequence[Shape], centres: np.ndarray, outline
     if len(classes.names) == 1 and labels.get(UNCLASSIFIED) is None:
         labels[UNCLASSIFIED] = 0
     if unknown := {name: count for name, count in counts.items() if labels[name] is None}:
-        raise UnknownCodes(source.path, unknown, "objects")
+        hint = FIELD_HINT if shapes[0].polygons and not source.predicted else ""
+        raise UnknownCodes(source.path, unknown, "objects", hint)
     scores = np.array([shape.score if source.predicted else 1 for shape in shapes], float)
     if not (np.isfinite(centres).all() and ((scores >= 0) & (scores <= 1)).all()):
         raise UserError(f"{source.path} must give each cell two numbers as its place, and any score from 0 to 1.")

@@ -14,6 +14,7 @@ from histobench.labels.masks import WHOLE_PIXELS, is_scaled
 from histobench.labels.nuclei import components
 from histobench.labels.reading import Source
 from histobench.tasks.cells.annotation import CellAnnotation
+from histobench.tasks.cells.drawn import MAX_CELL_UM, are_cell_sized
 
 LEAST_MEAN_PX = 3
 """Smaller patches are those of a photograph, if there are many."""
@@ -36,7 +37,10 @@ def open_mask(source: Source) -> CellAnnotation:
         raise UnknownCodes(path, unknown, "objects")
     scores = np.reshape([labels[code] for code in codes], (-1, 1)) == np.arange(len(classes.names))
     cells = Cells.of_nuclei(Nuclei(ids, np.ones(len(codes))), scores.astype(float))
-    return CellAnnotation(source, cells.moved(scale=np.divide(size, own_size)), None, Counter())
+    cells = cells.moved(scale=np.divide(size, own_size))
+    if not source.predicted and not are_cell_sized(source, cells.outlines)[cells.labels != IGNORE].all():
+        raise UserError(f"{path} has patches over {MAX_CELL_UM} µm wide, so it is a mask of regions, and not of cells.")
+    return CellAnnotation(source, cells, None, Counter())
 
 
 def codes_in_mask(path: Path) -> Counter[Code]:
@@ -86,6 +90,8 @@ def _matlab(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
         return numbers, Values.of(path, content["type_map"]).pixels
     if (types := content.get("inst_type", content.get("class"))) is None:
         return None
+    if types.dtype.kind not in "iuf" or not np.isfinite(types).all():
+        raise UserError(f"{path} must give each cell's type as a whole number.")
     listed = content.get("inst_uid", content.get("id", np.arange(types.size) + 1))
     type_of = {0: 0} | dict(zip(listed.ravel().tolist(), types.ravel().astype(int).tolist(), strict=False))
     values = Values(numbers, coloured=False)

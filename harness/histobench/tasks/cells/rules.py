@@ -57,9 +57,10 @@ class CellRules(TaskRules):
     words = Words(
         score="mean F1",
         short_score="mean F1",
-        counting="True and predicted cells were paired one to one, whatever their classes, if their centres lay within "
-        "{match_um:g} µm, taking as many pairs as possible with the least total distance. Cells outside the annotated "
-        "fields or of an ignored class, and their partners, were not counted. F1 was pooled over the cases.",
+        counting="For F1, true and predicted cells were paired one to one, whatever their classes, if their centres "
+        "lay within {match_um:g} µm, taking as many pairs as possible with the least total distance. Cells outside the "
+        "annotated fields or of an ignored class, and their partners, were not counted. F1 was pooled over the cases.",
+        left_out="What lies in no field is ignored, and a picture shows only the fields.",
         reference="",
         unit="cells",
         amount="number of cells",
@@ -69,7 +70,7 @@ class CellRules(TaskRules):
         unmatched=("missed", "spurious"),
     )
     scoring_rules = 1
-    needs_target, has_regions = False, True
+    needs_target, has_regions, shares_are_counts = False, True, True
     table_suffixes = tables.SUFFIXES
     example_classes = "tumour", "lymphocyte"
     own_keys = {
@@ -86,13 +87,12 @@ class CellRules(TaskRules):
         if math.prod(source.slide.size) > WHOLE_PIXELS and not (source.classes.fields or source.predicted):
             raise UserError(
                 f"{source.path} is of a whole slide, in which hardly every cell was annotated. Draw the fields in "
-                "which "
-                "every cell was, and list their class under `fields` in dataset.yaml."
+                "which every cell was, and list their class under `fields` in dataset.yaml."
             )
         if source.path.suffix.lower() not in POLYGON_SUFFIXES + tables.SUFFIXES:
             return masks.open_mask(source)
         with collector_paused(), blamed_on_drawing(source.path):
-            return drawn.annotation_of(source, *_shapes(source.path, source.slide))
+            return drawn.annotation_of(source, *_shapes(source.path, source.slide, source.predicted))
 
     def codes_in(self, path: Path, slide: Header) -> Counter[Code]:
         if path.suffix.lower() not in POLYGON_SUFFIXES + tables.SUFFIXES:
@@ -213,8 +213,10 @@ class CellRules(TaskRules):
         )
 
 
-def _shapes(path: Path, slide: Header) -> tuple[list[Shape], tuple[int, int]]:
-    return tables.read_table(path, slide) if path.suffix.lower() in tables.SUFFIXES else read_drawing(path, slide)
+def _shapes(path: Path, slide: Header, with_scores: bool = False) -> tuple[list[Shape], tuple[int, int]]:
+    if path.suffix.lower() in tables.SUFFIXES:
+        return tables.read_table(path, slide, with_scores)
+    return read_drawing(path, slide)
 
 
 @lru_cache(maxsize=2)

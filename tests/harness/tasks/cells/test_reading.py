@@ -181,3 +181,46 @@ def test_a_whole_slide_needs_fields_and_a_field_is_no_class(tmp_path):
         open_annotation(path, Header(Size(40_000, 30_000), 0.25), WHOLE, "cells")
     with pytest.raises(UserError, match="under both 'tumour' and 'fields'"):
         Classes.of(CODES, "tumour", fields=["tumor"])
+
+
+def test_an_ignored_region_without_cells_is_no_part_of_the_field(tmp_path):
+    fold, tissue = feature("unsure", square(100, 100, 80)), feature("unsure", square(0, 0, 70))
+    case = case_of(tmp_path, [feature("Field", square(0, 0, 200)), point("Tumor", 10, 10), fold, tissue], (256, 256))
+    assert case.annotation.holds(np.array([[10, 10], [50, 50], [150, 150], [190, 190]])).tolist() == [1, 1, 0, 1]
+    with pytest.raises(UserError, match="list their class under `fields`"):
+        _ = case_of(
+            tmp_path, [point("Tumor", 10, 10), point("Tumor", 20, 10), tissue], (256, 256), classes=WHOLE
+        ).annotation
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("x,y,phenotype\n10,20,Tumor\n", "such as 'phenotype'"),
+        ('x,y,class\n"1,020",20,Tumor\n5,5,Tumor\n', "thousands"),
+        ("x,y,width,height,class\n10,10,16,16,Tumor\n", "may be a corner"),
+        ("x,y,class\n0.1,0.2,Tumor\n0.5,0.9,Tumor\n", "from 0 to 1"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(tmp_path, table, message):
+    (tmp_path / "a.csv").write_text(table)
+    with pytest.raises(UserError, match=message):
+        _ = case_of(tmp_path, tmp_path / "a.csv", classes=WHOLE).annotation
+
+
+def test_only_a_tables_cells_count_and_doubled_ones_are_noted(tmp_path):
+    lines = ["sep=;", "Object type;x;y;class;confidence", "Annotation;30;30;Tumor;", *["Cell;10,5;20;Tumor;high"] * 2]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    annotation = case_of(tmp_path, tmp_path / "a.csv", classes=WHOLE).annotation
+    assert annotation.cells.centres.tolist() == [[10.5, 20]] * 2 and "marked twice" in annotation.notes[0]
+
+
+def test_cocos_dots_are_cells_and_a_mask_of_regions_is_not(tmp_path):
+    dots = [{"bbox": [30, 31, 0, 0]}, {"bbox": [10, 10, 8, 8], "keypoints": [12, 13, 2]}]
+    coco = {"images": [{"id": 1, "file_name": "image.png"}], "categories": [{"id": 1, "name": "Tumor"}]}
+    file = write_json(
+        tmp_path / "a.json", coco | {"annotations": [each | {"image_id": 1, "category_id": 1} for each in dots]}
+    )
+    assert case_of(tmp_path, file, classes=WHOLE).annotation.cells.centres.tolist() == [[12, 13], [30, 31]]
+    with pytest.raises(UserError, match="mask of regions"):
+        _ = case_of(tmp_path, save(tmp_path / "a.png", np.ones((48, 64), np.uint8)), classes=WHOLE).annotation
