@@ -262,7 +262,7 @@ def carry_out(line, env):
             words = [str(free.getsockname()[1]) if word.isdigit() else word for word in words]
         with viewing(*words or ["runs"], env=env) as (_, address):
             return requests.get(address).text
-    done = histobench(name, *words, env=env, real="joblib" in line)
+    done = histobench(name, *words, env=env, real="joblib" in line or "stardist" in line)
     assert done.returncode == ("slurm" in line), f"{line}\n{done.stderr}"  # this Slurm turns every job away
     return done.stdout + done.stderr
 

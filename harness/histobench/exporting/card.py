@@ -42,7 +42,8 @@ def _what(model: Model) -> Iterator[str]:
 
 def _training(model: Model) -> Iterator[str]:
     if model.recipe.steps:
-        yield f"It learned from {counted(model.train)} of {model.data.name}, with a budget of {model.recipe.steps:,} steps,"
+        yield f"It learned from {counted(model.train)} of {model.data.name},"
+        yield f"with a budget of {model.recipe.steps:,} steps,"
         yield f"the augmentation {model.recipe.augment.name} and the seed {model.seed}."
     else:
         yield "Its training patients are unknown."

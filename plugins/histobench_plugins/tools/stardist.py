@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -46,6 +47,7 @@ class StarDist(Tool):
         return bool(self.published or self.weights)
 
     def start(self, setup: Setup) -> Device:
+        os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # with AVX2, oneDNN takes 500 times as long over a batch of one
         device = start_keras(replace(setup, device="cpu"))
         import_module("stardist.models")
         return device

@@ -29,6 +29,19 @@ def weights(tmp_path_factory):
         yield lambda tool: folder / tool if (folder / tool).exists() else writers[tool](folder / tool)
 
 
+@pytest.fixture(autouse=True)
+def batches_of_two(monkeypatch):
+    """In this process, another test may have switched oneDNN on for good, and it is very slow on a batch of one."""
+    import keras
+
+    predict = keras.Model.predict
+
+    def doubled(model, inputs, **options):
+        return [each[:1] for each in predict(model, np.concatenate([inputs, inputs]), **options)]
+
+    monkeypatch.setattr(keras.Model, "predict", doubled)
+
+
 def by_the_package(tool, folder, rgb):
     if tool == "stardist":
         from csbdeep.utils import normalize
@@ -69,7 +82,9 @@ def test_stardist_keeps_the_contract_when_it_trains():
 
 def test_stardist_learns(tmp_path):
     data = write_discs(tmp_path / "data")
-    run_on(data, "method=stardist", "method.mpp=0.5", "method.window_px=32", "budget.steps=120", "augment=none")
+    run_on(
+        data, "method=stardist", "method.mpp=0.5", "method.window_px=32", "budget.steps=120", "augment=none", real=True
+    )
     (row,) = board_of(tmp_path / "runs")
     assert float(row["score"]) > 0.5 and row["trained_elsewhere"] == "false"
 
