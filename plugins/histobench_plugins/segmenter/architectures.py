@@ -91,7 +91,11 @@ class UNet(Smp):
     predict_px: Annotated[int, Field(ge=64, multiple_of=32)] | None = None
     """It predicts in windows of this side, or of less where the slide ends. Large ones waste less on overlaps."""
 
-    presets = {"cells": SLIM | {"window_px": 64, "batch": 20, "predict_px": 192}}
+    presets = {
+        "nuclei": {"predict_px": 512, "validations": 1},
+        "fast_nuclei": SLIM | {"mpp": 0.35, "window_px": 96},
+        "cells": SLIM | {"window_px": 64, "batch": 20, "predict_px": 192},
+    }
     definition = "a U-Net"
     references = (
         "Ronneberger et al. (2015). U-Net: convolutional networks for biomedical image segmentation. MICCAI.",

@@ -13,7 +13,20 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from histobench.api import IGNORE, Context, Count, Crops, Device, Interval, Nuclei, OpenCase, Positive, Setup, UserError
+from histobench.api import (
+    IGNORE,
+    Box,
+    Context,
+    Count,
+    Crops,
+    Device,
+    Interval,
+    Nuclei,
+    OpenCase,
+    Positive,
+    Setup,
+    UserError,
+)
 from histobench_plugins.frameworks.keras_device import start_keras
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
 from histobench_plugins.schedules import Schedule, rate_share
@@ -21,6 +34,8 @@ from histobench_plugins.tools.base import POOLING_PX, Tool, downloading, reading
 
 NETWORK = {"n_channel_in": 3, "n_rays": 32, "grid": (2, 2)}
 """That of the published model for H&E."""
+GREYS = np.array([90, 245])
+"""Augmentation takes bytes, so these stand for 0 and 1 meanwhile."""
 LEAST_SCORE, MAX_OVERLAP = 0.3, 0.3
 
 
@@ -100,8 +115,14 @@ class StarDist(Tool):
         return tool
 
     def _train(self, train: Sequence[OpenCase], context: Context) -> None:
-        """Augmentation changes a crop's range, so each is scaled by its own, as a small image would be."""
-        crops = Crops(train, context, self.window_px, self.mpp, labels=OpenCase.nuclei)
+        """As in the package, an image is scaled by its percentiles before its crops are augmented."""
+        ranges = {case: self.range_of(case.slide) for case in context.track(train, "reading images")}
+
+        def pixels(case: OpenCase, box: Box, mpp: float) -> np.ndarray:
+            low, high = GREYS
+            return (low + (high - low) * scaled(case.pixels(box, mpp), ranges[case])).clip(0, 255).astype(np.uint8)
+
+        crops = Crops(train, context, self.window_px, self.mpp, pixels=pixels, labels=OpenCase.nuclei)
         self._tool.prepare_for_training()
         network = self._tool.keras_model
         network.optimizer.build(network.trainable_variables)
@@ -117,9 +138,7 @@ class StarDist(Tool):
         for step in context.resumable(save, load):
             rgb, marks = crops.batch(step, self.batch)
             network.optimizer.learning_rate = self.lr * rate_share(self.schedule, step, context.steps)
-            inputs, targets = self._examples(
-                [scaled(each, np.percentile(each, self.percentiles)) for each in rgb], marks
-            )
+            inputs, targets = self._examples(list(scaled(rgb, GREYS)), marks)
             context.report(step, loss=network.train_on_batch(inputs, targets, return_dict=True)["loss"])
 
     def _examples(self, pixels: list[np.ndarray], marks: np.ndarray) -> Any:
