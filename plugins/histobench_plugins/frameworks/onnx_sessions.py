@@ -46,6 +46,7 @@ def open_session(file: Path | bytes, on_gpu: bool) -> Any:
 def new_session(network: Path | bytes, on_gpu: bool) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
+    options.log_severity_level = 4  # an error is raised anyway, and would be printed in red as well
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # blending needs the cores too
     return onnxruntime.InferenceSession(network, options, [(CUDA, CUDA_OPTIONS), CPU] if on_gpu else [CPU])
 

@@ -92,7 +92,7 @@ class UNet(Smp):
     """It predicts in windows of this side, or of less where the slide ends. Large ones waste less on overlaps."""
 
     presets = {
-        "nuclei": {"predict_px": 512, "validations": 1},
+        "nuclei": {"predict_px": 512},
         "fast_nuclei": SLIM | {"mpp": 0.35, "window_px": 96},
         "cells": SLIM | {"window_px": 64, "batch": 20, "predict_px": 192},
     }

@@ -193,7 +193,7 @@ class Segmenter(Options):
         if self._fits_the_slide:
             design.least_px = min(side_px, least_px := self.window_for(1))
             design.step_px = self.window_for(least_px + 1) - least_px or least_px
-        return graph_of(self._model.network, design, self.flip_average), design
+        return graph_of(self._model.network, design, self.flip_average)
 
     def look(self, slide: Slide) -> None:
         from histobench_plugins.segmenter.on_device import DeviceBlender

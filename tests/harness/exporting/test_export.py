@@ -8,10 +8,13 @@ import sys
 import numpy as np
 import onnx
 import pytest
+import torch
 
 import histobench as python
 from celled import write_cells
 from discs import write_discs
+from histobench.api import Design
+from histobench_plugins.segmenter.export import graph_of
 from scenes import ROOT, board_of, edit, environment, histobench, load, run_on, save, viewing, write_dataset
 from viewed import listed, whole
 
@@ -70,6 +73,16 @@ def by_the_docs(folder, file, rgb):
     )
     own, crop = python.load("mine", folder / "runs").predict(rgb, mpp=stated["mpp"]), stated["crop_px"]
     return np.load(file.with_name("is_target.npy")) == (own.labels == 0)[crop : side - crop, crop : side - crop]
+
+
+def test_a_network_that_is_traced_wrongly_at_other_sizes_takes_whole_windows():
+    class Pooled(torch.nn.Module):
+        def forward(self, pixels):
+            return pixels + torch.nn.functional.adaptive_avg_pool2d(pixels, 3).amax((2, 3), keepdim=True)
+
+    wanted = Design(mpp=1, classes=["a", "b", "c"], window_px=16, least_px=4, step_px=4)
+    graph, design = graph_of(Pooled(), wanted, flip_average=False)
+    assert design.least_px == 16 == graph.graph.input[0].type.tensor_type.shape.dim[2].dim_value
 
 
 @pytest.fixture(scope="module")

@@ -81,13 +81,14 @@ const awaited = (view) => (view.sort === "disagreement" ? view.rows.filter((row)
 function showRows(view) {
   const [score, area] = view.list.measures;
   const columns = [[score, measure(0)], orders(view)[view.sort].column ?? [area, measure(1)]];
-  const text = (value) => (value === null ? "–" : value && Math.abs(value) < 0.01 ? value.toPrecision(2) : value.toFixed(3));
+  const text = (value, decimals) => (value === null ? "–" : value && Math.abs(value) < 0.01 ? value.toPrecision(2) : value.toFixed(decimals));
+  const decimals = columns.map(([, value], index) => (index && view.rows.every((row) => Number.isInteger(value(view, row))) ? 0 : 3));
   const header = columns.map(([title]) => element("th", { className: "number" }, title));
   byId("cases").tHead.rows[0].replaceChildren(element("th", {}, "Case"), ...header);
   const rows = view.rows.map((row) => {
     const link = element("a", { href: "#", title: row.name }, shortName(view.list, row));
     link.onfocus = link.onpointerenter = () => (link.href = addressWith({ case: row.id, at: null })); // for a new tab
-    const cells = columns.map(([, value]) => element("td", { className: "number" }, text(value(view, row))));
+    const cells = columns.map(([, value], index) => element("td", { className: "number" }, text(value(view, row), decimals[index])));
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey) return;
       event.preventDefault();
