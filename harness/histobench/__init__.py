@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from histobench.errors import UserError
 
 if TYPE_CHECKING:
-    from histobench.notebook import load, read_biomarkers, read_board, read_patients, run
+    from histobench.python_api import load, read_biomarkers, read_board, read_patients, run
 
 __all__ = ["UserError", "load", "read_biomarkers", "read_board", "read_patients", "run"]
 
@@ -17,5 +17,5 @@ __all__ = ["UserError", "load", "read_biomarkers", "read_board", "read_patients"
 def __getattr__(name: str) -> Any:
     """They are imported when first used, so that the command line starts at once."""
     if name in __all__:
-        return getattr(import_module("histobench.notebook"), name)
+        return getattr(import_module("histobench.python_api"), name)
     raise AttributeError(f"module 'histobench' has no attribute '{name}'")

@@ -17,14 +17,14 @@ from scenes import ROOT, environment, install, table_of
 
 NETWORK = """
 import atexit, time
-from histobench_plugins.segmenter.model import Model
-spent, probabilities = [], Model.probabilities
+from histobench_plugins.segmenter.network import NetworkOnDevice
+spent, probabilities = [], NetworkOnDevice.probabilities
 def timed(*arguments):
     began = time.perf_counter()
     scores = probabilities(*arguments)
     spent.append(time.perf_counter() - began)
     return scores
-Model.probabilities = timed
+NetworkOnDevice.probabilities = timed
 atexit.register(lambda: pathlib.Path(sys.argv[-1], "network.txt").write_text(str(sum(spent))))
 """
 

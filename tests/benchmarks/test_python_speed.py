@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import histobench
-from histobench_plugins.segmenter.model import Model
+from histobench_plugins.segmenter.network import NetworkOnDevice
 from paved import write_slide
 from scenes import load, run_on, write_dataset
 
@@ -15,7 +15,7 @@ from scenes import load, run_on, write_dataset
 def test_a_second_call_costs_little_more_than_the_network(benchmark, note, tmp_path, monkeypatch, method):
     run_on(write_dataset(tmp_path / "data"), f"method={method}", "pretrained=false", "budget=smoke", "method.mpp=1")
     rgb, model = load(write_slide(tmp_path / "a.tif", 1024, 1024, 1)), histobench.load(method, tmp_path / "runs")
-    probabilities, network_s, ratios = Model.probabilities, [], []
+    probabilities, network_s, ratios = NetworkOnDevice.probabilities, [], []
 
     def timed(*arguments):
         began = time.perf_counter()
@@ -29,7 +29,7 @@ def test_a_second_call_costs_little_more_than_the_network(benchmark, note, tmp_p
         assert model.predict(rgb, mpp=1).labels.shape == (1024, 1024)
         ratios.append((time.perf_counter() - began) / sum(network_s))
 
-    monkeypatch.setattr(Model, "probabilities", timed)
+    monkeypatch.setattr(NetworkOnDevice, "probabilities", timed)
     benchmark.pedantic(call, rounds=3, warmup_rounds=1)
     note(f"{method} on 1 Mpx: {benchmark.stats['min']:.2f} s, {np.median(ratios[1:]):.2f} times its network's time")
     assert np.median(ratios[1:]) <= 1.2

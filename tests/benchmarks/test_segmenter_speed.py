@@ -17,9 +17,9 @@ from histobench.inference.stream import predict_slide
 from histobench.memory import reuse_freed_memory
 from histobench.ownership import OwnFiles
 from histobench.prediction.outputs import write_outputs
-from histobench_plugins.imagenet import IMAGENET
+from histobench_plugins.frameworks.imagenet import IMAGENET
 from histobench_plugins.segmenter import Segmenter
-from histobench_plugins.segmenter.model import Model
+from histobench_plugins.segmenter.network import NetworkOnDevice
 from paved import write_slide
 from scenes import SHARED, command, environment, histobench, records_of, table_of
 
@@ -122,7 +122,7 @@ def test_the_hosts_rate_without_the_network(benchmark, note, tmp_path, cls, devi
     reuse_freed_memory()
     method, side = cls(), 2 * SIDE
     method.start(SEVEN)
-    method._model, method.threshold = Model(method.network(7), Device(device)), 0.5
+    method._model, method.threshold = NetworkOnDevice(method.network(7), Device(device)), 0.5
     scores = np.tile(method._model.network.logits[0].softmax(0).numpy(), (1, 4, 4))
     method.ready = scores.argmax(0).astype(np.uint8), scores[0]
     method._model.network.logits = method._model.network.logits.to(device)

@@ -44,11 +44,11 @@ def test_the_unet_against_kernels_as_torch_lays_them_out(against):
     import torch
 
     from histobench_plugins.segmenter.architectures import UNet
-    from histobench_plugins.segmenter.model import Model
+    from histobench_plugins.segmenter.network import NetworkOnDevice
 
     def work(model):
         return lambda: [model.logits(TILES[:8].copy()).mean().backward() for _ in range(4)]
 
-    ours, plain = (Model(UNet().network(5), Device(backend="torch")) for _ in range(2))
+    ours, plain = (NetworkOnDevice(UNet().network(5), Device(backend="torch")) for _ in range(2))
     plain.network.to(memory_format=torch.contiguous_format)
     assert against("4 batches through the U-Net and back, against torch's own layout", work(ours), work(plain), 5) > 1

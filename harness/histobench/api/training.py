@@ -5,7 +5,7 @@ from enum import Enum, auto
 from histobench.api.method import Method
 
 
-class Training(Enum):
+class TrainingNeed(Enum):
     NONE = auto()
     """It has no `fit`."""
     ELSEWHERE = auto()
@@ -16,15 +16,15 @@ class Training(Enum):
 
     @property
     def learns(self) -> bool:
-        return self in (Training.OPTIONAL, Training.REQUIRED)
+        return self in (TrainingNeed.OPTIONAL, TrainingNeed.REQUIRED)
 
 
-def training_of(method: Method) -> Training:
+def training_of(method: Method) -> TrainingNeed:
     if not has_fit(type(method)):
-        return Training.NONE
+        return TrainingNeed.NONE
     if method.trained_elsewhere or method.members_option:
-        return Training.ELSEWHERE
-    return Training.REQUIRED if method.needs_labels else Training.OPTIONAL
+        return TrainingNeed.ELSEWHERE
+    return TrainingNeed.REQUIRED if method.needs_labels else TrainingNeed.OPTIONAL
 
 
 def has_fit(cls: type[Method]) -> bool:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from histobench.board.notes import left_out
+from histobench.board.notes.under_table import left_out
 from histobench.board.rows import Row
-from histobench.board.summary import Summary
-from histobench.board.table import Table, decimals_for, heading, number, with_interval
+from histobench.board.tables.summary import Summary
+from histobench.board.tables.table import Table, decimals_for, heading, number, with_interval
 from histobench.scores import Agreement, Score, Scores, Tallies
 
 BIOMARKER_COLUMNS = ["name", "biomarker", "patient", "reference", "predicted", "dataset", "split", "board"]

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from histobench.board.rows import Row
-from histobench.board.summary import Summary
-from histobench.board.table import Table, decimals_for, with_interval
+from histobench.board.tables.summary import Summary
+from histobench.board.tables.table import Table, decimals_for, with_interval
 from histobench.entries import Entry
 from histobench.files import digest
 from histobench.store import Evaluation

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from histobench.board.boards import Board
 from histobench.board.commands import more_patients
-from histobench.board.differences import differences
-from histobench.board.notes import DIRECTIONS, FOLDS_NOTE, TOO_FEW
+from histobench.board.notes.differences import differences
+from histobench.board.notes.under_table import DIRECTIONS, FOLDS_NOTE, TOO_FEW
 from histobench.board.selection import named
-from histobench.board.table import decimals_for
+from histobench.board.tables.table import decimals_for
 from histobench.entries import Entry
 from histobench.errors import UserError
 from histobench.scores import Scores
@@ -27,7 +27,7 @@ class Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PlannedComparison:
     """`margin` is the largest difference that would not matter, and `groups` holds each subgroup's images."""
 
     board: Board

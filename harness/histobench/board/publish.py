@@ -8,8 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from histobench.api import Question
-from histobench.board.methods_text import methods_text
-from histobench.board.page import board_page
+from histobench.board.page.html import board_page
+from histobench.board.paper.methods_text import methods_text
 from histobench.board.results import OPTIONAL_FILES, Results, read_results
 from histobench.board.selection import View
 from histobench.errors import UserError
@@ -46,7 +46,7 @@ def remove_results(out: Path) -> None:
 
 def export_results(out: Path, folder: Path, view: View | None = None) -> tuple[Results, Path]:
     """Write the anonymous board into another folder, with its figures and the records that it can be rebuilt from."""
-    from histobench.board.figures import figures  # matplotlib is slow to import
+    from histobench.board.figures.sheets import figures  # matplotlib is slow to import
 
     results, files = read_results(out, view, anonymous=True, with_earlier=False), OwnFiles(folder)
     if foreign := [run for run in runs_in(folder) if not files.is_free(f"{run.folder.name}/{run.record.name}")]:

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from histobench.board import cohorts, csv_files
+from histobench.board import cohorts
 from histobench.board.biomarkers import biomarker_rows, biomarker_tables
 from histobench.board.boards import make_boards, read_standards
-from histobench.board.damage import Damage, damage_in, passed_over
-from histobench.board.earlier import earlier_notes
+from histobench.board.notes.damage import Damage, damage_in, passed_over
+from histobench.board.notes.earlier import earlier_notes
 from histobench.board.rows import Row, columns_of
 from histobench.board.selection import View, select
 from histobench.board.subgroups import Groups, groups_by, subgroup_rows, subgroup_table
-from histobench.board.summary import Summary
-from histobench.board.table import Table, as_latex, as_markdown
+from histobench.board.tables import csv_files
+from histobench.board.tables.summary import Summary
+from histobench.board.tables.table import Table, as_latex, as_markdown
 from histobench.entries import Entry, make_entries
 from histobench.errors import UserError, suggestion
 from histobench.store import identity, read_store

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from histobench.board.boards import Board
 from histobench.board.rows import Row
-from histobench.board.summary import Summary
-from histobench.board.table import Table, with_interval
+from histobench.board.tables.summary import Summary
+from histobench.board.tables.table import Table, with_interval
 from histobench.cohort import Split
 from histobench.cohort.manifest import read_column
 from histobench.cohort.references import MISSING

@@ -11,7 +11,7 @@ from histobench.board.commands import more_patients
 from histobench.board.publish import export_results, write_results
 from histobench.board.results import read_results
 from histobench.board.selection import View
-from histobench.board.terminal import is_roomy, print_table
+from histobench.board.tables.terminal import is_roomy, print_table
 from histobench.memory import collector_paused
 from histobench.tracking import jobs, leaderboard
 

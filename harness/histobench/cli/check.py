@@ -2,7 +2,7 @@
 
 import sys
 
-from histobench.board.terminal import print_table
+from histobench.board.tables.terminal import print_table
 from histobench.errors import UserError
 from histobench.inspection.page import describe, withdraw_page, write_page
 from histobench.planning.data import divided, examined, notes_of

@@ -6,15 +6,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from histobench.board.comparing import Comparison, p_value, shared_boards
-from histobench.board.earlier import earlier_notes
-from histobench.board.figures import comparison_figure
-from histobench.board.notes import tuning_notes
+from histobench.board.comparing import PlannedComparison, p_value, shared_boards
+from histobench.board.figures.sheets import comparison_figure
+from histobench.board.notes.earlier import earlier_notes
+from histobench.board.notes.under_table import tuning_notes
 from histobench.board.results import read_results
 from histobench.board.selection import View
 from histobench.board.subgroups import groups_by
-from histobench.board.table import Table
-from histobench.board.terminal import print_table
+from histobench.board.tables.table import Table
+from histobench.board.tables.terminal import print_table
 from histobench.errors import UserError
 from histobench.ownership import OwnFiles
 from histobench.progress import tell
@@ -37,7 +37,7 @@ def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_jso
     tuned, comparisons = {summary.board: summary.tuned_patients for summary in results.summaries}, []
     for board, one, other in shared:
         cautions = [*results.problems, *tuning_notes(tuned[board])]
-        comparisons.append(Comparison(board, one, other, margin, groups.on(board) if groups else {}, cautions))
+        comparisons.append(PlannedComparison(board, one, other, margin, groups.on(board) if groups else {}, cautions))
     if as_json:
         first, *others = (each.numbers | {"sentence": each.sentence, "notes": each.notes} for each in comparisons)
         print(json.dumps(first | ({"other_cohorts": others} if others else {})))
@@ -54,7 +54,7 @@ def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_jso
     return 0
 
 
-def _print(comparison: Comparison, by: str | None) -> None:
+def _print(comparison: PlannedComparison, by: str | None) -> None:
     print(comparison.sentence, "", *comparison.notes, sep="\n")
     signed = f"+.{comparison.decimals}f"
     rows = [

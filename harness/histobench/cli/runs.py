@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
 
-from histobench.board.damage import damage_in, passed_over
+from histobench.board.notes.damage import damage_in, passed_over
 from histobench.board.publish import remove_results, write_results
 from histobench.entries import Entry, find_entry, make_entries, tidying
 from histobench.errors import UserError, raise_problems

@@ -15,7 +15,7 @@ from histobench.cohort.readers import Readings, find_readings, is_image, other_r
 from histobench.errors import UserError
 from histobench.labels import Classes, Code, Task, codes_in, parse_code, reading_of, why_unread
 from histobench.labels.classes import INSTANCES
-from histobench.labels.drawings import why_unpaired
+from histobench.labels.readers.drawings import why_unpaired
 from histobench.progress import track
 from histobench.slides import Box, Slide, contradict, is_valid_mpp, why_unread_slide
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from histobench.labels import POLYGON_SUFFIXES, Task, annotation_stem, reading_of, why_unread
-from histobench.labels.drawings import as_coco, blamed_on_drawing
-from histobench.labels.mask_files import ARRAY_SUFFIXES
 from histobench.labels.opening import RASTERS, SLIDES
+from histobench.labels.readers.drawings import as_coco, blamed_on_drawing
+from histobench.labels.readers.mask_files import ARRAY_SUFFIXES
 from histobench.slides import is_zarr
 
 NO_IMAGES = POLYGON_SUFFIXES + ARRAY_SUFFIXES

@@ -16,8 +16,8 @@ from histobench.cohort.pairing import (
     whole_word,
 )
 from histobench.labels import Task, annotation_stem, reading_of, why_unread
-from histobench.labels.drawings import as_coco
 from histobench.labels.opening import RASTERS
+from histobench.labels.readers.drawings import as_coco
 
 TRUTH_WORD = whole_word(r"gt|ground[ _-]?truths?|annotations?")
 LONGER_NAME = re.compile(r"-[0-9a-f]{8}(?=\.)")

@@ -10,7 +10,7 @@ from typing import Any
 from histobench import discovery
 from histobench.api import Task
 from histobench.contract import augmentations, datasets, methods, metrics
-from histobench.contract.subject import Subject
+from histobench.contract.subject import PluginUnderTest
 from histobench.errors import UserError
 
 CHECKS = {
@@ -47,7 +47,7 @@ def verdicts(kind: str, name: str, /, task: Task | None = None, **options: Any) 
 
 def _on_task(kind: str, cls: type, options: dict[str, Any], task: Task) -> Iterator[Verdict]:
     with tempfile.TemporaryDirectory() as folder:
-        subject = Subject(cls, options, discovery.KINDS[kind].hydra_group, Path(folder), task)
+        subject = PluginUnderTest(cls, options, discovery.KINDS[kind].hydra_group, Path(folder), task)
         subject.new()
         for check in CHECKS[kind]:
             title = check.__name__.replace("_", " ")

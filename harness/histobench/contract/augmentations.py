@@ -3,30 +3,30 @@
 import numpy as np
 
 from histobench.api import IGNORE
-from histobench.contract.subject import Subject, require
+from histobench.contract.subject import PluginUnderTest, require
 from histobench.training.context import seed_globals
 
 DRAWS = 12
 
 
-def keeps_shapes_and_types(subject: Subject) -> None:
+def keeps_shapes_and_types(subject: PluginUnderTest) -> None:
     """`apply` takes and returns a pair: uint8 RGB and uint8 labels."""
     _draws(subject, *_sample(96, 96))
 
 
-def handles_odd_and_tiny_sizes(subject: Subject) -> None:
+def handles_odd_and_tiny_sizes(subject: PluginUnderTest) -> None:
     """A sample can be oblong, and as small as 8 px."""
     for height, width in (8, 8), (37, 101):
         _draws(subject, *_sample(height, width))
 
 
-def handles_blank_glass(subject: Subject) -> None:
+def handles_blank_glass(subject: PluginUnderTest) -> None:
     """A sample can be all white or all black, and all ignored."""
     for grey in 255, 0:
         _draws(subject, np.full((64, 64, 3), grey, np.uint8), np.full((64, 64), IGNORE, np.uint8))
 
 
-def invents_no_label(subject: Subject) -> None:
+def invents_no_label(subject: PluginUnderTest) -> None:
     """Labels are class indices, not amounts."""
     rgb, labels = _sample(96, 96)
     found = {int(label) for _, changed in _draws(subject, rgb, labels) for label in np.unique(changed)}
@@ -37,7 +37,7 @@ def invents_no_label(subject: Subject) -> None:
     )
 
 
-def repeats_for_a_seed(subject: Subject) -> None:
+def repeats_for_a_seed(subject: PluginUnderTest) -> None:
     """One instance serves many samples."""
     first = _draws(subject, *_sample(96, 96))
     seed_globals(1)
@@ -57,7 +57,7 @@ def _sample(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _draws(
-    subject: Subject, rgb: np.ndarray, labels: np.ndarray, backwards: bool = False
+    subject: PluginUnderTest, rgb: np.ndarray, labels: np.ndarray, backwards: bool = False
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     augmentation = subject.new()
     seeds = sorted(range(DRAWS), reverse=backwards)

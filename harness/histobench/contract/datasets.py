@@ -2,11 +2,11 @@
 
 from histobench.api import Case, Cohort
 from histobench.cohort import SPLITS, examine, with_splits
-from histobench.contract.subject import Subject, require
+from histobench.contract.subject import PluginUnderTest, require
 from histobench.errors import raise_problems
 
 
-def lists_its_cases(subject: Subject) -> None:
+def lists_its_cases(subject: PluginUnderTest) -> None:
     """`load` returns a Cohort of Cases."""
     cohort = subject.kept["cohort"] = subject.new().load()
     require(isinstance(cohort, Cohort), f"`load` returned a {type(cohort).__name__}. Return a histobench.api.Cohort.")
@@ -14,14 +14,14 @@ def lists_its_cases(subject: Subject) -> None:
     require(len({case.name for case in cohort.cases}) == len(cohort.cases), "Give each case a name of its own.")
 
 
-def passes_the_data_checks(subject: Subject) -> None:
+def passes_the_data_checks(subject: PluginUnderTest) -> None:
     """A case's `image` and `annotation` are Paths, and its `patient` is text."""
     cohort = with_splits(subject.kept["cohort"], 0)
     splits = SPLITS[2:] if len(cohort.of("test")) == len(cohort.cases) else SPLITS  # a second cohort trains nothing
     raise_problems(examine(cohort, splits)[1])
 
 
-def lists_the_same_again(subject: Subject) -> None:
+def lists_the_same_again(subject: PluginUnderTest) -> None:
     """`load` is called for every job, so it must work where its files are already in place."""
     require(
         subject.new().load() == subject.kept["cohort"],

@@ -13,9 +13,9 @@ from PIL import Image
 
 from histobench import discovery
 from histobench.api import Box, Cohort, Method, MissingCase, OpenCase, Setup, Slide
-from histobench.api.training import Training, training_of
+from histobench.api.training import TrainingNeed, training_of
 from histobench.cohort import Split
-from histobench.contract.subject import Subject, require
+from histobench.contract.subject import PluginUnderTest, require
 from histobench.inference.stream import predict_slide
 from histobench.labels import Prediction
 from histobench.training.context import FitContext, seed_globals
@@ -24,27 +24,27 @@ SIZES = [(1, 1), (7, 5), (131, 67), (40, 333)]
 TOLERANCE = 1e-4
 
 
-def trains_and_predicts(subject: Subject) -> None:
+def trains_and_predicts(subject: PluginUnderTest) -> None:
     """`start`, `fit` and `predict` must work on a few small regions, in the steps of budget=smoke."""
     subject.kept["cohort"] = _sample("dataset", task=subject.task).load()
     subject.kept["method"] = _fitted(subject)
     subject.kept["prediction"] = _predict(subject, subject.kept["method"])
 
 
-def handles_odd_and_tiny_sizes(subject: Subject) -> None:
+def handles_odd_and_tiny_sizes(subject: PluginUnderTest) -> None:
     """A block can have any size that the geometry allows. State what you need as `align_px` and `margin_px`."""
     rng = np.random.default_rng(0)
     for width, height in SIZES:
         _predict_pixels(subject, rng.integers(100, 256, (height, width, 3), np.uint8))
 
 
-def handles_blank_glass(subject: Subject) -> None:
+def handles_blank_glass(subject: PluginUnderTest) -> None:
     """A block can be all of one colour. Look for a division by its spread, or a statistic of no pixels."""
     for grey in 255, 0:
         _predict_pixels(subject, np.full((96, 96, 3), grey, np.uint8))
 
 
-def ignores_the_block_size(subject: Subject) -> None:
+def ignores_the_block_size(subject: PluginUnderTest) -> None:
     """Small blocks must work as well as large ones."""
     method, slide = subject.kept["method"], _open(subject, "test")[0].slide
     path, repeats = slide.path, 1 + 2 * method.geometry.align_px // slide.size.width
@@ -60,7 +60,7 @@ def ignores_the_block_size(subject: Subject) -> None:
     )
 
 
-def loads_what_it_saved(subject: Subject) -> None:
+def loads_what_it_saved(subject: PluginUnderTest) -> None:
     """`load` runs on a new instance, and must restore all that `fit` set."""
     folder = Path(tempfile.mkdtemp(dir=subject.folder))
     subject.kept["method"].save(folder)
@@ -75,7 +75,7 @@ def loads_what_it_saved(subject: Subject) -> None:
     )
 
 
-def repeats_for_a_seed(subject: Subject) -> None:
+def repeats_for_a_seed(subject: PluginUnderTest) -> None:
     """A second training in one process must work as the first did."""
     require(
         _same(_predict(subject, _fitted(subject)), subject.kept["prediction"]),
@@ -99,17 +99,17 @@ def _sample(kind: str, **more: Any) -> Any:
     return discovery.find(kind, options.pop("name")).load()(**options, **more)
 
 
-def _setup(subject: Subject) -> Setup:
+def _setup(subject: PluginUnderTest) -> Setup:
     cohort: Cohort = subject.kept["cohort"]
     return Setup(cohort.task, cohort.classes, "cpu")
 
 
-def _open(subject: Subject, split: Split) -> list[OpenCase]:
+def _open(subject: PluginUnderTest, split: Split) -> list[OpenCase]:
     cohort: Cohort = subject.kept["cohort"]
     return [OpenCase(case, cohort.classes, case.mpp or 0, cohort.task) for case in cohort.of(split)]
 
 
-def _fitted(subject: Subject) -> Method:
+def _fitted(subject: PluginUnderTest) -> Method:
     seed_globals(0)
     method: Method = subject.new()
     method.start(_setup(subject))
@@ -125,17 +125,17 @@ def _fitted(subject: Subject) -> Method:
         send=lambda _: None,
     )
     training = training_of(method)
-    method.fit([] if training is Training.ELSEWHERE else _open(subject, "train"), val, context)
-    if training is Training.NONE:
+    method.fit([] if training is TrainingNeed.ELSEWHERE else _open(subject, "train"), val, context)
+    if training is TrainingNeed.NONE:
         method.load(subject.folder, _setup(subject))
     return method
 
 
-def _predict(subject: Subject, method: Method) -> Prediction:
+def _predict(subject: PluginUnderTest, method: Method) -> Prediction:
     return predict_slide(method, _open(subject, "test")[0].slide, _setup(subject), 2048)
 
 
-def _predict_pixels(subject: Subject, rgb: np.ndarray) -> None:
+def _predict_pixels(subject: PluginUnderTest, rgb: np.ndarray) -> None:
     path = subject.folder / "pixels.png"
     Image.fromarray(rgb).save(path)
     with contextlib.suppress(MissingCase):

@@ -19,13 +19,13 @@ from histobench.api import (
     NucleusMetric,
     Overlaps,
 )
-from histobench.contract.subject import Subject, require
+from histobench.contract.subject import PluginUnderTest, require
 from histobench.labels.nuclei import components
 
 CLASSES = Classes.of({"tumour": [1], "stroma": [2], "other": [3]}, "tumour")
 
 
-def counts_and_reduces(subject: Subject) -> None:
+def counts_and_reduces(subject: PluginUnderTest) -> None:
     """`count` returns an array of numbers, and `reduce` a dict of floats by column."""
     values = _reduce(subject, _count(subject, *_labels(60, 80)))
     require(
@@ -36,7 +36,7 @@ def counts_and_reduces(subject: Subject) -> None:
     )
 
 
-def keeps_to_its_columns(subject: Subject) -> None:
+def keeps_to_its_columns(subject: PluginUnderTest) -> None:
     """Each column that it declares is one that `reduce` returns, within the declared range."""
     values = _reduce(subject, _count(subject, *_labels(60, 80)))
     for name, column in subject.new().describe(CLASSES).items():
@@ -48,20 +48,20 @@ def keeps_to_its_columns(subject: Subject) -> None:
         )
 
 
-def handles_odd_and_tiny_sizes(subject: Subject) -> None:
+def handles_odd_and_tiny_sizes(subject: PluginUnderTest) -> None:
     """A block can be a single pixel."""
     shapes = {_count(subject, *_labels(*size)).shape for size in [(1, 1), (3, 17), (60, 80)]}
     require(len(shapes) == 1, f"`count` returned the shapes {shapes}. Return one shape, whatever the block holds.")
 
 
-def handles_blank_glass(subject: Subject) -> None:
+def handles_blank_glass(subject: PluginUnderTest) -> None:
     """A class can be absent, and a block wholly ignored. Return NaN from `reduce` for what is undefined."""
     for label in 1, IGNORE:
         blank = np.full((20, 20), label, np.uint8)
         _reduce(subject, _count(subject, blank, blank))
 
 
-def adds_up_over_blocks(subject: Subject) -> None:
+def adds_up_over_blocks(subject: PluginUnderTest) -> None:
     """A case is counted in several blocks."""
     truth, predicted = _labels(60, 80)
     parts = _count(subject, truth, predicted, side_px=25)
@@ -72,7 +72,7 @@ def adds_up_over_blocks(subject: Subject) -> None:
     )
 
 
-def leaves_out_ignored_pixels(subject: Subject) -> None:
+def leaves_out_ignored_pixels(subject: PluginUnderTest) -> None:
     """IGNORE in the truth counts nowhere."""
     truth, predicted = _labels(60, 80)
     require(
@@ -97,7 +97,7 @@ def _labels(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     return truth[:height, :width].copy(), predicted[2 : 2 + height, 3 : 3 + width].copy()
 
 
-def _count(subject: Subject, truth: np.ndarray, predicted: np.ndarray, side_px: int = 100) -> np.ndarray:
+def _count(subject: PluginUnderTest, truth: np.ndarray, predicted: np.ndarray, side_px: int = 100) -> np.ndarray:
     whole, metric = Comparison.of(truth, predicted, 0.2 + 0.6 * (predicted == 0), CLASSES), subject.new()
     blocks = (dataclasses.replace(whole, box=box) for box in whole.box.tiles(side_px))
     count = np.asarray(metric.count_case(blocks) if isinstance(metric, CaseMetric) else sum(map(metric.count, blocks)))
@@ -125,7 +125,7 @@ def _matching(truth: np.ndarray, predicted: np.ndarray) -> Matching:
     return Matching(true, said, np.ones(len(true), bool), np.ones(len(said), bool), truth.size / 1e6)
 
 
-def _reduce(subject: Subject, total: np.ndarray) -> Any:
+def _reduce(subject: PluginUnderTest, total: np.ndarray) -> Any:
     with np.errstate(invalid="ignore", divide="ignore"):
         subject.new().reduce(total, CLASSES, (CLASSES.target,))
         return subject.new().reduce(total, CLASSES, CLASSES.names)

@@ -9,7 +9,7 @@ from histobench.api import Task, UserError
 
 
 @dataclass(frozen=True)
-class Subject:
+class PluginUnderTest:
     """`folder` is scratch space, and `kept` holds what one check leaves for the next."""
 
     cls: type

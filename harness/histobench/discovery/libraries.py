@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from histobench.discovery.code import imported_modules
-from histobench.discovery.registry import Plugin
+from histobench.discovery.registry import InstalledPlugin
 
 OURS = "histobench"
 """It requires every framework, so its plugins count only those that they import."""
@@ -24,13 +24,13 @@ class Library(NamedTuple):
     requirements: list[str]
 
 
-def declared_libraries(plugin: Plugin) -> dict[str, str]:
+def declared_libraries(plugin: InstalledPlugin) -> dict[str, str]:
     """Those that its distribution lists, and those that they require."""
     versions = _with_requirements([plugin.distribution])
     return {name: version for name, version in versions.items() if name != plugin.distribution}
 
 
-def required_libraries(plugin: Plugin) -> dict[str, str]:
+def required_libraries(plugin: InstalledPlugin) -> dict[str, str]:
     """As `declared_libraries`, with those that its code imports."""
     modules = {name.lower() for name in imported_modules(plugin.load()) - sys.stdlib_module_names}
     imported = [

@@ -32,7 +32,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Plugin:
+class InstalledPlugin:
     kind: str
     name: str
     distribution: str
@@ -52,19 +52,19 @@ class Plugin:
 
 
 @cache
-def installed() -> tuple[Plugin, ...]:
+def installed() -> tuple[InstalledPlugin, ...]:
     """Every plugin, without importing any."""
     points = entry_points()
     described = cache(lambda distribution: (distribution.name, distribution.version))  # each parses its whole README
     return tuple(
-        Plugin(name, point.name, *described(point.dist), point.value)
+        InstalledPlugin(name, point.name, *described(point.dist), point.value)
         for name, kind in KINDS.items()
         for point in sorted(points.select(group=kind.entry_points), key=lambda point: point.name)
         if point.dist
     )
 
 
-def find(kind: str, name: str) -> Plugin:
+def find(kind: str, name: str) -> InstalledPlugin:
     of_kind = [plugin for plugin in installed() if plugin.kind == kind]
     matches = [plugin for plugin in of_kind if plugin.name == name]
     if not matches:

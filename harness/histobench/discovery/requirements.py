@@ -3,11 +3,11 @@
 import shlex
 from importlib.util import find_spec
 
-from histobench.discovery.registry import Plugin
+from histobench.discovery.registry import InstalledPlugin
 from histobench.errors import UserError
 
 
-def install_command(plugin: Plugin, training: bool = True) -> str:
+def install_command(plugin: InstalledPlugin, training: bool = True) -> str:
     """The command that installs what the plugin lacks, or "". Nothing is imported to tell."""
     cls = plugin.load()
     required = {**cls.requires, **(getattr(cls, "training_requires", {}) if training else {})}
@@ -15,7 +15,7 @@ def install_command(plugin: Plugin, training: bool = True) -> str:
     return shlex.join(["pip", "install", *missing]) if missing else ""
 
 
-def require(plugin: Plugin, training: bool = True) -> None:
+def require(plugin: InstalledPlugin, training: bool = True) -> None:
     if command := install_command(plugin, training):
         raise UserError(
             f"The {plugin.kind} '{plugin.name}' needs packages that are not installed. Run:\n\n    {command}"

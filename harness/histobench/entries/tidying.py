@@ -11,7 +11,7 @@ from histobench.entries.names import folders_named
 from histobench.errors import UserError
 from histobench.files import content_digest
 from histobench.store import FINGERPRINT, History, Record, Run, Store, runs_in
-from histobench.store.identity import Answer, grouped
+from histobench.store.identity import AnsweredRequest, grouped
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,11 @@ def delete(deletion: Deletion) -> None:
                 folder.rmdir()
 
 
-def _answers(entries: Iterable[Entry]) -> list[Answer]:
+def _answers(entries: Iterable[Entry]) -> list[AnsweredRequest]:
     return [answer for entry in entries for seed in entry.seeds for answer in seed.answers]
 
 
-def _request_keys(answers: Iterable[Answer]) -> set[object]:
+def _request_keys(answers: Iterable[AnsweredRequest]) -> set[object]:
     return {(each.evaluation.id, each.request.asked) for each in answers}
 
 

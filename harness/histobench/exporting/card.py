@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from histobench.api import Design
-from histobench.board.methods_training import counted, kind_of, listed
+from histobench.board.paper.methods_training import counted, kind_of, listed
 from histobench.board.results import read_results
-from histobench.board.table import Table, as_markdown, markdown
+from histobench.board.tables.table import Table, as_markdown, markdown
 from histobench.inference.loading import trained_model
 from histobench.prediction.naming import Named
 from histobench.store import Model, Record, identity

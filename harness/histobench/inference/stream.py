@@ -15,7 +15,7 @@ from histobench.labels.annotation import span
 from histobench.labels.nuclei import REACH_UM
 from histobench.slides import pick
 from histobench.tasks import TASKS
-from histobench.tasks.rules import Counts
+from histobench.tasks.rules import WhereItCounts
 
 Show = Callable[[int, int], None]
 
@@ -92,7 +92,7 @@ def stream(
             writing.result()
 
 
-def _piece(answer: Answer, method: Method, core: Box, setup: Setup, counts: Counts, for_files: bool) -> Piece:
+def _piece(answer: Answer, method: Method, core: Box, setup: Setup, counts: WhereItCounts, for_files: bool) -> Piece:
     if answer.box.clipped(core) != core:
         raise UserError(
             f"{type(method).__name__}.submit answered for {answer.box}, which does not hold the core, {core}."

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from histobench.api import UserError
-from histobench.board.table import Table
+from histobench.board.tables.table import Table
 from histobench.cohort import Cohort, Facts
 from histobench.store import Appearance, runs_in
 

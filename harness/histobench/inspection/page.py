@@ -12,8 +12,8 @@ from PIL import Image
 
 from histobench.api import IGNORE, Box, Size
 from histobench.board.boards import day
-from histobench.board.page import templates
-from histobench.board.table import Table
+from histobench.board.page.html import templates
+from histobench.board.tables.table import Table
 from histobench.cohort import CaseFacts, Cohort, Facts, OpenCase
 from histobench.errors import UserError
 from histobench.inspection.appearance import appearance_table

@@ -50,7 +50,7 @@ class Cells:
     @classmethod
     def of_nuclei(cls, nuclei: Nuclei, scores: np.ndarray) -> Self:
         """With a row of `scores` for each nucleus. Their outlines follow the edges of their pixels."""
-        from histobench.labels.outlines import numbered_outlines  # it imports this module
+        from histobench.labels.writers.outlines import numbered_outlines  # it imports this module
 
         numbers, outlines = numbered_outlines(nuclei.ids)
         return cls(shapely.get_coordinates(shapely.centroid(outlines)), scores[numbers - 1], outlines)

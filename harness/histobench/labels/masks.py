@@ -10,8 +10,8 @@ from histobench.errors import UserError
 from histobench.labels.annotation import Annotation, Placed, span
 from histobench.labels.classes import INSTANCES, Classes
 from histobench.labels.codes import has_legend, labels_of, with_legend
-from histobench.labels.mask_files import MaskFile
 from histobench.labels.nuclei import components
+from histobench.labels.readers.mask_files import MaskFile
 from histobench.slides import Header, PixelCache, Size, pick
 
 WHOLE_PIXELS = 50_000_000

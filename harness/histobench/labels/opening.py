@@ -9,8 +9,8 @@ import numpy as np
 from histobench.errors import UserError
 from histobench.labels.annotation import Annotation
 from histobench.labels.classes import Classes, Code, Task
-from histobench.labels.drawings import POLYGON_SUFFIXES
-from histobench.labels.reading import Source, reading_of
+from histobench.labels.readers.drawings import POLYGON_SUFFIXES
+from histobench.labels.reading import AnnotationSource, reading_of
 from histobench.slides import Header
 
 RASTERS = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
@@ -39,7 +39,7 @@ def open_annotation(
     stays ignored. `channel` picks one of a mask's several planes. Cells need the header's `mpp` to be right.
     """
     _refuse_unread(path)
-    return reading_of(task).open(Source(path, slide, classes, predicted, tissue, channel))
+    return reading_of(task).open(AnnotationSource(path, slide, classes, predicted, tissue, channel))
 
 
 def why_unread(path: Path) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from histobench.errors import UserError
 from histobench.labels.annotation import Annotation
 from histobench.labels.classes import IGNORE, UNCLASSIFIED, Classes, UnknownCodes
-from histobench.labels.reading import Source
+from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Packed, Shape, measured
 from histobench.slides import Box, Size, nearest, pick
 
@@ -86,7 +86,7 @@ class Polygons(Annotation):
 
 
 def chosen(
-    source: Source, shapes: Sequence[Shape], kinds: Container[str], nameless: Container[str]
+    source: AnnotationSource, shapes: Sequence[Shape], kinds: Container[str], nameless: Container[str]
 ) -> tuple[list[Shape], Counter[str]]:
     """The areas of some `kinds`, and the number of the other shapes by why they do not count.
 

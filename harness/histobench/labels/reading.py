@@ -14,7 +14,7 @@ from histobench.labels.classes import Classes, Code, Task
 from histobench.slides import Header
 
 
-class Source(NamedTuple):
+class AnnotationSource(NamedTuple):
     """An annotation's file, and how to read it. `open_annotation` explains the parts."""
 
     path: Path
@@ -33,7 +33,7 @@ class Contents(NamedTuple):
     px_each: float = 1
 
 
-class Reading(ABC):
+class AnnotationRules(ABC):
     table_suffixes: ClassVar[tuple[str, ...]] = ()
     """Of the tables that it reads as annotations."""
     mask_folder_word: ClassVar[str] = "object"
@@ -51,7 +51,7 @@ class Reading(ABC):
     """Whether its objects can be counted in each kind of region."""
 
     @abstractmethod
-    def open(self, source: Source) -> Annotation: ...
+    def open(self, source: AnnotationSource) -> Annotation: ...
 
     @abstractmethod
     def codes_in(self, path: Path, slide: Header) -> Counter[Code]: ...
@@ -72,6 +72,6 @@ class Reading(ABC):
         return ()
 
 
-def reading_of(task: Task) -> Reading:
+def reading_of(task: Task) -> AnnotationRules:
     """The tasks build on this package, so they are looked up only when they are used, as plugins are."""
     return import_module("histobench.tasks").TASKS[task]

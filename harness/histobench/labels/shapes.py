@@ -33,7 +33,7 @@ class Shape(NamedTuple):
     score: float = 1.0
 
 
-class Counted(NamedTuple):
+class DrawnShapes(NamedTuple):
     """Shapes, and the corner that their program counts from."""
 
     shapes: list[Shape]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from histobench.api import Dataset
-from histobench.api.training import Training, training_of
+from histobench.api.training import TrainingNeed, training_of
 from histobench.cohort import (
     SPLITS,
     CaseFacts,
@@ -77,7 +77,7 @@ def _trains_nothing(job: Job, cohort: Cohort) -> bool:
 
 def _must_train(job: Job, cohort: Cohort) -> bool:
     training = training_of(create("method", job.method))
-    if training is Training.OPTIONAL and TASKS[cohort.task].may_go_untrained and not cohort.of("train"):
+    if training is TrainingNeed.OPTIONAL and TASKS[cohort.task].may_go_untrained and not cohort.of("train"):
         return job.split.has_folds
     return job.split.has_folds or training.learns
 

@@ -9,7 +9,7 @@ from histobench.discovery import PLUGIN_KEY
 from histobench.files import digest
 from histobench.planning.choices import chosen, serves
 from histobench.planning.job import Job
-from histobench.scores import Agreement, Plugin, Score, score_of
+from histobench.scores import Agreement, MetricMeasure, Score, score_of
 from histobench.store import Choice, Goal, Standard
 from histobench.tasks import TASKS
 
@@ -62,7 +62,9 @@ def _score(names: Sequence[str], cohort: Cohort, metrics: Sequence[Choice]) -> S
 
 
 def _metrics_of(score: Score) -> list[Choice]:
-    return list({each.choice.name: each.choice for each in score.parts.values() if isinstance(each, Plugin)}.values())
+    return list(
+        {each.choice.name: each.choice for each in score.parts.values() if isinstance(each, MetricMeasure)}.values()
+    )
 
 
 def _other_metrics(cohort: Cohort, metrics: Sequence[Choice]) -> list[Choice]:

@@ -16,12 +16,12 @@ from histobench.store import Model, Run, ScoredModel, identity, read_store, runs
 
 
 @dataclass(frozen=True)
-class Source:
+class MemberModel:
     """A member, and the run that has its model. Under folds, `listed` is the pooled model that it is a fold of."""
 
     name: str
     run: Run
-    member: identity.Member
+    member: identity.MemberKey
     listed: Model
 
     @property
@@ -33,7 +33,7 @@ class Source:
         return self.member.options
 
 
-def sources(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: int | None) -> list[Source]:
+def sources(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: int | None) -> list[MemberModel]:
     """Each entry's model of the job's seed and fold. A run's folder stands for its own model, whatever the seed."""
     found = [_source(job, name, fold) for name in names]
     tasks = discovery.find("method", job.method.name).load().member_tasks or [cohort.task] * len(found)
@@ -59,7 +59,7 @@ def sources(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: 
     return found
 
 
-def _check_regions(source: Source, cohort: Cohort) -> None:
+def _check_regions(source: MemberModel, cohort: Cohort) -> None:
     """Those in which the biomarkers count."""
     known = source.model.data.classes
     for name, biomarker in cohort.question.biomarkers.items():
@@ -70,7 +70,7 @@ def _check_regions(source: Source, cohort: Cohort) -> None:
             )
 
 
-def _source(job: Job, name: str, fold: int | None) -> Source:
+def _source(job: Job, name: str, fold: int | None) -> MemberModel:
     typed = Path(name).expanduser()
     out, text = (typed.parent, typed.name) if typed.name != name and runs_in(typed.parent) else (job.out, name)
     entries = make_entries(read_store(out))
@@ -82,7 +82,9 @@ def _source(job: Job, name: str, fold: int | None) -> Source:
         raise UserError(f"'{name}' was trained {'without' if fold else 'under'} folds. Give its split=…") from None
     seed, follows_seed = _seed(same, job, name, (out / text).resolve())
     run = seed.holder.run.fold(seed.model, fold) if fold else seed.holder.run
-    return Source(name, run, identity.Member(trained_model(run), seed.scored.method.options, follows_seed), seed.model)
+    return MemberModel(
+        name, run, identity.MemberKey(trained_model(run), seed.scored.method.options, follows_seed), seed.model
+    )
 
 
 def _seed(same: Sequence[Entry], job: Job, name: str, folder: Path) -> tuple[ScoredModel, bool]:

@@ -7,13 +7,13 @@ from uuid import uuid4
 
 from histobench import discovery
 from histobench.api import IGNORE, Cohort, Method
-from histobench.api.training import Training, training_of
+from histobench.api.training import TrainingNeed, training_of
 from histobench.cohort import CaseFacts, Facts, Split, fewer_patients
 from histobench.errors import UserError
 from histobench.files import content_digest, digest
 from histobench.planning.goals import goal_of
 from histobench.planning.job import Job
-from histobench.planning.members import Source
+from histobench.planning.members import MemberModel
 from histobench.slides import SHIFTS
 from histobench.store import (
     NO_AUGMENTATION,
@@ -30,7 +30,7 @@ from histobench.tasks import TASKS
 
 
 def training_cases(job: Job, method: Method, cohort: Cohort, facts: Facts) -> list[CaseFacts]:
-    if training_of(method) is Training.ELSEWHERE:
+    if training_of(method) is TrainingNeed.ELSEWHERE:
         return []
     annotated = [fact for fact in facts["train"] if fact.case.annotation]
     if not job.split.train_patients:
@@ -42,7 +42,7 @@ def training_cases(job: Job, method: Method, cohort: Cohort, facts: Facts) -> li
 def model(
     job: Job,
     method: Method,
-    members: Sequence[Source],
+    members: Sequence[MemberModel],
     cohort: Cohort,
     facts: Facts,
     device: DeviceKind,
@@ -50,7 +50,7 @@ def model(
 ) -> Model:
     training = training_of(method)
     recipe = _recipe(job, method, members, steps=_steps(job, method) if training.learns and facts["train"] else 0)
-    if recipe.steps or training is Training.ELSEWHERE:
+    if recipe.steps or training is TrainingNeed.ELSEWHERE:
         recipe.goal = goal_of(job, cohort, facts["val"])
     data = _data(job, cohort, facts["train"] + facts["val"], [len(facts["train"])], fold)
     has_fixed_members = members and not any(each.member.follows_seed for each in members)
@@ -90,7 +90,7 @@ def rechosen_model(job: Job, source: Model, cohort: Cohort, val: list[CaseFacts]
 
 
 def pooled_model(
-    job: Job, cohort: Cohort, cases: list[CaseFacts], folds: Sequence[Model], members: Sequence[Source]
+    job: Job, cohort: Cohort, cases: list[CaseFacts], folds: Sequence[Model], members: Sequence[MemberModel]
 ) -> Model:
     own = {
         "id": uuid4().hex[:16],
@@ -157,7 +157,7 @@ def case_ref(fact: CaseFacts) -> CaseRef:
     )
 
 
-def _recipe(job: Job, method: Method, members: Sequence[Source], steps: int) -> Recipe:
+def _recipe(job: Job, method: Method, members: Sequence[MemberModel], steps: int) -> Recipe:
     choice, files, member_settings = _method_part(job.method, predicting=False), {}, {}
     if paths := method.input_files():
         files["*"] = digest(list(map(content_digest, paths)))
@@ -175,7 +175,7 @@ def _recipe(job: Job, method: Method, members: Sequence[Source], steps: int) -> 
     )
 
 
-def _seen(facts: Facts, members: Sequence[Source], split: Split) -> list[CaseRef]:
+def _seen(facts: Facts, members: Sequence[MemberModel], split: Split) -> list[CaseRef]:
     cases = [*map(case_ref, facts[split]), *(case for each in members for case in getattr(each.model, split))]
     return list({(case.name, case.image): case for case in cases}.values())
 

@@ -16,7 +16,7 @@ from histobench.planning.choices import create
 from histobench.planning.data import Divided, divided, examined, folds_of
 from histobench.planning.goals import with_needed_metrics
 from histobench.planning.job import Job
-from histobench.planning.members import Source, sources
+from histobench.planning.members import MemberModel, sources
 from histobench.store import Choice, DeviceKind, DrawnSplit, Evaluation, Model, Run, Standard, identity, new_run
 
 
@@ -38,7 +38,7 @@ class Plan:
     """The installed versions of those that the model requires."""
     source: Run | None = None
     """The run of another folder whose model is brought in."""
-    members: tuple[Source, ...] = ()
+    members: tuple[MemberModel, ...] = ()
     folds: tuple["Plan", ...] = ()
     drawn_split: DrawnSplit | None = None
     origin: Run | None = None
@@ -200,7 +200,7 @@ class Planner:
         return self._libraries[method]
 
 
-def current_code(plugin: discovery.Plugin) -> str:
+def current_code(plugin: discovery.InstalledPlugin) -> str:
     """A method's libraries are kept apart from its code, because its fingerprint can vouch for other versions."""
     libraries = {} if plugin.kind == "method" else discovery.declared_libraries(plugin)
     return identity.code_id(discovery.code_digest(plugin.load()), libraries)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from histobench import discovery
 from histobench.api import Classes, Method, Question, Setup
-from histobench.api.training import Training, training_of
+from histobench.api.training import TrainingNeed, training_of
 from histobench.discovery.options import REQUIRED
 from histobench.files import content_digest
 from histobench.inference.loading import Loaded, libraries_for, load, setup_for, started, stored_options, trained_model
@@ -77,7 +77,7 @@ def load_model(
 def _without_labels(cls: type[Method], options: Mapping[str, Any], setup: Setup, empty: Run) -> Loaded:
     """Weights from elsewhere are taken up in `fit`."""
     method: Method = discovery.build(cls, options, "method")
-    if training_of(method) is not Training.ELSEWHERE:
+    if training_of(method) is not TrainingNeed.ELSEWHERE:
         return started(cls, options, setup, empty)
     device, unchanged = method.start(setup), discovery.find("augmentation", NO_AUGMENTATION.name).load()()
     context = FitContext(

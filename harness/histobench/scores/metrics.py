@@ -17,7 +17,7 @@ REST = "\0"
 
 
 @dataclass(frozen=True, eq=False)
-class Plugin(Measure):
+class MetricMeasure(Measure):
     """With a `group`, the metric is given two classes: that group, and the rest."""
 
     choice: Choice

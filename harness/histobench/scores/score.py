@@ -13,7 +13,7 @@ from histobench.api import Classes, Column, Question, Task, UserError
 from histobench.errors import suggestion
 from histobench.measures import Key, Measure, Tallies, Values
 from histobench.scores.biomarkers import Agreement
-from histobench.scores.metrics import Plugin
+from histobench.scores.metrics import MetricMeasure
 from histobench.statistics import MIN_PATIENTS, Estimate, Jackknife
 from histobench.store import Choice, Evaluation, Standard
 from histobench.tasks import TASKS
@@ -224,15 +224,15 @@ def own_measures(task: Task, classes: Classes, standard: Standard) -> list[Measu
 def _plugins(classes: Classes, question: Question, metrics: Sequence[Choice]) -> Iterator[Measure]:
     installed = {each.name for each in discovery.installed() if each.kind == "metric"}
     for choice in (each for each in metrics if each.name in installed):
-        yield Plugin(choice, classes)
-        yield from (Plugin(choice, classes, name, frozenset(own)) for name, own in question.groups.items())
+        yield MetricMeasure(choice, classes)
+        yield from (MetricMeasure(choice, classes, name, frozenset(own)) for name, own in question.groups.items())
 
 
 def _why_unknown(name: str, classes: Classes, metrics: Sequence[Choice], known: Mapping[str, Measure]) -> str:
     problem, used = f"The column '{name}' cannot be the score.", {each.name for each in metrics}
     for plugin in discovery.installed():
         is_built_in = (plugin.kind, plugin.distribution) == ("metric", "histobench")
-        if is_built_in and plugin.name not in used and name in Plugin(Choice(name=plugin.name), classes).columns:
+        if is_built_in and plugin.name not in used and name in MetricMeasure(Choice(name=plugin.name), classes).columns:
             return f"{problem} Add '{plugin.name}' to `metrics=` in the run's command; nothing is trained again."
     return (
         f"{problem} {suggestion(name, known)} A metric's column can rank if the metric is installed and lists it under "

@@ -14,7 +14,7 @@ from histobench.planning.plan import Plan
 from histobench.progress import track
 from histobench.scoring import counting
 from histobench.scoring.evaluating import reduce_metrics
-from histobench.store import Choice, Evaluation, Reading, Standard
+from histobench.store import Choice, Evaluation, ReaderCounts, Standard
 from histobench.tasks import TASKS
 
 
@@ -47,7 +47,7 @@ class Shared(Annotation):
         return iter(self._truth.boxes)
 
 
-def readings(plan: Plan, planned: Evaluation, facts: Sequence[CaseFacts], stored: Standard) -> dict[str, Reading]:
+def readings(plan: Plan, planned: Evaluation, facts: Sequence[CaseFacts], stored: Standard) -> dict[str, ReaderCounts]:
     """One for each reader of these cases. A stored one serves if it has the same labels, and all the metrics."""
     found = {}
     for name in sorted({name for fact in facts for name, _ in fact.readers}):
@@ -58,7 +58,7 @@ def readings(plan: Plan, planned: Evaluation, facts: Sequence[CaseFacts], stored
         if earlier and earlier.labels == labels and all(each.identity in measured for each in planned.metrics):
             found[name] = earlier
         elif (scored := _scored(plan, planned, name, own)).cases:
-            found[name] = Reading(labels=labels, scored=scored, statistics=scored.statistics)
+            found[name] = ReaderCounts(labels=labels, scored=scored, statistics=scored.statistics)
     return found
 
 

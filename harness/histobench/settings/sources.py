@@ -6,7 +6,7 @@ from typing import Any
 
 from histobench import discovery
 from histobench.api import Settings, UserError
-from histobench.board.damage import damage_in, passed_over
+from histobench.board.notes.damage import damage_in, passed_over
 from histobench.entries import Entry, find_entry, make_entries
 from histobench.inference.loading import trained_model
 from histobench.progress import tell, tell_notes

@@ -25,7 +25,7 @@ from histobench.store.schema import (
     Goal,
     Hardware,
     Model,
-    Reading,
+    ReaderCounts,
     Recipe,
     Record,
     Request,

@@ -377,7 +377,7 @@ class Version(BaseModel):
     """If the job was asked for val scores alone: the name and the pixels' digest of each case's patient."""
 
 
-class Reading(BaseModel):
+class ReaderCounts(BaseModel):
     """Another reader, scored where both annotated. `labels` is a digest of theirs."""
 
     labels: str
@@ -391,7 +391,7 @@ class Standard(BaseModel):
     question: Question = Question()
     references: dict[str, dict[str, float]] = {}
     """For each biomarker that has a column: the value of each case's patient."""
-    readers: dict[str, Reading] = {}
+    readers: dict[str, ReaderCounts] = {}
 
     @staticmethod
     def by_image(by_name: Mapping[str, Mapping[str, float]], cases: Sequence[CaseRef]) -> dict[str, dict[str, float]]:

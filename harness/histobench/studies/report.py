@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from histobench.api import Report
-from histobench.board.page import templates
+from histobench.board.page.html import templates
 from histobench.ownership import OwnFiles
 from histobench.spreadsheets import as_csv
 

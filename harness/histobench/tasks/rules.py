@@ -1,4 +1,4 @@
-"""What differs between the tasks, in the order of a run. `Reading` has what comes before."""
+"""What differs between the tasks, in the order of a run. `AnnotationRules` has what comes before."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -24,14 +24,14 @@ from histobench.api import (
 )
 from histobench.cohort.question import Amounts
 from histobench.labels import Piece, Prediction
-from histobench.labels.reading import Reading
+from histobench.labels.reading import AnnotationRules
 from histobench.measures import Measure, Tallies
 from histobench.ownership import OwnFiles
 from histobench.store import CaseScore
 from histobench.tasks.choosing import Rule, Trial
 from histobench.tasks.overlays import Key, Overlay
 
-Counts = Callable[[Box, int], np.ndarray]
+WhereItCounts = Callable[[Box, int], np.ndarray]
 """From a box of a coarse grid and its side in pixels, to whether each of its squares lies on the slide's tissue."""
 Errors = tuple[Callable[[Box, Size], list[np.ndarray]], list[int]]
 """Of what was found, and of each kind of error: their maps of any box of any grid, and the amount of each."""
@@ -49,7 +49,7 @@ class Tally(NamedTuple):
     details: dict[str, Any]
 
 
-class Terms(Protocol):
+class CaseTerms(Protocol):
     """Those of a case, or of several together."""
 
     @property
@@ -136,7 +136,7 @@ class Inside(NamedTuple):
         return is_near & self.pixels[y * is_near, x * is_near]
 
 
-class TaskRules(Reading):
+class TaskRules(AnnotationRules):
     words: ClassVar[Words]
     scoring_rules: ClassVar[int]
     """Raise it when the same predictions would be counted otherwise. test_rules.py pins it."""
@@ -157,7 +157,9 @@ class TaskRules(Reading):
         """Over a slide that has `size` at `mpp`."""
 
     @abstractmethod
-    def piece(self, answer: Answer, method: Method, core: Box, setup: Setup, counts: Counts, for_files: bool) -> Piece:
+    def piece(
+        self, answer: Answer, method: Method, core: Box, setup: Setup, counts: WhereItCounts, for_files: bool
+    ) -> Piece:
         """The part of an answer that is its block's to give. Raises a UserError if the answer is not of this task."""
 
     @abstractmethod
@@ -174,7 +176,7 @@ class TaskRules(Reading):
         """The column that ranks unless the user names another."""
 
     @abstractmethod
-    def usual_value(self, cases: Sequence[Terms]) -> float: ...
+    def usual_value(self, cases: Sequence[CaseTerms]) -> float: ...
 
     @abstractmethod
     def measures(self, classes: Classes, question: Question) -> list[Measure]:

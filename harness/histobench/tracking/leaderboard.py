@@ -7,7 +7,7 @@ from histobench.api import TrackedTable, Tracker
 from histobench.board.results import Results, read_results
 from histobench.board.rows import columns_of
 from histobench.board.selection import View
-from histobench.board.summary import Summary
+from histobench.board.tables.summary import Summary
 from histobench.files import digest
 from histobench.progress import track
 from histobench.store import read_store

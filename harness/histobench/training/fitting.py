@@ -11,7 +11,7 @@ import numpy as np
 
 from histobench import discovery
 from histobench.api import Augmentation, Method, OpenCase
-from histobench.api.training import Training, training_of
+from histobench.api.training import TrainingNeed, training_of
 from histobench.events import Send
 from histobench.files import atomic
 from histobench.inference.decisions import DECISION
@@ -44,7 +44,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     augmentation.apply(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint8), np.random.default_rng(0))
     features = FeatureCache([recipe.method.code, hardware(clock.device).model_dump()], plan.job.cache_gb)
     training = training_of(method)
-    is_fitted = bool(recipe.steps) or training is Training.ELSEWHERE
+    is_fitted = bool(recipe.steps) or training is TrainingNeed.ELSEWHERE
     val = [case for case in plan.open("val") if case.is_annotated]
     judge = Judge(plan, recipe.goal, method, send) if recipe.goal else None
     if judge:
@@ -77,7 +77,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
             thresholds_chosen=thresholds,
         )
         method.fit(plan.open("train"), val, context)
-    elif training is Training.OPTIONAL:
+    elif training is TrainingNeed.OPTIONAL:
         method.load(run.model, plan.setup)
     decision = choose(judge) if judge else None
     clock.device.synchronise()
@@ -89,7 +89,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     cost.startup_s += sum(startups_s)
     with atomic(run.model) as folder:
         folder.mkdir()
-        if is_fitted or training is Training.NONE:
+        if is_fitted or training is TrainingNeed.NONE:
             method.save(folder)
         if decision:
             (folder / DECISION).write_text(decision.model_dump_json())

@@ -12,13 +12,13 @@ import numpy as np
 from PIL import ImageColor
 
 from histobench.api import Box, Slide, UserError
-from histobench.labels.outlines import numbered_areas
-from histobench.labels.regions import write_regions
-from histobench.labels.writing import geojson, properties_of
+from histobench.labels.writers.files import geojson, properties_of
+from histobench.labels.writers.outlines import numbered_areas
+from histobench.labels.writers.regions import write_regions
 from histobench.tasks.maps.scale_bar import add_scale_bar
 from histobench.viewer.cases import Overlay, tissue_of
 from histobench.viewer.drawing import painted
-from histobench.viewer.making import numbers_in
+from histobench.viewer.maps import numbers_in
 
 PANEL_PX, PANEL_IN, DPI = 1200, 4, 300
 LEGEND_LETTERS = 52
@@ -34,7 +34,7 @@ def figure(
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    from histobench.board.figures import STYLE
+    from histobench.board.figures.sheets import STYLE
 
     if not (box := box.clipped(Box(0, 0, *slide.size))).area:
         raise UserError("No part of the slide is in view.")

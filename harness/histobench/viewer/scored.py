@@ -10,9 +10,9 @@ import numpy as np
 
 from histobench.api import Slide, UserError
 from histobench.board.boards import Board, make_boards, read_standards
-from histobench.board.columns import short_title
-from histobench.board.damage import damage_in
-from histobench.board.table import heading
+from histobench.board.notes.damage import damage_in
+from histobench.board.tables.columns import short_title
+from histobench.board.tables.table import heading
 from histobench.cohort import Case, CaseFacts, Cohort, with_one_spelling
 from histobench.cohort.facts import facts_of
 from histobench.cohort.manifest import read_own_columns
@@ -35,15 +35,15 @@ from histobench.store import (
 from histobench.tasks import TASKS
 from histobench.tasks.overlays import Key, Layer, Overlay
 from histobench.tasks.rules import TaskRules
-from histobench.viewer import making
+from histobench.viewer import maps
 from histobench.viewer.cases import CaseList, Kind, ShownCase, Urgency, open_slide
-from histobench.viewer.orders import Maker, Orders
+from histobench.viewer.map_queue import Maker, MapQueue
 
 MAP_FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Result:
+class CaseUnderModel:
     """One model on one case."""
 
     seed: ScoredModel
@@ -77,8 +77,8 @@ class DataSet:
 @dataclass(eq=False)
 class ScoredCase(ShownCase):
     source: DataSet
-    orders: Orders
-    by_entry: dict[str, Result] = field(default_factory=dict)
+    orders: MapQueue
+    by_entry: dict[str, CaseUnderModel] = field(default_factory=dict)
     _checked: tuple[tuple[str, ...], CaseFacts] | None = None
 
     @property
@@ -91,9 +91,9 @@ class ScoredCase(ShownCase):
     def overlay(self, kind: Kind, entry: str, urgency: Urgency = "now") -> Overlay:
         facts, data = self._facts, self.source.data
         assert self._checked
-        subject = making.Subject(facts.case, self.source.cohort.classes, facts.mpp, data.task, self._checked[0])
+        subject = maps.CaseToDraw(facts.case, self.source.cohort.classes, facts.mpp, data.task, self._checked[0])
         if kind == "truth":
-            key, maker, work = [facts.digest], Maker("truth"), partial(making.make_truth, subject)
+            key, maker, work = [facts.digest], Maker("truth"), partial(maps.make_truth, subject)
         elif result := self.by_entry.get(entry):
             if not self._is_as_scored(facts, result.case):
                 raise self._changed()
@@ -103,19 +103,19 @@ class ScoredCase(ShownCase):
             maker = Maker(
                 str(result.holder.folder), device == "cuda", scored.cost.hardware.cores if scored.cost else None
             )
-            work = partial(making.make_prediction, subject, result.holder, scored.method, device)
+            work = partial(maps.make_prediction, subject, result.holder, scored.method, device)
         else:
             raise UserError("This entry was not scored on this case.")
         key += [str(MAP_FORMAT), data.task, data.target, *data.classes]
         made = self.orders.map(key, maker, lambda path: partial(work, path), urgency)
-        counts = making.Counts.model_validate_json(made.tiff.first.description)
+        counts = maps.MapDescription.model_validate_json(made.tiff.first.description)
         if kind == "truth":
             return Overlay(made, *self._classes(()), labelled=counts.labelled)
         assert result
         if kind == "prediction":
             shown = self._classes(set(data.classes) - set(result.scored.predicted or data.classes))
         else:
-            shown = ([Layer(making.SCORES)], []) if kind == "probability" else self._errors(counts)
+            shown = ([Layer(maps.SCORES)], []) if kind == "probability" else self._errors(counts)
         return Overlay(made, *shown, _discrepancy(counts, result.case, TASKS[data.task]), counts.labelled)
 
     @cached_property
@@ -127,7 +127,7 @@ class ScoredCase(ShownCase):
     @property
     def _facts(self) -> CaseFacts:
         """They are checked again whenever one of the case's files has changed."""
-        files = making.files_of(self._case)
+        files = maps.files_of(self._case)
         if not self._checked or self._checked[0] != files:
             self._checked = files, self._checked_facts()
         return self._checked[1]
@@ -156,20 +156,20 @@ class ScoredCase(ShownCase):
 
     def _classes(self, unlisted: Container[str]) -> tuple[list[Layer], list[Key]]:
         keys = TASKS[self.source.data.task].mark_keys(self.source.data.known_classes)
-        return [Layer(making.LABELS, [key.colour for key in keys])], [key for key in keys if key.name not in unlisted]
+        return [Layer(maps.LABELS, [key.colour for key in keys])], [key for key in keys if key.name not in unlisted]
 
-    def _errors(self, counts: making.Counts) -> tuple[list[Layer], list[Key]]:
+    def _errors(self, counts: maps.MapDescription) -> tuple[list[Layer], list[Key]]:
         data, facts = self.source.data, self._facts
         keys, pixel_mm2 = TASKS[data.task].error_keys(data.target), sum(facts.class_mm2) / max(1, sum(facts.class_px))
         amounts = [f"{each:,}" if self.has_objects else f"{each * pixel_mm2:.3g} mm²" for each in counts.amounts]
-        layers = [Layer(channel, [key.colour]) for channel, key in enumerate(keys, making.FOUND)]
+        layers = [Layer(channel, [key.colour]) for channel, key in enumerate(keys, maps.FOUND)]
         return layers, [key._replace(amount=amount) for key, amount in zip(keys, amounts, strict=True)]
 
 
 def scored_lists(out: Path, score: Sequence[str] = ()) -> list[CaseList]:
     entries = make_entries(store := read_store(out))
     tell_notes([each.note for each in damage_in(store, entries)], "told by `histobench board`")
-    orders, boards = Orders(), make_boards(entries, read_standards(out, entries), score)
+    orders, boards = MapQueue(), make_boards(entries, read_standards(out, entries), score)
     boards = [board for board in boards if board.rule != "patches"]
     boards.sort(key=lambda board: board.scored.split != "test")
     if not (lists := [own for board in boards if (own := _case_list(board, orders))]):
@@ -177,7 +177,7 @@ def scored_lists(out: Path, score: Sequence[str] = ()) -> list[CaseList]:
     return lists
 
 
-def _case_list(board: Board, orders: Orders) -> CaseList | None:
+def _case_list(board: Board, orders: MapQueue) -> CaseList | None:
     if not (seeds := dict(_seeds(board))):
         return None
     data, rules = board.data, TASKS[board.data.task]
@@ -197,7 +197,7 @@ def _case_list(board: Board, orders: Orders) -> CaseList | None:
                     own |= {title: cells.get(case.name, "") for title, cells in columns.items()}
                     address = digest([board.id, split, case.name])[:10]
                     cases[split, case.name] = ScoredCase(address, case.name, case.patient, own, {}, source, orders)
-                cases[split, case.name].by_entry[entry] = Result(seed, scored, case)
+                cases[split, case.name].by_entry[entry] = CaseUnderModel(seed, scored, case)
                 cases[split, case.name].results[entry] = (
                     values[case.name],
                     sum(rules.case_errors(case, data.classes.index(scored.data.target))[1:]),
@@ -227,7 +227,7 @@ def _seeds(board: Board) -> Iterator[tuple[str, ScoredModel]]:
                 yield f"seed {seed.model.seed} of {entry.name}" if len(entry.seeds) > 1 else entry.name, seed
 
 
-def _discrepancy(counts: making.Counts, case: CaseScore, rules: TaskRules) -> str:
+def _discrepancy(counts: maps.MapDescription, case: CaseScore, rules: TaskRules) -> str:
     if counts.confusion == case.confusion and math.isclose(counts.numerator, case.numerator):
         return ""
     moved = np.abs(np.subtract(counts.confusion, case.confusion)).sum() // 2

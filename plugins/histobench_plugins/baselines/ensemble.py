@@ -9,8 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from histobench.api import Block, Classes, Context, Device, Geometry, Member, Method, OpenCase, Setup, Slide, nearest
-from histobench_plugins.outside import threshold_on
-from histobench_plugins.stored import load_threshold, save_threshold
+from histobench_plugins.training.thresholds import load_threshold, save_threshold, threshold_on
 
 
 @dataclass

@@ -34,7 +34,7 @@ from histobench.api import (
     open_annotation,
     unstored_path,
 )
-from histobench_plugins.readings import as_keys, better_labels, counted_from_zero
+from histobench_plugins.foreign.class_codes import as_keys, better_labels, counted_from_zero
 
 NUCLEUS_PX = 512
 

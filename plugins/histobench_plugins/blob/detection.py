@@ -12,7 +12,7 @@ from histobench_plugins.blob import contours, measurements, morphology
 from histobench_plugins.blob.measurements import Candidates
 from histobench_plugins.blob.options import Stages
 from histobench_plugins.blob.separation import separate
-from histobench_plugins.macenko import Stains, estimate_stains
+from histobench_plugins.stains.macenko import Stains, estimate_stains
 
 THRESHOLD_RANGE = (0.3, 0.7)
 """Otsu's method finds a threshold even where there are no nuclei, so it is held to where nuclei begin."""
@@ -21,7 +21,7 @@ SAMPLE_PIXELS = 40_000
 
 
 @dataclass(frozen=True)
-class Calibration:
+class SlideCalibration:
     """What is estimated once for a slide: its stains, and the threshold and the mean of its tissue's haematoxylin."""
 
     stains: Stains
@@ -30,7 +30,7 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Detection:
+class StageResults:
     """What each stage made, in their order."""
 
     haematoxylin: np.ndarray
@@ -44,7 +44,7 @@ class Detection:
     candidates: Candidates
 
 
-def calibrate(sample: np.ndarray, stages: Stages) -> Calibration:
+def calibrate(sample: np.ndarray, stages: Stages) -> SlideCalibration:
     """From (height, width, 3) uint8 pixels that stand for the slide."""
     every = max(1, round(math.sqrt(sample[..., 0].size / SAMPLE_PIXELS)))
     sample = np.ascontiguousarray(sample[::every, ::every])
@@ -52,12 +52,12 @@ def calibrate(sample: np.ndarray, stages: Stages) -> Calibration:
     haematoxylin, eosin = separate(sample, stains)
     tissue = haematoxylin[haematoxylin + eosin > 0.1].clip(0, 1.2)
     if not tissue.size:
-        return Calibration(stains, THRESHOLD_RANGE[1], 0)
+        return SlideCalibration(stains, THRESHOLD_RANGE[1], 0)
     threshold = stages.haematoxylin_threshold or float(np.clip(threshold_otsu(tissue), *THRESHOLD_RANGE))
-    return Calibration(stains, threshold, float(tissue.mean()))
+    return SlideCalibration(stains, threshold, float(tissue.mean()))
 
 
-def detect(rgb: np.ndarray, calibration: Calibration, stages: Stages) -> Detection:
+def detect(rgb: np.ndarray, calibration: SlideCalibration, stages: Stages) -> StageResults:
     mpp = stages.mpp
     haematoxylin, eosin = separate(rgb, calibration.stains)
     smooth, sigma_px = morphology.smoothed(haematoxylin, stages.smoothing_um / mpp), stages.seed_sigma_um / mpp
@@ -77,10 +77,10 @@ def detect(rgb: np.ndarray, calibration: Calibration, stages: Stages) -> Detecti
     labels = contours.evolved(seeded, stopping.result(), stages.contour_iterations)
     candidates = measurements.measure(labels, haematoxylin, eosin, blobs.result(), mpp)
     large = candidates[candidates.features[:, 2] >= stages.min_area_um2]
-    return Detection(haematoxylin, eosin, thresholded, cleaned, depth, seeded, labels, blobs.result(), large)
+    return StageResults(haematoxylin, eosin, thresholded, cleaned, depth, seeded, labels, blobs.result(), large)
 
 
-def _thresholded(smooth: np.ndarray, calibration: Calibration, stages: Stages) -> np.ndarray:
+def _thresholded(smooth: np.ndarray, calibration: SlideCalibration, stages: Stages) -> np.ndarray:
     if not stages.local_weight:
         return (smooth > calibration.threshold).view(np.uint8)
     shift = stages.local_weight * (morphology.local_mean(smooth, stages.local_um / stages.mpp) - calibration.mean)

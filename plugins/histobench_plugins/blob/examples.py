@@ -5,16 +5,16 @@ import numpy as np
 from skimage.measure import label
 
 from histobench.api import BETWEEN, IGNORE, Cells, Classes, Matching, Overlaps
-from histobench_plugins.blob.detection import Detection
+from histobench_plugins.blob.detection import StageResults
 
 
-def in_target(detection: Detection, truth: np.ndarray, target: int) -> np.ndarray:
+def in_target(detection: StageResults, truth: np.ndarray, target: int) -> np.ndarray:
     """For each candidate: 1 if its centre lies in the target, 0 if elsewhere, and NaN if that is ignored."""
     labels = truth[tuple(detection.candidates.centres.T[::-1])]
     return np.where(labels == IGNORE, np.nan, labels == target)
 
 
-def matches_a_nucleus(detection: Detection, marks: np.ndarray) -> np.ndarray:
+def matches_a_nucleus(detection: StageResults, marks: np.ndarray) -> np.ndarray:
     """As `in_target`: whether its IoU with a true nucleus is above one half."""
     nuclei = label(marks * (marks != IGNORE), connectivity=1)
     overlaps = Overlaps.of([(nuclei, detection.labels)])
@@ -22,7 +22,7 @@ def matches_a_nucleus(detection: Detection, marks: np.ndarray) -> np.ndarray:
     return in_target(detection, marks, 0) * 0 + np.isin(detection.candidates.ids, matched)
 
 
-def class_of_cell(detection: Detection, marks: np.ndarray, classes: Classes, mpp: float) -> np.ndarray:
+def class_of_cell(detection: StageResults, marks: np.ndarray, classes: Classes, mpp: float) -> np.ndarray:
     """As `in_target`: the class of the cell that it is paired with, from 1, or 0 if it has none."""
     count, centres = len(classes.names), detection.candidates.centres
     found, patches, _, middles = cv2.connectedComponentsWithStats((marks < BETWEEN).view(np.uint8))

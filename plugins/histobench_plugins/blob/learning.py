@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from histobench.api import Context, UserError
+from histobench_plugins.blob.classifiers import Classifiers
 from histobench_plugins.blob.measurements import PAPER_FEATURES
-from histobench_plugins.blob.models import Models
 from histobench_plugins.blob.options import Learning
 from histobench_plugins.frameworks.keras_losses import weighted_sum
-from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
+from histobench_plugins.training.loss_sums import KERAS_LOSSES, loss_weights
 
 WIDTHS = (128, 64, 64, 32)
 DROPOUT = 0.2
@@ -37,7 +37,7 @@ def build_classifier(features: int, classes: int = 1) -> keras.Model:
     return keras.Sequential([*layers, keras.layers.Dense(1 + classes, "softmax")])
 
 
-def learn(train: Examples, val: Examples, classes: int, options: Learning, context: Context) -> Models:
+def learn(train: Examples, val: Examples, classes: int, options: Learning, context: Context) -> Classifiers:
     if len(np.unique(train.positive)) < 2:
         raise UserError(
             f"blob found {train.positive.sum()} candidates that are what it seeks and "
@@ -71,10 +71,10 @@ def learn(train: Examples, val: Examples, classes: int, options: Learning, conte
     return dataclasses.replace(models, layers=tuple(classifier.get_weights()))
 
 
-def _fit_filter(train: Examples, recall: float) -> Models:
+def _fit_filter(train: Examples, recall: float) -> Classifiers:
     """A logistic regression on the paper's three features, cut where it keeps `recall` of the positives."""
     mean, scale = train.features.mean(axis=0), train.features.std(axis=0) + 1e-6
     paper = ((train.features - mean) / scale)[:, : len(PAPER_FEATURES)]
     fitted = LogisticRegression().fit(paper, train.positive)
     cut = np.quantile(fitted.decision_function(paper[train.positive]), 1 - recall) if recall < 1 else -np.inf
-    return Models(mean, scale, np.append(fitted.coef_, fitted.intercept_), np.array([cut]))
+    return Classifiers(mean, scale, np.append(fitted.coef_, fitted.intercept_), np.array([cut]))

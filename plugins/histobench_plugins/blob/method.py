@@ -29,15 +29,15 @@ from histobench.api import (
     Slide,
     UserError,
 )
-from histobench_plugins.blob.models import Models
+from histobench_plugins.blob.classifiers import Classifiers
 from histobench_plugins.blob.options import FOR_NUCLEI, Learning, Stages
-from histobench_plugins.extras import KERAS
+from histobench_plugins.frameworks.extras import KERAS
 from histobench_plugins.frameworks.keras_device import start_keras
-from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
-from histobench_plugins.stored import load_threshold, save_threshold
+from histobench_plugins.training.loss_sums import KERAS_LOSSES, loss_weights
+from histobench_plugins.training.thresholds import load_threshold, save_threshold
 
 if TYPE_CHECKING:
-    from histobench_plugins.blob.detection import Calibration, Detection
+    from histobench_plugins.blob.detection import SlideCalibration, StageResults
 
 CELL_UM = 4.0
 
@@ -108,7 +108,7 @@ class Blob(Learning, Stages, Method):
         steps = context.track(range(math.ceil(context.steps / 6)), "finding nuclei in val")
         tables = np.concatenate(found), np.concatenate([self._examples(crops, step, context) for step in steps])
         on_train, on_val = (Examples(table[:, 1:].astype(float), table[:, 0].astype(int)) for table in tables)
-        self._models: Models | None = learn(
+        self._models: Classifiers | None = learn(
             on_train, on_val, len(self.predicted_classes(context.classes)), self, context
         )
         self.threshold = 0  # so that every candidate is among the nuclei that the search sees
@@ -124,7 +124,7 @@ class Blob(Learning, Stages, Method):
 
     def load(self, folder: Path, setup: Setup) -> None:
         """Without a model, every candidate is a nucleus."""
-        self._models = Models.load(folder / "models.safetensors") if any(folder.glob("[!.]*")) else None
+        self._models = Classifiers.load(folder / "models.safetensors") if any(folder.glob("[!.]*")) else None
         self.threshold = load_threshold(folder) if self._models else 0
 
     def look(self, slide: Slide) -> None:
@@ -162,12 +162,12 @@ class Blob(Learning, Stages, Method):
         ids[self._inside.slices] = numbers[self._detection.labels]
         return Nuclei(ids, self._scores[kept], dict(zip(OWN_FEATURES, candidates.features.T, strict=True)))
 
-    def _calibrate(self, rgb: np.ndarray) -> "Calibration":
+    def _calibrate(self, rgb: np.ndarray) -> "SlideCalibration":
         from histobench_plugins.blob.detection import calibrate
 
         return calibrate(rgb, self)
 
-    def _describe(self, rgb: np.ndarray, calibration: "Calibration") -> tuple["Detection", np.ndarray]:
+    def _describe(self, rgb: np.ndarray, calibration: "SlideCalibration") -> tuple["StageResults", np.ndarray]:
         from histobench_plugins.blob.detection import detect
         from histobench_plugins.blob.neighbourhood import scaled, surroundings
 

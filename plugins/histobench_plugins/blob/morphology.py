@@ -9,7 +9,7 @@ import cv2
 import numba
 import numpy as np
 
-from histobench_plugins.cores import in_bands
+from histobench_plugins.frameworks.cores import in_bands
 
 BAND_ROWS = 128
 

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from histobench_plugins.blob.detection import Detection
+from histobench_plugins.blob.detection import StageResults
 from histobench_plugins.blob.measurements import Candidates, between_nuclei
 
 SIGMAS = 3  # where a Gaussian is cut off
 
 
-def surroundings(detection: Detection, cell_px: int, sigmas: list[float]) -> np.ndarray:
+def surroundings(detection: StageResults, cell_px: int, sigmas: list[float]) -> np.ndarray:
     """(candidates, features): at each scale, the nuclei's density and mean features, and the stains between."""
     candidates = detection.candidates
     maps = between_nuclei(detection.labels, detection.haematoxylin, detection.eosin, cell_px)

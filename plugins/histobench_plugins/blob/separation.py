@@ -4,8 +4,8 @@ import numba
 import numpy as np
 
 from histobench.api import density
-from histobench_plugins.cores import in_bands
-from histobench_plugins.macenko import Stains
+from histobench_plugins.frameworks.cores import in_bands
+from histobench_plugins.stains.macenko import Stains
 
 BAND_ROWS = 256
 

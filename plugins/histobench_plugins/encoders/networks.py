@@ -11,7 +11,7 @@ from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_
 from torch import Tensor, nn
 
 from histobench.api import UserError
-from histobench_plugins.hub import safe_settings
+from histobench_plugins.frameworks.hub import safe_settings
 
 BESIDE_THE_ENCODER = re.compile(
     r"(\w+_)?(head|pooler|classifier|projection|projector|predictor|decoder)|fc_norm|attn_pool|pre_logits|text_|logit_"

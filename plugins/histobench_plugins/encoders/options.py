@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from histobench.api import Count, Method, Positive, UserError, unstored_path
-from histobench_plugins.hub import fetching
+from histobench_plugins.frameworks.hub import fetching
 
 if TYPE_CHECKING:
     from histobench_plugins.encoders.networks import Encoder

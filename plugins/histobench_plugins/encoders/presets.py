@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from histobench_plugins import imagenet
+from histobench_plugins.frameworks import imagenet
 
 IMAGENET = dict(zip(("mean", "std"), imagenet.IMAGENET, strict=True))
 AT_20X = {"mpp": 0.5, "window_px": 224} | IMAGENET

@@ -1,1 +1,1 @@
-"""Starting torch and Keras on the right device."""
+"""What the methods need of torch, Keras, ONNX Runtime, Numba and the model hub."""

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from histobench_plugins.loss_sums import FOCAL_GAMMA, TVERSKY_MISS_WEIGHT
+from histobench_plugins.training.loss_sums import FOCAL_GAMMA, TVERSKY_MISS_WEIGHT
 
 
 def weighted_sum(weights: Mapping[str, float]) -> Callable[[Any, Any], Any]:

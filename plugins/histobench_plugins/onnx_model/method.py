@@ -23,12 +23,12 @@ from histobench.api import (
     Slide,
     UserError,
 )
-from histobench_plugins.normalising import normaliser
 from histobench_plugins.onnx_model.options import WINDOW_PX, Options
 from histobench_plugins.onnx_model.reading import reader_for
 from histobench_plugins.segmenter.blending import Blender, token_scores
 from histobench_plugins.segmenter.windows import windows_of
-from histobench_plugins.stored import load_threshold, save_threshold
+from histobench_plugins.stains.normalising import normaliser
+from histobench_plugins.training.thresholds import load_threshold, save_threshold
 
 GPU_BATCH_PX = 2**20
 

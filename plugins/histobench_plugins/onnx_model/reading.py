@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from histobench.api import Box, Cells, Context, Design, Method, Nuclei, OpenCase, Setup, UserError
-from histobench_plugins.outside import class_table, threshold_on
+from histobench_plugins.foreign.channels import class_table
 from histobench_plugins.segmenter import borders, peaks
 from histobench_plugins.segmenter.blending import by_class
 from histobench_plugins.segmenter.heads import BorderHead, DistanceHead
+from histobench_plugins.training.thresholds import threshold_on
 
 
 class MapReader:

@@ -26,13 +26,13 @@ from histobench.api import (
     predict_option,
 )
 from histobench_plugins.encoders.presets import PRESETS
-from histobench_plugins.extras import TORCH
-from histobench_plugins.loss_sums import SEGMENTER_LOSSES, loss_weights
+from histobench_plugins.frameworks.extras import TORCH
 from histobench_plugins.probe.options import Options
 from histobench_plugins.probe.samples import class_shares, wanted_windows, windows_of, within_limit
 from histobench_plugins.segmenter.blending import token_scores
 from histobench_plugins.segmenter.windows import windows_of as windows_to_predict
-from histobench_plugins.stored import load_threshold, save_threshold
+from histobench_plugins.training.loss_sums import SEGMENTER_LOSSES, loss_weights
+from histobench_plugins.training.thresholds import load_threshold, save_threshold
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -101,7 +101,7 @@ class Probe(Options):
     def save(self, folder: Path) -> None:
         from safetensors.torch import save_file
 
-        from histobench_plugins.segmenter.model import on_host
+        from histobench_plugins.segmenter.network import on_host
 
         save_file(on_host(self._network.state_dict()), folder / "weights.safetensors")
         (folder / "windows.json").write_text(json.dumps(self._windows_used))

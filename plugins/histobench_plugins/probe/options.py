@@ -7,8 +7,8 @@ from pydantic import Field
 
 from histobench.api import Count, Fraction, Interval, NonNegative, Positive
 from histobench_plugins.encoders.options import OnTransformer
-from histobench_plugins.normalising import Normalising
-from histobench_plugins.schedules import Schedule
+from histobench_plugins.stains.normalising import Normalising
+from histobench_plugins.training.schedules import Schedule
 
 
 @dataclass

@@ -7,11 +7,11 @@ import torch
 
 from histobench.api import Context
 from histobench_plugins.frameworks.torch_device import upload
-from histobench_plugins.loss_sums import SEGMENTER_LOSSES, loss_weights
 from histobench_plugins.probe.network import Network
 from histobench_plugins.probe.options import Options
-from histobench_plugins.schedules import rate_share, validation_steps
 from histobench_plugins.segmenter.losses import weighted_sum
+from histobench_plugins.training.loss_sums import SEGMENTER_LOSSES, loss_weights
+from histobench_plugins.training.schedules import rate_share, validation_steps
 
 REPORT_EVERY = 10
 

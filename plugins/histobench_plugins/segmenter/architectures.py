@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field
 
 from histobench.api import Count, Device, Fraction, Positive, Setup
-from histobench_plugins.hub import safe_settings
-from histobench_plugins.loss_sums import loss_weights
+from histobench_plugins.frameworks.hub import safe_settings
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder
 from histobench_plugins.segmenter.windows import CUT_PX
+from histobench_plugins.training.loss_sums import loss_weights
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -217,9 +217,9 @@ class Mask2Former(OnPyramid):
         return super().start(setup)
 
     def build(self, classes: int, fetch: bool) -> "nn.Module":
-        from histobench_plugins.segmenter.mask2former import Mask2FormerNetwork, Size
+        from histobench_plugins.segmenter.mask2former import DecoderSize, Mask2FormerNetwork
 
-        size = Size(self.width, self.pixel_layers, self.query_layers, self.queries)
+        size = DecoderSize(self.width, self.pixel_layers, self.query_layers, self.queries)
         return Mask2FormerNetwork(self.encoder, fetch, self.window_px, classes, size)
 
     def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":

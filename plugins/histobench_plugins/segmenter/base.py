@@ -28,14 +28,14 @@ from histobench.api import (
     predict_option,
     unstored_path,
 )
-from histobench_plugins.extras import TORCH
-from histobench_plugins.outside import class_table
-from histobench_plugins.readings import better_labels
+from histobench_plugins.foreign.channels import class_table
+from histobench_plugins.foreign.class_codes import better_labels
+from histobench_plugins.frameworks.extras import TORCH
 from histobench_plugins.segmenter import peaks
 from histobench_plugins.segmenter.heads import head_for
 from histobench_plugins.segmenter.options import CELL_LOSS, PAPER_LOSS, Options
 from histobench_plugins.segmenter.windows import Windows
-from histobench_plugins.stored import load_threshold, save_threshold
+from histobench_plugins.training.thresholds import load_threshold, save_threshold
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -145,7 +145,7 @@ class Segmenter(Options):
         import torch
 
         from histobench_plugins.segmenter.checkpoints import fill
-        from histobench_plugins.segmenter.model import Model
+        from histobench_plugins.segmenter.network import NetworkOnDevice
         from histobench_plugins.segmenter.training import Training
 
         self.threshold = peaks.USUAL_HEIGHT if context.task == "cells" else 0.5
@@ -154,7 +154,7 @@ class Segmenter(Options):
             network = self._new_network(self.network if self.checkpoint else self.network_to_train)
             if self.checkpoint:
                 fill(network, self.checkpoint, self.checkpoint_key)
-            self._model = Model(network, self._device, self.fused)
+            self._model = NetworkOnDevice(network, self._device, self.fused)
             training = None if self.checkpoint else Training(self._model, self, context)
         if training:
             training.run(train)
@@ -169,9 +169,9 @@ class Segmenter(Options):
         save_threshold(self.threshold, folder)
 
     def load(self, folder: Path, setup: Setup) -> None:
-        from histobench_plugins.segmenter.model import Model
+        from histobench_plugins.segmenter.network import NetworkOnDevice
 
-        self._model = Model(self._new_network(self.network), self._device, self.fused)
+        self._model = NetworkOnDevice(self._new_network(self.network), self._device, self.fused)
         self._model.load(folder / "weights.safetensors")
         self.threshold = load_threshold(folder)
 

@@ -7,9 +7,9 @@ import onnx
 from torch import Tensor, nn
 
 from histobench.api import INPUT, OUTPUT, Design, UserError
+from histobench_plugins.frameworks.imagenet import IMAGENET
 from histobench_plugins.frameworks.torch_export import Function, normalised, onnx_graph
-from histobench_plugins.imagenet import IMAGENET
-from histobench_plugins.segmenter.model import enlarged, probabilities_of
+from histobench_plugins.segmenter.network import enlarged, probabilities_of
 from histobench_plugins.segmenter.windows import CUT_PX
 
 

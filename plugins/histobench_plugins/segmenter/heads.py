@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from histobench.api import IGNORE, Box, Cells, Context, Labelled, Method, Nuclei, OpenCase, Setup
-from histobench_plugins.outside import threshold_on
 from histobench_plugins.segmenter import borders, distances, peaks
 from histobench_plugins.segmenter.options import Options
+from histobench_plugins.training.thresholds import threshold_on
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor
 
-from histobench_plugins.loss_sums import FOCAL_GAMMA, TVERSKY_MISS_WEIGHT
+from histobench_plugins.training.loss_sums import FOCAL_GAMMA, TVERSKY_MISS_WEIGHT
 
 
 def cross_entropy(logs: Tensor, truth: Tensor, target: int) -> Tensor:

@@ -15,7 +15,7 @@ from histobench_plugins.segmenter.pyramids import normalisation_of, pyramid
 LEVELS = 4
 
 
-class Size(NamedTuple):
+class DecoderSize(NamedTuple):
     width: int
     pixel_layers: int
     query_layers: int
@@ -25,7 +25,7 @@ class Size(NamedTuple):
 class Mask2FormerNetwork(nn.Module):
     """Gives class logits for each pixel. `proposals` holds what each layer's queries proposed on the way."""
 
-    def __init__(self, encoder: str, fetch: bool, window_px: int, classes: int, size: Size) -> None:
+    def __init__(self, encoder: str, fetch: bool, window_px: int, classes: int, size: DecoderSize) -> None:
         super().__init__()
         self.encoder = pyramid(encoder, fetch, window_px)
         self.normalisation = normalisation_of(self.encoder)
@@ -56,7 +56,7 @@ class _Uploading(TorchFunctionMode):
         return function(*args, **options)
 
 
-def _decoder(size: Size, channels: list[int], classes: int) -> Any:
+def _decoder(size: DecoderSize, channels: list[int], classes: int) -> Any:
     """The library sizes its decoders by a backbone of its own, so it is given a stand-in, which is then dropped."""
     stages = [f"stage{level + 1}" for level in range(LEVELS)]
     settings: dict[str, Any] = {

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from pydantic import Field
 
 from histobench.api import Count, Fraction, Interval, NonNegative, Positive, UserError
-from histobench_plugins.loss_sums import SEGMENTER_LOSSES, loss_weights
-from histobench_plugins.normalising import Normalising
-from histobench_plugins.schedules import Schedule
+from histobench_plugins.stains.normalising import Normalising
+from histobench_plugins.training.loss_sums import SEGMENTER_LOSSES, loss_weights
+from histobench_plugins.training.schedules import Schedule
 
 if TYPE_CHECKING:
     from torch import Tensor, nn

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from histobench.api import Fraction, Interval, UserError
-from histobench_plugins.hub import fetching
+from histobench_plugins.frameworks.hub import fetching
 from histobench_plugins.segmenter.base import Segmenter
 
 if TYPE_CHECKING:

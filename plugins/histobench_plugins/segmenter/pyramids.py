@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torchvision.models.segmentation.fcn import FCNHead
 
-from histobench_plugins.imagenet import IMAGENET
+from histobench_plugins.frameworks.imagenet import IMAGENET
 
 
 def smp_network(

@@ -15,11 +15,11 @@ from torch import Tensor
 from histobench.api import Context, Crops, OpenCase, UserError
 from histobench_plugins.frameworks.torch_device import Download
 from histobench_plugins.frameworks.torch_resampling import RepeatableResampling
-from histobench_plugins.schedules import rate_share, validation_steps
 from histobench_plugins.segmenter.heads import head_for
-from histobench_plugins.segmenter.model import Model, on_host
+from histobench_plugins.segmenter.network import NetworkOnDevice, on_host
 from histobench_plugins.segmenter.options import Options
 from histobench_plugins.segmenter.small_images import cut_small
+from histobench_plugins.training.schedules import rate_share, validation_steps
 
 PARTS = ("weights", "best", "optimiser")
 
@@ -27,7 +27,7 @@ PARTS = ("weights", "best", "optimiser")
 class Training:
     """AdamW, ending with the weights that scored best on val."""
 
-    def __init__(self, model: Model, options: Options, context: Context) -> None:
+    def __init__(self, model: NetworkOnDevice, options: Options, context: Context) -> None:
         self.model, self.options, self.context = model, options, context
         self._head = head_for(context, options)
         self.optimiser = torch.optim.AdamW(_parameter_groups(model, options), fused=True)
@@ -152,7 +152,7 @@ def _repeatable() -> Iterator[None]:
         ) from error
 
 
-def _parameter_groups(model: Model, options: Options) -> list[dict[str, object]]:
+def _parameter_groups(model: NetworkOnDevice, options: Options) -> list[dict[str, object]]:
     groups = defaultdict(list)
     for name, parameter in model.network.named_parameters():
         if not options.lr_of(name):

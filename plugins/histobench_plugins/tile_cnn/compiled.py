@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numba
 import numpy as np
 
-from histobench_plugins.cores import in_bands
+from histobench_plugins.frameworks.cores import in_bands
 from histobench_plugins.tile_cnn.simd import FILTERS, LANES, dense_sums, pooled_sums
 from histobench_plugins.tile_cnn.sliding import Layer
 

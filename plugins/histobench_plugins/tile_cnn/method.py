@@ -18,11 +18,9 @@ from histobench.api import (
     UserError,
     predict_option,
 )
-from histobench_plugins.extras import KERAS
+from histobench_plugins.frameworks.extras import KERAS
 from histobench_plugins.frameworks.keras_device import device_of, gpu_obstacle, start_keras
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
-from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
-from histobench_plugins.stored import load_threshold, save_threshold
 from histobench_plugins.tile_cnn.options import Options
 from histobench_plugins.tile_cnn.sliding import (
     STRIDE_PX,
@@ -33,6 +31,8 @@ from histobench_plugins.tile_cnn.sliding import (
     mean_over_windows,
     window_scores,
 )
+from histobench_plugins.training.loss_sums import KERAS_LOSSES, loss_weights
+from histobench_plugins.training.thresholds import load_threshold, save_threshold
 
 if TYPE_CHECKING:
     import keras

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from histobench.api import Count, Fraction, Interval, NonNegative, Positive
-from histobench_plugins.normalising import Normalising
-from histobench_plugins.schedules import Schedule
+from histobench_plugins.stains.normalising import Normalising
+from histobench_plugins.training.schedules import Schedule
 
 
 @dataclass

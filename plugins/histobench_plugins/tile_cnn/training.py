@@ -10,12 +10,12 @@ import numpy as np
 from histobench.api import IGNORE, Context, Crops, OpenCase
 from histobench_plugins.frameworks.keras_losses import weighted_sum
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
-from histobench_plugins.loss_sums import KERAS_LOSSES, loss_weights
-from histobench_plugins.schedules import rate_share, validation_steps
 from histobench_plugins.tile_cnn.fused import FusedNormalization
 from histobench_plugins.tile_cnn.network import build_network
 from histobench_plugins.tile_cnn.options import Options
 from histobench_plugins.tile_cnn.sliding import TILE_PX
+from histobench_plugins.training.loss_sums import KERAS_LOSSES, loss_weights
+from histobench_plugins.training.schedules import rate_share, validation_steps
 
 VAL_BATCHES = 32
 OPTIMISERS = {"adamw": keras.optimizers.AdamW, "sgd": partial(keras.optimizers.SGD, momentum=0.75)}

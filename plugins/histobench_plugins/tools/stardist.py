@@ -29,8 +29,8 @@ from histobench.api import (
 )
 from histobench_plugins.frameworks.keras_device import start_keras
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
-from histobench_plugins.schedules import Schedule, rate_share
 from histobench_plugins.tools.base import POOLING_PX, Tool, downloading, reading, scaled
+from histobench_plugins.training.schedules import Schedule, rate_share
 
 NETWORK = {"n_channel_in": 3, "n_rays": 32, "grid": (2, 2)}
 """That of the published model for H&E."""

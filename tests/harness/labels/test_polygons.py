@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from histobench.api import IGNORE, Box, Classes, Size, UserError, open_annotation
-from histobench.labels import codes_in, drawings, shapes
+from histobench.labels import codes_in, shapes
+from histobench.labels.readers import drawings
 from histobench.slides import Header
 from scenes import damaged, feature, save, square, write_json
 

@@ -19,7 +19,9 @@ from PIL import Image
 from histobench.api import IGNORE, Box, Geometry, Method, OpenCase, Size, Slide, open_annotation, read_folder
 from histobench.cohort import Partners
 from histobench.inference.stream import predict_slide, stream
-from histobench.labels import Piece, Prediction, outlines, regions, writing
+from histobench.labels import Piece, Prediction
+from histobench.labels.writers import files as writing
+from histobench.labels.writers import outlines, regions
 from histobench.slides import Header
 from scenes import (
     CLASSES,

@@ -6,12 +6,12 @@ from skimage import feature, measure
 
 from histobench.api import STAIN_VECTORS, Overlaps, Setup
 from histobench_plugins.blob import contours, measurements, morphology
+from histobench_plugins.blob.classifiers import Classifiers
 from histobench_plugins.blob.detection import calibrate, detect
-from histobench_plugins.blob.models import Models
 from histobench_plugins.blob.options import Stages
 from histobench_plugins.blob.separation import separate
 from histobench_plugins.frameworks.keras_device import start_keras
-from histobench_plugins.macenko import estimate_stains
+from histobench_plugins.stains.macenko import estimate_stains
 from scenes import CLASSES, load
 from slow_tile_cnn import tissue
 from stock_blob import stock_candidates, stock_stains
@@ -148,6 +148,8 @@ def test_the_classifier_in_numpy_equals_keras_and_the_filter_overrules_it():
     classifier = build_classifier(5)
     assert [type(layer).__name__ for layer in classifier.layers].count("Dense") == 5 and len(classifier.layers) == 8
     features = np.random.default_rng(0).normal(size=(50, 5))
-    models = Models(np.zeros(5), np.ones(5), np.array([1.0, 0, 0, 0]), np.zeros(1), tuple(classifier.get_weights()))
+    models = Classifiers(
+        np.zeros(5), np.ones(5), np.array([1.0, 0, 0, 0]), np.zeros(1), tuple(classifier.get_weights())
+    )
     expected = classifier.predict(features, verbose=0)[:, 1] * (features[:, 0] >= 0)
     assert np.allclose(models.scores(features)[:, 0], expected, atol=1e-5)

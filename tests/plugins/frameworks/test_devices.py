@@ -13,7 +13,7 @@ from histobench.api import Device, Setup, UserError
 from histobench.execution import sweep
 from histobench.machine import hardware
 from histobench_plugins.frameworks.torch_device import device_of, take_device
-from histobench_plugins.segmenter.model import Model
+from histobench_plugins.segmenter.network import NetworkOnDevice
 from scenes import CLASSES, ROOT, environment, records_of, run_on
 
 
@@ -69,7 +69,7 @@ def test_the_precision_is_that_which_the_layers_gave():
                 return super().forward(pixels)
 
     for kind, precision in (torch.nn.Conv2d, "bfloat16"), (Exact, "float32"):
-        model = Model(kind(3, 2, 1), Device(precision="bfloat16"))
+        model = NetworkOnDevice(kind(3, 2, 1), Device(precision="bfloat16"))
         model.probabilities(np.zeros((1, 4, 4, 3), np.uint8))
         assert model.device_used() == Device("cpu", "", "torch", precision)
 

@@ -16,7 +16,7 @@ from histobench.discovery import find, installed
 from histobench.inference.stream import predict_slide
 from histobench_plugins.frameworks import torch_device
 from histobench_plugins.segmenter import Segmenter
-from histobench_plugins.segmenter.model import Model
+from histobench_plugins.segmenter.network import NetworkOnDevice
 from histobench_plugins.segmenter.training import Training
 from scenes import CLASSES, slide_of
 
@@ -80,7 +80,7 @@ def transfers(monkeypatch):
 def started(name, task="regions", **options):
     method, setup = find("method", name).load()(window_px=64, mpp=1, **options), Setup(task, CLASSES, "auto")
     device = method.start(setup)
-    method._model = Model(method.network(method._head.outputs), device, method.fused)
+    method._model = NetworkOnDevice(method.network(method._head.outputs), device, method.fused)
     return method, setup
 
 

@@ -14,7 +14,7 @@ from discs import write_discs
 from histobench.api import IGNORE, UserError, pooled
 from histobench.contract import assert_contract
 from histobench.inference.stream import predict_slide
-from histobench_plugins.imagenet import IMAGENET
+from histobench_plugins.frameworks.imagenet import IMAGENET
 from histobench_plugins.onnx_model import Onnx
 from histobench_plugins.onnx_model.coverage import cropped_px
 from histobench_plugins.segmenter.architectures import UNet

@@ -11,9 +11,9 @@ from histobench.api import IGNORE, Block, Box, Setup, Size, Slide
 from histobench.discovery import find
 from histobench.inference.stream import predict_slide
 from histobench.slides import SHIFTS
-from histobench_plugins.normalising import Normalising
 from histobench_plugins.segmenter.small_images import cut_small
 from histobench_plugins.segmenter.windows import Windows
+from histobench_plugins.stains.normalising import Normalising
 from scenes import save, whole
 from slow_tile_cnn import tissue
 from trainings import train

@@ -7,10 +7,10 @@ import torch
 
 from histobench.api import IGNORE, UserError
 from histobench.discovery import build, find, settings
-from histobench_plugins.loss_sums import loss_weights
-from histobench_plugins.schedules import rate_share
 from histobench_plugins.segmenter import Segmenter, losses, matching, pyramids
 from histobench_plugins.segmenter.matching import Proposals, matching_loss
+from histobench_plugins.training.loss_sums import loss_weights
+from histobench_plugins.training.schedules import rate_share
 
 
 def batch():

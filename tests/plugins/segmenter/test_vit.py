@@ -13,7 +13,7 @@ from histobench.inference.loading import stored_options
 from histobench.store import Choice
 from histobench_plugins.encoders.lora import add_adapters
 from histobench_plugins.encoders.networks import build_encoder
-from histobench_plugins.segmenter.model import Model
+from histobench_plugins.segmenter.network import NetworkOnDevice
 from histobench_plugins.segmenter.vit import Vit
 from scenes import SETUP
 
@@ -25,7 +25,7 @@ OWN = {"encoder": "vit_tiny_patch16_224", "arguments": TINY, "window_px": 64}
 def saved_and_loaded(method, tmp_path):
     """Returns the network to train, after checking that a run of it loads without the weights' source."""
     device = method.start(SETUP)
-    method._model = Model(method.network_to_train(2), device)
+    method._model = NetworkOnDevice(method.network_to_train(2), device)
     method.threshold = 0.5
     method.save(tmp_path)
     method.weights.rename(tmp_path / "gone")

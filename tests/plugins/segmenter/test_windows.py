@@ -13,7 +13,7 @@ from histobench.inference.stream import predict_slide
 from histobench_plugins.frameworks.torch_linear import OneDnnLinear
 from histobench_plugins.segmenter import Segmenter
 from histobench_plugins.segmenter.fusing import fused
-from histobench_plugins.segmenter.model import Model
+from histobench_plugins.segmenter.network import NetworkOnDevice
 from scenes import SETUP, slide_of, whole
 
 RGB = np.random.default_rng(0).integers(0, 256, (75, 110, 3), np.uint8)
@@ -57,7 +57,7 @@ class Plain(Small):
 
 def started(cls=Small, setup=THREE, batch_px=0, **options):
     method = cls(**options)
-    method._model = Model(method.network(3), method.start(setup))
+    method._model = NetworkOnDevice(method.network(3), method.start(setup))
     method._model.batch_px = batch_px
     return method
 
@@ -151,7 +151,7 @@ def test_a_subclass_can_smooth_its_scores_without_seams_between_blocks(tmp_path)
 
 
 def test_flip_averaging_turns_each_flips_scores_back():
-    pointwise, wide = (Model(torch.nn.Conv2d(3, 2, side, padding="same"), Device()) for side in (1, 3))
+    pointwise, wide = (NetworkOnDevice(torch.nn.Conv2d(3, 2, side, padding="same"), Device()) for side in (1, 3))
     assert np.allclose(pointwise.probabilities(RGB[None], True), pointwise.probabilities(RGB[None]), atol=1e-6)
     turned = wide.probabilities(RGB[None, ::-1].copy(), True).flip(2)
     assert np.allclose(turned, wide.probabilities(RGB[None], True), atol=1e-6)

@@ -6,7 +6,7 @@ its images. What was asked for last is current, within one given name and seed b
 
 from histobench.store.identity.differences import changes, code_versions, training_changes, training_versions
 from histobench.store.identity.ids import (
-    Member,
+    MemberKey,
     code_id,
     data_id,
     evaluation_id,
@@ -28,6 +28,6 @@ from histobench.store.identity.ids import (
 )
 from histobench.store.identity.reuse import copy_of, holds_under, reusable, upgraded
 from histobench.store.identity.roles import drawing_rule, kept_roles, splits_told_by
-from histobench.store.identity.scored import Answer, ScoredModel, table_of
+from histobench.store.identity.scored import AnsweredRequest, ScoredModel, table_of
 from histobench.store.identity.standing import Standing, are_known, entry_id, models_in_use, row_id, standings
 from histobench.store.identity.versions import earlier_name, is_new_version, split_rule, tuned_patients, version_of

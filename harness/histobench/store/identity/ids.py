@@ -71,7 +71,7 @@ def pooled_evaluation_id(split: str, folds: Sequence[Evaluation]) -> str:
     return digest([split, *(each.id for each in folds)])
 
 
-class Member(NamedTuple):
+class MemberKey(NamedTuple):
     """A model that another combines, with its options of prediction. It `follows_seed` if each seed has another."""
 
     model: Model
@@ -79,18 +79,18 @@ class Member(NamedTuple):
     follows_seed: bool
 
 
-def members_id(members: Iterable[Member]) -> str:
-    def identity(member: Member) -> str:
+def members_id(members: Iterable[MemberKey]) -> str:
+    def identity(member: MemberKey) -> str:
         family = member.model.family
         return digest([family if member.follows_seed else recipe_id(family, member.model.seed), member.options])
 
     return digest(sorted(map(identity, members)))
 
 
-def members_settings_id(members: Iterable[Member]) -> str:
+def members_settings_id(members: Iterable[MemberKey]) -> str:
     """It stays when a member is trained again with other code or corrected files."""
 
-    def settings(member: Member) -> str:
+    def settings(member: MemberKey) -> str:
         recipe, data = member.model.recipe, member.model.data
         options = {name: recipe.method.options.get(name) for name in recipe.method.changed}
         options |= recipe.member_settings | member.options

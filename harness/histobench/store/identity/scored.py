@@ -25,7 +25,7 @@ LOST_SCORES = "Its scores are missing from the folder `evaluations`. Repeat the 
 OTHER_WEIGHTS = "Its scores are of other weights than those in its folder. Repeat the command that made them."
 
 
-class Table(NamedTuple):
+class TableKey(NamedTuple):
     """What scores must share to be ranked together."""
 
     split: str
@@ -33,8 +33,8 @@ class Table(NamedTuple):
     scoring_rules: int
 
 
-def table_of(scored: Evaluation | Version) -> Table:
-    return Table(scored.split, scored.data.digest, scored.scoring_rules)
+def table_of(scored: Evaluation | Version) -> TableKey:
+    return TableKey(scored.split, scored.data.digest, scored.scoring_rules)
 
 
 class ModelKey(NamedTuple):
@@ -57,7 +57,7 @@ class Lineage(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class AnsweredRequest:
     """A request, and the evaluation that answers it. `environment` stands for the versions of the libraries."""
 
     run: "Run"
@@ -85,8 +85,8 @@ class ScoredModel:
     """
 
     name: str
-    answers: list[Answer]
-    related: list[Answer]
+    answers: list[AnsweredRequest]
+    related: list[AnsweredRequest]
 
     @property
     def scored(self) -> Evaluation:
@@ -98,7 +98,7 @@ class ScoredModel:
         return self.answers[-1].run
 
     @cached_property
-    def holder(self) -> Answer:
+    def holder(self) -> AnsweredRequest:
         """One whose run has the weights, if any has."""
         return next((each for each in [self.answers[-1], *self.related] if each.record.is_whole), self.answers[-1])
 
@@ -178,7 +178,7 @@ class ScoredModel:
         return [each.request for each in self.related if each.request.trains]
 
     @property
-    def _on_same_data(self) -> list[Answer]:
+    def _on_same_data(self) -> list[AnsweredRequest]:
         names = {each.evaluation.data.name for each in self.answers}
         return [each for each in self.related if each.evaluation.data.name in names]
 
@@ -194,7 +194,7 @@ def scored_models(records: Records) -> list[ScoredModel]:
     return sorted(found, key=lambda each: each.model.seed)
 
 
-def _answers(run: "Run", record: Record, environment: str) -> Iterator[Answer]:
+def _answers(run: "Run", record: Record, environment: str) -> Iterator[AnsweredRequest]:
     stored, model = {each.id: each for each in record.evaluations}, record.model
     renamed = sorted(record.requests, key=lambda request: request.renamed or request.asked)
     requests = list({(request.evaluation.id, request.asked): request for request in renamed}.values())
@@ -211,10 +211,10 @@ def _answers(run: "Run", record: Record, environment: str) -> Iterator[Answer]:
             changes |= {"status": "damaged", "reason": f"{record.damage} Repeat the command that trained it."}
         elif evaluation.status == "complete" and not is_of_model(evaluation, model):
             changes |= {"status": "damaged", "reason": OTHER_WEIGHTS}
-        yield Answer(run, record, environment, request, evaluation.model_copy(update=changes))
+        yield AnsweredRequest(run, record, environment, request, evaluation.model_copy(update=changes))
 
 
-def _by_name(answers: Sequence[Answer]) -> dict[tuple[str, Hashable], list[Answer]]:
+def _by_name(answers: Sequence[AnsweredRequest]) -> dict[tuple[str, Hashable], list[AnsweredRequest]]:
     """By given name and model. What has no name takes those of its model, or else that of an entry that it joins."""
     named = defaultdict(list)
     for entry in grouped(answers, lambda each: (each.record.model.family, each.environment, each.model_key.options)):
@@ -228,7 +228,7 @@ def _by_name(answers: Sequence[Answer]) -> dict[tuple[str, Hashable], list[Answe
     return dict(named.items())
 
 
-def _joined_name(first: Answer, given: Sequence[Answer]) -> str:
+def _joined_name(first: AnsweredRequest, given: Sequence[AnsweredRequest]) -> str:
     """The name that its fellow seeds had when it was first asked for, or got next, unless they have its seed."""
     if not given:
         return ""
@@ -238,7 +238,7 @@ def _joined_name(first: Answer, given: Sequence[Answer]) -> str:
     return "" if first.record.model.seed in seeds else name
 
 
-def _distinct(answers: Iterable[Answer]) -> list[Evaluation]:
+def _distinct(answers: Iterable[AnsweredRequest]) -> list[Evaluation]:
     """Each evaluation once, in the place where it came last."""
     latest = {each.evaluation.id: (index, each.evaluation) for index, each in enumerate(answers)}
     return [evaluation for _, evaluation in sorted(latest.values(), key=lambda pair: pair[0])]

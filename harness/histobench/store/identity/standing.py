@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from histobench.files import digest
-from histobench.store.identity.ids import Member, grouped, member_ids, members_settings_id, model_id
+from histobench.store.identity.ids import MemberKey, grouped, member_ids, members_settings_id, model_id
 from histobench.store.identity.reuse import Records
-from histobench.store.identity.scored import Answer, ScoredModel, Table, scored_models, table_of
+from histobench.store.identity.scored import AnsweredRequest, ScoredModel, TableKey, scored_models, table_of
 from histobench.store.identity.versions import current_tables, training_images, training_rule
 from histobench.store.schema import (
     Data,
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from histobench.store.runs import Run
 
 
-Tables = Mapping[Table, Table | None]
+Tables = Mapping[TableKey, TableKey | None]
 """As `current_tables` gives them."""
 
 
@@ -30,7 +30,7 @@ Tables = Mapping[Table, Table | None]
 class Standing:
     """`table` is the one that a scored model is listed in or under."""
 
-    table: Table
+    table: TableKey
     is_outdated: bool
     """Whether it was scored on an earlier version of its data set."""
     successor: ScoredModel | None
@@ -90,7 +90,7 @@ def _is_known(request: Request, run: "Run", found: Mapping[ScoredModel, Standing
     planned = request.evaluation
     on_table = [each for each in found if table_of(each.scored) == table_of(planned)]
 
-    def is_alike(answer: Answer) -> bool:
+    def is_alike(answer: AnsweredRequest) -> bool:
         return answer.run == run and answer.evaluation.id == planned.id and request.name in ("", answer.request.name)
 
     answered = [each for each in on_table if any(map(is_alike, each.answers))]
@@ -137,7 +137,7 @@ def _is_current(evaluation: Evaluation, tables: Tables) -> bool:
     return tables[table_of(evaluation)] == table_of(evaluation)
 
 
-def _listed_under(scored: ScoredModel, tables: Tables) -> Table:
+def _listed_under(scored: ScoredModel, tables: Tables) -> TableKey:
     return tables[table_of(scored.scored)] or table_of(scored.scored)
 
 
@@ -185,7 +185,7 @@ def _keeps_members(older: ScoredModel, newer: ScoredModel, in_use: Mapping[str, 
 
 def _replaced_members(model: Model, in_use: Mapping[str, Model]) -> Iterator[Model]:
     def settings(each: Model) -> str:
-        return members_settings_id([Member(each, {}, follows_seed=False)])
+        return members_settings_id([MemberKey(each, {}, follows_seed=False)])
 
     for member in (each for each in model.members if each.fit):  # an export of format 2 did not keep its members
         if model_id(member) in in_use:

@@ -9,7 +9,7 @@ from histobench.files import digest
 from histobench.store.identity.ids import grouped, labelling_target
 from histobench.store.identity.scored import (
     ScoredModel,
-    Table,
+    TableKey,
     table_of,
 )
 from histobench.store.schema import (
@@ -68,7 +68,7 @@ def tuned_patients(scored: Evaluation, versions: Sequence[Version]) -> set[str]:
     return {case.patient for case in scored.cases if case.image in images or case.patient.casefold() in patients}
 
 
-def current_tables(models: Sequence[ScoredModel], stored: Sequence[Version]) -> dict[Table, Table | None]:
+def current_tables(models: Sequence[ScoredModel], stored: Sequence[Version]) -> dict[TableKey, TableKey | None]:
     """For each table: itself if it is current, or else the one that has taken its place, if that is known."""
     tables = {table_of(own[0].scored): own for own in grouped(models, lambda each: table_of(each.scored))}
     own_versions = {table: _version_of(own) for table, own in tables.items()}
@@ -77,14 +77,14 @@ def current_tables(models: Sequence[ScoredModel], stored: Sequence[Version]) -> 
     labels = _last_labels(versions)
     by_kind = {_kind(own[0]): own for own in grouped(versions, _kind)}
 
-    def last_scored(table: Table) -> Table:
+    def last_scored(table: TableKey) -> TableKey:
         own = own_versions[table]
         trained_here = (each.model for each in tables[table] if not each.scored.from_run)
         images = _images(own).union(*map(training_images, trained_here))
         alike = (each for each in by_kind.get(_kind(own), []) if table_of(each) == table or _images(each) & images)
         return table_of(max([own, *alike], key=lambda each: (each.scoring_rules, each.asked)))
 
-    def has_corrected_labels(table: Table) -> bool:
+    def has_corrected_labels(table: TableKey) -> bool:
         data = own_versions[table].data
         cases = next((each.scored.cases for each in tables[table] if each.is_complete), [])
         return any(case.labels not in labels.get((data.name, data.task, case.image), [case.labels]) for case in cases)
@@ -92,7 +92,7 @@ def current_tables(models: Sequence[ScoredModel], stored: Sequence[Version]) -> 
     following = {table: last_scored(table) for table in tables}
     current = {table for table in tables if following[table] == table and not has_corrected_labels(table)}
 
-    def successor(table: Table, passed: frozenset[Table] = frozenset()) -> Table | None:
+    def successor(table: TableKey, passed: frozenset[TableKey] = frozenset()) -> TableKey | None:
         if table in current:
             return table
         return successor(following[table], passed | {table}) if table in following and table not in passed else None

@@ -10,7 +10,7 @@ import shapely
 
 from histobench.api import BETWEEN, IGNORE, UNSCORED, Annotation, Box, Cells, UserError
 from histobench.labels.polygons import Polygons, skipped_notes
-from histobench.labels.reading import Source
+from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Shape, polygons_of
 from histobench.tasks.cells.discs import Discs
 
@@ -25,7 +25,7 @@ class CellAnnotation(Annotation):
     As a map, a field is BETWEEN, with a disc of its class on each cell.
     """
 
-    def __init__(self, source: Source, cells: Cells, fields: Any | None, skipped: Counter[str]) -> None:
+    def __init__(self, source: AnnotationSource, cells: Cells, fields: Any | None, skipped: Counter[str]) -> None:
         super().__init__(source.path, source.slide.size, source.classes)
         (x, y), (width, height) = cells.centres.T, self.size
         is_inside = (x >= 0) & (x <= width) & (y >= 0) & (y <= height)

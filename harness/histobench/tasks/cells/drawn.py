@@ -11,7 +11,7 @@ from histobench.api import IGNORE, Cells, UnknownCodes, UserError
 from histobench.labels import parse_code
 from histobench.labels.classes import UNCLASSIFIED
 from histobench.labels.polygons import apart
-from histobench.labels.reading import Source
+from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Shape, area_of, areas_of
 from histobench.tasks.cells import tables
 from histobench.tasks.cells.annotation import CellAnnotation
@@ -22,7 +22,9 @@ MOST = 0.9
 FIELD_HINT = " A class of the fields in which every cell was annotated goes under `fields`."
 
 
-def annotation_of(source: Source, shapes: Sequence[Shape], origin: tuple[int, int] = (0, 0)) -> CellAnnotation:
+def annotation_of(
+    source: AnnotationSource, shapes: Sequence[Shape], origin: tuple[int, int] = (0, 0)
+) -> CellAnnotation:
     """The shapes are counted from `origin`."""
     field_names = {name for name in {shape.name for shape in shapes} if _code(name) in source.classes.fields}
     fields = [area_of(shape.polygons) for shape in shapes if shape.name in field_names and shape.polygons]
@@ -49,7 +51,7 @@ def annotation_of(source: Source, shapes: Sequence[Shape], origin: tuple[int, in
     )
 
 
-def _without_a_field(source: Source) -> str:
+def _without_a_field(source: AnnotationSource) -> str:
     if source.path.suffix.lower() in tables.SUFFIXES:
         return f"{source.path} is a table, which has no fields. Remove `fields` from dataset.yaml, or use polygons."
     return (
@@ -58,7 +60,7 @@ def _without_a_field(source: Source) -> str:
     )
 
 
-def _without_gaps(source: Source, field: Any, ignored: np.ndarray, cells: Cells) -> Any:
+def _without_gaps(source: AnnotationSource, field: Any, ignored: np.ndarray, cells: Cells) -> Any:
     """An ignored region with no scored cell in it, such as a fold, was not annotated."""
     centres = shapely.points(cells.centres[cells.labels != IGNORE])
     regions, held = shapely.STRtree(centres).query(ignored, "intersects")
@@ -77,12 +79,12 @@ def _code(name: str | None) -> int | str:
     return parse_code(name or UNCLASSIFIED)
 
 
-def are_cell_sized(source: Source, outlines: Any) -> np.ndarray:
+def are_cell_sized(source: AnnotationSource, outlines: Any) -> np.ndarray:
     left, top, right, bottom = shapely.bounds(outlines).T
     return np.maximum(right - left, bottom - top) * (source.slide.mpp or 1) <= MAX_CELL_UM
 
 
-def _is_cell(source: Source, shapes: Sequence[Shape], outlines: np.ndarray) -> np.ndarray:
+def _is_cell(source: AnnotationSource, shapes: Sequence[Shape], outlines: np.ndarray) -> np.ndarray:
     """Where a tool has written detections, its other outlines are regions, however small."""
     is_small = are_cell_sized(source, outlines)
     is_detection = np.array([shape.kind == "detection" for shape in shapes], bool)
@@ -97,7 +99,7 @@ def _is_cell(source: Source, shapes: Sequence[Shape], outlines: np.ndarray) -> n
     return is_small
 
 
-def _outlined_cells(source: Source, shapes: Sequence[Shape], outlines: np.ndarray) -> Cells:
+def _outlined_cells(source: AnnotationSource, shapes: Sequence[Shape], outlines: np.ndarray) -> Cells:
     """Where most outlines are upright rectangles, they are boxes, and say nothing of the cells' shapes."""
     centres = shapely.get_coordinates(shapely.centroid(outlines))
     for index, shape in enumerate(shapes):
@@ -107,12 +109,14 @@ def _outlined_cells(source: Source, shapes: Sequence[Shape], outlines: np.ndarra
     return _cells(source, shapes, centres, None if 2 * is_box.sum() > len(shapes) else outlines)
 
 
-def _dotted_cells(source: Source, shapes: Sequence[Shape]) -> Cells:
+def _dotted_cells(source: AnnotationSource, shapes: Sequence[Shape]) -> Cells:
     centres = np.array([point for shape in shapes for point in shape.points], float)
     return _cells(source, [shape for shape in shapes for _ in shape.points], centres, None)
 
 
-def _cells(source: Source, shapes: Sequence[Shape], centres: np.ndarray, outlines: np.ndarray | None) -> Cells:
+def _cells(
+    source: AnnotationSource, shapes: Sequence[Shape], centres: np.ndarray, outlines: np.ndarray | None
+) -> Cells:
     """Where there is only one class, a cell need not name it."""
     classes, counts = source.classes, Counter(shape.name or UNCLASSIFIED for shape in shapes)
     labels = {name: classes.label_of(name) for name in counts}

@@ -16,7 +16,7 @@ from histobench.api import Cells, Classes, Setup, Size
 from histobench.labels import Piece
 from histobench.labels.annotation import values_at
 from histobench.labels.maps import Map
-from histobench.labels.writing import Features, geojson
+from histobench.labels.writers.files import Features, geojson
 from histobench.spreadsheets import as_csv
 from histobench.store import palette_of
 from histobench.tasks.cells import summary
@@ -45,7 +45,7 @@ def write_files(output: Output) -> dict[str, Any]:
     with ExitStack() as drafts:
         outlines, table, picture = (drafts.enter_context(output.files.writing(output.name + each)) for each in ENDINGS)
         features = drafts.enter_context(geojson(outlines, slide.header.origin))
-        rows = Table(drafts.enter_context(table.open("w", encoding="utf-8", newline="")), classes, region_names)
+        rows = CellTable(drafts.enter_context(table.open("w", encoding="utf-8", newline="")), classes, region_names)
 
         def take(piece: Piece) -> None:
             assert piece.cells is not None
@@ -109,7 +109,7 @@ def _write_features(features: Features, cells: Cells, classes: Classes) -> None:
     features.write("".join(lines).encode())
 
 
-class Table:
+class CellTable:
     """A row for each cell, with its place in the slide's own pixels."""
 
     def __init__(self, file: TextIO, classes: Classes, regions: Sequence[str]) -> None:
@@ -131,7 +131,7 @@ def _as_value(name: str) -> str:
 
 
 def read_cells(path: Path, classes: Sequence[str]) -> Cells:
-    """From a table that `Table` wrote."""
+    """From a table that `CellTable` wrote."""
     label_of = {next(csv.reader(io.StringIO(_as_value(name))))[0]: label for label, name in enumerate(classes)}
     with path.open(encoding="utf-8", newline="") as file:
         rows = csv.reader(file)

@@ -9,10 +9,10 @@ from histobench.api import IGNORE, Cells, Nuclei, SeveralChannels, Size, Unknown
 from histobench.labels import Code
 from histobench.labels.classes import INSTANCES
 from histobench.labels.codes import Values
-from histobench.labels.mask_files import MaskFile
 from histobench.labels.masks import WHOLE_PIXELS, is_scaled
 from histobench.labels.nuclei import components
-from histobench.labels.reading import Source
+from histobench.labels.readers.mask_files import MaskFile
+from histobench.labels.reading import AnnotationSource
 from histobench.tasks.cells.annotation import CellAnnotation
 from histobench.tasks.cells.drawn import MAX_CELL_UM, are_cell_sized
 
@@ -20,7 +20,7 @@ LEAST_MEAN_PX = 3
 """Smaller patches are those of a photograph, if there are many."""
 
 
-def open_mask(source: Source) -> CellAnnotation:
+def open_mask(source: AnnotationSource) -> CellAnnotation:
     path, classes, size = source.path, source.classes, source.slide.size
     if classes.fields and not source.predicted:
         raise UserError(f"{path} is a mask, which has no fields. Remove `fields` from dataset.yaml, or use polygons.")

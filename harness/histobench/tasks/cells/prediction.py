@@ -9,7 +9,7 @@ from histobench.api import BETWEEN, Box, Cells, Classes, Method, Setup, Size, Us
 from histobench.api.answers import Answer
 from histobench.labels import Piece, Prediction
 from histobench.tasks.cells.discs import Discs
-from histobench.tasks.rules import Counts
+from histobench.tasks.rules import WhereItCounts
 
 NO_MAP = np.zeros((0, 0), np.uint8)
 
@@ -51,7 +51,7 @@ class CellPrediction(Prediction):
         return Discs(self.cells.centres, self.size, self.mpp)
 
 
-def piece_of(answer: Answer, method: Method, core: Box, setup: Setup, counts: Counts) -> Piece:
+def piece_of(answer: Answer, method: Method, core: Box, setup: Setup, counts: WhereItCounts) -> Piece:
     """A cell belongs to the one block whose core holds its centre."""
     covered, given = answer
     if not isinstance(given, Cells):

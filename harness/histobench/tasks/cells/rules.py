@@ -35,8 +35,8 @@ from histobench.cohort.question import Amounts
 from histobench.files import file_key
 from histobench.labels import Code, Piece, Prediction
 from histobench.labels.classes import UNCLASSIFIED
-from histobench.labels.drawings import blamed_on_drawing, read_drawing
-from histobench.labels.reading import Contents, Source
+from histobench.labels.readers.drawings import blamed_on_drawing, read_drawing
+from histobench.labels.reading import AnnotationSource, Contents
 from histobench.labels.shapes import Shape
 from histobench.measures import Measure, Tallies
 from histobench.memory import collector_paused
@@ -48,7 +48,18 @@ from histobench.tasks.cells.f1 import ClassF1, MeanF1, mean_f1
 from histobench.tasks.cells.prediction import CellPrediction, piece_of
 from histobench.tasks.choosing import Rule, Trial
 from histobench.tasks.overlays import Drawn, Key, Layer, Overlay, class_keys, existing
-from histobench.tasks.rules import Counts, Errors, Inside, Output, Row, Tally, TaskRules, Terms, Words, Written
+from histobench.tasks.rules import (
+    CaseTerms,
+    Errors,
+    Inside,
+    Output,
+    Row,
+    Tally,
+    TaskRules,
+    WhereItCounts,
+    Words,
+    Written,
+)
 
 ERROR_NAMES = "matched", "missed", "spurious", "misclassified"
 
@@ -81,7 +92,7 @@ class CellRules(TaskRules):
     }
     all_endings = (*files.ENDINGS, *files.REGION_ENDINGS, files.REGION_PROBABILITIES)
 
-    def open(self, source: Source) -> Annotation:
+    def open(self, source: AnnotationSource) -> Annotation:
         if len(source.classes.names) > colours.FIRST_ERROR:
             raise UserError(f"A data set of cells can have up to {colours.FIRST_ERROR} classes.")
         if math.prod(source.slide.size) > WHOLE_PIXELS and not (source.classes.fields or source.predicted):
@@ -124,7 +135,9 @@ class CellRules(TaskRules):
     def empty_prediction(self, size: Size, mpp: float, classes: Classes, memory_bytes: int | None = None) -> Prediction:
         return CellPrediction(size, mpp, Cells.none(len(classes.names)))
 
-    def piece(self, answer: Answer, method: Method, core: Box, setup: Setup, counts: Counts, for_files: bool) -> Piece:
+    def piece(
+        self, answer: Answer, method: Method, core: Box, setup: Setup, counts: WhereItCounts, for_files: bool
+    ) -> Piece:
         return piece_of(answer, method, core, setup, counts)
 
     def as_prediction(self, annotation: Annotation, mpp: float) -> Prediction:
@@ -136,7 +149,7 @@ class CellRules(TaskRules):
     def usual_score(self, target: str) -> str:
         return "mean_f1"
 
-    def usual_value(self, cases: Sequence[Terms]) -> float:
+    def usual_value(self, cases: Sequence[CaseTerms]) -> float:
         return float(mean_f1(np.sum([case.confusion for case in cases], axis=0))) if cases else math.nan
 
     def measures(self, classes: Classes, question: Question) -> list[Measure]:

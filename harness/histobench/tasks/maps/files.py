@@ -12,8 +12,8 @@ from histobench.api import Classes, Nuclei, UserError
 from histobench.labels import Piece, Prediction
 from histobench.labels.codes import LEGEND, has_legend
 from histobench.labels.maps import Map
-from histobench.labels.outlines import nucleus_outlines, write_prediction
-from histobench.labels.writing import geojson, properties_of, write_mask, write_probabilities
+from histobench.labels.writers.files import geojson, properties_of, write_mask, write_probabilities
+from histobench.labels.writers.outlines import nucleus_outlines, write_prediction
 from histobench.store import palette_of
 from histobench.store.colours import TARGET
 from histobench.tasks.maps.heatmap import Heatmap

@@ -30,11 +30,11 @@ from histobench.api import (
 )
 from histobench.cohort.question import Amounts
 from histobench.labels import Code, Prediction
-from histobench.labels.drawings import blamed_on_drawing, read_drawing
-from histobench.labels.mask_files import MaskFile
 from histobench.labels.masks import open_mask
 from histobench.labels.polygons import Polygons
-from histobench.labels.reading import Contents, Source
+from histobench.labels.readers.drawings import blamed_on_drawing, read_drawing
+from histobench.labels.readers.mask_files import MaskFile
+from histobench.labels.reading import AnnotationSource, Contents
 from histobench.labels.shapes import Shape
 from histobench.measures import Measure, Tallies
 from histobench.memory import collector_paused
@@ -44,7 +44,7 @@ from histobench.tasks.maps import thresholds
 from histobench.tasks.maps.dice import Dice
 from histobench.tasks.maps.files import ENDINGS, MASK, PROBABILITIES
 from histobench.tasks.overlays import Key, Layer, Overlay, class_keys, existing, open_map
-from histobench.tasks.rules import Inside, Row, Tally, TaskRules, Terms, Written, area_column
+from histobench.tasks.rules import CaseTerms, Inside, Row, Tally, TaskRules, Written, area_column
 
 
 class MapRules(TaskRules):
@@ -52,7 +52,7 @@ class MapRules(TaskRules):
     all_endings = (*ENDINGS, PROBABILITIES)
 
     @abstractmethod
-    def chosen(self, source: Source, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
+    def chosen(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
         """The shapes that count, and the number of the others by why they do not."""
 
     @abstractmethod
@@ -62,7 +62,7 @@ class MapRules(TaskRules):
     @abstractmethod
     def labels_overlay(self, written: Written) -> Overlay: ...
 
-    def open(self, source: Source) -> Annotation:
+    def open(self, source: AnnotationSource) -> Annotation:
         path, slide, classes = source.path, source.slide, source.classes
         if path.suffix.lower() not in POLYGON_SUFFIXES:
             return open_mask(path, slide, classes, not source.predicted, source.channel)
@@ -119,7 +119,7 @@ class MapRules(TaskRules):
             details["tissue_mm2"] = (on_tissue * pixel_mm2).tolist()
         return self.finished(Tally(confusion, statistics, 0, 0, details), case, prediction, metrics)
 
-    def usual_value(self, cases: Sequence[Terms]) -> float:
+    def usual_value(self, cases: Sequence[CaseTerms]) -> float:
         return pooled(cases)
 
     def measures(self, classes: Classes, question: Question) -> list[Measure]:

@@ -33,7 +33,7 @@ from histobench.labels import Piece, Prediction
 from histobench.labels.annotation import BLOCK_PX
 from histobench.labels.nuclei import REACH_UM, components
 from histobench.labels.polygons import apart, chosen
-from histobench.labels.reading import Source
+from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Shape
 from histobench.measures import Measure
 from histobench.store.colours import ERRORS, TARGET
@@ -43,7 +43,7 @@ from histobench.tasks.maps.files import MEMORY_BYTES, write_files
 from histobench.tasks.maps.rules import MapRules
 from histobench.tasks.nuclei.pq import PanopticQuality
 from histobench.tasks.overlays import Drawn, Key, Layer, Overlay, existing, mark
-from histobench.tasks.rules import Counts, Errors, Output, Tally, Words, Written, area_column
+from histobench.tasks.rules import Errors, Output, Tally, WhereItCounts, Words, Written, area_column
 
 
 class NucleusRules(MapRules):
@@ -63,7 +63,7 @@ class NucleusRules(MapRules):
     def counted_classes(self, classes: Classes) -> tuple[str, ...]:
         return (classes.target,)
 
-    def chosen(self, source: Source, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
+    def chosen(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
         """A detection without a class is a nucleus. So is any outline, if a tool has written nothing else."""
         kinds, drawn = {"annotation", "tile", "detection"}, {(each.name, each.kind) for each in shapes if each.polygons}
         has_only_outlines = source.predicted and drawn == {(None, "annotation")}
@@ -74,7 +74,9 @@ class NucleusRules(MapRules):
         """Between nuclei lies the other class, where there is just one."""
         return Prediction(size, 1 - classes.target_index if len(classes.names) == 2 else IGNORE, memory_bytes)
 
-    def piece(self, answer: Answer, method: Method, core: Box, setup: Setup, counts: Counts, for_files: bool) -> Piece:
+    def piece(
+        self, answer: Answer, method: Method, core: Box, setup: Setup, counts: WhereItCounts, for_files: bool
+    ) -> Piece:
         """Files get each nucleus whole, from the margin. Otherwise a map is cut at the core, and joined later."""
         content, whole, core, cell_px = checked(answer, method, core, setup, may_be_nuclei=True)
         if isinstance(content, Labelled) and not for_files:

@@ -25,7 +25,7 @@ from histobench.api import (
 )
 from histobench.labels import Piece, Prediction
 from histobench.labels.polygons import chosen
-from histobench.labels.reading import Source
+from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Shape
 from histobench.store.colours import ERRORS
 from histobench.tasks.choosing import Rule, Trial
@@ -34,7 +34,7 @@ from histobench.tasks.maps.files import MASK, MEMORY_BYTES, write_files
 from histobench.tasks.maps.rules import MapRules
 from histobench.tasks.overlays import Key, Layer, Overlay, class_keys, existing, open_map
 from histobench.tasks.regions import choosing
-from histobench.tasks.rules import Counts, Errors, Output, Tally, Words, Written, area_column
+from histobench.tasks.rules import Errors, Output, Tally, WhereItCounts, Words, Written, area_column
 
 
 class RegionRules(MapRules):
@@ -54,7 +54,7 @@ class RegionRules(MapRules):
     def depends_on_tissue(self, path: Path, classes: Classes) -> bool:
         return classes.unlabelled != IGNORE and path.suffix.lower() in POLYGON_SUFFIXES
 
-    def chosen(self, source: Source, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
+    def chosen(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
         """A tool's tiles are its regions, and so are its detections if it has drawn no region of a class."""
         drawn = {(shape.name, shape.kind) for shape in shapes if shape.polygons}
         has_regions = any(
@@ -66,7 +66,9 @@ class RegionRules(MapRules):
     def empty_prediction(self, size: Size, mpp: float, classes: Classes, memory_bytes: int | None = None) -> Prediction:
         return Prediction(size, IGNORE, memory_bytes)
 
-    def piece(self, answer: Answer, method: Method, core: Box, setup: Setup, counts: Counts, for_files: bool) -> Piece:
+    def piece(
+        self, answer: Answer, method: Method, core: Box, setup: Setup, counts: WhereItCounts, for_files: bool
+    ) -> Piece:
         content, whole, core, cell_px = checked(answer, method, core, setup, may_be_nuclei=False)
         assert isinstance(content, Labelled)
         (labels, scores), counted = (each[core.within(whole).slices] for each in content), counts(core, cell_px)

@@ -1,0 +1,1 @@
+"""The plots, for the page and for a paper."""

@@ -1,0 +1,1 @@
+"""index.html. Its templates are in `board/templates`."""

@@ -1,0 +1,1 @@
+"""A reader for each format of annotation. `drawings.py` chooses among those for drawn objects."""

@@ -1,0 +1,1 @@
+"""Predictions as files for other programs: masks, and outlines as GeoJSON."""

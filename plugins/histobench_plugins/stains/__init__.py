@@ -1,0 +1,1 @@
+"""Estimating a slide's stains, and normalising them."""
