@@ -23,7 +23,7 @@ def atomic(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".draft-{uuid.uuid4().hex[:12]}-{path.name}")
     try:
         yield draft
-        _open_as_usual(draft)
+        _follow_umask(draft)
         for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
             with file.open("rb") as written:
                 os.fsync(written.fileno())
@@ -32,12 +32,13 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(draft)
 
 
-def _open_as_usual(draft: Path) -> None:
+def _follow_umask(draft: Path) -> None:
     """safetensors writes files for their owner alone. They get a new file's mode, which the umask or an ACL decides."""
     modes = {path: path.lstat() for path in (draft, *draft.rglob("*"))}
     files = [path for path, own in modes.items() if stat.S_ISREG(own.st_mode) and own.st_nlink == 1]
     if private := [path for path in files if not modes[path].st_mode & 0o077]:
-        (sample := draft.with_name(f"{draft.name[:20]}mode")).touch()
+        sample = draft.with_name(f"{draft.name[:20]}mode")
+        sample.touch()
         usual = stat.S_IMODE(sample.stat().st_mode)
         sample.unlink()
         for path in private:
@@ -47,7 +48,10 @@ def _open_as_usual(draft: Path) -> None:
 
 def clear_drafts(folder: Path, names: Collection[str] = ()) -> None:
     """Remove what killed writers left of the named files, or of all. Nobody else may be writing those."""
-    for draft in [*folder.glob(".draft-*"), *([] if names else folder.glob("*/.draft-*"))]:
+    drafts = list(folder.glob(".draft-*"))
+    if not names:
+        drafts += folder.glob("*/.draft-*")
+    for draft in drafts:
         if not names or draft.name.split("-", 2)[-1] in names:
             _remove(draft)
 
@@ -60,7 +64,8 @@ def trim_folder(folder: Path, size: float) -> None:
         with contextlib.suppress(FileNotFoundError):  # another job is trimming too
             files[path] = path.stat()
     for path in sorted(files, key=lambda path: files[path].st_mtime_ns, reverse=True):
-        if (size := size - files[path].st_size) < 0:
+        size -= files[path].st_size
+        if size < 0:
             path.unlink(missing_ok=True)
 
 

@@ -11,7 +11,8 @@ KEYWORDS = ("null", "true", "false", "inf", "nan")
 def literal(value: Any) -> str:
     if isinstance(value, str | os.PathLike):
         text = str(os.fspath(value))
-        return text if re.fullmatch(r"[A-Za-z/][\w/.-]*", text, re.A) and text.lower() not in KEYWORDS else quoted(text)
+        is_plain = re.fullmatch(r"[A-Za-z/][\w/.-]*", text, re.A) and text.lower() not in KEYWORDS
+        return text if is_plain else quoted(text)
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{key}:{literal(each)}" for key, each in value.items()) + "}"
     if isinstance(value, Sequence):
@@ -21,4 +22,5 @@ def literal(value: Any) -> str:
 
 def quoted(text: str) -> str:
     """Backslashes count only before a quote, the closing one included."""
-    return "'" + re.sub(r"(\\*)('|\Z)", lambda end: 2 * end[1] + (end[2] and "\\'"), text) + "'"
+    doubled = re.sub(r"(\\+)(?='|\Z)", r"\1\1", text)
+    return "'" + doubled.replace("'", "\\'") + "'"

@@ -23,7 +23,7 @@ class OwnFiles:
         self._read_bytes = 0
 
     def names(self) -> list[str]:
-        self._catch_up()
+        self._read_new_lines()
         return list(self._digests)
 
     def is_free(self, name: str) -> bool:
@@ -31,14 +31,15 @@ class OwnFiles:
         path = self.folder / name
         if path.is_symlink() or not path.is_file():
             return not (path.is_symlink() or path.exists())
-        self._catch_up()
+        self._read_new_lines()
         return name in self._digests and file_digest(path) in self._digests[name]
 
     def write(self, name: str, content: str | bytes) -> Path:
         """Where the name is taken, the file gets a number, and the user is told."""
-        data, path = content.encode() if isinstance(content, str) else content, self.folder / name
+        data = content.encode() if isinstance(content, str) else content
+        path = self.folder / name
         if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
-            self._enter(name, path)
+            self._add_to_list(name, path)
             return path
         numbered = (str(Path(name).with_stem(f"{path.stem}-{number}")) for number in itertools.count(2))
         free = next(each for each in itertools.chain([name], numbered) if self.is_free(each))
@@ -55,7 +56,7 @@ class OwnFiles:
             yield draft
             if not self.is_free(name):
                 raise UserError(f"{self.folder / name} was changed meanwhile, so it is kept. Repeat the command.")
-            self._enter(name, draft)
+            self._add_to_list(name, draft)
 
     def remove(self, name: str) -> None:
         """Unless it is the user's by now."""
@@ -71,13 +72,13 @@ class OwnFiles:
         """Take the files of another list as ours too."""
         self._read(listing.read_bytes())
 
-    def _enter(self, name: str, file: Path) -> None:
-        self._catch_up()
+    def _add_to_list(self, name: str, file: Path) -> None:
+        self._read_new_lines()
         if (digest := file_digest(file)) not in self._digests.get(name, ()):
             with (self.folder / LIST).open("a", encoding="utf-8") as listing:
                 listing.write(f"\n{_line(name, digest)}")
 
-    def _catch_up(self) -> None:
+    def _read_new_lines(self) -> None:
         """Other commands add lines too."""
         if not (self.folder / LIST).is_file():
             return

@@ -43,10 +43,15 @@ class Crops:
         pixels: Callable[[OpenCase, Box, float], np.ndarray] = OpenCase.pixels,
         labels: Callable[[OpenCase, Box, float], np.ndarray] = OpenCase.labels,
     ) -> None:
-        self._cases, self._context, self._size_px, self._purity = cases, context, size_px, purity
-        self._pixels, self._labels, self._augmented = pixels, labels, augmented
+        self._cases = cases
+        self._context = context
+        self._size_px = size_px
+        self._purity = purity
+        self._pixels = pixels
+        self._labels = labels
+        self._augmented = augmented
         self._resolutions = np.atleast_1d(mpp)
-        self._grids, runs = zip(*map(_runs, context.track(cases, "reading labels")), strict=True)
+        self._grids, runs = zip(*map(_labelled_runs, context.track(cases, "reading labels")), strict=True)
         cells = np.concatenate(runs)
         cells["case"] = np.repeat(np.arange(len(runs)), list(map(len, runs)))
         is_target = cells["label"] == context.classes.target_index
@@ -70,16 +75,19 @@ class Crops:
 
     def _sample(self, step: int, index: int) -> Sample:
         rng = np.random.default_rng([self._context.seed, step, index])
-        pool, mpp = self._pools[(step + index) % len(self._pools)], float(rng.choice(self._resolutions))
+        pool = self._pools[(step + index) % len(self._pools)]
+        mpp = float(rng.choice(self._resolutions))
         tries = []
         for _ in range(TRIES):
             case_index, cell, label = pool.draw(rng)
-            case, (part, grid) = self._cases[case_index], self._grids[case_index]
+            case = self._cases[case_index]
+            part, grid = self._grids[case_index]
             point = (np.array([part.x + cell % part.width, part.y + cell // part.width]) + 0.5) / grid
             box = self._around(point, np.array(case.slide.size_at(mpp)), rng)
             labels = self._labels(case, box, mpp)
-            tries.append((self._share_like(labels, label) if self._purity else 1.0, case, box, labels))
-            if tries[-1][0] >= self._purity:
+            purity = self._share_like(labels, label) if self._purity else 1.0
+            tries.append((purity, case, box, labels))
+            if purity >= self._purity:
                 break
         _, case, box, labels = max(tries, key=lambda attempt: attempt[0])
         rgb = self._pixels(case, box, mpp)
@@ -103,12 +111,14 @@ class _Pool:
 
     def draw(self, rng: np.random.Generator) -> tuple[int, int, int]:
         """A case's index, one of its cells, and the label there."""
-        index = self._sums.searchsorted(place := rng.random() * self._sums[-1])
+        place = rng.random() * self._sums[-1]
+        index = self._sums.searchsorted(place)
         case, first, length, label = self._runs[index].tolist()
-        return case, first + max(0, length - 1 - int((self._sums[index] - place) / self._weights[label])), label
+        from_end = int((self._sums[index] - place) / self._weights[label])
+        return case, first + max(0, length - 1 - from_end), label
 
 
-def _runs(case: OpenCase) -> tuple[tuple[Box, Size], np.ndarray]:
+def _labelled_runs(case: OpenCase) -> tuple[tuple[Box, Size], np.ndarray]:
     """The box whose cells are counted, the grid that it lies on, and its labelled runs."""
     grid = case.slide.size_at(CELL_UM)
     box = Box(0, 0, *grid)
@@ -123,5 +133,7 @@ def _runs(case: OpenCase) -> tuple[tuple[Box, Size], np.ndarray]:
     cells = labels.ravel()
     firsts = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1]])
     runs = np.zeros(len(firsts), RUN)
-    runs["first"], runs["length"], runs["label"] = firsts, np.diff(firsts, append=len(cells)), cells[firsts]
+    runs["first"] = firsts
+    runs["length"] = np.diff(firsts, append=len(cells))
+    runs["label"] = cells[firsts]
     return (box, grid), runs[runs["label"] != IGNORE]

@@ -7,7 +7,8 @@ from pydantic import BaseModel, NonNegativeInt
 from histobench.api.options import Count, Positive
 from histobench.labels import Task
 
-EXPORT_KEY, EXPORT_FORMAT = "histobench_format", 1
+EXPORT_KEY = "histobench_format"
+EXPORT_FORMAT = 1
 """The key of the metadata that marks an exported file."""
 INPUT, OUTPUT, TOKENS = "rgb", "scores", "tokens"
 """The names of an exported network's tensors."""

@@ -64,7 +64,8 @@ class Comparison:
 
     def around(self, margin_px: int) -> tuple[np.ndarray, np.ndarray]:
         """`truth` and `predicted` with a margin, for a metric that looks at neighbours. Off the slide is IGNORE."""
-        box, read = self.box.grown(margin_px), partial(self.prediction.labels, grid=self.grid)
+        box = self.box.grown(margin_px)
+        read = partial(self.prediction.labels, grid=self.grid)
         return self.read_truth(box), read_padded(read, box, self.grid, np.uint8(IGNORE))
 
     @cached_property
@@ -85,8 +86,10 @@ class Comparison:
 
     def by_bin(self, bins: np.ndarray, count: int) -> np.ndarray:
         """(2, count): the labelled pixels of the rest and of the target, by their value in uint8 or uint16 `bins`."""
-        is_target, labelled = (self.truth == self.classes.target_index), (self.truth != IGNORE)
-        images, ranges = [is_target.astype(bins.dtype), bins], [0, 2, 0, count]
+        is_target = self.truth == self.classes.target_index
+        labelled = self.truth != IGNORE
+        images = [is_target.astype(bins.dtype), bins]
+        ranges = [0, 2, 0, count]
         return cv2.calcHist(images, [0, 1], labelled.view(np.uint8), [2, count], ranges).astype(np.int64)
 
 

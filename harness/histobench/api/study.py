@@ -87,15 +87,16 @@ def paired_interval(one: Sequence[Counted], other: Sequence[Counted]) -> tuple[f
 
 def _interval(*sides: Sequence[Sequence[Counted]]) -> tuple[float, float]:
     names = sorted({case.patient for runs in sides for cases in runs for case in cases})
-    patients, sums = (
-        {name: index for index, name in enumerate(names)},
-        [np.zeros((2, len(runs), len(names))) for runs in sides],
-    )
-    for own, runs in zip(sums, sides, strict=True):
+    patients = {name: index for index, name in enumerate(names)}
+    estimates = []
+    for runs in sides:
+        sums = np.zeros((2, len(runs), len(names)))
         for run, cases in enumerate(runs):
             for case in cases:
-                own[:, run, patients[case.patient]] += case.numerator, case.denominator
-    found = compare_pair(*(Estimate.of(list(map(Jackknife.of_ratio, *own))) for own in sums))
+                sums[:, run, patients[case.patient]] += case.numerator, case.denominator
+        numerators, denominators = sums
+        estimates.append(Estimate.of(list(map(Jackknife.of_ratio, numerators, denominators))))
+    found = compare_pair(*estimates)
     return found.low, found.high
 
 

@@ -15,12 +15,12 @@ from histobench.errors import Terminated, UserError
 from histobench.stopping import raising_on
 
 
-def conf(name: str) -> str:
+def conf_text(name: str) -> str:
     """A text that names plugins, which the core does not."""
     return files("histobench_conf").joinpath(name).read_text("utf-8")
 
 
-KEYS = conf("keys.txt")
+KEYS = conf_text("keys.txt")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -94,11 +94,11 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--launcher", metavar="NAME", help="predict several slides at once, with joblib, slurm_cpu or slurm_gpu"
     )
-    predict.add_argument("--jobs", type=_within(1, 10_000), metavar="N", help="how many jobs share the slides")
+    predict.add_argument("--jobs", type=_number_between(1, 10_000), metavar="N", help="how many jobs share the slides")
     export = add("export", "write a trained model as one ONNX file, with a card that describes it")
     export.add_argument("entry", metavar="ENTRY", help="an entry's name, or a run's folder")
     export.add_argument("file", type=Path, metavar="FILE.onnx")
-    export.add_argument("--out", type=Path, default=Path("runs"), help="the folder of runs (default: runs)")
+    _add_out(export)
     view = add("view", "look at any case in a browser: the truth, and each entry's predictions and errors")
     view.add_argument(
         "out",
@@ -109,7 +109,11 @@ def _parser() -> argparse.ArgumentParser:
         help="a folder of runs, or one that predict wrote (default: runs)",
     )
     view.add_argument(
-        "--port", type=_within(0, 65_535), default=0, metavar="N", help="the port to listen on (default: any free one)"
+        "--port",
+        type=_number_between(0, 65_535),
+        default=0,
+        metavar="N",
+        help="the port to listen on (default: any free one)",
     )
     view.add_argument("--no-browser", action="store_true", help="only print the address")
     actions = add("plugins", "list, create and test plugins").add_subparsers(dest="action", required=True)
@@ -136,10 +140,10 @@ def _parser() -> argparse.ArgumentParser:
     board.add_argument("--baseline", metavar="ENTRY", help="also compare every entry with this one")
     board.add_argument("--by", metavar="COLUMN", help="also score the subgroups in this column of manifest.csv")
     board.add_argument(
-        "--rows", type=_listed, default=(), metavar="A,B", help="show only these entries (rows of the board)"
+        "--rows", type=_comma_separated, default=(), metavar="A,B", help="show only these entries (rows of the board)"
     )
     board.add_argument(
-        "--columns", type=_listed, default=(), metavar="X,Y", help="show these columns, named as in board.csv"
+        "--columns", type=_comma_separated, default=(), metavar="X,Y", help="show these columns, named as in board.csv"
     )
     board.add_argument("--tracker", metavar="NAME", help="send the runs and the board to this tracker")
     board.add_argument(
@@ -151,7 +155,7 @@ def _parser() -> argparse.ArgumentParser:
         compare.add_argument(
             name, metavar=name.upper(), help="an entry's name, its method, one of its runs, or a reader"
         )
-    compare.add_argument("--out", type=Path, default=Path("runs"), help="the folder of runs (default: runs)")
+    _add_out(compare)
     compare.add_argument(
         "--margin", type=float, metavar="M", help="the largest difference in score that would not matter, such as 0.02"
     )
@@ -162,7 +166,7 @@ def _parser() -> argparse.ArgumentParser:
     for ranking in board, compare, view:
         ranking.add_argument(
             "--score",
-            type=_listed,
+            type=_comma_separated,
             default=(),
             metavar="COLUMN,...",
             help="rank by this column of board.csv, or by the mean of several",
@@ -171,7 +175,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _within(low: int, high: int) -> Callable[[str], int]:
+def _add_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=Path("runs"), help="the folder of runs (default: runs)")
+
+
+def _number_between(low: int, high: int) -> Callable[[str], int]:
     def number(text: str) -> int:
         if not low <= int(text) <= high:
             raise argparse.ArgumentTypeError(f"give a number from {low} to {high}")
@@ -180,7 +188,7 @@ def _within(low: int, high: int) -> Callable[[str], int]:
     return number
 
 
-def _listed(text: str) -> list[str]:
+def _comma_separated(text: str) -> list[str]:
     """Commas part the items, but not within brackets or double quotes."""
     return [each.strip(' "') for each in re.findall(r'(?:"[^"]*"|\([^)]*\)|[^,])+', text)]
 
@@ -197,7 +205,7 @@ def _add_runs(runs: argparse.ArgumentParser) -> None:
         for argument in arguments:
             meaning = "a row of the board: its name, its method, or one of its runs" if argument == "entry" else None
             action.add_argument(argument, metavar=argument.upper(), help=meaning)
-        action.add_argument("--out", type=Path, default=Path("runs"), help="the folder of runs (default: runs)")
+        _add_out(action)
         if name in ("drop", "prune"):
             action.add_argument("--yes", action="store_true", help="delete without asking")
 

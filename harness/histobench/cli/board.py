@@ -30,17 +30,23 @@ def main(
     score: Sequence[str] = (),
     fails_on_damage: bool = True,
 ) -> int:
-    if tracker := "wandb" if wandb_view else tracker:
+    if wandb_view:
+        tracker = "wandb"
+    if tracker:
         discovery.require(discovery.find("tracker", tracker))
-    view, problems = View(baseline, by, rows, columns, score), list[str]()
+    view = View(baseline, by, rows, columns, score)
+    problems: list[str] = []
     try:
-        results, page = export_results(out, export, view) if export else write_results(out, view, no_images)
-        beside = (
-            "the tables, the figures, methods.md and the records" if export else "board.csv, board.md and board.tex"
-        )
+        if export:
+            results, page = export_results(out, export, view)
+            beside = "the tables, the figures, methods.md and the records"
+        else:
+            results, page = write_results(out, view, no_images)
+            beside = "board.csv, board.md and board.tex"
         written = f"\nWrote {page}, with {beside} beside it."
     except OSError as error:  # a folder that cannot be written still shows its board
-        results, written = read_results(out, view), ""
+        results = read_results(out, view)
+        written = ""
         if export or os.access(out, os.W_OK):
             problems.append(f"The board's files could not be written: {error}")
         else:

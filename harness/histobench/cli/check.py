@@ -8,11 +8,13 @@ from histobench.inspection.page import describe, withdraw_page, write_page
 from histobench.planning.data import divided, examined, notes_of
 from histobench.progress import tell_notes
 from histobench.settings import jobs_of, read_arguments
+from histobench.words import amount
 
 
 def main(arguments: list[str]) -> int:
     settings = read_arguments(arguments, multirun=False).fixed
-    folder = jobs_of([{key: settings[key] for key in settings.keys() & {"out"}}])[0].out / "check"
+    only_out = {"out": settings["out"]} if "out" in settings else {}  # a mistake in another key must reach the page
+    folder = jobs_of([only_out])[0].out / "check"
     withdraw_page(folder, "It was stopped, or is still running.")
     try:
         job = jobs_of([settings])[0]
@@ -26,7 +28,7 @@ def main(arguments: list[str]) -> int:
     for row in describe(cohort, facts):
         if row["cases"]:
             shares = ", ".join(f"{name} {share:.0%}" for name, share in row["shares"].items())
-            cases = f"{_counted(row['cases'], 'case')} of {_counted(len(row['patients']), 'patient')}"
+            cases = f"{amount(row['cases'], 'case')} of {amount(len(row['patients']), 'patient')}"
             print(f"{row['split']}: {cases} at {row['mpp']} µm/px; {shares}")
     if stains.rows:
         print_table(stains)
@@ -35,10 +37,7 @@ def main(arguments: list[str]) -> int:
         print("All its cases are test cases. Score it with from_run=, or with a method that needs no training.")
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)
-    print(f"{len(problems) or 'No'} problem{'s' * (len(problems) != 1)} in {cohort.name}.")
+    found = amount(len(problems), "problem") if problems else "No problems"
+    print(f"{found} in {cohort.name}.")
     print(f"Wrote {page}")
-    return int(bool(problems))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return 1 if problems else 0

@@ -34,20 +34,24 @@ def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_jso
             f"{column.title} that would not matter."
         )
     groups = groups_by(by, [board for board, *_ in shared]) if by else None
-    tuned, comparisons = {summary.board: summary.tuned_patients for summary in results.summaries}, []
+    tuned = {summary.board: summary.tuned_patients for summary in results.summaries}
+    comparisons = []
     for board, one, other in shared:
         cautions = [*results.problems, *tuning_notes(tuned[board])]
         comparisons.append(PlannedComparison(board, one, other, margin, groups.on(board) if groups else {}, cautions))
     if as_json:
         first, *others = (each.numbers | {"sentence": each.sentence, "notes": each.notes} for each in comparisons)
-        print(json.dumps(first | ({"other_cohorts": others} if others else {})))
+        if others:
+            first["other_cohorts"] = others
+        print(json.dumps(first))
     else:
         for each in comparisons:
             _print(each, by)
     if os.access(out, os.W_OK):
-        stem = re.sub(r"[^\w=.]+", "_", comparisons[0].first.name)[:80].strip("_.") + "-vs-"
-        stem += re.sub(r"[^\w=.]+", "_", comparisons[0].second.name)[:80].strip("_.")
-        stem += "-" + re.sub(r"\W+", "_", "_".join(score))[:60] if score else ""
+        names = comparisons[0].first.name, comparisons[0].second.name
+        stem = "-vs-".join(re.sub(r"[^\w=.]+", "_", name)[:80].strip("_.") for name in names)
+        if score:
+            stem += "-" + re.sub(r"\W+", "_", "_".join(score))[:60]
         files = OwnFiles(out / "compare")
         png, _ = (files.write(name, content) for name, content in comparison_figure(comparisons, stem).items())
         tell(f"Wrote {png}, with a PDF beside it.")
@@ -57,11 +61,14 @@ def main(a: str, b: str, out: Path, margin: float | None, by: str | None, as_jso
 def _print(comparison: PlannedComparison, by: str | None) -> None:
     print(comparison.sentence, "", *comparison.notes, sep="\n")
     signed = f"+.{comparison.decimals}f"
-    rows = [
-        [row["group"], str(row["patients"]), "none" if row["difference"] is None else f"{row['difference']:{signed}}"]
-        + (["", ""] if row["p"] is None else [f"{row['low']:{signed}} to {row['high']:{signed}}", p_value(row["p"])])
-        for row in comparison.subgroups
-    ]
+    rows = []
+    for row in comparison.subgroups:
+        difference = "none" if row["difference"] is None else f"{row['difference']:{signed}}"
+        interval = p = ""
+        if row["p"] is not None:
+            interval = f"{row['low']:{signed}} to {row['high']:{signed}}"
+            p = p_value(row["p"])
+        rows.append([row["group"], str(row["patients"]), difference, interval, p])
     if rows:
         note = "These are not corrected for the number of groups. A finding in one group alone needs new patients."
         print_table(Table(f"By {by}", ["Group", "Patients", "Difference", "95% CI", ""], rows, [note]))

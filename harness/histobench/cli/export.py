@@ -14,7 +14,8 @@ from histobench.progress import tell
 def main(entry: str, file: Path, out: Path) -> int:
     if file.suffix != ".onnx":
         raise UserError(f"Give the file a name that ends in .onnx, such as {file.stem}.onnx.")
-    named, files = find_model(entry, out), OwnFiles(file.parent)
+    named = find_model(entry, out)
+    files = OwnFiles(file.parent)
     if method_of(named.path).export is Method.export:
         raise UserError(f"'{entry}' cannot be exported. A segmenter, a probe or a tile CNN can.")
     if not files.is_free(file.name):

@@ -8,7 +8,6 @@ from rich.console import Console
 from rich.table import Table
 
 from histobench import discovery
-from histobench.cli.options import read_options
 from histobench.cli.scaffold import write_package
 from histobench.contract import verdicts
 from histobench.errors import UserError, suggestion
@@ -20,7 +19,8 @@ def main(action: str, **arguments: Any) -> int:
 
 
 def _list() -> int:
-    table, notes = Table("Kind", "Name", "Distribution", "Version", "", box=None, pad_edge=False), []
+    table = Table("Kind", "Name", "Distribution", "Version", "", box=None, pad_edge=False)
+    notes = []
     offered = Counter((plugin.kind, plugin.name) for plugin in discovery.installed())
     for plugin in discovery.installed():
         state = "name is taken twice" if offered[plugin.kind, plugin.name] > 1 else ""
@@ -39,26 +39,29 @@ def _list() -> int:
 
 def _new(kind: str, name: str) -> int:
     folder = shlex.quote(f"./{write_package(kind, name)}")
-    select = (
-        f"method=constant metrics=[dice,{name}]" if kind == "metric" else f"{discovery.KINDS[kind].hydra_group}={name}"
-    )
+    if kind == "metric":
+        settings = ["method=constant", f"metrics=[dice,{name}]"]
+    else:
+        settings = [f"{discovery.KINDS[kind].hydra_group}={name}"]
     print(f"Wrote {folder}. Next:\n\n    pip install -e {folder}\n    histobench plugins test {name}")
-    print(f"    histobench run {shlex.join(select.split())} budget=smoke")
+    print(f"    histobench run {shlex.join(settings)} budget=smoke")
     return 0
 
 
 def _test(name: str, settings: list[str]) -> int:
+    from histobench.settings import read_options  # it is slow to import, and the other actions do without it
+
     kinds = sorted({plugin.kind for plugin in discovery.installed() if plugin.name == name})
     if not kinds:
         known = {plugin.name for plugin in discovery.installed()}
         raise UserError(f"No plugin '{name}' is installed; a new one needs `pip install -e`. {suggestion(name, known)}")
-    failed = 0
+    has_failed = False
     for kind in kinds:
         print(f"{kind} {name}")
         for verdict in verdicts(kind, name, **read_options(discovery.find(kind, name).load(), settings)):
-            print(
-                f"  FAILED {verdict.check}: {verdict.fault}" if verdict.fault else f"  ok     {verdict.check}",
-                flush=True,
-            )
-            failed += bool(verdict.fault)
-    return int(failed > 0)
+            if verdict.fault:
+                has_failed = True
+                print(f"  FAILED {verdict.check}: {verdict.fault}", flush=True)
+            else:
+                print(f"  ok     {verdict.check}", flush=True)
+    return 1 if has_failed else 0

@@ -3,10 +3,9 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from histobench.api import UserError, read_header
-from histobench.cli.options import read_options
 from histobench.execution.slurm import requeued_if_stopped
 from histobench.machine.hardware import require_gpu
 from histobench.prediction.batch import Batch
@@ -33,7 +32,8 @@ def main(
     within_class: str | None,
     **flags: Any,
 ) -> int:
-    settings, for_hydra = ([each for each in images if _sets(each, group)] for group in ("method", "hydra"))
+    settings = _settings_of("method", images)
+    for_hydra = _settings_of("hydra", images)
     slides = [Path(each) for each in dict.fromkeys(images) if each not in settings + for_hydra]
     if not slides:
         raise UserError("Name at least one image or slide.")
@@ -42,20 +42,22 @@ def main(
             f"{keys[0]} is neither a file nor a setting of predict. It takes the method's options, such as "
             "method.overlap=0.25, and the flags that `histobench predict --help` lists."
         )
-    named = find_model_or_method(run, runs, partial(read_options, settings=settings))
-    run, title = named.path, " ".join([Path(named.path).resolve().name, *settings])
-    options = {**named.options, **read_options(method_of(run), settings)}
-    spread = _launcher(launcher or "joblib", for_hydra, out) if launcher or jobs or for_hydra else None
-    if flags["device"] == "cuda" and not (spread and spread.is_remote):
+    named = find_model_or_method(run, runs, partial(_options, settings=settings))
+    run = named.path
+    title = " ".join([Path(named.path).resolve().name, *settings])
+    options = {**named.options, **_options(method_of(run), settings)}
+    chosen_launcher = _launcher(launcher or "joblib", for_hydra, out) if launcher or jobs or for_hydra else None
+    if flags["device"] == "cuda" and not (chosen_launcher and chosen_launcher.is_remote):
         require_gpu()
-    if spread and spread.gives_gpus and flags["device"] == "auto":  # a job must not hold a card, and then use the CPU
+    if chosen_launcher and chosen_launcher.gives_gpus and flags["device"] == "auto":
+        # A job must not hold a card, and then use the CPU.
         flags["device"] = "cuda" if method_of(run).uses_gpu else "cpu"
     outlines = _outlines(within, within_class, slides)
     batch = Batch(run, options, title, slides, out, **flags)
     try:
-        if spread:
+        if chosen_launcher:
             uses_gpu = batch.device != "cpu" and method_of(run).uses_gpu
-            spread.launch(partial(_job, batch), [uses_gpu] * min(jobs or len(slides), batch.most_jobs))
+            chosen_launcher.launch(partial(_job, batch), [uses_gpu] * min(jobs or len(slides), batch.most_jobs))
         else:
             batch.work(waiting=True)
         failures = batch.failures()
@@ -82,8 +84,16 @@ def _outlines(path: Path | None, name: str | None, slides: list[Path]) -> Outlin
     return outlines
 
 
-def _sets(argument: str, group: Literal["method", "hydra"]) -> bool:
-    return argument.lstrip("+").startswith(f"{group}.") and "=" in argument
+def _settings_of(group: str, arguments: list[str]) -> list[str]:
+    return [each for each in arguments if each.lstrip("+").startswith(f"{group}.") and "=" in each]
+
+
+def _options(cls: type, settings: list[str]) -> dict[str, Any]:
+    if not settings:
+        return {}
+    from histobench.settings import read_options  # Hydra is slow to import
+
+    return read_options(cls, settings)
 
 
 def _launcher(name: str, settings: list[str], out: Path) -> "Launcher | None":

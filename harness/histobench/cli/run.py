@@ -9,8 +9,8 @@ from histobench.settings import hydra_yaml, jobs_and_launcher, read_arguments
 
 
 def main(arguments: list[str], multirun: bool, cfg: str | None = None) -> int:
-    for flag in (argument for argument in arguments if argument.startswith("-")):
-        raise UserError(f"Unknown flag {flag}. Settings are KEY=VALUE; see `histobench run --help`.")
+    if flags := [argument for argument in arguments if argument.startswith("-")]:
+        raise UserError(f"Unknown flag {flags[0]}. Settings are KEY=VALUE; see `histobench run --help`.")
     sweep = read_arguments(arguments, multirun)
     if cfg == "hydra":
         print(hydra_yaml(sweep.fixed), end="")
@@ -23,7 +23,6 @@ def main(arguments: list[str], multirun: bool, cfg: str | None = None) -> int:
         raise UserError("hydra/launcher= takes effect only in a sweep. Add -m.")
     is_complete = all(receipt and receipt.is_complete for receipt in run_sweep(jobs, launcher))
     score = jobs[0].score if all(job.score == jobs[0].score for job in jobs) and is_complete else None
-    codes = [
-        board.main(out, score=score or (), fails_on_damage=False) for out in dict.fromkeys(job.out for job in jobs)
-    ]
-    return max(int(not is_complete), *codes)
+    outs = dict.fromkeys(job.out for job in jobs)
+    codes = [board.main(out, score=score or (), fails_on_damage=False) for out in outs]
+    return max(codes) if is_complete else 1

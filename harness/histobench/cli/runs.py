@@ -90,7 +90,8 @@ def _delete(entries: Sequence[Entry], deletions: Sequence[tidying.Deletion], yes
 def _print(entries: Sequence[Entry]) -> None:
     table = Table("Name", "Scored on", "Seeds", "Score", "Status", "Date", "Size", "Run", box=None, pad_edge=False)
     for entry in sorted(entries, key=lambda each: (each.scored.data.name, each.name, each.started)):
-        scored, runs = entry.scored, [seed.run for seed in entry.seeds]
+        scored = entry.scored
+        runs = [seed.run for seed in entry.seeds]
         lacks_model = entry.is_complete and not all(seed.holder.record.is_whole for seed in entry.seeds)
         table.add_row(
             entry.name,

@@ -14,11 +14,8 @@ NAME = r"[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*"
 
 
 def write_package(kind: str, name: str) -> Path:
-    if (
-        not re.fullmatch(NAME, name)
-        or name.lower() in KEYWORDS
-        or (kind == "metric" and name in ("default", "paper", "robustness"))
-    ):
+    is_set_of_metrics = kind == "metric" and name in ("default", "paper", "robustness")
+    if not re.fullmatch(NAME, name) or name.lower() in KEYWORDS or is_set_of_metrics:
         raise UserError(f"'{name}' cannot name a plugin. Use letters, digits and underscores, as in my_{kind}.")
     for plugin in discovery.installed():
         if (plugin.kind, plugin.name) == (kind, name):

@@ -5,8 +5,7 @@ import dataclasses
 from histobench import discovery
 from histobench.api import Study
 from histobench.board.publish import write_results
-from histobench.cli.options import read_options
-from histobench.settings import read_arguments
+from histobench.settings import read_arguments, read_options
 from histobench.store import has_runs
 from histobench.studies.lab import StudyLab
 from histobench.studies.report import write_report
@@ -22,6 +21,8 @@ def main(name: str, arguments: list[str]) -> int:
     page = write_report(lab.folder, report)
     if has_runs(out := lab.folder.parents[1]):  # its board links to the report
         write_results(out)
-    print("", report.title, *report.findings, *filter(None, [report.command]), sep="\n")
+    print("", report.title, *report.findings, sep="\n")
+    if report.command:
+        print(report.command)
     print(f"\nWrote {page}, with report.csv beside it.")
-    return int(lab.failed)
+    return 1 if lab.failed else 0

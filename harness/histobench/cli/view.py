@@ -26,7 +26,8 @@ def main(out: Path, port: int, no_browser: bool, score: Sequence[str]) -> int:
     share_freed_memory()
     is_predicted = (out / NOTES).is_dir()
     lists = scored_lists(out, score) if has_runs(out) or not is_predicted else []
-    lists += predicted_lists(out) if is_predicted else []
+    if is_predicted:
+        lists += predicted_lists(out)
     token, ticket = secrets.token_hex(16), secrets.token_hex(16)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # tiles do queue
     try:

@@ -32,7 +32,8 @@ def verdicts(kind: str, name: str, /, task: Task | None = None, **options: Any) 
 
     Pretrained weights are not fetched unless asked for.
     """
-    discovery.require(plugin := discovery.find(kind, name))
+    plugin = discovery.find(kind, name)
+    discovery.require(plugin)
     cls = plugin.load()
     if kind not in CHECKS:
         trial = f"study {name}" if kind == "study" else f"run {kind}={name}"

@@ -17,8 +17,9 @@ def lists_its_cases(subject: PluginUnderTest) -> None:
 def passes_the_data_checks(subject: PluginUnderTest) -> None:
     """A case's `image` and `annotation` are Paths, and its `patient` is text."""
     cohort = with_splits(subject.kept["cohort"], 0)
-    splits = SPLITS[2:] if len(cohort.of("test")) == len(cohort.cases) else SPLITS  # a second cohort trains nothing
-    raise_problems(examine(cohort, splits)[1])
+    only_test = len(cohort.of("test")) == len(cohort.cases)  # a second cohort trains nothing
+    _, problems = examine(cohort, ["test"] if only_test else SPLITS)
+    raise_problems(problems)
 
 
 def lists_the_same_again(subject: PluginUnderTest) -> None:

@@ -26,7 +26,7 @@ TOLERANCE = 1e-4
 
 def trains_and_predicts(subject: PluginUnderTest) -> None:
     """`start`, `fit` and `predict` must work on a few small regions, in the steps of budget=smoke."""
-    subject.kept["cohort"] = _sample("dataset", task=subject.task).load()
+    subject.kept["cohort"] = _stand_in("dataset", task=subject.task).load()
     subject.kept["method"] = _fitted(subject)
     subject.kept["prediction"] = _predict(subject, subject.kept["method"])
 
@@ -46,8 +46,10 @@ def handles_blank_glass(subject: PluginUnderTest) -> None:
 
 def ignores_the_block_size(subject: PluginUnderTest) -> None:
     """Small blocks must work as well as large ones."""
-    method, slide = subject.kept["method"], _open(subject, "test")[0].slide
-    path, repeats = slide.path, 1 + 2 * method.geometry.align_px // slide.size.width
+    method = subject.kept["method"]
+    slide = _open(subject, "test")[0].slide
+    path = slide.path
+    repeats = 1 + 2 * method.geometry.align_px // slide.size.width
     if repeats > 1:
         path = subject.folder / "repeated.png"
         Image.fromarray(np.tile(slide.read(Box(0, 0, *slide.size), slide.mpp), (repeats, repeats, 1))).save(path)
@@ -93,7 +95,7 @@ CHECKS = [
 ]
 
 
-def _sample(kind: str, **more: Any) -> Any:
+def _stand_in(kind: str, **more: Any) -> Any:
     """The data set or the augmentation that methods are tried with."""
     options = yaml.safe_load(files("histobench_conf").joinpath("contract.yaml").read_bytes())[kind]
     return discovery.find(kind, options.pop("name")).load()(**options, **more)
@@ -118,11 +120,9 @@ def _fitted(subject: PluginUnderTest) -> Method:
         **vars(_setup(subject)),
         seed=0,
         steps=method.steps.get("smoke", 4),
-        augmentation=_sample("augmentation"),
+        augmentation=_stand_in("augmentation"),
         method=method,
         val=val,
-        block_px=2048,
-        send=lambda _: None,
     )
     training = training_of(method)
     method.fit([] if training is TrainingNeed.ELSEWHERE else _open(subject, "train"), val, context)

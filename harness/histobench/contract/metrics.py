@@ -98,15 +98,14 @@ def _labels(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _count(subject: PluginUnderTest, truth: np.ndarray, predicted: np.ndarray, side_px: int = 100) -> np.ndarray:
-    whole, metric = Comparison.of(truth, predicted, 0.2 + 0.6 * (predicted == 0), CLASSES), subject.new()
+    whole = Comparison.of(truth, predicted, 0.2 + 0.6 * (predicted == 0), CLASSES)
+    metric = subject.new()
     blocks = (dataclasses.replace(whole, box=box) for box in whole.box.tiles(side_px))
     count = np.asarray(metric.count_case(blocks) if isinstance(metric, CaseMetric) else sum(map(metric.count, blocks)))
     if isinstance(metric, NucleusMetric):
-        numbers = (
-            np.where(truth == IGNORE, -1, components(truth == 0)),
-            components((predicted == 0) & (truth != IGNORE)),
-        )
-        count = np.asarray(metric.count_nuclei(Overlaps.of([numbers])))
+        true_nuclei = np.where(truth == IGNORE, -1, components(truth == 0))
+        predicted_nuclei = components((predicted == 0) & (truth != IGNORE))
+        count = np.asarray(metric.count_nuclei(Overlaps.of([(true_nuclei, predicted_nuclei)])))
     if isinstance(metric, CellMetric):
         count = np.asarray(metric.count_cells(_matching(truth, predicted)))
     require(count.dtype.kind in "fiu" and np.isfinite(count).all(), f"`count` returned {count!r}. Return finite sums.")

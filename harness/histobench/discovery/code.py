@@ -37,59 +37,63 @@ class _Project:
         if (module, name) in self._used:
             return
         self._used.add((module, name))
-        found = self._imported(module)
+        found = self._outline_of(module)
         if name != EVERYTHING and self._path(f"{module}.{name}"):
             self.use(f"{module}.{name}", EVERYTHING)
         if not found:
             self.outside.add(module.partition(".")[0])
             return
-        self._count(module)
+        self._add_digest(module)
         for own in found["names"] if name == EVERYTHING else [name]:
             for use in found["names"].get(own, []):
                 self.use(*use)
         for source, _ in found["names"].get(EVERYTHING, []):
             self.use(source, name)
 
-    def _imported(self, module: str) -> Outline | None:
+    def _outline_of(self, module: str) -> Outline | None:
         """A module that is only imported counts if importing it can change something elsewhere."""
         if module not in self._outlines:
             path = self._path(module)
             found = cached(path, ["outline", module], lambda: outline(path, module)) if path else None
             self._outlines[module] = found
-            for other in filter(None, [module.rpartition(".")[0], *found["imports"]]) if found else []:
-                self._imported(other)
-            if found and found["effects"] is not None:
-                self._count(module)
+            if not found:
+                return None
+            for other in filter(None, [module.rpartition(".")[0], *found["imports"]]):
+                self._outline_of(other)
+            if found["effects"] is not None:
+                self._add_digest(module)
                 for use in found["effects"]:
                     self.use(*use)
         return self._outlines[module]
 
-    def _count(self, module: str) -> None:
-        found, path = self._imported(module), self._path(module)
+    def _add_digest(self, module: str) -> None:
+        found = self._outline_of(module)
+        path = self._path(module)
         if found and path and module not in self.files:
             self.files[module] = found["digest"]
             if path.name == "__init__.py":
                 self.files |= {f"{module}/{file.name}": content_digest(file) for file in _data_files(path.parent)}
             if parent := module.rpartition(".")[0]:
-                self._count(parent)
+                self._add_digest(parent)
 
     def _find(self, module: str) -> Path | None:
         # Beside an editable install lies the rest of its project. Beside a wheel lie other people's libraries.
         if self._root.name in ("site-packages", "dist-packages") and module.partition(".")[0] != self._package:
             return None
         stem = self._root.joinpath(*module.split("."))
-        return next(
-            (path for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")) if path.is_file()), None
-        )
+        return next(filter(Path.is_file, [stem / "__init__.py", stem.with_name(f"{stem.name}.py")]), None)
 
 
 def _projects(cls: type) -> list[_Project]:
     projects: dict[tuple[Path, str], _Project] = {}
     for base in cls.__mro__:
-        module, package = base.__module__, base.__module__.partition(".")[0]
+        module = base.__module__
+        package = base.__module__.partition(".")[0]
         if package != "histobench" and package not in sys.stdlib_module_names:
             path = Path(sys.modules[module].__file__ or "")
-            place = path.parents[module.count(".") + (path.name == "__init__.py")], package
+            if path.name == "__init__.py":
+                path = path.parent
+            place = path.parents[module.count(".")], package
             is_plain = getattr(sys.modules[module], base.__qualname__, None) is base
             projects.setdefault(place, _Project(*place)).use(module, base.__qualname__ if is_plain else EVERYTHING)
     return list(projects.values())

@@ -55,7 +55,8 @@ def libraries() -> dict[str, Library]:
 
 
 def _with_requirements(names: Iterable[str]) -> dict[str, str]:
-    versions, waiting = {}, list(names)
+    versions = {}
+    waiting = list(names)
     while waiting:
         library = libraries().get(canonicalize_name(waiting.pop()))
         if library and library.name != OURS and library.name not in versions:

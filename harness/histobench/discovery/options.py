@@ -11,6 +11,7 @@ import pydantic
 from pydantic_core import to_jsonable_python
 
 from histobench.errors import UserError, suggestion
+from histobench.files import content_digest
 
 REQUIRED = "???"  # Hydra's own mark
 
@@ -31,9 +32,16 @@ def predict_options(cls: type) -> set[str]:
 def path_options(cls: type) -> set[str]:
     """Each names one file or folder. A collection of paths is refused, because its files would not be tracked."""
     hints = {name: hint for name, hint in _hints(cls).items() if Path in (hint, *typing.get_args(hint))}
-    for name in (name for name, hint in hints.items() if typing.get_origin(hint) in (list, tuple, set, dict, Sequence)):
-        raise UserError(f"{cls.__name__}.{name} holds several paths. Make it one Path, which can be a folder.")
+    for name, hint in hints.items():
+        if typing.get_origin(hint) in (list, tuple, set, dict, Sequence):
+            raise UserError(f"{cls.__name__}.{name} holds several paths. Make it one Path, which can be a folder.")
     return set(hints)
+
+
+def path_digests(cls: type, options: Mapping[str, Any]) -> dict[str, str]:
+    """For each of these options that names an existing file or folder, a digest of what that holds."""
+    paths = {name: Path(options[name]) for name in sorted(path_options(cls)) if options.get(name)}
+    return {name: content_digest(path) for name, path in paths.items() if path.exists()}
 
 
 def stored_paths(cls: type) -> set[str]:
@@ -45,8 +53,8 @@ def stored_paths(cls: type) -> set[str]:
 def build(cls: type, options: Mapping[str, Any], key: str) -> Any:
     """Check the options and construct the plugin. `key`, such as "method", is how messages name them."""
     known = defaults(cls)
-    for name in options.keys() - known.keys():
-        raise UserError(f"Unknown option {key}.{name} for {cls.__name__}. {suggestion(name, known)}")
+    if unknown := [name for name in options if name not in known]:
+        raise UserError(f"Unknown option {key}.{unknown[0]} for {cls.__name__}. {suggestion(unknown[0], known)}")
     values = {}
     for name, value in (known | dict(options)).items():
         if value == REQUIRED:

@@ -10,7 +10,9 @@ from histobench.errors import UserError
 def install_command(plugin: InstalledPlugin, training: bool = True) -> str:
     """The command that installs what the plugin lacks, or "". Nothing is imported to tell."""
     cls = plugin.load()
-    required = {**cls.requires, **(getattr(cls, "training_requires", {}) if training else {})}
+    required = dict(cls.requires)
+    if training:
+        required |= getattr(cls, "training_requires", {})
     missing = sorted({package for module, package in required.items() if not _is_installed(module)})
     return shlex.join(["pip", "install", *missing]) if missing else ""
 

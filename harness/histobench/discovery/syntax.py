@@ -31,12 +31,12 @@ def outline(path: Path, module: str) -> Outline:
     found = Outline(digest=digest(_meaning(tree)), imports=[], names={}, effects=None)
     for statement in _statements(tree.body):
         if isinstance(statement, ast.Import | ast.ImportFrom):
-            for name, (source, taken) in _imported(statement, package):
+            for name, (source, taken) in _imported_names(statement, package):
                 found["imports"] += [source, f"{source}.{taken}"]
                 found["names"].setdefault(name, []).append((source, taken))
             continue
         uses = list(_uses(statement, module, package))
-        for name in _defined(statement):
+        for name in _defined_names(statement):
             found["names"].setdefault(name, []).extend(uses)
         if _has_effects(statement):
             found["effects"] = (found["effects"] or []) + uses
@@ -53,7 +53,7 @@ def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield statement
 
 
-def _imported(statement: ast.Import | ast.ImportFrom, package: str) -> Iterator[tuple[str, Use]]:
+def _imported_names(statement: ast.Import | ast.ImportFrom, package: str) -> Iterator[tuple[str, Use]]:
     for alias in statement.names:
         if isinstance(statement, ast.ImportFrom):
             source = resolve_name("." * statement.level + (statement.module or ""), package)
@@ -67,12 +67,12 @@ def _imported(statement: ast.Import | ast.ImportFrom, package: str) -> Iterator[
 def _uses(statement: ast.stmt, module: str, package: str) -> Iterator[Use]:
     for node in ast.walk(statement):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            yield from (use for _, use in _imported(node, package))
+            yield from (use for _, use in _imported_names(node, package))
         elif isinstance(node, ast.Name):
             yield module, EVERYTHING if node.id in ("globals", "eval") else node.id
 
 
-def _defined(statement: ast.stmt) -> list[str]:
+def _defined_names(statement: ast.stmt) -> list[str]:
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return [statement.name]
     return [node.id for node in ast.walk(statement) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]

@@ -14,7 +14,9 @@ def make_current(outcomes: Sequence[Outcome]) -> None:
 
 
 def _make_current(out: Path, outcomes: Sequence[Outcome]) -> None:
-    history, versions, has_changed = History(out), [], False
+    history = History(out)
+    versions = []
+    has_changed = False
     standings = read_store(out).standings if any(not outcome.asked for outcome in outcomes) else {}
     now = history.now()
     for index, outcome in enumerate(outcomes):

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from statistics import fmean
@@ -20,17 +21,23 @@ class Estimates:
 
     def __init__(self, plans: Sequence[Plan], finished: Callable[[], Mapping[int, float]]) -> None:
         self._kinds = [(plan.model.recipe.method.name, plan.model.recipe.steps, len(plan.folds)) for plan in plans]
-        self._finished, self._began, self._told = finished, time.monotonic(), 0
+        self._finished = finished
+        self._began = time.monotonic()
+        self._told = 0
 
     def tell(self) -> None:
-        done, kinds = self._finished(), self._kinds
-        if self._told < len(done) < len(kinds):
-            left = [kind for index, kind in enumerate(kinds) if index not in done]
-            usual = {kind: fmean([s for i, s in done.items() if kinds[i] == kind] or done.values()) for kind in {*left}}
-            side_by_side = sum(done.values()) / (time.monotonic() - self._began)
-            rest = duration(sum(usual[kind] for kind in left) / side_by_side)
-            tell(f"{len(done)} of {len(kinds)} jobs have run. The rest will take about {rest}.")
-            self._told = len(done)
+        done = self._finished()
+        if not self._told < len(done) < len(self._kinds):
+            return
+        left = Counter(kind for index, kind in enumerate(self._kinds) if index not in done)
+        left_s = 0.0
+        for kind, count in left.items():
+            alike = [seconds for index, seconds in done.items() if self._kinds[index] == kind]
+            left_s += count * fmean(alike or done.values())
+        side_by_side = sum(done.values()) / (time.monotonic() - self._began)
+        rest = _duration(left_s / side_by_side)
+        tell(f"{len(done)} of {len(self._kinds)} jobs have run. The rest will take about {rest}.")
+        self._told = len(done)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -48,11 +55,9 @@ class Estimates:
             ended.set()
 
 
-def duration(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.0f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:.1f} h"
-    )
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 5400:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"

@@ -47,7 +47,7 @@ class Worker:
                     break
         if self.process.wait() == -signal.SIGTERM:
             raise Terminated
-        yield Failed(_ending(self.process.returncode))
+        yield Failed(_exit_reason(self.process.returncode))
 
 
 def run_isolated(work: Callable[..., None], plan: Plan, log_path: Path) -> Generator[object, None, None]:
@@ -105,7 +105,7 @@ def _environment(threads: str, claim: Claim) -> dict[str, str]:
     return ENVIRONMENT | dict(os.environ) | own
 
 
-def _ending(code: int) -> str:
+def _exit_reason(code: int) -> str:
     if code == -signal.SIGKILL:
         return "The job was killed (SIGKILL), most likely for want of memory."
     return f"The job crashed: {signal.strsignal(-code)}." if code < 0 else f"The job exited early, with code {code}."

@@ -40,31 +40,32 @@ class Outcome:
         return self.evaluations[-1].status == "complete"
 
 
-def execute(plan: Plan, report: Report = lambda step, values: None) -> Outcome:
-    """`report` hears each point of the training curves as it is made."""
-    with placed(plan) as own:
-        return carry_out(own, report)
+def execute(plan: Plan) -> Outcome:
+    with in_locked_run(plan) as own:
+        return carry_out(own, lambda step, values: None)
 
 
 @contextmanager
-def placed(plan: Plan) -> Iterator[Plan]:
+def in_locked_run(plan: Plan) -> Iterator[Plan]:
     """The plan with the run that serves it, which is locked meanwhile."""
     with plan.run.locked(lambda: tell(f"{plan.title}: waiting for another job that works on the same model")):
         if plan.source and not stored_run(plan):
             plan.run.bring_in(plan.source, with_scores=not plan.job.from_run)
         check_libraries(plan)
-        yield _in_run(plan, run) if (run := stored_run(plan)) else plan
+        run = stored_run(plan)
+        yield _in_run(plan, run) if run else plan
 
 
 def carry_out(plan: Plan, report: Report) -> Outcome:
-    """For a plan that is `placed`."""
-    history, asked = History(plan.job.out), None
+    """For a plan from `in_locked_run`. `report` hears each point of the training curves as it is made."""
+    history = History(plan.job.out)
+    asked = None
     if plan.drawn_split:
         history.add_split(plan.drawn_split)
     if wanted := lacking(plan, plan.run):
         asked = history.now()
         _begin(plan, wanted, asked)
-        _work(plan, wanted, report)
+        _store_events(plan, wanted, report)
     record = plan.run.read()
     stored = {each.id: each for each in record.evaluations}
     outcome = Outcome(plan, record.model, [stored[each.id] for each in plan.evaluations], asked)
@@ -97,8 +98,10 @@ def _begin(plan: Plan, wanted: list[Evaluation], asked: datetime) -> None:
     plan.run.write(*wanted, *requests_of(plan, asked))
 
 
-def _work(plan: Plan, wanted: list[Evaluation], report: Report) -> None:
-    run, model, pending = plan.run, plan.model, list(wanted)
+def _store_events(plan: Plan, wanted: list[Evaluation], report: Report) -> None:
+    run = plan.run
+    model = plan.model
+    pending = list(wanted)
     if plan.folds:
         events = _by_folds(plan, wanted)
     else:
@@ -130,10 +133,12 @@ def _fitted(model: Model, fit: Fit) -> Model:
 def _by_folds(plan: Plan, wanted: list[Evaluation]) -> Generator[object, None, None]:
     outcomes = []
     for fold in plan.folds:
-        outcomes.append(outcome := execute(replace(fold.within(plan.run.folds), source=_earlier_fold(plan, fold))))
+        outcome = execute(replace(fold.within(plan.run.folds), source=_earlier_fold(plan, fold)))
+        outcomes.append(outcome)
         if broken := next((each for each in outcome.evaluations if each.status != "complete"), None):
             write_text(plan.run.log, outcome.run.log.read_text("utf-8", "replace"))
             yield Failed(f"Fold {len(outcomes)}: {broken.reason}")
+            return
     if not plan.model.fit:
         yield pooled_fit({outcome.run.folder.name: outcome.model for outcome in outcomes})
     for each in wanted:
@@ -147,14 +152,15 @@ def _earlier_fold(plan: Plan, fold: Plan) -> Run | None:
     return next(filter(None, (stored_run(fold.within(run.folds)) for run in damaged)), None)
 
 
-def _value(outcome: Outcome, scored: Evaluation) -> str:
+def _score_text(outcome: Outcome, scored: Evaluation) -> str:
     """By the score that the job or its data set names."""
     plan = outcome.plan
     standard = plan.standard(plan.facts_of(scored))
     names = plan.job.score or standard.question.score or usual_score(plan.setup.task, standard.question, scored)
     score = score_of(names, plan.setup.task, plan.classes, standard, scored.metrics)
     value = score.of(Tallies.of([scored], outcome.run)).known
-    return "scored" if value is None else f"{value:.3f}"
+    split = "out of fold" if scored.out_of_fold else scored.split
+    return f"{split} scored" if value is None else f"{split} {value:.3f}"
 
 
 def _summary(outcome: Outcome) -> str:
@@ -163,6 +169,5 @@ def _summary(outcome: Outcome) -> str:
         return f"failed. {last.reason}\nIts log is {outcome.run.log}"
     if not outcome.is_complete:
         return f"{last.status}. {last.reason}"
-    complete = (each for each in outcome.evaluations if each.status == "complete")
-    scores = ", ".join(f"{'out of fold' if e.out_of_fold else e.split} {_value(outcome, e)}" for e in complete)
+    scores = ", ".join(_score_text(outcome, each) for each in outcome.evaluations if each.status == "complete")
     return scores if outcome.asked else f"{scores} (already done)"

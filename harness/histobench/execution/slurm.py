@@ -29,7 +29,7 @@ def requeued_if_stopped() -> Iterator[None]:
             try:
                 signal.raise_signal(own[0])
             except subprocess.CalledProcessError:  # `scontrol requeue` fails if Slurm has done that itself
-                if "JobState=RUNNING" in _shown(JobEnvironment()):
+                if "JobState=RUNNING" in _scontrol_show(JobEnvironment()):
                     raise
         raise
 
@@ -49,9 +49,9 @@ def _was_cancelled(job: JobEnvironment) -> bool:
     """scancel sends SIGTERM too, and that job must stay cancelled."""
     if job.cluster != "slurm":
         return False
-    shown = _shown(job)
+    shown = _scontrol_show(job)
     return bool(re.search("JobState=(COMPLETING|CANCELLED)", shown)) and not re.search(r"\bPreemptTime=\d", shown)
 
 
-def _shown(job: JobEnvironment) -> str:
+def _scontrol_show(job: JobEnvironment) -> str:
     return subprocess.run(["scontrol", "show", "job", job.job_id], capture_output=True, text=True).stdout

@@ -35,6 +35,8 @@ from histobench.store import migrate, runs_in
 
 BOARD_PAUSE_S = 0.2
 """For each run in a folder, a sweep works this long before it writes the board again."""
+WITHOUT_EFFECT = ("sweep", "threads", "workers", "checkpoint_s", "cache_gb", "block_px", "tracker")
+"""Two jobs that differ only in these keys are the same job."""
 
 
 class Launcher(Protocol):
@@ -74,27 +76,34 @@ def run_sweep(jobs: Sequence[Job], launcher: Launcher | None = None) -> list[Rec
     keep_standards(plans)
     finished = {index: execute_tracked(plan) for index, plan in enumerate(plans) if is_finished(plan)}
     make_current(list(finished.values()))
-    receipts = [_receipt(finished[index]) if index in finished else None for index in range(len(plans))]
-    if not (pending := [index for index, receipt in enumerate(receipts) if receipt is None]):
-        return receipts
-    (sweeps := jobs[0].out / ".sweeps").mkdir(parents=True, exist_ok=True)
+    receipts: dict[int, Receipt | None] = {index: _receipt(outcome) for index, outcome in finished.items()}
+    if pending := [index for index in range(len(plans)) if index not in finished]:
+        sweeps = jobs[0].out / ".sweeps"
+        launched = _launch([jobs[index] for index in pending], [plans[index] for index in pending], launcher, sweeps)
+        receipts.update(zip(pending, launched, strict=True))
+    return [receipts[index] for index in range(len(plans))]
+
+
+def _launch(jobs: list[Job], plans: list[Plan], launcher: Launcher | None, sweeps: Path) -> list[Receipt | None]:
+    """Jobs and receipts pass through a folder. It stays if this command is killed, because a cluster's jobs go on."""
+    remote = bool(launcher and launcher.is_remote)
     if remote:
-        _refuse_duplicates(sweeps, [jobs[index] for index in pending])
-    (folder := sweeps / f"jobs-{uuid4().hex[:12]}").mkdir()  # it stays if we are killed: a cluster's jobs go on
+        _refuse_duplicates(sweeps, jobs)
+    folder = sweeps / f"jobs-{uuid4().hex[:12]}"
+    folder.mkdir(parents=True)
     (folder / "board").touch()
-    for number, index in enumerate(pending):
-        write_text(folder / f"{number}.job", jobs[index].model_dump_json())
-    work = partial(_run_job, folder, count=len(pending), side_by_side=bool(launcher), is_remote=remote)
-    estimates = Estimates([plans[index] for index in pending], partial(_seconds, folder))
+    for number, job in enumerate(jobs):
+        write_text(folder / f"{number}.job", job.model_dump_json())
+    work = partial(_run_job, folder, count=len(jobs), side_by_side=bool(launcher), is_remote=remote)
+    estimates = Estimates(plans, partial(_seconds, folder))
     if launcher:
         with estimates.watching():
-            launcher.launch(work, [jobs[index].can_use_gpu for index in pending])
+            launcher.launch(work, [job.can_use_gpu for job in jobs])
     else:
-        for number in range(len(pending)):
+        for number in range(len(jobs)):
             work(number)
             estimates.tell()
-    for number, index in enumerate(pending):
-        receipts[index] = _read(folder, number)
+    receipts = [_read_receipt(folder, number) for number in range(len(jobs))]
     if all(receipts):
         shutil.rmtree(folder)
     return receipts
@@ -119,9 +128,6 @@ def plan_here(job: Job) -> Plan:
     return dataclasses.replace(planner.plan(job, "cpu"), setup=plan.setup)
 
 
-WITHOUT_EFFECT = ("sweep", "threads", "workers", "checkpoint_s", "cache_gb", "block_px", "tracker")
-
-
 def _refuse_duplicates(sweeps: Path, jobs: Sequence[Job]) -> None:
     def settings(job: str | bytes) -> str:
         return digest({key: value for key, value in json.loads(job).items() if key not in WITHOUT_EFFECT})
@@ -140,7 +146,8 @@ def _refuse_duplicates(sweeps: Path, jobs: Sequence[Job]) -> None:
 def _run_job(folder: Path, number: int, count: int, side_by_side: bool, is_remote: bool) -> None:
     if side_by_side:
         console.is_interactive = False  # the bars of several jobs would overwrite each other
-    job, began = Job.model_validate_json((folder / f"{number}.job").read_bytes()), time.monotonic()
+    job = Job.model_validate_json((folder / f"{number}.job").read_bytes())
+    began = time.monotonic()
     with requeued_if_stopped():
         outcome = execute_tracked(plan_here(job))
         make_current([outcome])
@@ -164,11 +171,11 @@ def _receipt(outcome: Outcome, seconds: float = 0) -> Receipt:
     return Receipt(run=outcome.run.folder, evaluation=evaluation, is_complete=outcome.is_complete, seconds=seconds)
 
 
-def _read(folder: Path, number: int) -> Receipt | None:
+def _read_receipt(folder: Path, number: int) -> Receipt | None:
     path = folder / f"{number}.done"
     return Receipt.model_validate_json(path.read_bytes()) if path.exists() else None
 
 
 def _seconds(folder: Path) -> dict[int, float]:
-    receipts = {int(path.stem): _read(folder, int(path.stem)) for path in folder.glob("[0-9]*.done")}
+    receipts = {int(path.stem): _read_receipt(folder, int(path.stem)) for path in folder.glob("[0-9]*.done")}
     return {number: receipt.seconds for number, receipt in receipts.items() if receipt}

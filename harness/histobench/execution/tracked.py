@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from histobench.api import Tracker, UserError
-from histobench.execution.job import Outcome, Report, carry_out, placed
+from histobench.execution.job import Outcome, Report, carry_out, in_locked_run
 from histobench.planning.choices import create
 from histobench.planning.plan import Plan
 from histobench.progress import console
@@ -13,13 +13,14 @@ from histobench.tracking.jobs import blamed_on, finish, tracked_job
 
 
 def execute_tracked(plan: Plan, watch: Report = lambda step, values: None) -> Outcome:
-    with placed(plan) as own:
+    with in_locked_run(plan) as own:
         return _with_tracker(own, own.job.tracker, watch) if own.job.tracker else carry_out(own, watch)
 
 
 def _with_tracker(plan: Plan, choice: Choice, watch: Report) -> Outcome:
     tracker: Tracker = create("tracker", choice)
-    job, working = tracked_job(plan.model, plan.evaluations[-1], plan.job.name or ""), True
+    job = tracked_job(plan.model, plan.evaluations[-1], plan.job.name or "")
+    working = True
 
     @contextmanager
     def guarded() -> Iterator[None]:

@@ -36,7 +36,8 @@ def main() -> None:
     os.set_inheritable(parent.fileno(), False)
     try:
         while True:
-            parent.recv()(send=parent.send)
+            work = parent.recv()
+            work(send=parent.send)
             parent.send(None)  # that piece of work is done
     except BaseException as error:
         with contextlib.suppress(OSError):  # the reason may be that the log's disk is full

@@ -17,7 +17,8 @@ class Decision(BaseModel):
 
     def apply_to(self, method: Method) -> None:
         if self.class_weights:
-            method.threshold, method.class_weights = self.threshold, tuple(self.class_weights)
+            method.threshold = self.threshold
+            method.class_weights = tuple(self.class_weights)
         elif self.threshold is not None:
             method.threshold = self.threshold
 

@@ -11,7 +11,9 @@ from histobench.api import STAIN_VECTORS, Box, Method, Setup, Size, Slide
 from histobench.inference.stream import predict_slide
 from histobench.store import Choice
 
-SIDE_PX, MPP, GRID = 256, 0.5, Size(48, 48)
+SIDE_PX = 256
+MPP = 0.5
+GRID = Size(48, 48)
 SCORE_TOLERANCE, LOGIT_TOLERANCE, LABEL_TOLERANCE = 0.005, 0.04, 0.05
 """Of the mean change in the target's score and in its logit, and of the share of changed labels.
 
@@ -47,9 +49,12 @@ def _logits(scores: list[float]) -> np.ndarray:
 
 def fingerprint(method: Method, choice: Choice, setup: Setup) -> Fingerprint:
     with tempfile.TemporaryDirectory() as folder:
-        Image.fromarray(tissue()).save(path := Path(folder, "fingerprint.png"), compress_level=0)
-        prediction, box = predict_slide(method, Slide(path, MPP), setup, 2048), Box(0, 0, *GRID)
-    scores, labels = prediction.scores(box, GRID).astype(float).round(6), prediction.labels(box, GRID)
+        path = Path(folder, "fingerprint.png")
+        Image.fromarray(tissue()).save(path, compress_level=0)
+        prediction = predict_slide(method, Slide(path, MPP), setup, 2048)
+        box = Box(0, 0, *GRID)
+    scores = prediction.scores(box, GRID).astype(float).round(6)
+    labels = prediction.labels(box, GRID)
     return Fingerprint(
         method=choice,
         threshold=method.threshold,

@@ -70,25 +70,28 @@ def setup_for(model: Model, device: Literal["auto", "cpu", "cuda"]) -> Setup:
 
 def load(run: Run, model: Model, options: Mapping[str, Any], setup: Setup, decided: bool = True) -> Loaded:
     """`options` are those of prediction. Unless `decided`, what `score=` chose is left out."""
-    loaded = _checked(run, model, options, setup)
+    loaded = _load_checked(run, model, options, setup)
     if decided and (decision := decision_of(run.holder())):
         decision.apply_to(loaded.method)
     return loaded
 
 
-def _checked(run: Run, model: Model, options: Mapping[str, Any], setup: Setup) -> Loaded:
+def _load_checked(run: Run, model: Model, options: Mapping[str, Any], setup: Setup) -> Loaded:
     """Damaged weights are refused, and so is code that would answer otherwise."""
     if damage := run.damage(model, file_digest):
         raise UserError(f"The model in {run.folder} cannot be loaded. {damage} Repeat the command that trained it.")
     trained = model.recipe.method
-    discovery.require(plugin := discovery.find("method", trained.name), training=False)
-    cls, changed = plugin.load(), _changed(model)
+    plugin = discovery.find("method", trained.name)
+    discovery.require(plugin, training=False)
+    cls = plugin.load()
+    changed = _what_changed(model)
     if not changed:
-        return started(cls, stored_options(run, model, options), setup, run.holder())
-    origin, fix = f"This model was trained with {trained.distribution}", "Go back to that, or train the model again."
+        return start_and_load(cls, stored_options(run, model, options), setup, run.holder())
+    origin = f"This model was trained with {trained.distribution}"
+    fix = "Go back to that, or train the model again."
     try:
         agrees = predicts_as_it_did(run, model, setup)
-        loaded = started(cls, stored_options(run, model, options), setup, run.holder())
+        loaded = start_and_load(cls, stored_options(run, model, options), setup, run.holder())
     except Exception as error:  # a plugin's errors are of any kind
         raise UserError(f"{origin}, and cannot be loaded now ({type(error).__name__}: {error}). {fix}") from error
     if agrees is None:
@@ -105,12 +108,13 @@ def predicts_as_it_did(run: Run, model: Model, setup: Setup) -> bool | None:
     if not (path := run.holder().model / FINGERPRINT).exists():
         return None
     then = Fingerprint.model_validate_json(path.read_bytes())
-    cls, setup = discovery.find("method", then.method.name).load(), replace(setup, full_precision=then.full_precision)
-    loaded = started(cls, stored_options(run, model, then.method.options), setup, run.holder())
+    cls = discovery.find("method", then.method.name).load()
+    setup = replace(setup, full_precision=then.full_precision)
+    loaded = start_and_load(cls, stored_options(run, model, then.method.options), setup, run.holder())
     return then.agrees_with(fingerprint(loaded.method, then.method, setup))
 
 
-def _changed(model: Model) -> str:
+def _what_changed(model: Model) -> str:
     """What is not as it was when the model was trained, if anything."""
     trained = model.recipe.method
     if discovery.code_digest(discovery.find("method", trained.name).load()) != trained.code:
@@ -121,7 +125,7 @@ def _changed(model: Model) -> str:
     return ""
 
 
-def started(cls: type[Method], options: Mapping[str, Any], setup: Setup, run: Run) -> Loaded:
+def start_and_load(cls: type[Method], options: Mapping[str, Any], setup: Setup, run: Run) -> Loaded:
     method: Method = discovery.build(cls, options, "method")
     notes = join_members(method, run, setup)
     with importing_for_good():
@@ -145,10 +149,10 @@ def join_members(method: Method, run: Run, setup: Setup) -> tuple[str, ...]:
 
 def keep_fingerprint(run: Run, model: Model, loaded: Loaded, choice: Choice) -> None:
     """Take it, unless the model has one or is loaded under other code than that which trained it."""
-    if not loaded.method.reads_pixels or (run.model / FINGERPRINT).exists() or _changed(model):
+    if not loaded.method.reads_pixels or (run.model / FINGERPRINT).exists() or _what_changed(model):
         return
     setup = replace(loaded.setup, full_precision=True)
     with contextlib.suppress(Exception):  # a method may have answers only for the slides that it knows
         if loaded.device.precision != "float32" or model.members or decision_of(run):
-            loaded = started(type(loaded.method), stored_options(run, model, choice.options), setup, run)
+            loaded = start_and_load(type(loaded.method), stored_options(run, model, choice.options), setup, run)
         write_text(run.model / FINGERPRINT, fingerprint(loaded.method, choice, setup).model_dump_json())

@@ -40,7 +40,7 @@ def predict_slide(
 
 
 def empty_prediction(method: Method, slide: Slide, setup: Setup) -> Prediction:
-    mpp = method.geometry.mpp or slide.mpp
+    mpp = _mpp(method, slide)
     return TASKS[setup.task].empty_prediction(slide.size_at(mpp), mpp, setup.classes)
 
 
@@ -61,13 +61,18 @@ def stream(
     """
     method.look(slide)
     tissue = slide.tissue if for_files and method.reads_pixels else None
-    wanted = _wanted(method, slide, setup, labelled)
-    cores, size = _cores(method, slide, block_px, wanted, tissue), slide.size_at(method.geometry.mpp or slide.mpp)
-    counts_objects, margin_px, cell_sizes = TASKS[setup.task].counts_objects, method.geometry.margin_px, set()
+    wanted = _wanted_boxes(method, slide, setup, labelled)
+    cores = _cores(method, slide, block_px, wanted, tissue)
+    size = slide.size_at(_mpp(method, slide))
+    counts_objects = TASKS[setup.task].counts_objects
+    margin_px = method.geometry.margin_px
+    cell_sizes = set()
     if counts_objects and for_files and not margin_px:
-        margin_px = _reach_px(method, slide) + -_reach_px(method, slide) % method.geometry.align_px
-    counts = partial(_within, wanted, size) if counts_objects and labelled else partial(_on_tissue, tissue, size)
-
+        margin_px = _rounded_up(_reach_px(method, slide), method.geometry.align_px)
+    if counts_objects and labelled:
+        counts = partial(_in_wanted_boxes, wanted, size)
+    else:
+        counts = partial(_on_tissue, tissue, size)
     submit = partial(Method.submit, method) if method.class_weights and not method.weighs_classes else method.submit
 
     def finish(answer: Callable[[], Answer], detections: Answer | None, core: Box) -> None:
@@ -103,12 +108,14 @@ def _piece(answer: Answer, method: Method, core: Box, setup: Setup, counts: Wher
 def class_scores(method: Method, slide: Slide, block_px: int, setup: Setup, labelled: Annotation) -> list[Prediction]:
     """On the task `regions`: a map of scores for each class, or for the target alone, before any is chosen."""
     method.look(slide)
-    cores, maps = _cores(method, slide, block_px, _wanted(method, slide, setup, labelled), None), list[Prediction]()
+    cores = _cores(method, slide, block_px, _wanted_boxes(method, slide, setup, labelled), None)
+    maps: list[Prediction] = []
     for core, block in zip(cores, _read_ahead(method, slide, cores, method.geometry.margin_px), strict=True):
         if not isinstance(scores := method.predict(block), np.ndarray):
             raise UserError(f"{type(method).__name__} chooses its labels itself, so score= has nothing to choose.")
         cell_px = block.box.height // len(scores)
-        own, whole = (Box(*(side // cell_px for side in dataclasses.astuple(box))) for box in (core, block.box))
+        own = _in_cells(core, cell_px)
+        whole = _in_cells(block.box, cell_px)
         planes = np.moveaxis(np.atleast_3d(scores[own.within(whole).slices]), 2, 0)
         maps = maps or [empty_prediction(method, slide, setup) for _ in planes]
         for each, plane in zip(maps, planes, strict=True):
@@ -119,26 +126,39 @@ def class_scores(method: Method, slide: Slide, block_px: int, setup: Setup, labe
 def warm_up(method: Method, slide: Slide, setup: Setup, block_px: int, labelled: Annotation | None) -> None:
     """Predict the slide's largest block, so that compiling, tuning and allocating for its shapes are not timed."""
     method.look(slide)
-    if cores := _cores(method, slide, block_px, _wanted(method, slide, setup, labelled), None):
-        method.submit(_read(method, slide, max(cores, key=lambda core: core.area), method.geometry.margin_px))()
+    if cores := _cores(method, slide, block_px, _wanted_boxes(method, slide, setup, labelled), None):
+        method.submit(_read_block(method, slide, max(cores, key=lambda core: core.area), method.geometry.margin_px))()
 
 
-def _wanted(method: Method, slide: Slide, setup: Setup, labelled: Annotation | None) -> list[Box]:
+def _wanted_boxes(method: Method, slide: Slide, setup: Setup, labelled: Annotation | None) -> list[Box]:
     """What must be predicted, in the method's pixels."""
-    size = slide.size_at(method.geometry.mpp or slide.mpp)
+    size = slide.size_at(_mpp(method, slide))
     if not labelled:
         return [Box(0, 0, *size).aligned(method.geometry.align_px)]
     reach_px = max(method.geometry.margin_px, _reach_px(method, slide)) if TASKS[setup.task].counts_objects else 0
     return [box.scaled(labelled.size, size).grown(1 + reach_px) for box in labelled.boxes]
 
 
+def _mpp(method: Method, slide: Slide) -> float:
+    return method.geometry.mpp or slide.mpp
+
+
+def _rounded_up(length_px: int, align_px: int) -> int:
+    return math.ceil(length_px / align_px) * align_px
+
+
+def _in_cells(box: Box, cell_px: int) -> Box:
+    return Box(box.x // cell_px, box.y // cell_px, box.width // cell_px, box.height // cell_px)
+
+
 def _reach_px(method: Method, slide: Slide) -> int:
-    return math.ceil(REACH_UM / (method.geometry.mpp or slide.mpp))
+    return math.ceil(REACH_UM / _mpp(method, slide))
 
 
 def _cores(method: Method, slide: Slide, block_px: int, wanted: Sequence[Box], tissue: np.ndarray | None) -> list[Box]:
-    align_px, size = method.geometry.align_px, slide.size_at(method.geometry.mpp or slide.mpp)
-    side_px = align_px if method.geometry.is_tiled else block_px + -block_px % align_px
+    align_px = method.geometry.align_px
+    size = slide.size_at(_mpp(method, slide))
+    side_px = align_px if method.geometry.is_tiled else _rounded_up(block_px, align_px)
     tiles = Box(0, 0, *size).aligned(align_px).tiles(side_px)
     cores = [part.aligned(align_px) for tile in tiles if (part := tile.shrunk_to(wanted))]
     if tissue is not None:
@@ -147,7 +167,7 @@ def _cores(method: Method, slide: Slide, block_px: int, wanted: Sequence[Box], t
 
 
 def _read_ahead(method: Method, slide: Slide, cores: Sequence[Box], margin_px: int) -> Iterator[Block]:
-    read = partial(_read, method, slide, margin_px=margin_px)
+    read = partial(_read_block, method, slide, margin_px=margin_px)
     with ThreadPoolExecutor(1) as reader:
         coming = None
         for index, core in enumerate(cores):
@@ -156,33 +176,32 @@ def _read_ahead(method: Method, slide: Slide, cores: Sequence[Box], margin_px: i
             yield block
 
 
-def _read(method: Method, slide: Slide, core: Box, margin_px: int) -> Block:
-    mpp, box = method.geometry.mpp or slide.mpp, core.grown(margin_px)
+def _read_block(method: Method, slide: Slide, core: Box, margin_px: int) -> Block:
+    mpp = _mpp(method, slide)
+    box = core.grown(margin_px)
     rgb = slide.read(box, mpp) if method.reads_pixels else np.zeros((box.height, box.width, 3), np.uint8)
     return Block(rgb, box, mpp, slide.size_at(mpp))
 
 
-def _within(wanted: Sequence[Box], size: Size, cells: Box, cell_px: int) -> np.ndarray:
+def _in_wanted_boxes(wanted: Sequence[Box], size: Size, cells: Box, cell_px: int) -> np.ndarray:
     """Whether each cell lies in a wanted box. What else is predicted depends on the blocks, so it must not count."""
     inside = np.zeros((cells.height, cells.width), bool)
     for box in wanted:
-        own = box.aligned(cell_px)
-        if (part := Box(*(side // cell_px for side in (own.x, own.y, own.width, own.height))).clipped(cells)).area:
+        part = _in_cells(box.aligned(cell_px), cell_px).clipped(cells)
+        if part.area:
             inside[part.within(cells).slices] = True
     return inside & _on_tissue(None, size, cells, cell_px)
 
 
 def _on_tissue(tissue: np.ndarray | None, size: Size, cells: Box, cell_px: int) -> np.ndarray:
     """Whether each cell counts: it begins inside the slide, and its centre is not on glass."""
-    rows, columns = (
-        np.arange(start, start + count) * cell_px for start, count in [(cells.y, cells.height), (cells.x, cells.width)]
-    )
+    rows = np.arange(cells.y, cells.y + cells.height) * cell_px
+    columns = np.arange(cells.x, cells.x + cells.width) * cell_px
     inside = np.zeros((cells.height, cells.width), bool)
     inside[span(rows, 0, size.height), span(columns, 0, size.width)] = True
     if tissue is None:
         return inside
-    down, across = (
-        ((each + cell_px // 2) * count // side).clip(0, count - 1)
-        for each, count, side in zip((rows, columns), tissue.shape, size[::-1], strict=True)
-    )
+    height, width = tissue.shape
+    down = ((rows + cell_px // 2) * height // size.height).clip(0, height - 1)
+    across = ((columns + cell_px // 2) * width // size.width).clip(0, width - 1)
     return inside & pick(tissue, down, across)

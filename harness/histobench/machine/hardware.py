@@ -24,7 +24,9 @@ def gpus() -> tuple[str, ...]:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
         return ()
-    count, card, own = ctypes.c_int(), ctypes.create_string_buffer(16), ctypes.create_string_buffer(16)
+    count = ctypes.c_int()
+    card = ctypes.create_string_buffer(16)
+    own = ctypes.create_string_buffer(16)
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return ()
     listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
@@ -58,9 +60,9 @@ def cores() -> list[int]:
 
 
 def hardware(device: Device) -> Hardware:
-    name = device.name or (
-        _gpu_name() if device.kind == "cuda" else _proc("cpuinfo", "model name") or platform.machine()
-    )
+    name = device.name
+    if not name:
+        name = _gpu_name() if device.kind == "cuda" else _read_proc("cpuinfo", "model name") or platform.machine()
     threads = min(len(cores()), int(os.environ["OMP_NUM_THREADS"]))
     return Hardware(device=device.kind, name=name, cores=threads, backend=device.backend, precision=device.precision)
 
@@ -75,7 +77,7 @@ def _gpu_name() -> str:
 def peak_mb() -> float:
     """The most memory that this process has held."""
     if sys.platform == "linux":  # there, getrusage would report the parent's peak when that is higher
-        return int(_proc("self/status", "VmHWM").split()[0]) / 2**10
+        return int(_read_proc("self/status", "VmHWM").split()[0]) / 2**10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
@@ -87,7 +89,7 @@ def packages() -> dict[str, str]:
     return dict(sorted(versions.items()))
 
 
-def _proc(file: str, key: str) -> str:
+def _read_proc(file: str, key: str) -> str:
     path = Path("/proc") / file
     found = re.search(rf"^{key}\s*:\s*(.*)$", path.read_text(), re.M) if path.exists() else None
     return found[1] if found else ""

@@ -37,7 +37,8 @@ def claim(cores: Sequence[int], gpus: Sequence[str]) -> Iterator[Claim]:
     """Take the least used of `gpus`, and tell the jobs that are running."""
     folder = _folder()
     own = folder / f"{os.getpid()}-{uuid.uuid4().hex[:8]}.uses"
-    alive, guard = FileLock(own.with_suffix(".alive")), FileLock(folder / "claims.lock")
+    alive = FileLock(own.with_suffix(".alive"))
+    guard = FileLock(folder / "claims.lock")
     with guard:
         others = {path: path.read_text() for path in folder.glob("*.uses") if _still_running(path)}
         gpu = min(gpus, key=lambda gpu: sum(gpu in uses.split() for uses in others.values()), default=None)

@@ -1,6 +1,6 @@
 """From the keys that name a plugin and set its options, to a checked choice of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,8 @@ def chosen(kind: str, node: Any, key: str) -> Choice:
     discovery.require(plugin, training=False)
     cls = plugin.load()
     built = discovery.build(cls, {name: value for name, value in node.items() if name != PLUGIN_KEY}, key)
-    options, usual = discovery.settings(built), discovery.defaults(cls)
+    options = discovery.settings(built)
+    usual = discovery.defaults(cls)
     changed = [name for name, value in options.items() if value != usual[name]]
     return Choice(
         name=plugin.name, options=options, changed=changed, distribution=f"{plugin.distribution} {plugin.version}"
@@ -41,29 +42,36 @@ def method_and_options(node: Mapping[str, Any], by_method: Mapping[str, Any]) ->
         if not isinstance(options, dict):
             raise UserError(f"methods.{name} needs an option, as in methods.{name}.lr=0.001.")
         known = discovery.defaults(discovery.find("method", name).load()) | {"preset": None}
-        for option in options.keys() - known.keys():
-            raise UserError(f"Unknown option methods.{name}.{option}. {suggestion(option, known)}")
+        if unknown := [option for option in options if option not in known]:
+            raise UserError(f"Unknown option methods.{name}.{unknown[0]}. {suggestion(unknown[0], known)}")
     given = {**node, **by_method.get(node[PLUGIN_KEY], {})}
     return given.pop(PLUGIN_KEY), given
 
 
 def chosen_method(
-    name: str, given: Mapping[str, Any], presets: Sequence[str], pretrained: bool, from_run: Path | None
+    name: str, given: Mapping[str, Any], budget: str, task: Task, pretrained: bool, from_run: Path | None
 ) -> Choice:
-    """`presets` are the budget and the task. Each gives way to the next, then to the one named, then to the options."""
+    """The budget's preset gives way to the task's, that to the one that is named, and all to the given options."""
     if from_run:
         model = trained_model(Run(from_run))
         if name != (trained := model.recipe.method.name):
             raise UserError(f"from_run was trained with method={trained}, which cannot change without training.")
         return chosen("method", {PLUGIN_KEY: name, **stored_options(Run(from_run), model, given)}, "method")
-    discovery.require(plugin := discovery.find("method", name))
-    cls, own = plugin.load(), dict(given)
-    usual, known = discovery.defaults(cls), cls.all_presets()
-    named = [str(own.pop("preset"))] if "preset" in own and "preset" not in usual else []
-    for unknown in set(named) - {"none", *known}:
-        raise UserError(f"'{name}' has no preset '{unknown}'. {suggestion(unknown, ['none', *known])}")
-    options: dict[str, Any] = {PLUGIN_KEY: name} | ({"pretrained": pretrained} if "pretrained" in usual else {})
-    for preset in presets[1:] if named == ["none"] else [*presets, *named]:
+    plugin = discovery.find("method", name)
+    discovery.require(plugin)
+    usual = discovery.defaults(plugin.load())
+    known = plugin.load().all_presets()
+    own = dict(given)
+    presets = [budget, task]
+    if "preset" in own and "preset" not in usual:
+        named = str(own.pop("preset"))
+        if named != "none" and named not in known:
+            raise UserError(f"'{name}' has no preset '{named}'. {suggestion(named, ['none', *known])}")
+        presets = [task] if named == "none" else [budget, task, named]
+    options: dict[str, Any] = {PLUGIN_KEY: name}
+    if "pretrained" in usual:
+        options["pretrained"] = pretrained
+    for preset in presets:
         options |= known.get(preset, {})
     for option, value in own.items():  # method.arguments.x=1 adds to the arguments that there are
         before = (usual | options).get(option)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from histobench.api import Dataset
 from histobench.api.training import TrainingNeed, training_of
 from histobench.cohort import (
-    SPLITS,
     CaseFacts,
     Cohort,
     Facts,
@@ -44,12 +43,12 @@ def divided(job: Job) -> Divided:
     cohort = replace(cohort, question=question.checked(cohort.classes, cohort.task))
     cohort = with_earlier_name(with_one_spelling(cohort), job)
     try:
-        return _divided(job, cohort)
+        return _divide(job, cohort)
     except UserError as error:  # to be told together with the files' problems
         return Divided(replace(cohort, problems=(*cohort.problems, str(error))), job.split)
 
 
-def _divided(job: Job, cohort: Cohort) -> Divided:
+def _divide(job: Job, cohort: Cohort) -> Divided:
     rule = job.split
     if rule.name == "site_folds" and job.evaluate == "test":  # the folds split them all anew
         return Divided(_all_in(cohort, "train"), rule)
@@ -70,16 +69,20 @@ def _all_in(cohort: Cohort, split: Split) -> Cohort:
 
 def _trains_nothing(job: Job, cohort: Cohort) -> bool:
     """Then no patient need be held back."""
-    if job.from_run or job.score:  # score= chooses on val
-        return not job.score
+    if job.score:  # it chooses on val
+        return False
+    if job.from_run:
+        return True
     return len({case.patient for case in cohort.cases}) < 3 and not _must_train(job, cohort)
 
 
 def _must_train(job: Job, cohort: Cohort) -> bool:
+    if job.split.has_folds:
+        return True
     training = training_of(create("method", job.method))
     if training is TrainingNeed.OPTIONAL and TASKS[cohort.task].may_go_untrained and not cohort.of("train"):
-        return job.split.has_folds
-    return job.split.has_folds or training.learns
+        return False
+    return training.learns
 
 
 def examined(job: Job, cohort: Cohort, for_training: bool = True) -> tuple[Facts, list[str]]:
@@ -87,11 +90,19 @@ def examined(job: Job, cohort: Cohort, for_training: bool = True) -> tuple[Facts
 
     Where nothing is trained, only the split that is evaluated must have cases.
     """
-    splits: list[Split] = list(SPLITS if job.evaluate == "test" and not job.split.has_folds else SPLITS[:2])
-    if job.from_run:
-        splits = splits[1:] if job.score else [job.evaluate]
-    needed = [each for each in splits if cohort.of(each) or (each == job.evaluate and not job.split.has_folds)]
-    needed = splits if for_training and not job.split.has_folds and _must_train(job, cohort) else needed
+    splits: list[Split] = ["train", "val"]
+    if job.evaluate == "test" and not job.split.has_folds:
+        splits.append("test")
+    if job.from_run and job.score:
+        splits.remove("train")
+    elif job.from_run:
+        splits = [job.evaluate]
+    if job.split.has_folds:
+        needed = [each for each in splits if cohort.of(each)]
+    elif for_training and _must_train(job, cohort):
+        needed = splits
+    else:
+        needed = [each for each in splits if cohort.of(each) or each == job.evaluate]
     facts, problems = examine(cohort, needed, lambda cases: track(cases, f"checking {cohort.name}"))
     facts.sort(key=lambda fact: fact.image_digest)  # the order of a manifest's rows must not shape a model
     return {split: [fact for fact in facts if fact.case.split == split] for split in splits}, problems

@@ -31,7 +31,8 @@ def goal_of(job: Job, cohort: Cohort, val: Sequence[CaseFacts]) -> Goal | None:
         return None
     if not val:
         raise UserError(f"score= chooses on val, and {cohort.name} has no val cases. Move some patients to val.")
-    score, question = _score(job.score, cohort, job.metrics), cohort.question
+    score = _score(job.score, cohort, job.metrics)
+    question = cohort.question
     if discovery.find("method", job.method.name).load().target_only is True and TASKS[cohort.task].needs_target:
         check_predicted(score, cohort.classes.names, [cohort.classes.target], f"'{job.method.name}'")
     used = sorted({each.name for each in score.parts.values() if isinstance(each, Agreement)})
@@ -62,14 +63,14 @@ def _score(names: Sequence[str], cohort: Cohort, metrics: Sequence[Choice]) -> S
 
 
 def _metrics_of(score: Score) -> list[Choice]:
-    return list(
-        {each.choice.name: each.choice for each in score.parts.values() if isinstance(each, MetricMeasure)}.values()
-    )
+    by_name = {each.choice.name: each.choice for each in score.parts.values() if isinstance(each, MetricMeasure)}
+    return list(by_name.values())
 
 
 def _other_metrics(cohort: Cohort, metrics: Sequence[Choice]) -> list[Choice]:
     """Those that can be used as they are."""
-    others, used = [], {each.name for each in metrics}
+    others = []
+    used = {each.name for each in metrics}
     for plugin in (each for each in discovery.installed() if each.kind == "metric" and each.name not in used):
         try:
             choice = chosen("metric", {PLUGIN_KEY: plugin.name}, "metrics")

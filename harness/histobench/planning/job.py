@@ -42,8 +42,8 @@ class SplitRule(Section):
     @pydantic.model_validator(mode="after")
     def _fits_its_name(self) -> Self:
         own = {"site": {"test", "val"}, "kfold": {"k"}, "patches": {"k", "patch_um"}}.get(self.name, set())
-        for key in sorted(self.scored.keys() ^ {"name", "seed", *own}):
-            raise UserError(f"split={self.name} {'needs' if key in own else 'has no'} split.{key}.")
+        if wrong := sorted(self.scored.keys() ^ {"name", "seed", *own}):
+            raise UserError(f"split={self.name} {'needs' if wrong[0] in own else 'has no'} split.{wrong[0]}.")
         return self
 
     @property
@@ -92,17 +92,18 @@ class Job(Section):
     def of(cls, config: Mapping[str, Any]) -> Self:
         """From a resolved configuration. Every key, option and value is checked here."""
         values = dict(config)
-        for key in values.keys() - KEYS:
-            raise UserError(f"Unknown key '{key}'. {suggestion(key, KEYS)}")
+        if unknown := [key for key in values if key not in KEYS]:
+            raise UserError(f"Unknown key '{unknown[0]}'. {suggestion(unknown[0], KEYS)}")
         for key in ("methods", "method", "metrics", "tracker"):
             if not isinstance(values[key], dict):
                 raise UserError(f"{key}={values[key]} is not valid. `histobench run --help` shows how to set it.")
         name, given = method_and_options(values["method"], values.pop("methods"))
         metrics = {name: node for name, node in values["metrics"].items() if name != BY_TASK}
-        budget, pretrained = str(values["budget"]["name"]), values["pretrained"]
+        budget = str(values["budget"]["name"])
+        pretrained = values["pretrained"]
         values |= {
             "given": given,
-            "method": chosen_method(name, given, [budget, "regions"], pretrained, values["from_run"]),
+            "method": chosen_method(name, given, budget, "regions", pretrained, values["from_run"]),
             "dataset": chosen("dataset", values["dataset"], "dataset"),
             "augment": chosen("augmentation", values["augment"], "augment"),
             "metrics": [chosen("metric", node, f"metrics.{name}") for name, node in metrics.items()],
@@ -126,7 +127,7 @@ class Job(Section):
 
     def for_task(self, task: Task) -> Self:
         """Once the data set has told its task: with the method's preset for it, and a set's metrics that serve it."""
-        method = chosen_method(self.method.name, self.given, [self.budget.name, task], self.pretrained, self.from_run)
+        method = chosen_method(self.method.name, self.given, self.budget.name, task, self.pretrained, self.from_run)
         metrics = [each for each in self.metrics if not self.metrics_by_task or serves("metric", each, task)]
         for kind, choice in [("method", method), *(("metric", metric) for metric in metrics)]:
             if not serves(kind, choice, task):

@@ -12,7 +12,8 @@ from histobench.errors import UserError, raise_problems, suggestion
 from histobench.inference.loading import trained_model
 from histobench.planning import transfer
 from histobench.planning.job import Job
-from histobench.store import Model, Run, ScoredModel, identity, read_store, runs_in
+from histobench.planning.lookup import folder_and_name, models_of
+from histobench.store import Model, Run, ScoredModel, identity, read_store
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,16 @@ class MemberModel:
         return self.member.options
 
 
-def sources(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: int | None) -> list[MemberModel]:
+def find_members(job: Job, names: Sequence[str], cohort: Cohort, facts: Facts, fold: int | None) -> list[MemberModel]:
     """Each entry's model of the job's seed and fold. A run's folder stands for its own model, whatever the seed."""
-    found = [_source(job, name, fold) for name in names]
+    found = [_find_member(job, name, fold) for name in names]
     tasks = discovery.find("method", job.method.name).load().member_tasks or [cohort.task] * len(found)
     for index, (each, task) in enumerate(zip(found, tasks, strict=True)):
         earlier = [(identity.model_id(other.model), other.options) for other in found[:index]]
         if (identity.model_id(each.model), each.options) in earlier:
             raise UserError(f"'{each.name}' is listed twice as a member. Name each entry once.")
-        discovery.require(plugin := discovery.find("method", each.model.recipe.method.name), training=False)
+        plugin = discovery.find("method", each.model.recipe.method.name)
+        discovery.require(plugin, training=False)
         if not plugin.load().reads_pixels:
             raise UserError(f"'{each.name}' cannot be a member, because it has no model that reads slides.")
         if each.model.data.task != task:
@@ -70,29 +72,27 @@ def _check_regions(source: MemberModel, cohort: Cohort) -> None:
             )
 
 
-def _source(job: Job, name: str, fold: int | None) -> MemberModel:
-    typed = Path(name).expanduser()
-    out, text = (typed.parent, typed.name) if typed.name != name and runs_in(typed.parent) else (job.out, name)
+def _find_member(job: Job, name: str, fold: int | None) -> MemberModel:
+    out, text = folder_and_name(name, job.out)
     entries = make_entries(read_store(out))
     alike = [entry for entry in entries if entry.model.pooled == (fold is not None)]
     try:
         same = find_entry(alike, text, out)
     except UserError:
-        find_entry(entries, text, out)
+        find_entry(entries, text, out)  # it raises if there is no such entry at all
         raise UserError(f"'{name}' was trained {'without' if fold else 'under'} folds. Give its split=…") from None
-    seed, follows_seed = _seed(same, job, name, (out / text).resolve())
+    seed, follows_seed = _model_for(same, job, name, (out / text).resolve())
     run = seed.holder.run.fold(seed.model, fold) if fold else seed.holder.run
-    return MemberModel(
-        name, run, identity.MemberKey(trained_model(run), seed.scored.method.options, follows_seed), seed.model
-    )
+    key = identity.MemberKey(trained_model(run), seed.scored.method.options, follows_seed)
+    return MemberModel(name, run, key, seed.model)
 
 
-def _seed(same: Sequence[Entry], job: Job, name: str, folder: Path) -> tuple[ScoredModel, bool]:
-    standings = {seed: own for entry in same for seed, own in entry.standing_of.items()}
-    for seed in standings:
+def _model_for(same: Sequence[Entry], job: Job, name: str, folder: Path) -> tuple[ScoredModel, bool]:
+    """The entry's model for this job, and whether the job's seed chose it."""
+    for seed in (seed for entry in same for seed in entry.seeds):
         if seed.run.folder.resolve() == folder and seed.model.fit:
             return seed, False
-    seeds = identity.models_in_use(standings)
+    seeds = models_of(same)
     if not seeds:
         raise UserError(f"'{name}' has no trained model. Repeat the command that made it.")
     if not seeds[0].model.depends_on_seed:

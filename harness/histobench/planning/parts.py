@@ -35,7 +35,8 @@ def training_cases(job: Job, method: Method, cohort: Cohort, facts: Facts) -> li
     annotated = [fact for fact in facts["train"] if fact.case.annotation]
     if not job.split.train_patients:
         return annotated
-    target, seed = cohort.classes.target_index, job.split.train_seed or 0
+    target = cohort.classes.target_index
+    seed = job.split.train_seed or 0
     return fewer_patients(annotated, target, job.split.train_patients, seed)
 
 
@@ -60,8 +61,8 @@ def model(
         family=identity.family_id(recipe, data, device),
         recipe=recipe,
         data=data,
-        train=_seen(facts, members, "train"),
-        val=_seen(facts, members, "val"),
+        train=_cases_seen(facts, members, "train"),
+        val=_cases_seen(facts, members, "val"),
         seed=0 if has_fixed_members else job.seed,
         device=device,
         started=datetime.now(UTC),
@@ -125,7 +126,7 @@ def evaluations(
             started=datetime.now(UTC),
         )
         cases = [(fact.case.name, fact.case.site) for fact in facts[split]]
-        shifts = job.shifts and list(SHIFTS)
+        shifts = list(SHIFTS) if job.shifts else False
         found.append(planned.model_copy(update={"id": identity.evaluation_id(model, planned, cases, shifts)}))
     return found
 
@@ -158,7 +159,9 @@ def case_ref(fact: CaseFacts) -> CaseRef:
 
 
 def _recipe(job: Job, method: Method, members: Sequence[MemberModel], steps: int) -> Recipe:
-    choice, files, member_settings = _method_part(job.method, predicting=False), {}, {}
+    choice = _method_part(job.method, predicting=False)
+    files = {}
+    member_settings = {}
     if paths := method.input_files():
         files["*"] = digest(list(map(content_digest, paths)))
     if option := method.members_option:
@@ -175,7 +178,7 @@ def _recipe(job: Job, method: Method, members: Sequence[MemberModel], steps: int
     )
 
 
-def _seen(facts: Facts, members: Sequence[MemberModel], split: Split) -> list[CaseRef]:
+def _cases_seen(facts: Facts, members: Sequence[MemberModel], split: Split) -> list[CaseRef]:
     cases = [*map(case_ref, facts[split]), *(case for each in members for case in getattr(each.model, split))]
     return list({(case.name, case.image): case for case in cases}.values())
 
@@ -196,7 +199,9 @@ def _method_part(method: Choice, predicting: bool) -> Choice:
 
 def _data(job: Job, cohort: Cohort, facts: list[CaseFacts], division: list[Any], fold: int | None = None) -> Data:
     """`division` tells how the cases were divided, if they were."""
-    names, target, split = list(cohort.classes.names), cohort.classes.target, job.split.settings
+    names = list(cohort.classes.names)
+    target = cohort.classes.target
+    split = job.split.settings
     if not cohort.of("train"):
         split["whole"] = True
     if fold:

@@ -9,14 +9,14 @@ from histobench.api import Classes, Cohort, Method, OpenCase, Setup
 from histobench.api.training import training_of
 from histobench.cohort import CaseFacts, Facts, Split
 from histobench.errors import raise_problems
-from histobench.files import content_digest, digest
+from histobench.files import digest
 from histobench.inference.loading import libraries_for, trained_model
 from histobench.planning import parts, targets, transfer
 from histobench.planning.choices import create
 from histobench.planning.data import Divided, divided, examined, folds_of
 from histobench.planning.goals import with_needed_metrics
 from histobench.planning.job import Job
-from histobench.planning.members import MemberModel, sources
+from histobench.planning.members import MemberModel, find_members
 from histobench.store import Choice, DeviceKind, DrawnSplit, Evaluation, Model, Run, Standard, identity, new_run
 
 
@@ -47,7 +47,8 @@ class Plan:
 
     @property
     def title(self) -> str:
-        recipe, data = self.model.recipe, self.evaluations[-1].data
+        recipe = self.model.recipe
+        data = self.evaluations[-1].data
         fold = f", fold {data.split['fold']}" if "fold" in data.split else ""
         return f"{recipe.method.name} ({data.name}, augment={recipe.augment.name}, seed={self.model.seed}{fold})"
 
@@ -82,30 +83,35 @@ class Planner:
         data, facts = self._cases(job)
         job = with_needed_metrics(job.for_task(data.cohort.task), data.cohort)
         identified = {
-            "method": self._identified("method", job.method),
-            "augment": self._identified("augmentation", job.augment),
-            "metrics": [self._identified("metric", metric) for metric in job.metrics],
+            "method": self._with_digests("method", job.method),
+            "augment": self._with_digests("augmentation", job.augment),
+            "metrics": [self._with_digests("metric", metric) for metric in job.metrics],
             "split": data.rule,
         }
         job = job.model_copy(update=identified)
         if job.from_run:
-            plan = self._scoring(job, Run(job.from_run), data.cohort, facts, device)
+            plan = self._plan_scoring(job, Run(job.from_run), data.cohort, facts, device)
         else:
             plan = self._for_any_target(job, data.cohort, facts, device)
         return replace(plan, drawn_split=data.drawn)
 
     def _for_any_target(self, job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
         """A stored model that was trained for another target serves, if it predicts this one too."""
-        planned = self._pooling if job.split.has_folds else self._training
-        plan = planned(job, cohort, facts, device)
-        if (key := (job.out, cohort.name, cohort.classes.target)) not in self._targets:
+        make_plan = self._plan_folds if job.split.has_folds else self._plan_fit
+        plan = make_plan(job, cohort, facts, device)
+        target = cohort.classes.target
+        key = job.out, cohort.name, target
+        if key not in self._targets:
             self._targets[key] = targets.earlier(job.out, cohort)
-        if not self._targets[key] or plan.members or targets.is_stored(job.out, plan.model, cohort.classes.target):
+        if not self._targets[key] or plan.members or targets.is_stored(job.out, plan.model, target):
             return plan
-        others = (planned(job, targets.with_target(cohort, each), facts, device) for each in self._targets[key])
-        return next((each for each in others if targets.is_stored(job.out, each.model, cohort.classes.target)), plan)
+        for earlier in self._targets[key]:
+            other = make_plan(job, targets.with_target(cohort, earlier), facts, device)
+            if targets.is_stored(job.out, other.model, target):
+                return other
+        return plan
 
-    def _scoring(self, job: Job, source: Run, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
+    def _plan_scoring(self, job: Job, source: Run, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
         model = trained_model(source)
         raise_problems([leak for split, own in facts.items() for leak in transfer.leaks(model, own, split)])
         cohort = targets.as_trained(cohort, model)
@@ -119,22 +125,22 @@ class Planner:
             return replace(plan, run=Run(job.out / source.folder.name))
         return replace(plan, source=source)
 
-    def _training(self, job: Job, cohort: Cohort, facts: Facts, device: DeviceKind, fold: int | None = None) -> Plan:
+    def _plan_fit(self, job: Job, cohort: Cohort, facts: Facts, device: DeviceKind, fold: int | None = None) -> Plan:
         method: Method = create("method", job.method)
         members = []
         if method.members_option:
-            members = sources(job, job.method.options[method.members_option], cohort, facts, fold)
+            members = find_members(job, job.method.options[method.members_option], cohort, facts, fold)
         used: Facts = {**facts, "train": parts.training_cases(job, method, cohort, facts)}
         model = parts.model(job, method, members, cohort, used, device, fold)
         unused = {fact.case.patient for fact in facts["train"]} - {case.patient for case in model.train}
         model = model.model_copy(update={"unused": sorted(unused), "libraries": self._libraries_for(model)})
         return replace(self._plan(job, model, cohort.classes, cohort, used, device, fold), members=tuple(members))
 
-    def _pooling(self, job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
+    def _plan_folds(self, job: Job, cohort: Cohort, facts: Facts, device: DeviceKind) -> Plan:
         """A run whose folds are ordinary runs in its folder. What they left out is its split `evaluate`."""
         cases = sorted(facts["train"] + facts["val"], key=lambda fact: fact.image_digest)
         numbered = enumerate(folds_of(job.split, cohort, cases), 1)
-        folds = [self._training(job, cohort, own, device, number) for number, own in numbered]
+        folds = [self._plan_fit(job, cohort, own, device, number) for number, own in numbered]
         model = parts.pooled_model(job, cohort, cases, [fold.model for fold in folds], folds[0].members)
         evaluations = parts.pooled_evaluations(job, cohort, cases, [fold.evaluations for fold in folds])
         return replace(folds[0], model=model, evaluations=evaluations, run=new_run(job.out, model), folds=tuple(folds))
@@ -164,17 +170,8 @@ class Planner:
 
     def _cases(self, job: Job) -> tuple[Divided, Facts]:
         method = [job.method.name, training_of(create("method", job.method)).name]
-        key = digest(
-            [
-                job.dataset.settings,
-                job.split.scored,
-                job.evaluate,
-                method,
-                bool(job.score),
-                str(job.from_run),
-                str(job.out),
-            ]
-        )
+        folders = [str(job.from_run), str(job.out)]
+        key = digest([job.dataset.settings, job.split.scored, job.evaluate, method, bool(job.score), folders])
         if key not in self._data:
             data = divided(job)
             facts, problems = examined(job, data.cohort)
@@ -183,13 +180,11 @@ class Planner:
         data, facts = self._data[key]
         return (data if job.from_run else replace(data, rule=job.split)), facts
 
-    def _identified(self, kind: str, choice: Choice) -> Choice:
+    def _with_digests(self, kind: str, choice: Choice) -> Choice:
         plugin = discovery.find(kind, choice.name)
         if (kind, choice.name) not in self._code:
             self._code[kind, choice.name] = current_code(plugin)
-        options = discovery.path_options(plugin.load())
-        paths = {name: Path(choice.options[name]) for name in options if choice.options[name]}
-        files = {name: content_digest(path) for name, path in paths.items() if path.exists()}
+        files = discovery.path_digests(plugin.load(), choice.options)
         return choice.model_copy(update={"code": self._code[kind, choice.name], "files": files})
 
     def _libraries_for(self, model: Model) -> dict[str, str]:

@@ -41,7 +41,8 @@ def is_own_data(model: Model, cohort: Cohort) -> bool:
 
 def _kept_roles(job: Job, rule: dict[str, Any], cohort: Cohort, images: Mapping[str, str]) -> dict[str, Role]:
     """Those of the folder's history. For a patient whom it lacks, the runs tell, and the source of `from_run`."""
-    patients, history = {case.patient for case in cohort.cases}, History(job.out)
+    patients = {case.patient for case in cohort.cases}
+    history = History(job.out)
     kept = identity.kept_roles(history.splits(), cohort.name, rule, patients, images)
     if kept.keys() == patients:
         return kept

@@ -15,19 +15,17 @@ def with_target(cohort: Cohort, target: str) -> Cohort:
 def as_trained(cohort: Cohort, model: Model) -> Cohort:
     """With the model's own target, if each knows the other's."""
     is_shared = model.data.target in cohort.classes.names and cohort.classes.target in model.data.classes
-    return (
-        with_target(cohort, model.data.target)
-        if is_shared and not TASKS[cohort.task].labels_depend_on_target
-        else cohort
-    )
+    if is_shared and not TASKS[cohort.task].labels_depend_on_target:
+        return with_target(cohort, model.data.target)
+    return cohort
 
 
 def earlier(out: Path, cohort: Cohort) -> list[str]:
     """The other targets that the data set has had in this folder."""
-    versions = [] if TASKS[cohort.task].labels_depend_on_target else History(out).versions()
-    own = (
-        each.data for each in versions if (each.data.name, *each.data.classes) == (cohort.name, *cohort.classes.names)
-    )
+    if TASKS[cohort.task].labels_depend_on_target:
+        return []
+    stored = [version.data for version in History(out).versions()]
+    own = [data for data in stored if data.name == cohort.name and tuple(data.classes) == cohort.classes.names]
     return sorted({data.target for data in own} - {cohort.classes.target})
 
 

@@ -1,6 +1,7 @@
 """`from_run`: a trained model on another data set."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from histobench.api import Classes
 from histobench.cohort import CaseFacts, Split
@@ -16,18 +17,17 @@ COPY_DISTANCE = 20
 def leaks(source: Model, facts: Sequence[CaseFacts], scored: Split) -> Iterator[str]:
     """Val chose the model's threshold and checkpoint, so its patients are no more fit for test than train's."""
     reported = set()
-    patients = {case.patient.casefold(): split for split in ("val", "train") for case in getattr(source, split)}
-    images = {case.image: split for split in ("val", "train") for case in getattr(source, split)}
+    patients, images = {}, {}
     looks = HashIndex[str]()
     for name, cases in ("val", source.val), ("train", source.train):
         for each in cases:
+            patients[each.patient.casefold()] = name
+            images[each.image] = name
             looks.add(each.looks, name)
     for fact in facts:
         case = fact.case
-        by_name, by_pixels = (
-            patients.get(case.patient.casefold()),
-            images.get(fact.image_digest) if fact.hashes else None,
-        )
+        by_name = patients.get(case.patient.casefold())
+        by_pixels = images.get(fact.image_digest) if fact.hashes else None
         by_pixels = by_pixels or next(iter(looks.near(fact.hashes, COPY_DISTANCE)), None)
         seen = [split for split in (by_pixels, by_name) if split and split != scored]
         if seen and case.patient not in reported:
@@ -41,11 +41,11 @@ def leaks(source: Model, facts: Sequence[CaseFacts], scored: Split) -> Iterator[
 
 def model_classes(source: Model, classes: Classes) -> Classes:
     """The classes as the model knows them. They meet the data set's by name."""
-    names = tuple(source.data.classes)
-    is_any_class = not TASKS[source.data.task].needs_target and classes.target in names
+    known = source.data.known_classes
+    is_any_class = not TASKS[source.data.task].needs_target and classes.target in known.names
     if classes.target != source.data.target and not is_any_class:
         raise UserError(
             f"The model was trained to find '{source.data.target}', but this data set's target is '{classes.target}'. "
             "If they are the same, give them one name in dataset.yaml."
         )
-    return classes if names == classes.names else Classes(names, classes.target, {})
+    return classes if known.names == classes.names else replace(known, target=classes.target)

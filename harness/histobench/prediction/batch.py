@@ -41,7 +41,8 @@ class Batch:
     def __post_init__(self) -> None:
         """Names are given here, in order, so that they do not depend on which job comes first."""
         self._model_digest = model_digest(self.run, self.options)
-        ledger, (_, self._problem) = Ledger(self.out), question_and_problem(self.run)
+        _, self._problem = question_and_problem(self.run)
+        ledger = Ledger(self.out)
         self._names = {path: ledger.name_for(path, self._model_digest) for path in self.slides}
 
     @property
@@ -57,15 +58,17 @@ class Batch:
         for number, (path, name) in enumerate(self._names.items(), 1):
             with contextlib.suppress(Timeout), ledger.lock(name).acquire(blocking=waiting):
                 if not ledger.tried(name, self.attempt) and not self._is_finished(ledger, path):
-                    self._enter(ledger, path, f"{path.name} ({number}/{len(self.slides)})")
+                    self._predict_and_record(ledger, path, f"{path.name} ({number}/{len(self.slides)})")
 
     def failures(self) -> list[str]:
         """Once the jobs have ended: why each slide that has no files failed."""
-        ledger, reasons = Ledger(self.out), []
+        ledger = Ledger(self.out)
+        reasons = []
         for number, (path, name) in enumerate(self._names.items(), 1):
             with ledger.lock(name):  # a job of a command that was killed may still be at it
                 if row := ledger.tried(name, self.attempt):
-                    reasons += [row["reason"]] * (row["status"] == "failed")
+                    if row["status"] == "failed":
+                        reasons.append(row["reason"])
                 elif self._is_finished(ledger, path):
                     tell(f"{path.name} ({number}/{len(self.slides)}): already done")
                 else:
@@ -74,11 +77,13 @@ class Batch:
 
     def measure(self, outlines: measuring.Outlines | None) -> None:
         """Once the jobs have ended: give all this model's slides their biomarkers, as they are now defined."""
-        ledger, (question, problem) = Ledger(self.out), question_and_problem(self.run)
+        question, problem = question_and_problem(self.run)
+        ledger = Ledger(self.out)
         if outlines:
             for path in track(self.slides, "measuring"):
                 if (row := ledger.row(self._names[path])) and row["status"] != "failed":
-                    outline = outlines.open(path, (slide := Slide(path, row["mpp"])).header)
+                    slide = Slide(path, row["mpp"])
+                    outline = outlines.open(path, slide.header)
                     written = Written(self.out, row, slide, problem.classes)
                     ledger.keep(row["name"], within=measuring.within(outline, written, problem.task))
         for note in notes_in(self.out):
@@ -97,16 +102,20 @@ class Batch:
         endings = TASKS[self._problem.task].endings(self.probabilities, ledger.row(self._names[path]) or {})
         return ledger.is_finished(self._names[path], self._identity(path), endings)
 
-    def _enter(self, ledger: Ledger, path: Path, title: str) -> None:
-        name, identity = self._names[path], self._identity(path)
+    def _predict_and_record(self, ledger: Ledger, path: Path, title: str) -> None:
+        name = self._names[path]
+        identity = self._identity(path)
         clear_drafts(self.out, [name + ending for ending in ALL_ENDINGS])
         row = {"slide": str(path), "name": name, "model": self.title} | self._predict(ledger, path, title)
         ledger.enter(name, identity, self.attempt, content_of(path), self._problem, row)
-        done = f"done in {row['seconds']:.1f} s" + f", as {name}" * (name != annotation_stem(path))
+        done = f"done in {row['seconds']:.1f} s"
+        if name != annotation_stem(path):
+            done += f", as {name}"
         tell(f"{title}: {row['status']}. {row['reason']}" if row["reason"] else f"{title}: {done}")
 
     def _predict(self, ledger: Ledger, path: Path, title: str) -> dict[str, Any]:
-        model, began = self._model, time.perf_counter()
+        model = self._model
+        began = time.perf_counter()
         try:
             slide = open_slide(path, self.mpp, "--mpp ")
             with Bar(title) as bar:

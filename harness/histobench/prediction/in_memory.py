@@ -75,11 +75,9 @@ class TrainedModel:
 
     def __init__(self, loaded: Loaded) -> None:
         self._method, self._setup = loaded.method, loaded.setup
-        self.task, self.classes, self.target = (
-            loaded.setup.task,
-            loaded.setup.classes.names,
-            loaded.setup.classes.target,
-        )
+        self.task = loaded.setup.task
+        self.classes = loaded.setup.classes.names
+        self.target = loaded.setup.classes.target
 
     def __repr__(self) -> str:
         return f"TrainedModel({type(self._method).__name__}, {self.task}: {', '.join(self.classes)})"
@@ -90,9 +88,10 @@ class TrainedModel:
             slide = open_slide(Path(image).expanduser(), mpp, "mpp=")
         else:
             slide = ArraySlide(np.asarray(image), checked_mpp(Path("The array"), mpp, "with mpp="))
-        prediction, cells = _predicted(self._method, self._setup, slide)
+        prediction, cells = _map_and_cells(self._method, self._setup, slide)
         if (member := self._method.regions) and cells is not None:
-            regions, _ = _predicted(member.method, replace(self._setup, task="regions", classes=member.classes), slide)
+            setup = replace(self._setup, task="regions", classes=member.classes)
+            regions, _ = _map_and_cells(member.method, setup, slide)
             places = cells[["x", "y"]].to_numpy().clip(max=np.subtract(slide.size, 1))
             labels = values_at(lambda box: regions.labels(box, slide.size), places)
             cells["region"] = pd.Series(labels).map(dict(enumerate(member.classes.names)))
@@ -100,9 +99,10 @@ class TrainedModel:
         return Predicted(self.classes, cells, prediction, slide)
 
 
-def _predicted(method: Method, setup: Setup, slide: Slide) -> tuple[Prediction, pd.DataFrame | None]:
+def _map_and_cells(method: Method, setup: Setup, slide: Slide) -> tuple[Prediction, pd.DataFrame | None]:
     """Beside regions, a method's nuclei are no part of the map."""
-    prediction, counts_objects = empty_prediction(method, slide, setup), TASKS[setup.task].counts_objects
+    prediction = empty_prediction(method, slide, setup)
+    counts_objects = TASKS[setup.task].counts_objects
     found = [Cells.none(len(setup.classes.names))]
 
     def take(piece: Piece) -> None:

@@ -17,7 +17,8 @@ from histobench.prediction.outputs import ALL_ENDINGS
 from histobench.spreadsheets import as_csv
 
 NOTES = ".slides"
-FIRST, LAST = ("slide", "name", "status", "mpp", "tissue_mm2"), ("seconds", "reason", "model")
+FIRST_COLUMNS = ("slide", "name", "status", "mpp", "tissue_mm2")
+LAST_COLUMNS = ("seconds", "reason", "model")
 
 
 class Problem(NamedTuple):
@@ -29,7 +30,9 @@ class Problem(NamedTuple):
 
 def content_of(slide: Path) -> list[str]:
     """A MIRAX slide keeps its pixels in a folder of its name. A file that cannot be read fails later, by name."""
-    parts = [slide, slide.with_suffix("")] if slide.suffix.lower() == ".mrxs" else [slide] * slide.is_file()
+    parts = [slide] if slide.is_file() else []
+    if slide.suffix.lower() == ".mrxs":
+        parts.append(slide.with_suffix(""))
     return [content_digest(part) for part in parts if os.access(part, os.R_OK)]
 
 
@@ -59,7 +62,8 @@ class Ledger:
 
     def name_for(self, slide: Path, model: str) -> str:
         """Its stem, unless that is taken: by another slide, another model, or a file that is not as we wrote it."""
-        stem, owner = annotation_stem(slide), {"source": str(slide.resolve()), "model": model}
+        stem = annotation_stem(slide)
+        owner = {"source": str(slide.resolve()), "model": model}
         names = itertools.chain([stem], (f"{stem}-{digest([owner, attempt])[:8]}" for attempt in itertools.count()))
         with self._lock_file:
             for name in names:
@@ -110,10 +114,10 @@ class Ledger:
 
     def write_summary(self) -> Path:
         with self._lock_file:
-            rows = [
-                note["row"] | note.get("within", {}) | note.get("measured", {}) for note in notes_in(self.files.folder)
-            ]
-            columns = [*dict.fromkeys([*FIRST, *(key for row in rows for key in row if key not in LAST)]), *LAST]
+            notes = notes_in(self.files.folder)
+            rows = [note["row"] | note.get("within", {}) | note.get("measured", {}) for note in notes]
+            others = dict.fromkeys(key for row in rows for key in row if key not in FIRST_COLUMNS + LAST_COLUMNS)
+            columns = [*FIRST_COLUMNS, *others, *LAST_COLUMNS]
             return self.files.write("summary.csv", as_csv(columns, ([row.get(key) for key in columns] for row in rows)))
 
     def _note(self, name: str) -> Path:

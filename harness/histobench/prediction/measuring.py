@@ -74,7 +74,9 @@ def biomarkers(question: Question, problem: Problem, row: Row) -> dict[str, Any]
 
     One is blank where there is nothing to divide by.
     """
-    classes, parts, values = problem.classes.names, {"": row}, {}
+    classes = problem.classes.names
+    parts = {"": row}
+    values = {}
     if "within" in row:
         parts[WITHIN] = {key.removeprefix(WITHIN): value for key, value in row.items() if key.startswith(WITHIN)}
     for (prefix, own), (name, biomarker) in itertools.product(parts.items(), question.biomarkers.items()):

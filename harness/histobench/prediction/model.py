@@ -9,12 +9,18 @@ from histobench import discovery
 from histobench.api import Classes, Method, Question, Setup
 from histobench.api.training import TrainingNeed, training_of
 from histobench.discovery.options import REQUIRED
-from histobench.files import content_digest
-from histobench.inference.loading import Loaded, libraries_for, load, setup_for, started, stored_options, trained_model
+from histobench.inference.loading import (
+    Loaded,
+    libraries_for,
+    load,
+    setup_for,
+    start_and_load,
+    stored_options,
+    trained_model,
+)
 from histobench.machine.hardware import gpus, require_gpu
 from histobench.memory import reuse_freed_memory, share_freed_memory
 from histobench.prediction.ledger import Problem
-from histobench.prediction.outputs import BLOCK_PX
 from histobench.progress import tell, tell_notes
 from histobench.scores import question_of
 from histobench.store import NO_AUGMENTATION, Run, identity
@@ -25,29 +31,29 @@ UNTRAINED = Problem("nuclei", Classes(("background", "nucleus"), "nucleus", {}))
 
 
 def method_of(run: str) -> type[Method]:
-    return _untrained(run) or discovery.find("method", trained_model(Run(Path(run))).recipe.method.name).load()
+    return _method_named(run) or discovery.find("method", trained_model(Run(Path(run))).recipe.method.name).load()
 
 
 def model_digest(name: str, options: Mapping[str, Any]) -> str:
     """Of all that could change a prediction."""
-    cls, run = method_of(name), Run(Path(name))
-    if _untrained(name):
-        own, weights = _for_nuclei(cls, options), ""
+    cls = method_of(name)
+    run = Run(Path(name))
+    if _method_named(name):
+        own = _with_nuclei_preset(cls, options)
+        weights = ""
         libraries = discovery.required_libraries(discovery.find("method", name))
     else:
         model = trained_model(run)
-        own, weights, libraries = stored_options(run, model, options), identity.model_id(model), libraries_for(model)
-    method = discovery.build(cls, own, "method")
-    paths = {
-        key: content_digest(path)
-        for key in discovery.path_options(cls)
-        if (path := getattr(method, key)) and path.exists()
-    }
-    return identity.prediction_id(weights, discovery.settings(method) | paths, discovery.code_digest(cls), libraries)
+        own = stored_options(run, model, options)
+        weights = identity.model_id(model)
+        libraries = libraries_for(model)
+    settings = discovery.settings(discovery.build(cls, own, "method"))
+    settings |= discovery.path_digests(cls, settings)
+    return identity.prediction_id(weights, settings, discovery.code_digest(cls), libraries)
 
 
 def question_and_problem(name: str) -> tuple[Question, Problem]:
-    if _untrained(name):
+    if _method_named(name):
         return Question(), UNTRAINED
     data = trained_model(Run(Path(name))).data
     return question_of(data) or data.question, Problem(data.task, data.known_classes)
@@ -60,11 +66,13 @@ def load_model(
         require_gpu()
     reuse_freed_memory()
     share_freed_memory()
-    cls, run = method_of(name), Run(Path(name))
-    device = device if device != "cpu" and cls.uses_gpu and gpus() else "cpu"
-    if _untrained(name):
+    cls = method_of(name)
+    run = Run(Path(name))
+    if device != "cpu" and not (cls.uses_gpu and gpus()):
+        device = "cpu"
+    if _method_named(name):
         discovery.require(discovery.find("method", name), training=False)
-        loaded = _without_labels(cls, _for_nuclei(cls, options), Setup(*UNTRAINED, device, training=False), run)
+        loaded = _without_labels(cls, _with_nuclei_preset(cls, options), Setup(*UNTRAINED, device, training=False), run)
     else:
         model = trained_model(run)
         loaded = load(run, model, options, replace(setup_for(model, device), full_precision=full_precision))
@@ -78,37 +86,28 @@ def _without_labels(cls: type[Method], options: Mapping[str, Any], setup: Setup,
     """Weights from elsewhere are taken up in `fit`."""
     method: Method = discovery.build(cls, options, "method")
     if training_of(method) is not TrainingNeed.ELSEWHERE:
-        return started(cls, options, setup, empty)
-    device, unchanged = method.start(setup), discovery.find("augmentation", NO_AUGMENTATION.name).load()()
-    context = FitContext(
-        **vars(setup),
-        seed=0,
-        steps=0,
-        augmentation=unchanged,
-        method=method,
-        val=[],
-        block_px=BLOCK_PX,
-        send=lambda _: None,
-    )
-    method.fit([], [], context)
+        return start_and_load(cls, options, setup, empty)
+    device = method.start(setup)
+    unchanged = discovery.find("augmentation", NO_AUGMENTATION.name).load()()
+    method.fit([], [], FitContext(**vars(setup), seed=0, steps=0, augmentation=unchanged, method=method))
     return Loaded(method, setup, device)
 
 
-def _for_nuclei(cls: type[Method], options: Mapping[str, Any]) -> dict[str, Any]:
+def _with_nuclei_preset(cls: type[Method], options: Mapping[str, Any]) -> dict[str, Any]:
     return {**cls.all_presets().get(UNTRAINED.task, {}), **options}
 
 
 def untrained_method(name: str, settings: Callable[[type[Method]], Mapping[str, Any]]) -> Method | None:
     """The method of this name, if it needs no labels with the options that `settings` gives for its class."""
-    if not (cls := _untrained(name)):
+    if not (cls := _method_named(name)):
         return None
-    options = _for_nuclei(cls, settings(cls))
+    options = _with_nuclei_preset(cls, settings(cls))
     if REQUIRED in (discovery.defaults(cls) | options).values():
         return None
     method: Method = discovery.build(cls, options, "method")
     return None if method.needs_labels else method
 
 
-def _untrained(name: str) -> type[Method] | None:
+def _method_named(name: str) -> type[Method] | None:
     is_method = any((each.kind, each.name) == ("method", name) for each in discovery.installed())
     return discovery.find("method", name).load() if is_method and not Run(Path(name)).record.exists() else None

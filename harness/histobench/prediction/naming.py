@@ -11,9 +11,10 @@ from histobench.api.training import training_of
 from histobench.entries import find_entry, make_entries, matching
 from histobench.errors import UserError
 from histobench.inference.loading import trained_model
+from histobench.planning.lookup import folder_and_name, models_of
 from histobench.prediction.model import untrained_method
 from histobench.progress import tell
-from histobench.store import Evaluation, Run, has_runs, identity, read_store
+from histobench.store import Evaluation, Run, has_runs, read_store
 
 RUNS = Path("runs")
 
@@ -35,18 +36,16 @@ class Named:
 
 
 def find_model(text: str, out: Path) -> Named:
-    """An entry is looked for in `out`, or in the folder before its name. Of several seeds, the lowest is taken."""
-    typed, out = Path(text).expanduser(), out.expanduser()
-    for folder in typed, out / text:
+    """Of an entry's several seeds, the lowest is taken."""
+    out = out.expanduser()
+    for folder in Path(text).expanduser(), out / text:
         if Run(folder).record.exists():
             return Named(str(folder))
-    if typed.name != text and has_runs(typed.parent):
-        out, text = typed.parent, typed.name
+    out, text = folder_and_name(text, out)
     if not has_runs(out):
         raise UserError(f"'{text}' is not a run, and {out} has no runs among which to look for such an entry.")
     entries = find_entry(make_entries(read_store(out)), text, out)
-    standings = {seed: own for entry in entries for seed, own in entry.standing_of.items()}
-    seeds = sorted(identity.models_in_use(standings), key=lambda seed: seed.model.seed)
+    seeds = sorted(models_of(entries), key=lambda seed: seed.model.seed)
     if not seeds:
         raise UserError(f"'{text}' has no trained model. Repeat the command that made it.")
     run = seeds[0].holder.run
@@ -61,7 +60,8 @@ def find_model_or_method(text: str, out: Path | None, settings: Callable[[type[M
     An entry of that name goes first, unless the options ask for another model. But where no folder of runs is named, a
     method that could have learned stands for itself, untrained.
     """
-    folder, method = (out or RUNS).expanduser(), untrained_method(text, settings)
+    folder = (out or RUNS).expanduser()
+    method = untrained_method(text, settings)
     if not method:
         return find_model(text, folder)
     cls = type(method)

@@ -10,7 +10,6 @@ import numpy as np
 
 from histobench.api import Method, Metric, MissingCase, OpenCase, Setup, UserError
 from histobench.events import Progressed, Send
-from histobench.files import atomic
 from histobench.inference.loading import keep_fingerprint, load
 from histobench.inference.stream import Show, predict_slide, warm_up
 from histobench.labels import Prediction
@@ -25,7 +24,8 @@ from histobench.store import Evaluation, Shifted, total_of, unpacked
 
 
 def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send) -> Iterator[Evaluation]:
-    began, options = time.perf_counter(), wanted[0].method
+    began = time.perf_counter()
+    options = wanted[0].method
     loaded = load(plan.run, plan.model, options.options, dataclasses.replace(plan.setup, training=False))
     clock = Clock(loaded.method, loaded.device, time.perf_counter() - began, claim)
     for evaluation in wanted:
@@ -37,10 +37,14 @@ def evaluate(plan: Plan, wanted: Sequence[Evaluation], claim: Claim, send: Send)
 
 def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send: Send) -> Evaluation:
     metrics: dict[str, Metric] = {choice.name: create("metric", choice) for choice in scored.metrics}
-    facts, opened = plan.facts[scored.split], plan.open(scored.split)
+    facts = plan.facts[scored.split]
+    opened = plan.open(scored.split)
     with clock.timing() as warming, contextlib.suppress(MissingCase):
         warm_up(method, opened[0].slide, plan.setup, plan.job.block_px, opened[0].extent)
-    cases, statistics, small, missing = [], [], [], []
+    cases = []
+    statistics = []
+    small = []
+    missing = []
     for done, (fact, case) in enumerate(zip(facts, opened, strict=True)):
         send(Progressed(f"scoring {scored.split}", done, len(facts)))
         _prepare(case, method)
@@ -55,20 +59,20 @@ def _evaluate(plan: Plan, scored: Evaluation, method: Method, clock: Clock, send
         statistics.append(own)
         small.append(pictures.small_labels(case, prediction))
         case.forget()
-    scored.cases, scored.statistics = cases, {name: [each[name] for each in statistics] for name in metrics}
+    scored.cases = cases
+    scored.statistics = {name: [each[name] for each in statistics] for name in metrics}
     scored.cost = clock.cost(sum(case.predict_s for case in cases), warming.seconds)
     if missing:
-        scored.status, scored.reason = "incomplete", f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}"
+        scored.status = "incomplete"
+        scored.reason = f"{len(missing)} of {len(facts)} cases are missing. {missing[0]}"
         return scored
     scored.notes += method.review(np.sum([case.confusion for case in cases], axis=0))
     scored.predicted = [name for name in plan.classes.names if name in method.predicted_classes(plan.setup.classes)]
     reduce_metrics(plan, scored)
-    scored.status, scored.pictures = "complete", pictures.chosen(cases, scored.data)
+    scored.status = "complete"
+    scored.pictures = pictures.chosen(cases, scored.data)
     for index in scored.pictures:
-        contents = pictures.encoded(opened[index], small[index])
-        for path, content in zip(plan.run.picture(scored, index), contents, strict=True):
-            with atomic(path) as draft:
-                draft.write_bytes(content)
+        pictures.write(plan.run.picture(scored, index), opened[index], small[index])
     if plan.job.shifts and method.reads_pixels and any(case.is_annotated for case in opened):
         scored.shifts = _shifted(plan, method, opened, send)
     return scored
@@ -111,17 +115,17 @@ def _shifted(plan: Plan, method: Method, cases: Sequence[OpenCase], send: Send) 
 
 def reduce_metrics(plan: Plan, scored: Evaluation) -> None:
     """Give the evaluation each metric's columns and plot, over the cases together."""
-    scored.scores, scored.plots, scored.definitions = {}, {}, {}
+    scored.scores = {}
+    scored.plots = {}
+    scored.definitions = {}
     for choice in scored.metrics:
-        metric, statistics = (
-            create("metric", choice),
-            [each for each in scored.statistics[choice.name] if each is not None],
-        )
+        metric = create("metric", choice)
+        statistics = [each for each in scored.statistics[choice.name] if each is not None]
         if not statistics:  # no case is annotated
             continue
         columns = metric.reduce(total_of(statistics), plan.classes, tuple(scored.predicted))
-        for column in columns.keys() & scored.columns.keys():
-            raise UserError(f"Two metrics give the column '{column}'. Rename that of '{choice.name}'.")
+        if taken := [column for column in columns if column in scored.columns]:
+            raise UserError(f"Two metrics give the column '{taken[0]}'. Rename that of '{choice.name}'.")
         scored.scores[choice.name] = {
             key: float(each) if math.isfinite(each) else None for key, each in columns.items()
         }

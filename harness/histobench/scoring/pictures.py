@@ -1,12 +1,13 @@
 """Small pictures of an evaluation's best and worst cases."""
 
-import io
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from histobench.api import Classes, OpenCase
+from histobench.files import atomic
 from histobench.labels import Prediction
 from histobench.store import CaseScore, Data, palette_of
 from histobench.tasks import TASKS
@@ -27,26 +28,25 @@ def chosen(cases: Sequence[CaseScore], data: Data) -> dict[int, str]:
     errors = [rules.case_errors(case, data.known_classes.target_index) for case in cases]
     holding = sorted((-rules.usual_value([case]), index) for index, case in enumerate(cases) if errors[index][0])
     order = [index for _, index in holding]
-    best = dict.fromkeys(order[: min(EACH, (len(order) + 1) // 2)], "best")
-    worst = {index: "worst" for index in order[::-1][:EACH] if index not in best}
-    false = [(amount, index) for index, (true, _, amount) in enumerate(errors) if not true]
-    return best | worst | ({max(false)[1]: "false alarm"} if false and max(false)[0] else {})
+    reasons = dict.fromkeys(order[: min(EACH, (len(order) + 1) // 2)], "best")
+    for index in reversed(order[-EACH:]):
+        reasons.setdefault(index, "worst")
+    if alarms := [(false, index) for index, (true, _, false) in enumerate(errors) if false and not true]:
+        _, index = max(alarms)
+        reasons[index] = "false alarm"
+    return reasons
 
 
-def encoded(case: OpenCase, predicted: np.ndarray) -> list[bytes]:
+def write(paths: Sequence[Path], case: OpenCase, predicted: np.ndarray) -> None:
     """The image as JPEG, then the truth and the prediction as PNGs whose palette indices are the labels."""
     rgb, truth = case.read(*case.view(SIDE_PX))
     masks = [_paletted(labels, case.annotation.classes) for labels in (truth, predicted)]
-    return [_bytes(Image.fromarray(rgb), "JPEG"), *(_bytes(mask, "PNG") for mask in masks)]
+    for path, image in zip(paths, [Image.fromarray(rgb), *masks], strict=True):
+        with atomic(path) as draft:
+            image.save(draft)
 
 
 def _paletted(labels: np.ndarray, classes: Classes) -> Image.Image:
     image = Image.fromarray(labels)
     image.putpalette(palette_of(classes).tobytes())
     return image
-
-
-def _bytes(image: Image.Image, kind: str) -> bytes:
-    file = io.BytesIO()
-    image.save(file, kind)
-    return file.getvalue()

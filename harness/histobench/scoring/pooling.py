@@ -43,9 +43,8 @@ def pooled_evaluation(plan: Plan, wanted: Evaluation, runs: Sequence[Run], parts
         fold, there = places[index]
         if there in parts[fold].pictures:
             pooled.pictures = pooled.pictures | {index: kind}
-            for source, path in zip(
-                runs[fold].picture(parts[fold], there), plan.run.picture(pooled, index), strict=True
-            ):
+            sources = runs[fold].picture(parts[fold], there)
+            for source, path in zip(sources, plan.run.picture(pooled, index), strict=True):
                 with atomic(path) as draft:
                     shutil.copyfile(source, draft)
     return pooled

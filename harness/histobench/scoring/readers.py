@@ -18,7 +18,7 @@ from histobench.store import Choice, Evaluation, ReaderCounts, Standard
 from histobench.tasks import TASKS
 
 
-class Shared(Annotation):
+class SharedAnnotation(Annotation):
     """The truth, where another reader has annotated too."""
 
     def __init__(self, truth: Annotation, other: Annotation) -> None:
@@ -57,12 +57,12 @@ def readings(plan: Plan, planned: Evaluation, facts: Sequence[CaseFacts], stored
         measured = [each.identity for each in earlier.scored.metrics] if earlier else []
         if earlier and earlier.labels == labels and all(each.identity in measured for each in planned.metrics):
             found[name] = earlier
-        elif (scored := _scored(plan, planned, name, own)).cases:
+        elif (scored := _score_reader(plan, planned, name, own)).cases:
             found[name] = ReaderCounts(labels=labels, scored=scored, statistics=scored.statistics)
     return found
 
 
-def _scored(plan: Plan, planned: Evaluation, name: str, facts: Sequence[CaseFacts]) -> Evaluation:
+def _score_reader(plan: Plan, planned: Evaluation, name: str, facts: Sequence[CaseFacts]) -> Evaluation:
     metrics: dict[str, Metric] = {choice.name: create("metric", choice) for choice in planned.metrics}
     scored = planned.model_copy(
         update={"method": Choice(name=name), "status": "complete", "predicted": list(plan.classes.names), "cases": []}
@@ -72,7 +72,7 @@ def _scored(plan: Plan, planned: Evaluation, name: str, facts: Sequence[CaseFact
         case = OpenCase(fact.case, plan.classes, fact.mpp, plan.setup.task)
         theirs = replace(fact.case, annotation=dict(fact.case.readers)[name])
         drawn = OpenCase(theirs, plan.classes, fact.mpp, plan.setup.task).annotation
-        case.annotation = Shared(case.annotation, drawn)
+        case.annotation = SharedAnnotation(case.annotation, drawn)
         if case.annotation.boxes:
             nameless = case_ref(fact).model_copy(update={"name": "", "patient": "", "notes": []})
             score, own = counting.counted(nameless, case, TASKS[case.task].as_prediction(drawn, fact.mpp), metrics)

@@ -25,7 +25,8 @@ GROUPS = ("dataset", "method", "augment", "metrics", "split", "budget", "tracker
 
 def jobs_of(combinations: Sequence[Settings]) -> list[Job]:
     """Every key, option and value is checked. One combination makes several jobs if `from_run` names several models."""
-    jobs, compose = [], cache(lambda overrides: _plain(composed(overrides)))
+    jobs = []
+    compose = cache(lambda overrides: _without_hydra_node(composed(overrides)))
     with hydra_context():
         for settings in (each for combination in combinations for each in each_source(combination)):
             config = copy.deepcopy(compose(for_hydra(settings)))
@@ -75,16 +76,20 @@ def _is_hydras(key: str) -> bool:
     return key in GROUPS or key.startswith(("+", "~", "hydra.", "hydra/"))
 
 
-def _plain(config: DictConfig) -> Any:
+def _without_hydra_node(config: DictConfig) -> Any:
     return OmegaConf.to_container(OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]))
 
 
 def _put(node: dict[str, Any], path: list[str], value: Any) -> None:
     """Any key is let through: the job's own checks name a mistyped one better than Hydra does."""
     key, *rest = path
-    if rest or isinstance(value, dict):
-        node[key] = node[key] if isinstance(node.get(key), dict) else {}
-        for inner, each in [(rest, value)] if rest else [([name], each) for name, each in value.items()]:
-            _put(node[key], inner, each)
-    else:
+    if not rest and not isinstance(value, dict):
         node[key] = value
+        return
+    if not isinstance(node.get(key), dict):
+        node[key] = {}
+    if rest:
+        _put(node[key], rest, value)
+    else:
+        for name, each in value.items():
+            _put(node[key], [name], each)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from subprocess import CalledProcessError
 
-from hydra._internal.callbacks import Callbacks
+from hydra._internal.callbacks import Callbacks  # a launcher needs one, and Hydra has no public way to it
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
@@ -45,13 +45,14 @@ class HydraLauncher:
 
     def groups(self, needs_gpu: Sequence[bool]) -> list[tuple[list[int], list[str]]]:
         """All jobs of a launch ask for the same. So those that use no GPU go first, with overrides to ask for none."""
-        asked = self._gpu_keys
-        apart = [index for index, needs in enumerate(needs_gpu) if asked and not needs]
-        rest = [index for index, needs in enumerate(needs_gpu) if needs or not asked]
-        return [each for each in [(apart, [f"hydra.launcher.{key}=null" for key in asked]), (rest, [])] if each[0]]
+        no_gpu = [f"hydra.launcher.{key}=null" for key in self._gpu_keys]
+        on_cpu = [index for index, needs in enumerate(needs_gpu) if no_gpu and not needs]
+        others = [index for index, needs in enumerate(needs_gpu) if needs or not no_gpu]
+        return [(numbers, overrides) for numbers, overrides in [(on_cpu, no_gpu), (others, [])] if numbers]
 
     def launch(self, work: Callable[[int], None], needs_gpu: Sequence[bool]) -> None:
-        out, results = f"out={literal(self.out)}", list[JobReturn]()
+        out = f"out={literal(self.out)}"
+        results: list[JobReturn] = []
         for numbers, more in self.groups(needs_gpu):
             with hydra_context():
                 config = composed([*self.overrides, out, *more])
@@ -70,14 +71,14 @@ class HydraLauncher:
 
 def launcher_of(settings: Settings, out: Path) -> HydraLauncher | None:
     """None for Hydra's own, which only runs the jobs in turn."""
-    if not any(key.lstrip("+").startswith("hydra") or key.startswith("+") for key in settings):
+    if not any(key.startswith(("hydra", "+")) for key in settings):
         return None
     config = hydra_config(settings)
     if not config.sweeper._target_.endswith("BasicSweeper") or config.sweeper.params:
         raise UserError("histobench sweeps over the values that you list. For a search, see `histobench study`.")
-    return (
-        None if config.launcher._target_.endswith("BasicLauncher") else HydraLauncher(for_hydra(settings), out, config)
-    )
+    if config.launcher._target_.endswith("BasicLauncher"):
+        return None
+    return HydraLauncher(for_hydra(settings), out, config)
 
 
 def hydra_config(settings: Settings) -> DictConfig:

@@ -1,6 +1,5 @@
 """The models that `from_run` names: a run's, an entry's, or all those in a folder of runs."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,24 +8,27 @@ from histobench.api import Settings, UserError
 from histobench.board.notes.damage import damage_in, passed_over
 from histobench.entries import Entry, find_entry, make_entries
 from histobench.inference.loading import trained_model
+from histobench.planning.lookup import folder_and_name, models_of
 from histobench.progress import tell, tell_notes
-from histobench.store import Model, Run, ScoredModel, has_runs, identity, read_store
+from histobench.store import Model, Run, ScoredModel, has_runs, read_store
 
 
 def each_source(settings: Settings) -> list[Settings]:
     """The settings, once for each model, with its run's folder, its method, and its entry's options and name."""
     if settings.get("from_run") is None:
         return [settings]
-    text, out = str(settings["from_run"]), Path(settings.get("out", "runs")).expanduser()
+    text = str(settings["from_run"])
+    out = Path(settings.get("out", "runs")).expanduser()
     typed = Path(text).expanduser()
     folder = (out / text if (out / text).exists() and not typed.exists() else typed).absolute()
+    holder, name = folder_and_name(text, out)
     if Run(folder).record.exists():
         sources = [_of_run(Run(folder), trained_model(Run(folder)))]
     elif has_runs(folder):
         sources = _of_folder(folder)
-    elif holder := next((each for each in (folder.parent, out) if has_runs(each)), None):
-        entries = find_entry(make_entries(read_store(holder)), text if holder == out else folder.name, holder)
-        sources = _of_entries(entries)
+    elif has_runs(holder):
+        entries = find_entry(make_entries(read_store(holder)), name, holder)
+        sources = [_of_scored(seed) for seed in models_of(entries)]
     else:
         raise UserError(f"from_run={text} is neither a run, nor a folder of runs, nor an entry in {out}.")
     if settings.get("score") and has_runs(folder):  # their origins are among the others
@@ -38,26 +40,23 @@ def each_source(settings: Settings) -> list[Settings]:
 
 def _of_folder(folder: Path) -> list[dict[str, Any]]:
     """Every whole model that has not been trained again, whatever has become of its scores."""
-    entries = make_entries(store := read_store(folder))
+    store = read_store(folder)
+    entries = make_entries(store)
     notes = [each.note for each in damage_in(store, entries)] + passed_over(folder)
     tell_notes(notes, f"told by `histobench board {folder}`")
     for name in dict.fromkeys(each.name for each in entries if _has_lost_a_model(each)):
         tell(f"note: '{name}' has lost a model, which is left out.")
-    unlisted = {run: store.records[run] for run in store.unlisted if run in store.records}
-    return _of_entries([entry for entry in entries if _has_models(entry.model, entry.name, entry.is_shown)]) + [
-        _of_run(run, record.model)
-        for run, record in unlisted.items()
-        if record.is_whole and _has_models(record.model, run.folder.name)
-    ]
+    usable = [entry for entry in entries if _reads_new_slides(entry.model, entry.name, entry.is_shown)]
+    sources = [_of_scored(seed) for seed in models_of(usable)]
+    for run in store.unlisted:
+        record = store.records.get(run)
+        if record and record.is_whole and _reads_new_slides(record.model, run.folder.name):
+            sources.append(_of_run(run, record.model))
+    return sources
 
 
 def _has_lost_a_model(entry: Entry) -> bool:
     return entry.is_complete and not entry.successor and any(seed.is_lost for seed in entry.seeds)
-
-
-def _of_entries(entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    standings = {seed: own for entry in entries for seed, own in entry.standing_of.items()}
-    return [_of_scored(seed) for seed in identity.models_in_use(standings)]
 
 
 def _of_scored(seed: ScoredModel) -> dict[str, Any]:
@@ -70,7 +69,7 @@ def _of_run(run: Run, model: Model) -> dict[str, Any]:
     return {"from_run": run.folder.absolute(), "method": model.recipe.method.name}
 
 
-def _has_models(model: Model, name: str, is_told: bool = True) -> bool:
+def _reads_new_slides(model: Model, name: str, is_told: bool = True) -> bool:
     if not model.pooled and discovery.find("method", model.recipe.method.name).load().reads_pixels:
         return True
     if is_told:

@@ -22,11 +22,11 @@ STAINS = ("#e1a0c8", "#a060b0")
 
 
 def class_colours(names: Sequence[str], target: str) -> list[str]:
-    others = itertools.chain(OTHERS, _further())
+    others = itertools.chain(OTHERS, _further_colours())
     return [TARGET if name == target else next(others) for name in names]
 
 
-def _further() -> Iterator[str]:
+def _further_colours() -> Iterator[str]:
     """Each is the colour that lies furthest from all before it, and from those that no class may have."""
     from skimage.color import rgb2lab
 

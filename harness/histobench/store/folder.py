@@ -43,7 +43,8 @@ class Store:
 
 @collector_paused()
 def read_store(out: Path) -> Store:
-    records, unreadable = {}, dict.fromkeys(_without_record(out), NO_RECORD)
+    records = {}
+    unreadable = dict.fromkeys(_without_record(out), NO_RECORD)
     for run in track(runs_in(out), "reading runs"):
         try:
             records[run] = run.read()
@@ -62,7 +63,8 @@ def has_runs(out: Path) -> bool:
 def nested_folders(out: Path) -> list[str]:
     """The folders within `out` that hold runs, as paths from it. Studies have their own, and an export only copies."""
     tops = _folders_in(out)
-    names, found = {path.name for path in tops}, []
+    names = {path.name for path in tops}
+    found = []
     for top in tops:
         if top.name == "studies" or RUN_NAME.fullmatch(top.name) or Run(top).record.exists():
             continue
@@ -95,7 +97,8 @@ def family_in(out: Path, model: Model) -> dict[Run, Record]:
 def migrate(out: Path) -> None:
     """Bring the runs to today's format, with those of the studies. One that is busy or damaged stays as it is."""
     studies = [run for folder in sorted(out.glob("studies/*/runs")) for run in runs_in(folder)]
-    earlier, versions = list[Run](), list[Version]()
+    earlier: list[Run] = []
+    versions: list[Version] = []
     for run in track([*runs_in(out), *studies], "updating runs"):
         with contextlib.suppress(UserError):
             if run.is_earlier:

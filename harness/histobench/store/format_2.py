@@ -29,7 +29,8 @@ def converted(old: Stored, evaluations: Sequence[Stored], folds: Mapping[str, Mo
     started = min(map(_moment, [old["asked"], *(each["started"] for each in evaluations)]))
     model = Model.model_validate(old | {"format": FORMAT, "started": started, "members": []})
     if model.recipe.method.name == "predictions":
-        model.recipe.reads_pixels, model.trained_elsewhere = False, True
+        model.recipe.reads_pixels = False
+        model.trained_elsewhere = True
     if len(members) != len(old["members"]):  # an export, or a pooled model, does not have them
         members = [model.model_copy(update={"id": each, "family": each, "fit": None}) for each in old["members"]]
     model.members = [member.without_cases() for member in members]
@@ -55,7 +56,8 @@ def converted(old: Stored, evaluations: Sequence[Stored], folds: Mapping[str, Mo
 
 def _requests(evaluation: Evaluation, own: Stored, model: Stored) -> Iterator[Request]:
     """`from_run` could ask again for an evaluation that a training had made. The model's time tells when that was."""
-    asked, trained = _moment(own["asked"]), _moment(model["asked"])
+    asked = _moment(own["asked"])
+    trained = _moment(model["asked"])
     request = Request(
         evaluation=evaluation.as_planned(), asked=asked, trains=False, name=own.get("name", ""), trials=own["trials"]
     )

@@ -132,7 +132,8 @@ class Run:
     def read(self) -> Record:
         """A run of an earlier format is converted in memory, so that a read-only folder serves as well."""
         record = self._converted() if self.is_earlier else Record(self._model(), self._evaluations())
-        model, has_weights = record.model, self.has_weights(record.model)
+        model = record.model
+        has_weights = self.has_weights(record.model)
         requests = {self.path_of(each): each for each in record.requests + self._parts("requests", Request)}
         return replace(
             record,

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from histobench.api import Classes, Plot, Question, Task
 from histobench.cohort import Role
+from histobench.words import amount
 
 FORMAT = 3
 SAMPLING_RULES = 1
@@ -186,7 +187,7 @@ class Hardware(BaseModel):
 
     @property
     def title(self) -> str:
-        return f"{self.name}, {self.cores} core{'s' * (self.cores > 1)}"
+        return f"{self.name}, {amount(self.cores, 'core')}"
 
 
 class Cost(BaseModel):

@@ -23,19 +23,26 @@ from histobench.store import Data, Evaluation, History, Model, Run, identity, to
 class StudyLab(Lab):
     def __init__(self, name: str, study: Study, sweep: Sweep) -> None:
         _check(name, study, sweep)
-        self._name, self._given, self.swept = name, dict(sweep.fixed), sweep.swept
+        self._name = name
+        self._given = dict(sweep.fixed)
+        self.swept = sweep.swept
         plain = {key: value for key, value in self._given.items() if key.split(".")[0] in ("out", "budget", "from_run")}
         job, *others = jobs_of([plain])
         if others:
             raise UserError("A study takes one model as from_run. Name the folder of its run.")
-        self._out, self.folder, self.budget = job.out, job.out / "studies" / name, job.budget.name
-        self._given |= {"from_run": job.from_run} if job.from_run else {}
-        taken = {*self._given, *self.swept, *["method"] * bool(job.from_run)}
+        self._out = job.out
+        self.folder = job.out / "studies" / name
+        self.budget = job.budget.name
+        taken = {*self._given, *self.swept}
+        if job.from_run:
+            self._given["from_run"] = job.from_run
+            taken.add("method")
         self._defaults = {key: value for key, value in study.defaults(self.budget).items() if key not in taken}
-        self.given, self.failed = self._defaults | self._given, False
+        self.given = self._defaults | self._given
+        self.failed = False
         self._data: dict[str, Data] = {}
         self._score: Score | None = None
-        self._names = jobs_of([{"score": self._given.get("score")}])[0].score
+        self._score_names = jobs_of([{"score": self._given.get("score")}])[0].score
 
     def merit(self, score: float) -> float:
         return self._score.merit(score) if self._score else score
@@ -43,7 +50,8 @@ class StudyLab(Lab):
     def run(
         self, settings: Settings, sweep: Mapping[str, Sequence[Any]] | None = None, without: Collection[str] = ()
     ) -> list[Result]:
-        own, results = Sweep(dict(settings), dict(sweep or {})), []
+        own = Sweep(dict(settings), dict(sweep or {}))
+        results = []
         receipts = run_sweep(*jobs_and_launcher(Sweep(self._settings(own, without), own.swept)))
         for each, receipt in zip(own.combinations(), receipts, strict=True):
             if receipt is None:
@@ -90,9 +98,11 @@ class StudyLab(Lab):
 
     def subject(self) -> list[str]:
         """What the study was of, which every report must say."""
-        methods, data = ", ".join(self._data), list(self._data.values())[:1]
+        if not self._data:
+            return []
+        data = next(iter(self._data.values()))
         by = f", by {self._score.title}" if self._score else ""
-        return [f"{methods} on {each.name} at budget={self.budget}{by}. {each.caveat}".strip() for each in data]
+        return [f"{', '.join(self._data)} on {data.name} at budget={self.budget}{by}. {data.caveat}".strip()]
 
     def _plan(self, settings: Settings) -> Plan:
         (job,), _ = jobs_and_launcher(Sweep(self._settings(Sweep(dict(settings), {})), {}))
@@ -105,13 +115,14 @@ class StudyLab(Lab):
         """That of `score=`, or else the task's usual one."""
         data = scored.data
         standard = standard_of(data, scored.cases, History(self._out).standard(data))
-        names = self._names or usual_score(data.task, standard.question, scored)
+        names = self._score_names or usual_score(data.task, standard.question, scored)
         return score_of(names, data.task, data.known_classes, standard, scored.metrics)
 
     def _settings(self, own: Sweep, without: Collection[str] = ()) -> dict[str, Any]:
         given = {key: value for key, value in self._given.items() if not {key, key.partition(".")[0]} & {*without}}
-        for key in (given.keys() & {*own.fixed, *own.swept}) - {"budget.steps"}:
-            raise UserError(f"The study '{self._name}' sets {key} itself. Leave out {key}={literal(given[key])}.")
+        for key in [*own.fixed, *own.swept]:
+            if key in given and key != "budget.steps":
+                raise UserError(f"The study '{self._name}' sets {key} itself. Leave out {key}={literal(given[key])}.")
         return self._defaults | given | own.fixed | {"evaluate": "val", "out": self.folder / "runs"}
 
     def _result(self, settings: Settings, run: Run, model: Model, scored: Evaluation) -> Result:

@@ -43,7 +43,9 @@ def heading(column: str) -> str:
     if "." in column or column in HEADINGS:
         return HEADINGS.get(column, column)
     words = [WORDS.get(word, word) for word in column.split("_")]
-    text = " ".join(words[:-1]) + f" ({UNITS[words[-1]]})" if words[1:] and words[-1] in UNITS else " ".join(words)
+    if len(words) > 1 and words[-1] in UNITS:
+        words[-1] = f"({UNITS[words[-1]]})"
+    text = " ".join(words)
     return text[:1].upper() + text[1:]
 
 

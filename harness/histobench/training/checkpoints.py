@@ -28,11 +28,13 @@ class Spent(BaseModel):
 
     def after(self, earlier: "Spent") -> "Spent":
         """A training that moved to another card or precision names them all."""
-        hardware = _both(earlier.hardware, self.hardware) if earlier.hardware and self.hardware else self.hardware
+        hardware = self.hardware
+        if earlier.hardware and hardware:
+            hardware = _joined_hardware(earlier.hardware, hardware)
         return Spent(work_s=earlier.work_s + self.work_s, shared=earlier.shared or self.shared, hardware=hardware)
 
 
-def _both(earlier: Hardware, later: Hardware) -> Hardware:
+def _joined_hardware(earlier: Hardware, later: Hardware) -> Hardware:
     names = {
         key: " + ".join(dict.fromkeys([*getattr(earlier, key).split(" + "), getattr(later, key)]))
         for key in ("device", "name", "backend", "precision")
@@ -52,7 +54,9 @@ class Checkpoints:
     """
 
     def __init__(self, folder: Path, every_s: float, spent_here: Callable[[], Spent]) -> None:
-        self._folder, self._every_s, self._spent_here = folder, every_s, spent_here
+        self._folder = folder
+        self._every_s = every_s
+        self._spent_here = spent_here
         self._due = time.perf_counter() + every_s
         self._earlier: Progress | None = None
         self._writer = ThreadPoolExecutor(1)
@@ -79,7 +83,8 @@ class Checkpoints:
 
     def save(self, step: int, curves: Curves, save: Save) -> None:
         self._wait()
-        began, older = time.perf_counter(), list(self._folder.glob("step-*"))
+        began = time.perf_counter()
+        older = list(self._folder.glob("step-*"))
         with ExitStack() as unfinished:
             draft = unfinished.enter_context(atomic(self._folder / f"step-{step:012}"))
             (draft / "state").mkdir(parents=True)

@@ -39,9 +39,9 @@ def seed_globals(seed: int) -> None:
 @dataclass(frozen=True)
 class FitContext(Context):
     method: Method
-    val: Sequence[OpenCase]
-    block_px: int
-    send: Send
+    val: Sequence[OpenCase] = ()
+    block_px: int = 2048
+    send: Send = lambda event: None
     checkpoints: Checkpoints | None = None
     features: FeatureCache | None = None
     judge: Judge | None = None
@@ -52,11 +52,12 @@ class FitContext(Context):
     _overflows: Counter[str] = field(default_factory=Counter)
 
     def report(self, step: int, **values: float) -> None:
+        allowed = MAX_OVERFLOWS if self.precision == "float16" else 0
         for name, value in values.items():
             self._overflows[name] = 0 if math.isfinite(value) else self._overflows[name] + 1
             if math.isfinite(value):
                 self.curves.setdefault(name, []).append((step, float(value)))
-            elif "loss" in name and self._overflows[name] > MAX_OVERFLOWS * (self.precision == "float16"):
+            elif "loss" in name and self._overflows[name] > allowed:
                 raise UserError(f"Training diverged: {name} is {value} at step {step}. Try a lower learning rate.")
         self.send(Reported(step, {name: float(value) for name, value in values.items() if math.isfinite(value)}))
         self.send(Progressed("training", step, self.steps))
@@ -93,10 +94,12 @@ class FitContext(Context):
 
     def score(self, step: int) -> float:
         if self.judge:
-            self.report(step, val_score=(value := TASKS[self.task].checkpoint_score(self.judge)))
+            value = TASKS[self.task].checkpoint_score(self.judge)
+            self.report(step, val_score=value)
             return max(self.judge.merit(value), -sys.float_info.max)
         tallies = [counting.tally(case, prediction, {}) for case, prediction in self._on_val()]
-        self.report(step, val_score=(score := float(np.nan_to_num(TASKS[self.task].usual_value(tallies)))))
+        score = float(np.nan_to_num(TASKS[self.task].usual_value(tallies)))
+        self.report(step, val_score=score)
         return score
 
     def best_threshold(self) -> float:

@@ -22,7 +22,9 @@ class FeatureCache:
     """
 
     def __init__(self, scope: Any, limit_gb: float) -> None:
-        self._folder, self._scope, self._limit = cache_folder() / "features", digest(scope), limit_gb * 1e9
+        self._folder = cache_folder() / "features"
+        self._scope = digest(scope)
+        self._limit = limit_gb * 1e9
         self._room = 0.0
         self._seconds: dict[str, float] = {}
         self.spent_s = 0.0

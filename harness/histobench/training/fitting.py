@@ -16,24 +16,26 @@ from histobench.events import Send
 from histobench.files import atomic
 from histobench.inference.decisions import DECISION
 from histobench.inference.loading import join_members, stored_options
-from histobench.machine.clock import start
+from histobench.machine.clock import Clock, start
 from histobench.machine.hardware import hardware
 from histobench.machine.sharing import Claim
 from histobench.planning.choices import create
 from histobench.planning.plan import Plan
-from histobench.store import Appearance, Chosen, Fit, Run, identity
+from histobench.store import Appearance, Chosen, Cost, Fit, Run, identity
 from histobench.training.checkpoints import Checkpoints, Curves, Spent
 from histobench.training.choosing import choose
 from histobench.training.context import FitContext, seed_globals
 from histobench.training.features import FeatureCache
 from histobench.training.judging import Judge
 
-MAX_WORKERS, SAMPLED_CASES = 8, 24
+MAX_WORKERS = 8
+SAMPLED_CASES = 24
 
 
 def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     """Train the plan's model, and save it in the run's folder."""
-    recipe, run = plan.model.recipe, plan.run
+    recipe = plan.model.recipe
+    run = plan.run
     _prepare_folder(plan)
     seed_globals(plan.model.seed)
     method: Method = create("method", recipe.method, **stored_options(run, plan.model, {}))
@@ -49,13 +51,15 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     judge = Judge(plan, recipe.goal, method, send) if recipe.goal else None
     if judge:
         judge.check()
-    began, startups_s = time.perf_counter(), list[float]()
+    began = time.perf_counter()
+    startups_s: list[float] = []
 
     def spent() -> Spent:
         work_s = time.perf_counter() - began - sum(startups_s) - features.spent_s
         return Spent(work_s=work_s, shared=clock.was_shared(), hardware=clock.hardware())
 
-    checkpoints, curves = Checkpoints(run.checkpoints, plan.job.checkpoint_s, spent), Curves()
+    checkpoints = Checkpoints(run.checkpoints, plan.job.checkpoint_s, spent)
+    curves = Curves()
     thresholds: list[float] = []
     if is_fitted:
         context = FitContext(
@@ -81,11 +85,8 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         method.load(run.model, plan.setup)
     decision = choose(judge) if judge else None
     clock.device.synchronise()
-    fits = [each.model.fit for each in plan.members if each.model.fit]
-    theirs = [each.cost for each in fits]
-    total = reduce(Spent.after, (Spent(**dict(each)) for each in theirs)) if theirs else checkpoints.spent()
-    cost = clock.cost(total.work_s).model_copy(update=dict(total))
-    cost.encode_s = sum(each.encode_s or 0 for each in theirs) or features.encode_s
+    members = [each.model.fit for each in plan.members if each.model.fit]
+    cost = _cost(clock, checkpoints, features, members)
     cost.startup_s += sum(startups_s)
     with atomic(run.model) as folder:
         folder.mkdir()
@@ -94,7 +95,7 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
         if decision:
             (folder / DECISION).write_text(decision.model_dump_json())
             decision.apply_to(method)
-    parameters = sum(each.parameters or 0 for each in fits) or method.parameter_count()
+    parameters = sum(each.parameters or 0 for each in members) or method.parameter_count()
     checksums = run.checksums()
     return Fit(
         cost=cost,
@@ -109,6 +110,15 @@ def fit(plan: Plan, claim: Claim, send: Send) -> Fit:
     )
 
 
+def _cost(clock: Clock, checkpoints: Checkpoints, features: FeatureCache, members: Sequence[Fit]) -> Cost:
+    """A model that combines others costs what they did together."""
+    costs = [each.cost for each in members]
+    total = reduce(Spent.after, [Spent(**dict(each)) for each in costs]) if costs else checkpoints.spent()
+    cost = clock.cost(total.work_s).model_copy(update=dict(total))
+    cost.encode_s = sum(each.encode_s or 0 for each in costs) or features.encode_s
+    return cost
+
+
 def _appearance(train: Sequence[OpenCase]) -> Appearance | None:
     densities = []
     for case in train[:: 1 + len(train) // SAMPLED_CASES]:
@@ -121,18 +131,24 @@ def chosen_on_val(method: Method, is_trained: bool, has_chosen: bool) -> list[Ch
     chosen: list[Chosen] = ["checkpoint"] if is_trained and method.chooses_checkpoint else []
     if has_chosen and method.threshold is not None:
         chosen.append("threshold")
-    return [*chosen, "class weights"] if method.class_weights else chosen
+    if method.class_weights:
+        chosen.append("class weights")
+    return chosen
 
 
 def _prepare_folder(plan: Plan) -> None:
     """Clear what a training that was broken off has left, and copy the files and models that options name."""
-    run, method = plan.run, plan.model.recipe.method
+    run = plan.run
+    method = plan.model.recipe.method
     for folder in run.model, run.inputs:
         shutil.rmtree(folder, ignore_errors=True)
     for name in discovery.stored_paths(discovery.find("method", method.name).load()) & method.files.keys():
         source = Path(method.options[name])
         with atomic(run.inputs / name / source.name) as draft:
-            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, draft)
+            if source.is_dir():
+                shutil.copytree(source, draft)
+            else:
+                shutil.copyfile(source, draft)
     for index, member in enumerate(plan.members):
         copy = Run(run.members / f"{index:03}")
         copy.bring_in(member.run)

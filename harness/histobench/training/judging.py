@@ -32,7 +32,8 @@ class Judge:
 
     @cached_property
     def score(self) -> Score:
-        plan, question = self.plan, self.goal.question
+        plan = self.plan
+        question = self.goal.question
         standard = plan.standard(plan.facts["val"]).model_copy(update={"question": question})
         return score_of(question.score, plan.setup.task, plan.classes, standard, self.goal.metrics)
 

@@ -17,7 +17,9 @@ from histobench.training.judging import Judge
 
 def rechoose(plan: Plan, send: Send) -> Fit:
     assert plan.origin and plan.model.recipe.goal
-    run, source, setup = plan.run, trained_model(plan.origin), dataclasses.replace(plan.setup, training=False)
+    run = plan.run
+    source = trained_model(plan.origin)
+    setup = dataclasses.replace(plan.setup, training=False)
     assert source.fit
     method = load(plan.origin, source, plan.evaluations[0].method.options, setup, decided=False).method
     began = time.perf_counter()

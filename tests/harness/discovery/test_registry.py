@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from histobench.api import UserError
-from histobench.cli.options import read_options
 from histobench.discovery import installed
+from histobench.settings import read_options
 from scenes import ROOT, board_of, environment, histobench, install, run_on
 
 SMALL = "dataset.patients=6", "dataset.size_px=128", "budget=smoke"

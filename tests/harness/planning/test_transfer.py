@@ -81,6 +81,13 @@ def test_a_whole_folder_is_scored_on_a_second_cohort_that_then_has_the_models(da
     assert histobench(*arguments, cwd=tmp_path).returncode == 0
 
 
+def test_an_entry_is_found_by_its_full_path_within_out(data, elsewhere, tmp_path):
+    out = tmp_path / "runs"
+    run_on(data, *DARKNESS)
+    run_on(elsewhere, f"from_run={out / 'darkness'}", f"out={out}")
+    assert {row["dataset"] for row in board_of(out)} == {"toy", "elsewhere"}
+
+
 def test_classes_meet_by_name():
     known = Classes(("fat", "stroma", "tumour"), "tumour", {})
     prediction = Prediction.of(np.array([[0, 1, 2, IGNORE]], np.uint8), None)

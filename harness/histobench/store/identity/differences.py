@@ -7,9 +7,7 @@ from histobench.store.identity.ids import grouped
 from histobench.store.identity.reuse import upgraded
 from histobench.store.identity.scored import ScoredModel
 from histobench.store.identity.versions import training_rule
-from histobench.store.schema import (
-    Choice,
-)
+from histobench.store.schema import Choice
 
 
 def changes(older: ScoredModel, newer: ScoredModel) -> list[str]:

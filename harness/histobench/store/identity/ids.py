@@ -7,15 +7,7 @@ from typing import Any, NamedTuple
 
 from histobench.files import digest
 from histobench.labels import Task, reading_of
-from histobench.store.schema import (
-    SAMPLING_RULES,
-    Data,
-    DeviceKind,
-    Evaluation,
-    Goal,
-    Model,
-    Recipe,
-)
+from histobench.store.schema import SAMPLING_RULES, Data, DeviceKind, Evaluation, Goal, Model, Recipe
 
 ABOUT_A_MEMBER = re.compile(r"(inputs/member-runs/\d+/)+(record\.json|checks/.*|model/\.fingerprint\.json)")
 """These files tell of an ensemble's members, and are no part of their weights."""
@@ -38,15 +30,15 @@ def labelling_target(task: Task, classes: Sequence[str], target: str) -> str:
 def family_id(recipe: Recipe, data: Data, device: DeviceKind) -> str:
     """All that shapes a training, but for its seed."""
     parts = [recipe.method.identity, recipe.augment.identity, recipe.steps, data.digest, device, SAMPLING_RULES]
-    return digest([*parts, *_own_target(data), *(recipe.goal.identity if recipe.goal else [])])
+    if data.target != labelling_target(data.task, data.classes, data.target):
+        parts.append(data.target)
+    if recipe.goal:
+        parts += recipe.goal.identity
+    return digest(parts)
 
 
 def rechosen_family_id(source: Model, goal: Goal, val: Data) -> str:
     return digest([source.family, goal.identity, val.digest])
-
-
-def _own_target(data: Data) -> list[str]:
-    return [] if data.target == labelling_target(data.task, data.classes, data.target) else [data.target]
 
 
 def pooled_family_id(folds: Sequence[Model]) -> str:
@@ -91,12 +83,15 @@ def members_settings_id(members: Iterable[MemberKey]) -> str:
     """It stays when a member is trained again with other code or corrected files."""
 
     def settings(member: MemberKey) -> str:
-        recipe, data = member.model.recipe, member.model.data
+        recipe = member.model.recipe
+        data = member.model.data
         options = {name: recipe.method.options.get(name) for name in recipe.method.changed}
         options |= recipe.member_settings | member.options
         seed = None if member.follows_seed else member.model.seed
         parts = [recipe.method.name, options, recipe.augment.settings, recipe.steps, data.name, data.split, seed]
-        return digest([*parts, *(recipe.goal.settings if recipe.goal else [])])
+        if recipe.goal:
+            parts += recipe.goal.settings
+        return digest(parts)
 
     return digest(sorted(map(settings, members)))
 

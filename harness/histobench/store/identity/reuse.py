@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING
 
 from histobench.files import digest
 from histobench.store.identity.ids import member_ids, model_id
-from histobench.store.schema import (
-    Model,
-    Record,
-)
+from histobench.store.schema import Model, Record
 
 if TYPE_CHECKING:
     from histobench.store.runs import Run
@@ -27,11 +24,15 @@ def reusable(planned: Model, records: Records, libraries: Mapping[str, str], nam
             return False
         if model.origin != planned.origin:
             return False
-        return record.is_whole and bool(holds_under(record, libraries)) if model.fit else model.libraries == libraries
+        if not model.fit:
+            return model.libraries == libraries
+        return record.is_whole and bool(holds_under(record, libraries))
 
     def preference(run: "Run") -> tuple[bool, bool, bool, datetime]:
-        requests, model = records[run].requests, records[run].model
-        has_name, is_own = any(each.name == name for each in requests), any(each.trains for each in requests)
+        requests = records[run].requests
+        model = records[run].model
+        has_name = any(each.name == name for each in requests)
+        is_own = any(each.trains for each in requests)
         return not model.fit, not has_name, not is_own, model.started
 
     return min((run for run, record in records.items() if serves(record)), key=preference, default=None)
@@ -39,10 +40,10 @@ def reusable(planned: Model, records: Records, libraries: Mapping[str, str], nam
 
 def copy_of(model: Model, records: Records) -> "Run | None":
     """A run that has these very weights."""
-    same = (run for run, record in records.items() if model_id(record.model) == model_id(model))
-    return next(
-        (run for run in same if records[run].is_whole and records[run].model.libraries == model.libraries), None
-    )
+    for run, record in records.items():
+        if record.is_whole and model_id(record.model) == model_id(model) and record.model.libraries == model.libraries:
+            return run
+    return None
 
 
 def upgraded(model: Model, libraries: Mapping[str, str]) -> dict[str, str]:

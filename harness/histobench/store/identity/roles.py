@@ -5,10 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from histobench.cohort import ROLES, Role
-from histobench.store.schema import (
-    DrawnSplit,
-    Record,
-)
+from histobench.store.schema import DrawnSplit, Record
 
 
 def drawing_rule(split: Mapping[str, Any]) -> dict[str, Any]:
@@ -22,7 +19,8 @@ def splits_told_by(records: Iterable[Record]) -> list[DrawnSplit]:
     """What runs tell of their patients' roles, for they may have been copied without the folder's history."""
     splits = []
     for record in records:
-        model, data = record.model, record.model.data
+        model = record.model
+        data = record.model.data
         if model.members or (model.pooled and data.split["name"] == "site_folds"):
             continue
         own = (each for each in record.evaluations if each.data.name == data.name and not each.out_of_fold)
@@ -44,7 +42,8 @@ def kept_roles(
 
     `images` gives each image's patient. It finds a data set or a patient that was renamed.
     """
-    spelt, had = {patient.casefold(): patient for patient in patients}, defaultdict(list)
+    spelt = {patient.casefold(): patient for patient in patients}
+    had = defaultdict(list)
     for split in splits:
         shared = split.patients.keys() & images.keys()
         if split.rule == rule and (shared or split.name == name):

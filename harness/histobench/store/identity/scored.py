@@ -1,7 +1,7 @@
 """Each model with its scores on one table, under one given name."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -10,13 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from histobench.files import digest
 from histobench.store.identity.ids import grouped, is_of_model, model_id
 from histobench.store.identity.reuse import Records, environments_of
-from histobench.store.schema import (
-    Evaluation,
-    Model,
-    Record,
-    Request,
-    Version,
-)
+from histobench.store.schema import Evaluation, Model, Record, Request, Version
 
 if TYPE_CHECKING:
     from histobench.store.runs import Run
@@ -184,7 +178,8 @@ class ScoredModel:
 
 
 def scored_models(records: Records) -> list[ScoredModel]:
-    environments, found = environments_of(records), []
+    environments = environments_of(records)
+    found = []
     answers = [each for run, record in records.items() for each in _answers(run, record, environments[run])]
     answers.sort(key=lambda each: each.request.asked)
     for (name, _), related in _by_name(answers).items():
@@ -195,7 +190,8 @@ def scored_models(records: Records) -> list[ScoredModel]:
 
 
 def _answers(run: "Run", record: Record, environment: str) -> Iterator[AnsweredRequest]:
-    stored, model = {each.id: each for each in record.evaluations}, record.model
+    stored = {each.id: each for each in record.evaluations}
+    model = record.model
     renamed = sorted(record.requests, key=lambda request: request.renamed or request.asked)
     requests = list({(request.evaluation.id, request.asked): request for request in renamed}.values())
     asked_for = {request.evaluation.id for request in requests}
@@ -214,7 +210,7 @@ def _answers(run: "Run", record: Record, environment: str) -> Iterator[AnsweredR
         yield AnsweredRequest(run, record, environment, request, evaluation.model_copy(update=changes))
 
 
-def _by_name(answers: Sequence[AnsweredRequest]) -> dict[tuple[str, Hashable], list[AnsweredRequest]]:
+def _by_name(answers: Sequence[AnsweredRequest]) -> dict[tuple[str, ModelKey], list[AnsweredRequest]]:
     """By given name and model. What has no name takes those of its model, or else that of an entry that it joins."""
     named = defaultdict(list)
     for entry in grouped(answers, lambda each: (each.record.model.family, each.environment, each.model_key.options)):
@@ -225,7 +221,7 @@ def _by_name(answers: Sequence[AnsweredRequest]) -> dict[tuple[str, Hashable], l
             for each in own:
                 for name in [each.request.name] if each.request.name else names:
                     named[name, each.model_key].append(each)
-    return dict(named.items())
+    return dict(named)
 
 
 def _joined_name(first: AnsweredRequest, given: Sequence[AnsweredRequest]) -> str:

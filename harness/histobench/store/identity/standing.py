@@ -10,13 +10,7 @@ from histobench.store.identity.ids import MemberKey, grouped, member_ids, member
 from histobench.store.identity.reuse import Records
 from histobench.store.identity.scored import AnsweredRequest, ScoredModel, TableKey, scored_models, table_of
 from histobench.store.identity.versions import current_tables, training_images, training_rule
-from histobench.store.schema import (
-    Data,
-    Evaluation,
-    Model,
-    Request,
-    Version,
-)
+from histobench.store.schema import Data, Evaluation, Model, Request, Version
 
 if TYPE_CHECKING:
     from histobench.store.runs import Run
@@ -52,7 +46,8 @@ class Standing:
 
 def standings(records: Records, versions: Sequence[Version]) -> dict[ScoredModel, Standing]:
     models = scored_models(records)
-    tables, rivals = current_tables(models, versions), _rivals(models)
+    tables = current_tables(models, versions)
+    rivals = _rivals(models)
     found: dict[ScoredModel, Standing] = {}
     in_use: dict[str, Model] = {}
     for each in sorted(models, key=lambda each: _depth(each.model)):  # members before what combines them
@@ -98,7 +93,8 @@ def _is_known(request: Request, run: "Run", found: Mapping[ScoredModel, Standing
         return False
 
     def stands(each: ScoredModel) -> bool:
-        standing, successor = found[each], found[each].successor
+        standing = found[each]
+        successor = found[each].successor
         if request.trains and (not each.is_own or standing.later or standing.is_retrained):
             return False
         if standing.is_outdated or (successor and model_id(successor.model) == model_id(each.model)):
@@ -198,7 +194,8 @@ def _rivals(models: Sequence[ScoredModel]) -> dict[ScoredModel, list[ScoredModel
     """For each, the others that have its settings, its given name and a version of its training data."""
 
     def recipe(each: ScoredModel) -> str:
-        model, own = each.model, each.model.recipe
+        model = each.model
+        own = each.model.recipe
         goal = own.goal and own.goal.settings
         return digest([own.method.name, own.augment.settings, own.steps, goal, model.device, training_rule(model)])
 

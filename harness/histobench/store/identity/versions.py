@@ -7,18 +7,8 @@ from typing import Any
 
 from histobench.files import digest
 from histobench.store.identity.ids import grouped, labelling_target
-from histobench.store.identity.scored import (
-    ScoredModel,
-    TableKey,
-    table_of,
-)
-from histobench.store.schema import (
-    Data,
-    Evaluation,
-    Model,
-    Request,
-    Version,
-)
+from histobench.store.identity.scored import ScoredModel, TableKey, table_of
+from histobench.store.schema import Data, Evaluation, Model, Request, Version
 
 
 def split_rule(data: Data) -> dict[str, Any]:
@@ -45,7 +35,8 @@ def version_of(model: Model, scored: Evaluation, request: Request, is_tuning: bo
 
 def is_new_version(version: Version, versions: Sequence[Version]) -> bool:
     """Whether it says anything that the stored ones do not say last."""
-    known, labels = _last_labels(versions), _last_labels([version])
+    known = _last_labels(versions)
+    labels = _last_labels([version])
     alike = [each for each in versions if _kind(each) == _kind(version) and _images(each) & _images(version)]
     last = max(alike, key=lambda each: each.asked, default=None)
     tuned_on = {case for each in alike for case in each.tuned_on}
@@ -105,14 +96,8 @@ def training_images(model: Model) -> set[str]:
 
 
 def training_rule(model: Model) -> list[Any]:
-    split = model.data.split
-    return [
-        model.data.task,
-        model.data.target,
-        split_rule(model.data),
-        split.get("train_patients"),
-        split.get("train_seed"),
-    ]
+    data = model.data
+    return [data.task, data.target, split_rule(data), data.split.get("train_patients"), data.split.get("train_seed")]
 
 
 def _version_of(models: Sequence[ScoredModel]) -> Version:
