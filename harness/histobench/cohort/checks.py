@@ -16,7 +16,8 @@ def examine(
     cohort: Cohort, splits: Sequence[Split], track: Callable[[list[Case]], Iterable[Case]] = iter
 ) -> tuple[list[CaseFacts], list[str]]:
     """Read the cases of `splits`, and no others. Returns their facts, and every problem that was found."""
-    facts, problems = [], [*cohort.problems, *_listing_problems(cohort, splits)]
+    facts = []
+    problems = [*cohort.problems, *_listing_problems(cohort, splits)]
     for case in track([case for case in cohort.cases if case.split in (*splits, None)]):
         try:
             facts.append(facts_of(case, cohort))
@@ -29,7 +30,8 @@ def examine(
 
 
 def _listing_problems(cohort: Cohort, splits: Sequence[Split]) -> Iterator[str]:
-    by_patient, some_are_split = defaultdict(set), any(case.split for case in cohort.cases)
+    by_patient = defaultdict(set)
+    some_are_split = any(case.split for case in cohort.cases)
     for case in cohort.cases:
         by_patient[case.patient.casefold()].add((case.split, case.patient))
         if case.split is None and some_are_split:
@@ -46,7 +48,7 @@ def _listing_problems(cohort: Cohort, splits: Sequence[Split]) -> Iterator[str]:
     for split in splits:
         if not (cohort.of(split) or cohort.problems):
             fix = "Run with evaluate=val, or move" if split == "test" else "Move"
-            other = " Or score a model that was trained elsewhere, with from_run=." * (split == "train")
+            other = " Or score a model that was trained elsewhere, with from_run=." if split == "train" else ""
             yield f"{cohort.name} has no {split} cases. {fix} some patients to {split} in the manifest.{other}"
 
 

@@ -18,7 +18,8 @@ MAX_IN_BAND, MAX_CANDIDATES = 32, 3
 """So that even a data set of look-alikes takes the same work for each image."""
 BLANK = 1.0
 """The most that the grey of a blank image varies about a smooth shading, in levels from 0 to 255."""
-DETAIL_PX, MIN_CORRELATION = 512, 0.85
+DETAIL_PX = 512
+MIN_CORRELATION = 0.85
 
 
 def perceptual_hashes(slide: Slide) -> list[str]:
@@ -44,14 +45,13 @@ class HashIndex[T]:
 
     def near(self, hashes: Sequence[str], distance: int = MAX_DISTANCE) -> list[T]:
         """The nearest first."""
-        found = [
-            (apart, item)
-            for own, number in ((each, int(each, 16)) for each in hashes)
-            for band in _bands(own)
-            for other, item in self._bands.get(band, ())
-            if (apart := (number ^ other).bit_count()) <= distance
-        ]
-        return list(dict.fromkeys(item for _, item in sorted(found, key=lambda each: each[0])))
+        found = []
+        for own in hashes:
+            number = int(own, 16)
+            for band in _bands(own):
+                found += [((number ^ other).bit_count(), item) for other, item in self._bands.get(band, ())]
+        near = sorted((each for each in found if each[0] <= distance), key=lambda each: each[0])
+        return list(dict.fromkeys(item for _, item in near))
 
 
 def is_copy(path: Path, other: Path) -> bool:

@@ -8,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from histobench.cohort.listing import listed
+from histobench.cohort.listing import draft_manifest
 from histobench.cohort.manifest import READER
 from histobench.cohort.pairing import PREDICTION_WORD, mask_words, namesakes, pair_files
-from histobench.cohort.readers import Readings, find_readings, is_image, other_readers, truth_among
+from histobench.cohort.readers import AnnotationsByReader, find_readings, is_image, other_readers, truth_among
 from histobench.errors import UserError
 from histobench.labels import Classes, Code, Task, codes_in, parse_code, reading_of, why_unread
 from histobench.labels.classes import INSTANCES
 from histobench.labels.readers.drawings import why_unpaired
 from histobench.progress import track
 from histobench.slides import Box, Slide, contradict, is_valid_mpp, why_unread_slide
+from histobench.words import amount
 
 SHOWN = 40
 GLANCE_PX = 512
@@ -60,27 +61,32 @@ def draft(root: Path, answers: Answers, with_manifest: bool) -> Draft:
     for image in track(list(pairs), "looking at the images"):
         if _is_mask(root / image, mask_words(image) > 0):
             left += [image, pairs.pop(image)]
-    pairs, readers, left = _with_readers(pairs, left, answers.truth)
+    pairs, readers, left = _with_readers(pairs, left, answers)
     unused = set(left) - set(pairs.values())
     bare = [each for each in sorted(unused) if answers.with_unannotated and _is_unannotated(root, each)]
     unused -= set(bare)
-    left_out, several = _on_left_out(root, unused, answers.sheet), _on_namesakes(namesakes(unused, pairs))
-    left_out += several
-    if several and not pairs:
-        raise UserError("\n".join(left_out))
+    remarks = _on_left_out(root, unused, answers.sheet)
+    if several := namesakes(unused, pairs):
+        remarks.append(
+            f"An image seems to have several annotations, as from two readers: {', '.join(map(str, several[0]))}. "
+            "Put each reader's files in a folder such as masks_anna, and run init again."
+        )
+        if not pairs:
+            raise UserError("\n".join(remarks))
     if not (pairs or bare):
         advice = "Name them as images/a.png with masks/a.png, a.png with a_mask.png, or a.svs with a.geojson."
-        raise UserError("\n".join([*left_out, f"No image in {root} has an annotation with a matching name. {advice}"]))
-    files, remarks = {}, [*left_out, f"Paired {len(pairs)} images with their annotations."]
+        raise UserError("\n".join([*remarks, f"No image in {root} has an annotation with a matching name. {advice}"]))
+    remarks.append(f"Paired {len(pairs)} images with their annotations.")
     for name, count in Counter(name for own in readers.values() for name in own).items():
         remarks.append(f"The reader '{name}' has annotated {count} of them too, in the column {READER}{name}.")
     if bare:
         remarks.append(
             f"{len(bare)} more have none. TO DO: in dataset.yaml, give a biomarker the `column` that scores them."
         )
+    files = {}
     if with_manifest:
         annotations = dict(sorted((dict.fromkeys(bare) | pairs).items()))
-        files["manifest.csv"], on_patients = listed(
+        files["manifest.csv"], on_patients = draft_manifest(
             root, annotations, readers, answers.patient, answers.site, answers.sheet
         )
         remarks += on_patients
@@ -92,16 +98,16 @@ def draft(root: Path, answers: Answers, with_manifest: bool) -> Draft:
 
 
 def _with_readers(
-    pairs: dict[Path, Path], left: list[Path], truth: str | None
-) -> tuple[dict[Path, Path], Readings, list[Path]]:
+    pairs: dict[Path, Path], left: list[Path], answers: Answers
+) -> tuple[dict[Path, Path], AnnotationsByReader, list[Path]]:
     """The pairs with the truth's reader, each image's other readers, and the files that are left."""
     files = {*left, *pairs, *pairs.values()}
-    readings = find_readings(files) if set(left) - set(pairs.values()) else {}
+    readings = find_readings(files, answers.task) if set(left) - set(pairs.values()) else {}
     if not readings:
-        if truth:
+        if answers.truth:
             raise UserError("--truth names one of several readers, but no image has more than one annotation.")
         return pairs, {}, left
-    truth = truth_among(readings, truth)
+    truth = truth_among(readings, answers.truth)
     read = {path for own in readings.values() for path in own.values()}
     pairs = {image: path for image, path in pairs.items() if image not in readings and not {image, path} & read}
     pairs |= {image: own[truth] for image, own in readings.items() if truth in own}
@@ -139,15 +145,6 @@ def _why_left_out(path: Path) -> str | None:
     return why_unread_slide(path) or why_unread(path) or why_unpaired(path)
 
 
-def _on_namesakes(groups: Sequence[Sequence[Path]]) -> list[str]:
-    if not groups:
-        return []
-    return [
-        f"An image seems to have several annotations, as from two readers: {', '.join(map(str, groups[0]))}. "
-        "Put each reader's files in a folder such as masks_anna, and run init again."
-    ]
-
-
 def _survey(root: Path, pairs: Mapping[Path, Path], answers: Answers) -> Survey:
     found = Survey()
     for image in track(list(pairs), "reading the annotations"):
@@ -165,10 +162,12 @@ def _survey(root: Path, pairs: Mapping[Path, Path], answers: Answers) -> Survey:
 
 def _inventory(found: Survey) -> list[str]:
     lines = [
-        f"{code}: {count:,} pixels or objects, in {found.files[code]} file{'s' * (found.files[code] != 1)}"
+        f"{code}: {count:,} pixels or objects, in {amount(found.files[code], 'file')}"
         for code, count in found.codes.most_common(SHOWN)
     ]
-    return lines + [f"and {len(found.codes) - SHOWN} more"] * (len(found.codes) > SHOWN)
+    if len(found.codes) > SHOWN:
+        lines.append(f"and {len(found.codes) - SHOWN} more")
+    return lines
 
 
 def _to_do(answers: Answers, found: Survey) -> list[str]:
@@ -198,9 +197,8 @@ def _to_do(answers: Answers, found: Survey) -> list[str]:
 
 def _description(name: str, answers: Answers, comments: Sequence[str]) -> str:
     def as_list(codes: Sequence[str]) -> str:
-        return json.dumps(
-            [code if isinstance(parse_code(code), str) else int(code) for code in codes], ensure_ascii=False
-        )
+        values = [code if isinstance(parse_code(code), str) else int(code) for code in codes]
+        return json.dumps(values, ensure_ascii=False)
 
     def text(word: str) -> str:
         return word if word.isidentifier() else json.dumps(word, ensure_ascii=False)

@@ -2,8 +2,9 @@
 
 import dataclasses
 import hashlib
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,20 +49,12 @@ class CaseFacts:
 
 def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
     """Raises a UserError with each of the case's problems on a line."""
-    problems = [
-        why_unread_slide(path) or f"The {column} {path} is missing. Restore it, or mend its path in the manifest."
-        for column, path in [("image", case.image), ("annotation", case.annotation)]
-        if path and not _is_file(path)
-    ]
-    problems += [
-        f"The file {path} of the column '{READER}{name}' is missing. If that is no reader's column, rename it."
-        for name, path in case.readers
-        if not _is_file(path)
-    ]
-    if problems:
+    if problems := list(_missing_files(case)):
         raise UserError("\n".join(problems))
     image = cached(case.image, "image-4", lambda: _image_facts(Slide(case.image, 1)))
-    size, stated, mpp = Size(*image["size"]), image["mpp"], 1.0
+    size = Size(*image["size"])
+    stated = image["mpp"]
+    mpp = 1.0
     try:
         own = stated if is_valid_mpp(stated) or cohort.mpp is None else cohort.mpp
         mpp = checked_mpp(case.image, own if case.mpp is None else case.mpp, WHERE_MPP)
@@ -75,29 +68,46 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
         problems.append(str(error))
     if problems:
         raise UserError("\n".join(problems))
-    scale, orientation = size.width / labels["width"], image["orientation"]
-    notes = {
-        "It has no annotation, so it is not trained on. Move it to val or test.": not case.annotation
-        and case.split == "train",
-        f"Its mask is placed by its scale: a pixel of it spans {scale:.4g} of the image's.": scale != 1,
-        f"Its EXIF orientation, {orientation}, is not applied: image and labels stay as stored.": orientation > 1,
-        "Nothing of any class is labelled in it.": case.annotation and not any(labels["class_px"]),
-        f"Its file states {stated} µm/px, but the manifest's {mpp:g} is used.": contradict(stated, case.mpp),
-        f"Its file states {stated} µm/px, which is used in place of dataset.yaml's {cohort.mpp}.": (
-            case.mpp is None and contradict(stated, cohort.mpp)
-        ),
-    }
+    scale = size.width / labels["width"]
     class_px = tuple(labels["class_px"])
     class_mm2 = tuple(px * labels["px_each"] * (mpp * scale) ** 2 / 1e6 for px in class_px)
-    noted = (*(note for note, applies in notes.items() if applies), *labels["notes"])
+    notes = (*_notes(case, cohort, image, scale, any(class_px)), *labels["notes"])
     return CaseFacts(
-        case, mpp, size, image["digest"], labels["digest"], class_px, class_mm2, noted, tuple(image["hashes"]), readers
+        case, mpp, size, image["digest"], labels["digest"], class_px, class_mm2, notes, tuple(image["hashes"]), readers
     )
+
+
+def _missing_files(case: Case) -> Iterator[str]:
+    """Before Python 3.14, `Path.is_file` raises for a name that no file can have."""
+    for column, path in ("image", case.image), ("annotation", case.annotation):
+        if path and not os.path.isfile(path):  # noqa: PTH113
+            missing = f"The {column} {path} is missing. Restore it, or mend its path in the manifest."
+            yield why_unread_slide(path) or missing
+    for name, path in case.readers:
+        if not os.path.isfile(path):  # noqa: PTH113
+            column = READER + name
+            yield f"The file {path} of the column '{column}' is missing. If that is no reader's column, rename it."
+
+
+def _notes(case: Case, cohort: Cohort, image: dict[str, Any], scale: float, has_labels: bool) -> Iterator[str]:
+    if not case.annotation and case.split == "train":
+        yield "It has no annotation, so it is not trained on. Move it to val or test."
+    if scale != 1:
+        yield f"Its mask is placed by its scale: a pixel of it spans {scale:.4g} of the image's."
+    if image["orientation"] > 1:
+        yield f"Its EXIF orientation, {image['orientation']}, is not applied: image and labels stay as stored."
+    if case.annotation and not has_labels:
+        yield "Nothing of any class is labelled in it."
+    if contradict(image["mpp"], case.mpp):
+        yield f"Its file states {image['mpp']} µm/px, but the manifest's {case.mpp:g} is used."
+    if case.mpp is None and contradict(image["mpp"], cohort.mpp):
+        yield f"Its file states {image['mpp']} µm/px, which is used in place of dataset.yaml's {cohort.mpp}."
 
 
 def _cached_labels(case: Case, cohort: Cohort, mpp: float, image: dict[str, Any]) -> dict[str, Any]:
     """One COCO file serves many images, and what is glass or a cell depends on the image and its scale."""
-    classes, whole = cohort.classes, dataclasses.replace(case, patches=())
+    classes = cohort.classes
+    whole = dataclasses.replace(case, patches=())
     if case.annotation is None:
         return {
             "digest": "none",
@@ -113,13 +123,6 @@ def _cached_labels(case: Case, cohort: Cohort, mpp: float, image: dict[str, Any]
         ["labels-5", of_image, mpp, reading, classes.fields, classes.match_um],
         lambda: _label_facts(OpenCase(whole, classes, mpp, cohort.task).annotation, cohort),
     )
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # a name that no file can have
-        return False
 
 
 def _image_facts(slide: Slide) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from histobench.cohort.question import Biomarker, Names, Question
 from histobench.cohort.references import read_references
 from histobench.errors import UserError, suggestion
 from histobench.files import write_text
-from histobench.labels import IGNORE, Classes, Task, reading_of
+from histobench.labels import IGNORE, Classes, Code, Task, reading_of
 from histobench.labels.classes import MATCH_UM
 from histobench.labels.nuclei import REACH_UM
 
@@ -24,12 +24,12 @@ UNQUOTED_COLOUR = re.compile(rb"^[^#\n]*[\[,:-] *#[0-9a-fA-F]{6}\b", re.M)
 
 
 def _as_list(codes: Any) -> Any:
-    return codes if isinstance(codes, list) else codes.split(",") if codes else []
+    if not isinstance(codes, str):
+        return codes
+    return codes.split(",") if codes else []
 
 
-Codes = Annotated[
-    list[str], pydantic.BeforeValidator(lambda codes: _as_list(codes) if isinstance(codes, str) else codes)
-]
+Codes = Annotated[list[str], pydantic.BeforeValidator(_as_list)]
 
 
 class Description(pydantic.BaseModel, extra="forbid"):
@@ -72,7 +72,8 @@ def read_folder(root: Path) -> Cohort:
     except UserError as error:
         raise UserError("\nerror: ".join([str(error), *read_manifest(root / "manifest.csv", True)[1]])) from None
     cases, problems = read_manifest(root / "manifest.csv", question.needs_no_annotation)
-    name, manifest = description.name or root.resolve().name, root.absolute() / "manifest.csv"
+    name = description.name or root.resolve().name
+    manifest = root.absolute() / "manifest.csv"
     try:
         references = read_references(manifest, question)
     except UserError as error:
@@ -99,13 +100,25 @@ def read_question(path: Path) -> tuple[Task, Classes, Question]:
 
 def write_folder(root: Path, cohort: Cohort) -> None:
     """Make a data set folder of one that holds the cohort's files."""
-    codes = [[code for code, own in cohort.classes.codes.items() if own == label] for label in range(IGNORE + 1)]
-    description = {"name": cohort.name, "task": cohort.task, "target": cohort.classes.target}
-    listed = {"classes": dict(zip(cohort.classes.names, codes, strict=False)), "ignore": codes[IGNORE]}
-    listed |= {"fields": list(cohort.classes.fields)} if cohort.classes.fields else {}
-    listed |= cohort.question.model_dump(exclude_defaults=True, exclude={"target"})
+    classes = cohort.classes
+
+    def codes_of(label: int) -> list[Code]:
+        return [code for code, own in classes.codes.items() if own == label]
+
+    description: dict[str, Any] = {"name": cohort.name, "task": cohort.task, "target": classes.target}
+    description["classes"] = {name: codes_of(label) for label, name in enumerate(classes.names)}
+    description["ignore"] = codes_of(IGNORE)
+    if classes.unlabelled != IGNORE:
+        description["unlabelled"] = classes.names[classes.unlabelled]
+    if classes.fields:
+        description["fields"] = list(classes.fields)
+    if classes.match_um != MATCH_UM:
+        description["match_um"] = float(classes.match_um)
+    if cohort.mpp is not None:
+        description["mpp"] = float(cohort.mpp)
+    description |= cohort.question.model_dump(exclude_defaults=True, exclude={"target"})
     write_text(root / "manifest.csv", manifest_text(root, cohort.cases))
-    write_text(root / "dataset.yaml", yaml.safe_dump(description | listed, sort_keys=False, default_flow_style=None))
+    write_text(root / "dataset.yaml", yaml.safe_dump(description, sort_keys=False, default_flow_style=None))
 
 
 def _read_description(path: Path) -> tuple[Description, Classes, Question]:
@@ -126,16 +139,20 @@ def _read_description(path: Path) -> tuple[Description, Classes, Question]:
     except RecursionError:
         raise UserError(f"{path} is nested too deeply. It needs only a few levels.") from None
     except pydantic.ValidationError as invalid:
-        error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        key = ".".join(map(str, error["loc"]))
-        if error["type"] == "extra_forbidden":
-            fields = (Biomarker if len(error["loc"]) > 1 else Description).model_fields
-            known = [field.serialization_alias or name for name, field in fields.items()]
-            raise UserError(f"{path}: unknown key '{key}'. {suggestion(str(error['loc'][-1]), known)}") from None
-        reason = f"{key}: {error['msg']}" if key else "it must hold the keys `target` and `classes`"
-        raise UserError(f"{path}: {reason}.") from None
+        raise UserError(f"{path}: {_why_invalid(invalid)}") from None
     except (yaml.YAMLError, UserError) as error:
         raise UserError(f"{path}: {' '.join(str(error).replace(IN_BYTES, 'at').split())}") from None
+
+
+def _why_invalid(invalid: pydantic.ValidationError) -> str:
+    """An unknown key comes first, because a misspelt one also leaves its key missing."""
+    error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        fields = (Biomarker if len(error["loc"]) > 1 else Description).model_fields
+        known = [field.serialization_alias or name for name, field in fields.items()]
+        return f"unknown key '{key}'. {suggestion(str(error['loc'][-1]), known)}"
+    return f"{key}: {error['msg']}." if key else "it must hold the keys `target` and `classes`."
 
 
 def _classes(description: Description) -> Classes:

@@ -1,6 +1,7 @@
 """Folds. In each, `test` is the part that is left out, and a fifth of the rest is an inner val split."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 from histobench.cohort.cases import Split
@@ -14,27 +15,29 @@ VAL_EVERY = 5
 
 
 def patient_folds(facts: Sequence[CaseFacts], target: int, k: int, seed: int) -> list[Facts]:
-    holding = {fact.case.patient for fact in facts if fact.class_px[target]}
-    patients = _target_first({fact.case.patient for fact in facts}, holding, seed)
-    if len(patients) < k or len(holding) - -(-len(holding) // k) < 2:
+    with_target = _with_target(facts, target)
+    patients = _target_first({fact.case.patient for fact in facts}, with_target, seed)
+    if len(patients) < k or len(with_target) - math.ceil(len(with_target) / k) < 2:
         raise UserError(
             f"split.k={k} needs more patients: there are {len(patients)} outside the test split, "
-            f"and {len(holding)} of them have the target."
+            f"and {len(with_target)} of them have the target."
         )
     return [_cases_of(facts, fold) for fold in _dealt(patients, k)]
 
 
 def site_folds(facts: Sequence[CaseFacts], target: int, seed: int) -> list[Facts]:
     """Each site is left out in turn."""
-    sites, site_of = sorted({fact.case.site for fact in facts}), {fact.case.patient: fact.case.site for fact in facts}
+    sites = sorted({fact.case.site for fact in facts})
+    site_of = {fact.case.patient: fact.case.site for fact in facts}
     if "" in sites or len(sites) < 2:
         raise UserError("split=site_folds needs two sites or more, and a `site` for every case.")
-    for case in (fact.case for fact in facts if fact.case.site != site_of[fact.case.patient]):
-        raise UserError(f"Patient '{case.patient}' has cases at two sites. Give all of a patient's cases one site.")
-    holding, folds = {fact.case.patient for fact in facts if fact.class_px[target]}, []
+    if moved := [fact.case.patient for fact in facts if fact.case.site != site_of[fact.case.patient]]:
+        raise UserError(f"Patient '{moved[0]}' has cases at two sites. Give all of a patient's cases one site.")
+    with_target = _with_target(facts, target)
+    folds = []
     for site in sites:
-        rest = _target_first({patient for patient, own in site_of.items() if own != site}, holding, seed)
-        if len(holding.intersection(rest)) < 2:
+        rest = _target_first({patient for patient, own in site_of.items() if own != site}, with_target, seed)
+        if len(with_target.intersection(rest)) < 2:
             raise UserError(f"Without the site '{site}', fewer than two patients have the target. Training needs two.")
         folds.append(_cases_of(facts, _fold(rest, [patient for patient in site_of if patient not in rest])))
     return folds
@@ -54,14 +57,19 @@ def fewer_patients(facts: Sequence[CaseFacts], target: int, count: int, seed: in
     patients = sorted({fact.case.patient for fact in facts}, key=lambda each: digest([seed, "train", each]))
     if count > len(patients):
         raise UserError(f"split.train_patients={count}, but there are only {len(patients)} training patients.")
-    holding = {fact.case.patient for fact in facts if fact.class_px[target]}
-    kept = list(dict.fromkeys([each for each in patients if each in holding][:1] + patients))[:count]
+    with_target = _with_target(facts, target)
+    first = [each for each in patients if each in with_target][:1]
+    kept = list(dict.fromkeys(first + patients))[:count]
     return [fact for fact in facts if fact.case.patient in kept]
 
 
-def _target_first(patients: set[str], holding: set[str], seed: int) -> list[str]:
+def _with_target(facts: Sequence[CaseFacts], target: int) -> set[str]:
+    return {fact.case.patient for fact in facts if fact.class_px[target]}
+
+
+def _target_first(patients: set[str], with_target: set[str], seed: int) -> list[str]:
     """So that, as they are dealt, every part gets its share of the patients with the target."""
-    return sorted(patients, key=lambda each: (each not in holding, digest([seed, each])))
+    return sorted(patients, key=lambda each: (each not in with_target, digest([seed, each])))
 
 
 def _dealt[T](units: list[T], k: int) -> list[dict[Split, list[T]]]:

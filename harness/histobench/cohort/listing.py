@@ -8,35 +8,37 @@ from typing import NamedTuple
 from histobench.cohort.cases import Case, Split
 from histobench.cohort.manifest import FOLDER_SPLITS, manifest_text
 from histobench.cohort.pairing import bare_folder
-from histobench.cohort.patients import Names, by_barcode, by_flag, by_pattern, how_to_state, parted
-from histobench.cohort.readers import Readings
+from histobench.cohort.patients import NameByImage, by_barcode, by_flag, by_pattern, how_to_state, split_up
+from histobench.cohort.readers import AnnotationsByReader
 from histobench.cohort.sheets import Row, Sheet, manifest_columns, read_sheets
 from histobench.errors import UserError
+from histobench.words import amount
 
 
-def listed(
+def draft_manifest(
     root: Path,
     pairs: Mapping[Path, Path | None],
-    readers: Readings,
+    readers: AnnotationsByReader,
     patient: str | None,
     site: str | None,
     sheet: Path | None,
 ) -> tuple[str, list[str]]:
     """The manifest's text, and remarks on it. A flag counts before the sheet, and the sheet before a barcode."""
-    images, barcodes = list(pairs), by_barcode(list(pairs))
-    flagged, from_sheet, columns = _from_sheet(sheet, images, patient) if sheet else (_flagged(images, patient), {}, {})
+    images = list(pairs)
+    barcodes = by_barcode(images)
+    if sheet:
+        match = _from_sheet(sheet, images, patient)
+        flagged, from_sheet, columns = match.flagged, match.stated, match.columns
+    else:
+        flagged, from_sheet, columns = by_flag(images, patient), {}, {}
     patients = barcodes | from_sheet | flagged
     if unknown := [image for image in images if image not in patients]:
-        cause = f"--patient '{patient}' finds nothing in" if patient else "No patient is stated for"
-        others = f" and {len(unknown) - 1} more" * (len(unknown) > 1)
-        titles = ", ".join(f"'{title}'" for title in next(iter(columns.values()), {}))
-        hint = f" If one of the sheet's columns ({titles}) is the patient, name it with --patient." * bool(
-            titles and not from_sheet
-        )
-        raise UserError(f"{cause} {unknown[0]}{others}, so nothing was written.{hint} {how_to_state(images)}")
-    sites, splits = by_pattern(images, site) if site else by_barcode(images, 1), _splits(images)
-    for image in (image for image in images if site and image not in sites):
-        raise UserError(f"--site '{site}' finds nothing in {image}, so nothing was written.")
+        unused_titles = [] if from_sheet else list(next(iter(columns.values()), {}))
+        raise UserError(f"{_on_unknown(unknown, patient, unused_titles)} {how_to_state(images)}")
+    sites = by_pattern(images, site) if site else by_barcode(images, 1)
+    if site and (unknown := [image for image in images if image not in sites]):
+        raise UserError(f"--site '{site}' finds nothing in {unknown[0]}, so nothing was written.")
+    splits = _splits(images)
     cases = [
         Case(
             image.as_posix(),
@@ -50,24 +52,30 @@ def listed(
         )
         for image, annotation in pairs.items()
     ]
-    own = [
-        {key: cell for key, cell in columns.get(image, {}).items() if not (site and key == "site")} for image in images
-    ]
-    remarks = [
-        f"These are the images of {len({name.casefold() for name in patients.values()})} patients.",
-        *_on_splits(cases),
-    ]
+    own = [dict(columns.get(image, {})) for image in images]
+    if site:
+        for row in own:
+            row.pop("site", None)
+    count = len({name.casefold() for name in patients.values()})
+    remarks = [f"These are the images of {amount(count, 'patient')}.", *_on_splits(cases)]
     remarks += [
         f"WARNING: the images of '{name}' have been given to several patients, which makes the scores too high."
-        for name in parted(barcodes, patients) + parted(from_sheet, patients)
+        for name in split_up(barcodes, patients) + split_up(from_sheet, patients)
     ]
     if sheet and (missing := [str(image) for image in images if image not in columns]):
         remarks.append(f"{sheet} has no row for {len(missing)} of the images, such as {missing[0]}.")
     return manifest_text(root, cases, own), remarks
 
 
-def _flagged(images: Sequence[Path], patient: str | None) -> Names:
-    return by_flag(images, patient) if patient else {}
+def _on_unknown(images: Sequence[Path], flag: str | None, titles: Sequence[str]) -> str:
+    """These images have no patient. One of the sheet's `titles` may be the patient's."""
+    cause = f"--patient '{flag}' finds nothing in" if flag else "No patient is stated for"
+    others = f" and {len(images) - 1} more" if len(images) > 1 else ""
+    message = f"{cause} {images[0]}{others}, so nothing was written."
+    if titles:
+        listed = ", ".join(f"'{title}'" for title in titles)
+        message += f" If one of the sheet's columns ({listed}) is the patient, name it with --patient."
+    return message
 
 
 class _Match(NamedTuple):
@@ -75,12 +83,12 @@ class _Match(NamedTuple):
 
     sheet: Sheet
     title: str | None
-    flagged: Names
-    stated: Names
+    flagged: NameByImage
+    stated: NameByImage
     columns: dict[Path, Row]
 
 
-def _from_sheet(path: Path, images: Sequence[Path], patient: str | None) -> tuple[Names, Names, dict[Path, Row]]:
+def _from_sheet(path: Path, images: Sequence[Path], patient: str | None) -> _Match:
     matches = [_match(sheet, images, patient) for sheet in read_sheets(path)]
     best = max(matches, key=lambda each: (len(each.columns), len(each.stated)), default=None)
     if not (best and best.columns):
@@ -89,20 +97,21 @@ def _from_sheet(path: Path, images: Sequence[Path], patient: str | None) -> tupl
             f"file names and one titled 'patient', or state the patients with --patient. {how_to_state(images)}"
         )
     best.sheet.check(best.title)
-    for other in (each for each in matches if each.sheet.tab):
-        if not (other.stated.items() <= best.stated.items() and other.columns.keys() <= best.columns.keys()):
+    for other in matches:
+        agrees = other.stated.items() <= best.stated.items() and other.columns.keys() <= best.columns.keys()
+        if other.sheet.tab and not agrees:
             raise UserError(
                 f"The tabs '{best.sheet.tab}' and '{other.sheet.tab}' of {path} both list images, and they differ. "
                 "Put all cases on one tab, with a name of their own for each patient, and hide or delete the others."
             )
-    return best.flagged, best.stated, best.columns
+    return best
 
 
 def _match(sheet: Sheet, images: Sequence[Path], patient: str | None) -> _Match:
     """The flag may name a column."""
     title = sheet.patient_title(patient)
     names_column = title and title.casefold() == (patient or "").casefold()
-    flagged = {} if names_column else _flagged(images, patient)
+    flagged = {} if names_column else by_flag(images, patient)
     rows = max(sheet.by_file(images), sheet.by_patient(by_barcode(images) | flagged, title), key=len)
     stated = {image: row[title] for image, row in rows.items() if title and row[title]}
     return _Match(sheet, title, flagged, stated, {image: manifest_columns(row, title) for image, row in rows.items()})
@@ -120,7 +129,7 @@ def _on_splits(cases: Sequence[Case]) -> list[str]:
         return []
     splits = Counter(case.split or "none yet" for case in cases)
     counted = ", ".join(f"{count} {split}" for split, count in splits.items())
-    to_do = ["TO DO: in manifest.csv, move some of the training patients to val."] * (
-        "train" in splits and "val" not in splits
-    )
-    return [f"The folders' names give the split: {counted}.", *to_do]
+    remarks = [f"The folders' names give the split: {counted}."]
+    if "train" in splits and "val" not in splits:
+        remarks.append("TO DO: in manifest.csv, move some of the training patients to val.")
+    return remarks

@@ -10,10 +10,12 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import get_args
 
 from histobench.cohort.cases import Case, Split
 from histobench.cohort.pairing import NO_IMAGES
 from histobench.errors import UserError, suggestion
+from histobench.labels import Task, reading_of
 from histobench.labels.opening import RASTERS
 from histobench.spreadsheets import as_csv
 
@@ -41,7 +43,9 @@ def read_manifest(path: Path, may_lack_annotation: bool = False) -> tuple[tuple[
     """The cases, and what is wrong with any row that is not among them."""
     header, rows = _read(path)
     _check_header(path, header, rows)
-    cases, problems, readers = [], [], _reader_columns(header, rows)
+    cases = []
+    problems = []
+    readers = _reader_columns(header, rows)
     for line, cells in rows:
         try:
             if any(cells[len(header) :]):
@@ -77,14 +81,12 @@ def manifest_text(root: Path, cases: Sequence[Case], columns: Sequence[Mapping[s
 
 def read_column(path: Path, column: str) -> dict[str, str]:
     """Each case's value, by its name. Values that differ only in letter case are spelt alike."""
-    (header, rows), title = _read(path), column.strip().casefold()
-    if header.count(title) != 1:
-        problem = (
-            f"two columns named '{column}'."
-            if title in header
-            else f"no column '{column}'. {suggestion(title, header)}"
-        )
-        raise UserError(f"{path} has {problem}")
+    header, rows = _read(path)
+    title = column.strip().casefold()
+    if title not in header:
+        raise UserError(f"{path} has no column '{column}'. {suggestion(title, header)}")
+    if header.count(title) > 1:
+        raise UserError(f"{path} has two columns named '{column}'.")
     return _column(header, rows, title)
 
 
@@ -98,16 +100,18 @@ def read_own_columns(path: Path) -> dict[str, dict[str, str]]:
 
 def _reader_columns(header: list[str], rows: Rows) -> list[str]:
     """They name files, which a column such as `annotation_date` does not."""
-    endings, titles = RASTERS + NO_IMAGES, [title for title in header if re.sub("[ -]", "_", title).startswith(READER)]
-    return [
-        title
-        for title in titles
-        if any(cell.lower().endswith(endings) for cell in _column(header, rows, title).values())
-    ]
+    tables = [suffix for task in get_args(Task) for suffix in reading_of(task).table_suffixes]
+    endings = (*RASTERS, *NO_IMAGES, *tables)
+
+    def names_files(title: str) -> bool:
+        return any(cell.lower().endswith(endings) for cell in _column(header, rows, title).values())
+
+    return [title for title in header if re.sub("[ -]", "_", title).startswith(READER) and names_files(title)]
 
 
 def _column(header: list[str], rows: Rows, title: str) -> dict[str, str]:
-    values, spellings = {}, dict[str, str]()
+    values = {}
+    spellings = dict[str, str]()
     for row in (dict(zip(header, cells, strict=False)) for _, cells in rows):
         value = unicodedata.normalize("NFC", re.sub(r"^'(?=[-=+@])", "", row.get(title, "")))  # as `as_csv` guards it
         values[row.get("image", "").replace("\\", "/")] = spellings.setdefault(value.casefold(), value)
@@ -127,9 +131,8 @@ def _table(path: Path, text: str) -> tuple[list[str], Rows]:
     """The header is the first row that names the required columns, and it tells the delimiter."""
     lines = io.StringIO(text).readlines()
     for delimiter, (skipped, line) in itertools.product(",;\t", enumerate(lines[:TITLE_ROWS])):
-        header = [
-            cell.strip().casefold() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        ]
+        titles = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        header = [title.strip().casefold() for title in titles]
         if set(REQUIRED) <= set(header):
             reader = csv.reader(lines[skipped + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
             rows, number = [], skipped + 2
@@ -150,9 +153,13 @@ def _check_header(path: Path, header: list[str], rows: Rows) -> None:
             raise UserError(f"{path} has two columns named '{column}'.")
     for index, column in enumerate(header):
         words = {cells[index].casefold() for _, cells in rows if index < len(cells)} - {""}
-        is_split = difflib.get_close_matches(column, ["split"], cutoff=0.75) or (words and words <= SPLIT_WORDS.keys())
-        meant = "split" if is_split else "mpp" if column.startswith("mpp") else None
-        if meant and meant not in header and column not in REQUIRED:
+        if difflib.get_close_matches(column, ["split"], cutoff=0.75) or (words and words <= SPLIT_WORDS.keys()):
+            meant = "split"
+        elif column.startswith("mpp"):
+            meant = "mpp"
+        else:
+            continue
+        if meant not in header and column not in REQUIRED:
             raise UserError(f"{path} has a column '{column}' but none named '{meant}'. Rename it.")
 
 

@@ -35,38 +35,47 @@ def pair_files(root: Path, task: Task = "regions") -> tuple[dict[Path, Path], li
 
     Partners have the same name but for words such as `mask`. Where names repeat, their folders must agree too.
     """
-    files, no_images = files_under(root), NO_IMAGES + reading_of(task).table_suffixes
-    left = [
-        path for path in files if path.suffix.lower() in RASTERS + SLIDES + no_images and not why_unread(root / path)
-    ]
-    pairs: dict[Path, Path] = {}
-    stems = Counter(map(bare_stem, left))
-    keys: list[Callable[[Path], object]] = [
-        lambda path: (*filter(None, (bare_folder(part, task) for part in path.parts[:-1])), bare_stem(path)),
-        lambda path: stem if stems[stem := bare_stem(path)] == 2 else path,
-    ]
-    for key in keys:
-        groups = defaultdict(list)
-        for path in left:
-            groups[key(path)].append(path)
-        for group in groups.values():
-            image, annotation = min(group, key=_mask_likeness), max(group, key=_mask_likeness)
-            is_prediction = len(PREDICTION_WORD.findall(str(annotation))) > len(PREDICTION_WORD.findall(str(image)))
-            if len(group) == 2 and image != annotation and image.suffix.lower() not in no_images and not is_prediction:
-                pairs[image] = annotation
-        paired = {*pairs, *pairs.values()}
-        left = [path for path in left if path not in paired]
-    pairs |= _in_coco_files(root, left)
+    files = files_under(root)
+    no_images = NO_IMAGES + reading_of(task).table_suffixes
+    suffixes = RASTERS + SLIDES + no_images
+    readable = [path for path in files if path.suffix.lower() in suffixes and not why_unread(root / path)]
+    stems = Counter(map(bare_stem, readable))
+
+    def folders_and_stem(path: Path) -> tuple[str, ...]:
+        folders = [bare_folder(part, task) for part in path.parts[:-1]]
+        return *filter(None, folders), bare_stem(path)
+
+    pairs = _paired_by(folders_and_stem, readable, no_images)
+    twins = [path for path in _unpaired(readable, pairs) if stems[bare_stem(path)] == 2]
+    pairs |= _paired_by(bare_stem, twins, no_images)
+    pairs |= _in_coco_files(root, _unpaired(readable, pairs))
+    return dict(sorted(pairs.items())), _unpaired(files, pairs)
+
+
+def _paired_by(key: Callable[[Path], object], files: list[Path], no_images: tuple[str, ...]) -> dict[Path, Path]:
+    """Where just two files have one key, the one that looks more like a mask is the annotation."""
+    groups = defaultdict(list)
+    for path in files:
+        groups[key(path)].append(path)
+    pairs = {}
+    for group in groups.values():
+        image, annotation = min(group, key=_mask_likeness), max(group, key=_mask_likeness)
+        is_prediction = len(PREDICTION_WORD.findall(str(annotation))) > len(PREDICTION_WORD.findall(str(image)))
+        if len(group) == 2 and image != annotation and image.suffix.lower() not in no_images and not is_prediction:
+            pairs[image] = annotation
+    return pairs
+
+
+def _unpaired(files: list[Path], pairs: Mapping[Path, Path]) -> list[Path]:
     paired = {*pairs, *pairs.values()}
-    return dict(sorted(pairs.items())), [path for path in files if path not in paired]
+    return [path for path in files if path not in paired]
 
 
 def namesakes(left: Collection[Path], pairs: Mapping[Path, Path]) -> list[list[Path]]:
     """Three or more files of one name, some without a partner. A reader's name may follow, as in `a_reader1`."""
-    readable = (
-        path for path in [*left, *pairs, *pairs.values()] if path.suffix.lower() in RASTERS + SLIDES + NO_IMAGES
-    )
-    stems, groups = {path: bare_stem(path) for path in sorted(set(readable))}, defaultdict(list)
+    files = sorted({*left, *pairs, *pairs.values()})
+    stems = {path: bare_stem(path) for path in files if path.suffix.lower() in RASTERS + SLIDES + NO_IMAGES}
+    groups = defaultdict(list)
     known = set(stems.values())
     for path, stem in stems.items():
         shorter = stem.rpartition(" ")[0]
@@ -95,10 +104,13 @@ def bare_folder(name: str, task: Task = "regions") -> str:
 
 def _in_coco_files(root: Path, files: list[Path]) -> dict[Path, Path]:
     """An image that two of them list has no partner."""
-    images, listings = [path for path in files if path.suffix.lower() in RASTERS + SLIDES], defaultdict(list)
-    for path in (path for path in files if images and as_coco(root / path)):
-        for image in (image for image in images if is_listed_in(root / path, root / image)):
-            listings[image].append(path)
+    images = [path for path in files if path.suffix.lower() in RASTERS + SLIDES]
+    listings = defaultdict(list)
+    for path in files:
+        if images and as_coco(root / path):
+            for image in images:
+                if is_listed_in(root / path, root / image):
+                    listings[image].append(path)
     return {image: paths[0] for image, paths in listings.items() if len(paths) == 1}
 
 

@@ -32,15 +32,19 @@ class Partners:
 
     def __init__(self, root: Path, task: Task = "regions") -> None:
         suffixes = RASTERS + NO_IMAGES + reading_of(task).table_suffixes
-        self._root, self._by_name = root, defaultdict(list)
+        self._root = root
+        self._by_name = defaultdict(list)
         files = [each for each in files_under(root) if each.suffix.lower() in suffixes or why_unread(root / each)]
-        has_predictions, is_ours = any(map(_is_prediction, files)), (root / ".slides").is_dir()
+        has_predictions = any(map(_is_prediction, files))
+        is_ours = (root / ".slides").is_dir()
         self._files = [
             each for each in files if _is_prediction(each) or not (has_predictions and TRUTH_WORD.search(str(each)))
         ]
         for path in self._files:
-            if not (is_ours and path.name.endswith(".mask.tif") and (root / f"{path.name[:-9]}.geojson").exists()):
-                self._by_name[_name(path.with_name(LONGER_NAME.sub("", path.name)) if is_ours else path)].append(path)
+            if is_ours and _has_outlines(root / path):
+                continue
+            named = path.with_name(LONGER_NAME.sub("", path.name)) if is_ours else path
+            self._by_name[_name(named)].append(path)
 
     def of(self, image: Path) -> list[Path]:
         """The files that fit it best. More than one leave it open."""
@@ -69,6 +73,11 @@ class Partners:
     @cached_property
     def _cocos(self) -> list[Path]:
         return [path for path in self._files if as_coco(self._root / path)]
+
+
+def _has_outlines(path: Path) -> bool:
+    """Whether it is a mask that `predict` wrote beside the same prediction's GeoJSON."""
+    return path.name.endswith(".mask.tif") and path.with_name(path.name.removesuffix("mask.tif") + "geojson").exists()
 
 
 def _is_prediction(path: Path) -> bool:

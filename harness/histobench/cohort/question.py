@@ -88,7 +88,8 @@ class Question(BaseModel, extra="forbid"):
         self, name: str, classes: Sequence[str], known: Sequence[str], amounts: Amounts
     ) -> tuple[np.ndarray, np.ndarray]:
         """A biomarker's numerators and denominators. They are NaN if the `known` classes do not tell it."""
-        biomarker, unknown = self.biomarkers[name], np.full(len(amounts.mm2), np.nan)
+        biomarker = self.biomarkers[name]
+        unknown = np.full(len(amounts.mm2), np.nan)
         if counted := self.members(biomarker.density):
             counts = amounts.counts[:, np.isin(classes, [*counted])].sum(axis=1)
             return (unknown, unknown) if counted.isdisjoint(known) else (counts, amounts.mm2)
@@ -96,11 +97,11 @@ class Question(BaseModel, extra="forbid"):
         above, below = (amounts.parts[:, :-1][:, np.isin(classes, [*own])].sum(axis=1) for own in (share, whole))
         if share.isdisjoint(known):
             return unknown, unknown
-        if (whole - share).isdisjoint(known):  # it may still tell its own classes from all the rest
-            return (
-                (above, amounts.parts.sum(axis=1)) if whole == set(classes) and amounts.has_rest else (unknown, unknown)
-            )
-        return above, below
+        if not (whole - share).isdisjoint(known):
+            return above, below
+        if whole == set(classes) and amounts.has_rest:  # the model still tells its own classes from all the rest
+            return above, amounts.parts.sum(axis=1)
+        return unknown, unknown
 
     def _problems(self, classes: Classes, task: Task) -> Iterator[str]:
         for name, members in self.groups.items():

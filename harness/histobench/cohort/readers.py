@@ -6,31 +6,28 @@ from pathlib import Path
 
 from histobench.cohort.pairing import NO_IMAGES, PREDICTION_WORD, bare_folder, bare_stem, mask_words, whole_word
 from histobench.errors import UserError, suggestion
+from histobench.labels import Task, reading_of
 from histobench.labels.opening import RASTERS, SLIDES
 
 READER_WORD = whole_word("readers?|pathologists?|raters?|annotators?|observers?|experts?")
 KINDS_OF_MASK = {"class", "object"}
 
-Readings = dict[Path, dict[str, Path]]
+AnnotationsByReader = dict[Path, dict[str, Path]]
 """For each image, its annotations by their readers' names. One in a plain folder such as `masks` has an empty name."""
 
 
-def find_readings(files: Collection[Path]) -> Readings:
+def find_readings(files: Collection[Path], task: Task) -> AnnotationsByReader:
     """Nothing, unless some image has the annotations of several."""
-    readable = [
-        each
-        for each in files
-        if each.suffix.lower() in RASTERS + SLIDES + NO_IMAGES and not PREDICTION_WORD.search(str(each))
-    ]
+    suffixes = RASTERS + SLIDES + NO_IMAGES + reading_of(task).table_suffixes
+    readable = [each for each in files if each.suffix.lower() in suffixes and not PREDICTION_WORD.search(str(each))]
     images = defaultdict(list)
     for path in filter(is_image, readable):
         images[bare_stem(path)].append(path)
-    found: Readings = defaultdict(dict)
+    found: AnnotationsByReader = defaultdict(dict)
     for path in (each for each in readable if not is_image(each)):
         stem, words = bare_stem(path), _words(path)
-        fitting = [
-            each for each in images.get(stem) or images.get(stem.rpartition(" ")[0], []) if _words(each) <= words
-        ]
+        namesakes = images.get(stem) or images.get(stem.rpartition(" ")[0], [])
+        fitting = [each for each in namesakes if _words(each) <= words]
         if fitting:
             image = max(fitting, key=lambda each: _words(each).total())
             reader = "_".join(words - _words(image))
@@ -39,7 +36,7 @@ def find_readings(files: Collection[Path]) -> Readings:
     return dict(found) if any(len(own) > 1 for own in found.values()) else {}
 
 
-def truth_among(readings: Readings, named: str | None) -> str:
+def truth_among(readings: AnnotationsByReader, named: str | None) -> str:
     """The reader whose annotations are trained on and scored against."""
     names = sorted({name for own in readings.values() for name in own})
     if named is None and "" in names:

@@ -51,12 +51,6 @@ class Sheet:
         """The column that the user has named, or else the one whose title says so."""
         found = [title for title in self.titles if title.casefold() == (named or "").casefold()]
         found = found or [title for title in self.titles if PATIENT_TITLE.fullmatch(title)]
-        plain = [title for title in found if title.casefold() == "patient"]
-        counts = {
-            len({tuple(row[title] for title in own) for row in self.rows})
-            for own in [found, *([each] for each in found)]
-        }
-        found = plain if plain and len(counts) == 1 else found  # they all group the rows alike
         if len(found) > 1:
             raise UserError(
                 f"{self.path} has both '{found[0]}' and '{found[1]}'. Name one as the patient: --patient '{found[0]}'."
@@ -112,7 +106,8 @@ class Sheet:
     def _joined(self, matches: Mapping[str, list[list[Path]]]) -> dict[Path, Row]:
         """`matches` gives, for each column that could be the key, each row's images."""
         counts = {title: len({image for own in found for image in own}) for title, found in matches.items()}
-        titles, joined = [title for title in counts if counts[title] == max(counts.values())], dict[Path, Row]()
+        titles = [title for title in counts if counts[title] == max(counts.values())]
+        joined = dict[Path, Row]()
         for title in titles:
             for row, images in zip(self.rows, matches[title], strict=True):
                 if any(joined.setdefault(image, row) != row for image in images):
@@ -191,7 +186,8 @@ def _sheet(path: Path, tab: str, cells: list[list[str]]) -> Sheet:
     header, *rows = cells[first:] or [[]]
     counts, titles = Counter[str](), {}
     for column, title in enumerate(header):
-        counts[key := title.casefold()] += 1
+        key = title.casefold()
+        counts[key] += 1
         if title:
             titles[column] = f"{title} ({counts[key]})" if counts[key] > 1 else title
     padded = (row + [""] * len(header) for row in rows if any(row))
@@ -210,7 +206,8 @@ def _text(cell: object, style: str = GENERAL) -> str:
     text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
     if style == GENERAL:
         return text
-    (number := Formatted(text)).style = style
+    number = Formatted(text)
+    number.style = style
     return number
 
 

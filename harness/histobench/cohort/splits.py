@@ -12,6 +12,7 @@ from histobench.cohort.facts import facts_of
 from histobench.errors import UserError, suggestion
 from histobench.files import digest
 from histobench.progress import track
+from histobench.words import amount
 
 HELD_OUT_SHARE = 0.2
 Role = Literal["train", "val", "folds", "test"]
@@ -39,7 +40,9 @@ def with_splits(cohort: Cohort, seed: int, kept: Mapping[str, Role] | None = Non
         return cohort
     site_of = {case.patient: case.site for case in sorted(cohort.cases, key=lambda case: case.site)}
     if len(site_of) < 3:
-        raise UserError(f"{cohort.name} has {len(site_of)} patient(s). Train, val and test need at least one each.")
+        raise UserError(
+            f"{cohort.name} has {amount(len(site_of), 'patient')}. Train, val and test need at least one each."
+        )
     kept = kept or {}
     splits: dict[str, Split] = {patient: role for patient, role in kept.items() if role != "folds"}
     if splits.keys() != site_of.keys():
@@ -56,14 +59,15 @@ def _dealt(
     cohort: Cohort, site_of: Mapping[str, str], placed: Mapping[str, Split], kept: Mapping[str, Role], seed: int
 ) -> dict[str, Split]:
     splits = dict(placed)
-    shares, new = _target_shares(cohort), _shuffled(site_of.keys() - splits.keys(), seed)
+    shares = _target_shares(cohort)
+    new = _shuffled(site_of.keys() - splits.keys(), seed)
     line = sorted(new, key=lambda each: (not shares[each], site_of[each], round(shares[each], 1)))
     held_out: list[Split] = ["test", "val"]
     room = {split: _fifth(site_of) - [splits.get(each) for each in site_of].count(split) for split in held_out}
     for group in np.array_split(line, max(1, *room.values())):
         for patient in _shuffled(group.tolist(), seed):
             taken = {splits.get(each) for each in group}
-            allowed = held_out[1:] if kept.get(patient) == "folds" else held_out
+            allowed: list[Split] = ["val"] if kept.get(patient) == "folds" else held_out
             splits[patient] = next((split for split in allowed if room[split] > 0 and split not in taken), "train")
             if splits[patient] in room:
                 room[splits[patient]] -= 1
@@ -98,17 +102,17 @@ def by_site(
         sites.setdefault(case.site, set()).add(case.patient)
     if "" in sites or len(sites) < 2:
         raise UserError(f"split=site needs two sites or more, and a `site` for every case of {cohort.name}.")
-    for site in sorted({*test, *val} - sites.keys()):
-        raise UserError(f"{cohort.name} has no site '{site}'. {suggestion(site, sites)}")
-    for site in set(test) & set(val):
-        raise UserError(f"The site '{site}' is in both split.test and split.val.")
+    if unknown := {*test, *val} - sites.keys():
+        raise UserError(f"{cohort.name} has no site '{min(unknown)}'. {suggestion(min(unknown), sites)}")
+    if both := set(test) & set(val):
+        raise UserError(f"The site '{min(both)}' is in both split.test and split.val.")
     unseen = [site for site, own in sites.items() if all(kept.get(patient, "test") == "test" for patient in own)]
     held = test or [site for site in unseen if sites[site] & kept.keys()]
     held = held or _smallest(sites, _shuffled(set(unseen) - set(val), seed))
     tested, rest = _patients(sites, held), _patients(sites, sites.keys() - set(held))
-    for patient in sorted(tested & rest):
+    if shared := tested & rest:
         raise UserError(
-            f"Patient '{patient}' has cases at a test site and at another. Hold out both sites, or neither."
+            f"Patient '{min(shared)}' has cases at a test site and at another. Hold out both sites, or neither."
         )
     validating = _patients(sites, val) or {patient for patient in rest if kept.get(patient) == "val"}
     if not val:

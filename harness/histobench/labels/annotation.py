@@ -127,7 +127,8 @@ class Placed(Annotation):
     def _padded(
         self, read: Callable[..., np.ndarray], rows: np.ndarray, columns: np.ndarray, outside: np.integer
     ) -> np.ndarray:
-        box, values = self._box, np.full((len(rows), len(columns)), outside)
+        box = self._box
+        values = np.full((len(rows), len(columns)), outside)
         down, across = span(rows, box.y, box.y + box.height), span(columns, box.x, box.x + box.width)
         if values[down, across].size:
             values[down, across] = read(rows[down] - box.y, columns[across] - box.x)
@@ -138,10 +139,10 @@ class Tissue(Annotation):
     """The first class wherever a coarse mask of the slide is true. Its grid is fine enough to sample areas on."""
 
     def __init__(self, path: Path, size: Size, classes: Classes, mask: np.ndarray) -> None:
-        step = math.ceil(math.sqrt(math.prod(size) / TISSUE_PIXELS))
+        step = math.ceil(math.sqrt(size.area / TISSUE_PIXELS))
         super().__init__(path, Size(*(max(1, side // step) for side in size)), classes)
         self._labels = np.where(mask, np.uint8(0), np.uint8(IGNORE))
-        self._rows, self._columns = nearest(Box(0, 0, *self.size), self.size, Size(*mask.shape[::-1]))
+        self._rows, self._columns = nearest(Box(0, 0, *self.size), self.size, Size.of(mask))
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return pick(self._labels, self._rows[rows], self._columns[columns])
@@ -152,12 +153,29 @@ class Tissue(Annotation):
 
 def values_at(read: Callable[[Box], np.ndarray], points: np.ndarray) -> np.ndarray:
     """A uint8 map's value under each of (n, 2) points. Only the blocks that hold some are read."""
-    pixels, values = np.floor(points).astype(int), np.zeros(len(points), np.uint8)
-    order = np.lexsort((blocks := pixels // BLOCK_PX).T)
-    for own in np.split(order, np.flatnonzero(np.diff(blocks[order], axis=0).any(axis=1)) + 1) if len(order) else []:
+    if not len(points):
+        return np.zeros(0, np.uint8)
+    pixels = np.floor(points).astype(int)
+    blocks = pixels // BLOCK_PX
+    order = np.lexsort(blocks.T)
+    block_starts = np.flatnonzero(np.diff(blocks[order], axis=0).any(axis=1)) + 1
+    values = np.zeros(len(points), np.uint8)
+    for own in np.split(order, block_starts):
         x, y = pixels[own].min(axis=0).tolist()
         columns, rows = (pixels[own] - (x, y)).T
         values[own] = read(Box(x, y, int(columns.max()) + 1, int(rows.max()) + 1))[rows, columns]
+    return values
+
+
+def fill_from_tiles(
+    values: np.ndarray, tile: Callable[[int, int], np.ndarray | None], size: Size, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """Give `values` those at ascending rows and columns. `tile(row, column)` is a tile of `size`, or None if empty."""
+    for y in np.unique(rows - rows % size.height).tolist():
+        for x in np.unique(columns - columns % size.width).tolist():
+            down, across = span(rows, y, y + size.height), span(columns, x, x + size.width)
+            if (found := tile(y // size.height, x // size.width)) is not None:
+                values[down, across] = pick(found, rows[down] - y, columns[across] - x)
     return values
 
 

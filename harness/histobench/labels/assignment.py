@@ -55,12 +55,16 @@ def _augmented(starts: np.ndarray, columns: np.ndarray, costs: np.ndarray, count
     Returns each row's column, and the columns that a row sought in vain. No later path can lead through those.
     """
     partners, paid = np.full(len(starts) - 1, -1), np.zeros(len(starts) - 1)
-    owners, prices, is_contested = np.full(count, -1), np.zeros(count), np.zeros(count, np.bool_)
+    owners = np.full(count, -1)
+    prices = np.zeros(count)
+    is_contested = np.zeros(count, np.bool_)
     distances, from_row, by_edge = np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.int64)
     reached_by = np.full(count, -1)
     for first in range(len(partners)):
         heap, reached = [(0.0, 0, 0)][:0], [0][:0]  # empty lists whose type Numba can tell
-        row, so_far, free = first + 0, 0.0, -1
+        row = first + 0
+        so_far = 0.0
+        free = -1
         while row >= 0:
             for edge in range(starts[row], starts[row + 1]):
                 heapq.heappush(heap, (so_far + costs[edge] - prices[columns[edge]], edge + 0, row))
@@ -69,12 +73,9 @@ def _augmented(starts: np.ndarray, columns: np.ndarray, costs: np.ndarray, count
                 distance, taken, source = heapq.heappop(heap)
                 found = columns[taken]
                 if reached_by[found] != first and not is_contested[found]:
-                    reached_by[found], distances[found], from_row[found], by_edge[found] = (
-                        first,
-                        distance,
-                        source,
-                        taken,
-                    )
+                    reached_by[found] = first
+                    distances[found] = distance
+                    from_row[found], by_edge[found] = source, taken
                     reached.append(found)
                     row = owners[found]
                     if row < 0:

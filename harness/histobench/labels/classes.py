@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
-
 from histobench.errors import UserError, suggestion
 
 IGNORE = 255
@@ -28,13 +26,17 @@ class UnknownCodes(UserError):
     """`counts` gives the pixels or objects of each code that is in no class. `cause` is the message without its fix."""
 
     def __init__(self, path: Path, counts: Mapping[Any, int], unit: Literal["px", "objects"], hint: str = "") -> None:
-        self.counts, commonest = counts, sorted(counts, key=lambda code: -counts[code])[:CODES_SHOWN]
-        listed = ", ".join(
-            f"{code} ({counts[code]:,} px)" if unit == "px" else f"'{code}' ({counts[code]:,})" for code in commonest
-        )
-        more = f" and {len(counts) - CODES_SHOWN} more" if len(counts) > CODES_SHOWN else ""
-        self.cause = f"{path} has {'codes' if unit == 'px' else unit} that are in no class: {listed}{more}."
-        hint = f" If each is a nucleus, give the target the code `{INSTANCES}`." if more and unit == "px" else hint
+        self.counts = counts
+        commonest = sorted(counts, key=lambda code: -counts[code])[:CODES_SHOWN]
+        if unit == "px":
+            things, listed = "codes", ", ".join(f"{code} ({counts[code]:,} px)" for code in commonest)
+        else:
+            things, listed = "objects", ", ".join(f"'{code}' ({counts[code]:,})" for code in commonest)
+        if len(counts) > CODES_SHOWN:
+            listed += f" and {len(counts) - CODES_SHOWN} more"
+            if unit == "px":
+                hint = f" If each is a nucleus, give the target the code `{INSTANCES}`."
+        self.cause = f"{path} has {things} that are in no class: {listed}."
         super().__init__(f"{self.cause} List each under `classes` or `ignore` in dataset.yaml.{hint}")
 
 
@@ -96,10 +98,3 @@ def parse_code(code: Code) -> Code:
     """One spelling for each code: digits are a number, and names and colours have no letter case or outer spaces."""
     text = ": ".join(part.strip() for part in unicodedata.normalize("NFC", str(code)).casefold().split(":"))
     return int(text) if text.removeprefix("-").isdecimal() and len(text) <= 20 else text
-
-
-def label_table(known: Classes, wanted: Classes) -> np.ndarray:
-    """From the model's labels to the data set's. A class that the data set lacks becomes no class."""
-    table = np.full(256, IGNORE, np.uint8)
-    table[: len(known.names)] = [wanted.names.index(name) if name in wanted.names else IGNORE for name in known.names]
-    return table

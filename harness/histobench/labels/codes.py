@@ -66,7 +66,8 @@ def labels_of(path: Path, values: Values, classes: Classes, lossy: bool) -> np.n
     table, unknown = [], {}
     for value, count in values.counts().items():
         spellings = values.spellings(value)
-        known = [code for code in (*spellings, *[INSTANCES] * (value > 0)) if code in classes.codes]
+        codes = [*spellings, INSTANCES] if value > 0 else spellings
+        known = [code for code in codes if code in classes.codes]
         table.append(classes.codes[known[0]] if known else IGNORE)
         if not known:
             unknown[spellings[0]] = count

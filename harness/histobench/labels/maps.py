@@ -1,7 +1,7 @@
 """Maps: pyramids of uint8 values over a whole slide, as tiled TIFF."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,12 @@ import numpy as np
 import tifffile
 
 from histobench.errors import UserError
-from histobench.labels.annotation import span
-from histobench.slides import Box, Size, nearest, open_tiff, pick
+from histobench.labels.annotation import fill_from_tiles
+from histobench.slides import Box, Size, nearest, open_tiff
 
-TILE_PX, STRIP_TILES, SHRINK = 512, 16, 4
+TILE_PX = 512
+STRIP_TILES = 16
+SHRINK = 4
 
 Read = Callable[[Box, Size], np.ndarray]
 """The values of a box of any grid: (height, width), or (height, width, channels)."""
@@ -21,11 +23,12 @@ Read = Callable[[Box, Size], np.ndarray]
 
 def write_map(path: Path, read: Read, size: Size, mpp: float, **tags: Any) -> None:
     """Each level is read on its own grid. `tags` go to tifffile."""
-    grids, channels = [size], read(Box(0, 0, 1, 1), size).shape[2:]
+    grids = [size]
+    channels = read(Box(0, 0, 1, 1), size).shape[2:]
     tags = {"photometric": "minisblack", "planarconfig": "contig" if channels else None, **tags}
     while max(grids[-1]) > TILE_PX:
         grids.append(Size(*(-(-side // SHRINK) for side in grids[-1])))
-    with tifffile.TiffWriter(path, bigtiff=size.width * size.height >= 2**32) as tiff:
+    with tifffile.TiffWriter(path, bigtiff=size.area >= 2**32) as tiff:
         for grid in grids:
             per_cm = 1e4 / mpp * grid.width / size.width
             tiff.write(
@@ -53,24 +56,17 @@ class Map:
     def read(self, box: Box, grid: Size) -> np.ndarray:
         """(height, width, channels) of a box of any grid, from the coarsest level that is fine enough."""
         level = max((n for n, size in enumerate(self.tiff.sizes) if size.width >= grid.width), default=0)
-        return self.at(*nearest(box, grid, self.tiff.sizes[level]), level)
-
-    def at(self, rows: np.ndarray, columns: np.ndarray, level: int = 0) -> np.ndarray:
-        values = np.zeros((len(rows), len(columns), self.tiff.first.samplesperpixel), np.uint8)
-        width, height = self.tiff.tile_sizes[level]
-        for y in np.unique(rows - rows % height).tolist():
-            for x in np.unique(columns - columns % width).tolist():
-                down, across = span(rows, y, y + height), span(columns, x, x + width)
-                if (tile := self.tiff.values(level, y // height, x // width)) is not None:
-                    values[down, across] = pick(tile, rows[down] - y, columns[across] - x)
-        return values
+        rows, columns = nearest(box, grid, self.tiff.sizes[level])
+        values = np.zeros((box.height, box.width, self.tiff.first.samplesperpixel), np.uint8)
+        return fill_from_tiles(values, partial(self.tiff.values, level), self.tiff.tile_sizes[level], rows, columns)
 
 
 def _tiles(read: Read, grid: Size) -> Iterator[bytes]:
     for y in range(0, grid.height, TILE_PX):
         for x in range(0, grid.width, STRIP_TILES * TILE_PX):
             strip = read(Box(x, y, STRIP_TILES * TILE_PX, TILE_PX).clipped(Box(0, 0, *grid)), grid)
-            shape, is_empty = (TILE_PX, TILE_PX, *strip.shape[2:]), not strip.any()
+            shape = (TILE_PX, TILE_PX, *strip.shape[2:])
+            is_empty = not strip.any()
             for left in range(0, strip.shape[1], TILE_PX):
                 part = strip[:, left : left + TILE_PX]
                 if is_empty or (part.shape == shape and part.min() == part.max()):

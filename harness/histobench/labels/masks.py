@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 
 from histobench.errors import UserError
-from histobench.labels.annotation import Annotation, Placed, span
+from histobench.labels.annotation import Annotation, Placed, fill_from_tiles
 from histobench.labels.classes import INSTANCES, Classes
 from histobench.labels.codes import has_legend, labels_of, with_legend
 from histobench.labels.nuclei import components
@@ -16,6 +16,7 @@ from histobench.slides import Header, PixelCache, Size, pick
 
 WHOLE_PIXELS = 50_000_000
 """A tiled mask with more is read tile by tile."""
+SAME_SHAPE = "A mask must have its image's size, or be scaled by one factor."
 
 
 class Mask(Annotation):
@@ -23,7 +24,9 @@ class Mask(Annotation):
 
     def __init__(self, file: MaskFile, classes: Classes) -> None:
         super().__init__(file.path, file.size, classes)
-        self._file, self._own_classes, self._lock = file, with_legend(file.description, classes), Lock()
+        self._file = file
+        self._own_classes = with_legend(file.description, classes)
+        self._lock = Lock()
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         with self._lock:
@@ -65,13 +68,8 @@ class TiledMask(Annotation):
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         assert self._file.tiff
-        width, height = self._file.tiff.tile_sizes[0]
         labels = np.empty((len(rows), len(columns)), np.uint8)
-        for y in np.unique(rows - rows % height).tolist():
-            for x in np.unique(columns - columns % width).tolist():
-                down, across = span(rows, y, y + height), span(columns, x, x + width)
-                labels[down, across] = pick(self._tile(y // height, x // width), rows[down] - y, columns[across] - x)
-        return labels
+        return fill_from_tiles(labels, self._tile, self._file.tiff.tile_sizes[0], rows, columns)
 
     def nuclei_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         raise UserError(
@@ -84,20 +82,22 @@ class TiledMask(Annotation):
 
 def open_mask(path: Path, slide: Header, classes: Classes, may_be_larger: bool, channel: int | None) -> Annotation:
     """A mask of the slide or of its scanned area, at their size or uniformly scaled."""
-    colours = [str(code).startswith("#") for code in classes.codes]
-    file = MaskFile(path, any(colours) and not any(isinstance(code, int) for code in classes.codes), channel)
-    is_large = file.tiff and file.tiff.is_tiled and file.size.width * file.size.height > WHOLE_PIXELS
-    mask = (TiledMask if is_large else Mask)(file, classes)
-    sizes = "{} has {} × {} px, but its image has {} × {}.".format(path, *mask.size, *slide.size)
+    has_colours = any(str(code).startswith("#") for code in classes.codes)
+    has_numbers = any(isinstance(code, int) for code in classes.codes)
+    file = MaskFile(path, has_colours and not has_numbers, channel)
+    is_large = file.tiff and file.tiff.is_tiled and file.size.area > WHOLE_PIXELS
+    mask = TiledMask(file, classes) if is_large else Mask(file, classes)
+    sizes = both_sizes(path, mask.size, slide.size)
     if not may_be_larger and (mask.size.width > slide.size.width or mask.size.height > slide.size.height):
         raise UserError(f"{sizes} It may have been padded. Crop or resize it to the image's size.")
-    scanned, fits_slide = slide.scanned_size or slide.size, is_scaled(mask.size, slide.size)
+    scanned = slide.scanned_size or slide.size
+    fits_slide = is_scaled(mask.size, slide.size)
     if mask.size == slide.size or (fits_slide and (scanned == slide.size or has_legend(file.description))):
         return mask
     if mask.size != scanned and not is_scaled(mask.size, scanned):
         if fits_slide:
             return mask
-        raise UserError(f"{sizes} A mask must have its image's size, or be scaled by one factor.")
+        raise UserError(f"{sizes} {SAME_SHAPE}")
     if mask.size != scanned and fits_slide:
         raise UserError(
             f"{sizes} It could show the whole slide, or its scanned area of {scanned.width} × {scanned.height} px. "
@@ -106,6 +106,10 @@ def open_mask(path: Path, slide: Header, classes: Classes, may_be_larger: bool, 
     across, down = mask.size.width / scanned.width, mask.size.height / scanned.height
     corner = round(slide.origin[0] * across), round(slide.origin[1] * down)
     return Placed(mask, corner, Size(round(slide.size.width * across), round(slide.size.height * down)))
+
+
+def both_sizes(path: Path, mask: Size, image: Size) -> str:
+    return f"{path} has {mask.width} × {mask.height} px, but its image has {image.width} × {image.height}."
 
 
 def is_scaled(one: Size, other: Size) -> bool:

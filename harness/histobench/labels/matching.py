@@ -72,7 +72,8 @@ class Matching:
         """
         from histobench.labels.assignment import Edges, partners_in_order
 
-        true, scores = self.true.centres[self.true_counts & (self.true.labels == label)], self.predicted.own_scores
+        true = self.true.centres[self.true_counts & (self.true.labels == label)]
+        scores = self.predicted.own_scores
         own = np.flatnonzero(self.predicted.labels == label)
         own = own[np.argsort(-scores[own], kind="stable")]
         edges = Edges.near(self.predicted.centres[own], true, self.match_um)

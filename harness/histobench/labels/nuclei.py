@@ -43,6 +43,14 @@ def components(values: np.ndarray) -> np.ndarray:
     return label(values, connectivity=1).astype(np.int32)
 
 
+def connected_groups(count: int, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The group of each of `count` things, where each of `ones` is joined to that of `others`. The first is in 0."""
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
+    joined = coo_array((np.ones(len(ones), bool), (ones, others)), shape=(count, count))
+    return csgraph.connected_components(joined, directed=False)[1]
+
+
 @dataclass(frozen=True)
 class Overlaps:
     """The nuclei of one case: their areas in pixels, and for each pair that meets, its two indices and shared area.
@@ -64,13 +72,7 @@ class Overlaps:
 
         Ignored pixels count nowhere, and nor does a predicted nucleus that lies mostly on them.
         """
-        keys, counts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-        for true, predicted in blocks:
-            marked = (true > 0) | (predicted > 0)
-            found = np.unique(true[marked].astype(np.int64) << 32 | predicted[marked], return_counts=True)
-            keys, counts = [*keys, found[0]], [*counts, found[1]]
-        pairs, index = np.unique(np.concatenate(keys), return_inverse=True)
-        px, true, predicted = np.bincount(index, np.concatenate(counts)), pairs >> 32, pairs & 0xFFFFFFFF
+        true, predicted, px = _pair_areas(blocks)
         _, owner = np.unique(predicted, return_inverse=True)
         mostly_ignored = 2 * np.bincount(owner, px * (true < 0)) > np.bincount(owner, px)
         predicted = predicted * ~mostly_ignored[owner]
@@ -102,3 +104,15 @@ class Overlaps:
     def pq_terms(self) -> tuple[float, float]:
         """The numerator and denominator of PQ: the summed IoU of the matches, and TP + FP / 2 + FN / 2."""
         return float(self.matched_iou.sum()), (len(self.true_px) + len(self.predicted_px)) / 2
+
+
+def _pair_areas(blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each pair of a true and a predicted number that share pixels, and how many they share."""
+    keys, counts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+    for true, predicted in blocks:
+        marked = (true > 0) | (predicted > 0)
+        found, px = np.unique(true[marked].astype(np.int64) << 32 | predicted[marked], return_counts=True)
+        keys.append(found)
+        counts.append(px)
+    pairs, index = np.unique(np.concatenate(keys), return_inverse=True)
+    return pairs >> 32, pairs & 0xFFFFFFFF, np.bincount(index, np.concatenate(counts))

@@ -44,10 +44,10 @@ def open_annotation(
 
 def why_unread(path: Path) -> str | None:
     """For a format that is known and not read: what it is, and how to export from its program."""
-    what = next((what for ending, what in UNREAD.items() if path.name.lower().endswith(ending)), None)
-    return (
-        f"{path} cannot be read: it is {what}" if what and (path.suffix.lower() != ".npy" or _is_pickle(path)) else None
-    )
+    for ending, what in UNREAD.items():
+        if path.name.lower().endswith(ending) and (path.suffix.lower() != ".npy" or _is_pickle(path)):
+            return f"{path} cannot be read: it is {what}"
+    return None
 
 
 def _refuse_unread(path: Path) -> None:

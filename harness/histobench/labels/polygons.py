@@ -34,18 +34,17 @@ class Polygons(Annotation):
         super().__init__(path, size, classes)
         areas, bounds = measured(shapes)
         kept = np.flatnonzero(areas)
-        labels, bounds = _labels(path, [shapes[index].name for index in kept], classes), bounds[kept] + 2 * origin
+        labels = _labels(path, [shapes[index].name for index in kept], classes)
+        bounds = bounds[kept] + np.tile(origin, 2)
         order = np.lexsort([*bounds.T, labels, -areas[kept]])  # whatever the file's order
         self._labels, self._bounds, self._tissue = labels[order], bounds[order], tissue
         points, rings, polygons, firsts = Packed.of([shapes[index] for index in kept[order]])
-        self._outlines = points + origin if any(origin) else points, rings, polygons[firsts]
+        if any(origin):
+            points = points + origin
+        self._outlines = points, rings, polygons[firsts]
         outside = len(kept) - self._count_in(Box(0, 0, *size))
         self._skipped = skipped + Counter({"points or lines": len(shapes) - len(kept), "outside the image": outside})
-        if 2 * outside > len(kept):
-            raise UserError(
-                f"{outside} of the {len(kept)} objects of {path} lie outside its image of {size.width} × "
-                f"{size.height} px. Export them in pixels of that image."
-            )
+        refuse_if_mostly_outside(self, outside, len(kept), "objects")
 
     @property
     def notes(self) -> list[str]:
@@ -68,7 +67,7 @@ class Polygons(Annotation):
     def _tissue_cells(self) -> tuple[np.ndarray, np.ndarray]:
         """The row and column of the tissue's grid under each of the slide's."""
         assert self._tissue is not None
-        return nearest(Box(0, 0, *self.size), self.size, Size(*self._tissue.shape[::-1]))
+        return nearest(Box(0, 0, *self.size), self.size, Size.of(self._tissue))
 
     def _blocks(self) -> Iterable[Box]:
         return (block for block in super()._blocks() if self.classes.unlabelled != IGNORE or self._count_in(block))
@@ -85,7 +84,7 @@ class Polygons(Annotation):
         return painted
 
 
-def chosen(
+def select_shapes(
     source: AnnotationSource, shapes: Sequence[Shape], kinds: Container[str], nameless: Container[str]
 ) -> tuple[list[Shape], Counter[str]]:
     """The areas of some `kinds`, and the number of the other shapes by why they do not count.
@@ -101,20 +100,30 @@ def chosen(
             return "detections"
         return None if name or kind in nameless or UNCLASSIFIED in source.classes.codes else UNCLASSIFIED
 
-    reasons, skipped = {key: why_skipped(*key) for key in found}, Counter[str]()
+    reasons = {key: why_skipped(*key) for key in found}
+    skipped = Counter[str]()
     for key, reason in reasons.items():
-        skipped.update({reason: found[key]} if reason else {})
+        if reason:
+            skipped[reason] += found[key]
     kept = [shape for shape in shapes if not reasons[shape.name, shape.kind, bool(shape.polygons)]]
     if source.predicted and skipped[UNCLASSIFIED] and not kept:
         raise UnknownCodes(source.path, {UNCLASSIFIED: skipped[UNCLASSIFIED]}, "objects")
-    return kept, +skipped
+    return kept, skipped
 
 
-def apart(shapes: list[Shape]) -> list[Shape]:
+def ungrouped(shapes: list[Shape]) -> list[Shape]:
     """With each polygon of a group as a shape of its own."""
     groups = (shape for shape in shapes if shape.is_group)
     parts = [shape._replace(polygons=(polygon,), is_group=False) for shape in groups for polygon in shape.polygons]
     return [shape for shape in shapes if not shape.is_group] + parts
+
+
+def refuse_if_mostly_outside(annotation: Annotation, outside: int, total: int, things: str) -> None:
+    if 2 * outside > total:
+        raise UserError(
+            f"{outside} of the {total} {things} of {annotation.path} lie outside its image of "
+            f"{annotation.size.width} × {annotation.size.height} px. Export them in pixels of that image."
+        )
 
 
 def skipped_notes(skipped: Counter[str]) -> list[str]:
@@ -124,7 +133,8 @@ def skipped_notes(skipped: Counter[str]) -> list[str]:
 
 def _labels(path: Path, names: Sequence[str | None], classes: Classes) -> np.ndarray:
     """What has no class, and has not been skipped, is of the target unless that is listed otherwise."""
-    counts, unnamed = Counter(names), classes.codes.get(UNCLASSIFIED, classes.target_index)
+    counts = Counter(names)
+    unnamed = classes.codes.get(UNCLASSIFIED, classes.target_index)
     labels = {name: classes.label_of(name) if name else unnamed for name in counts}
     if unknown := {name: count for name, count in counts.items() if name and labels[name] is None}:
         raise UnknownCodes(path, unknown, "objects")

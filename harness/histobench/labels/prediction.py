@@ -10,8 +10,8 @@ import numpy as np
 
 from histobench.labels.annotation import span
 from histobench.labels.cells import Cells
-from histobench.labels.classes import IGNORE, Classes, label_table
-from histobench.labels.nuclei import Nuclei
+from histobench.labels.classes import IGNORE, Classes
+from histobench.labels.nuclei import Nuclei, connected_groups
 from histobench.slides import Box, PixelCache, Size, nearest, pick
 
 
@@ -53,16 +53,16 @@ class Mosaic:
         self._corners = np.zeros((0, 4), int)
 
     def add(self, box: Box, values: np.ndarray) -> None:
-        self._dtype = np.float64 if values.dtype == np.float64 else self._dtype  # scores near 1 would tie in float32
+        if values.dtype == np.float64:  # scores near 1 would tie in float32
+            self._dtype = np.float64
         self._parts.append(PixelCache(np.ascontiguousarray(values, self._dtype), self._memory_bytes))
         self._corners = np.vstack([self._corners, [box.x, box.y, box.x + box.width, box.y + box.height]])
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         values: np.ndarray = np.zeros((len(rows), len(columns)), self._dtype)
         left, top, right, bottom = self._corners.T
-        for index in np.flatnonzero(
-            (left <= columns[-1]) & (right > columns[0]) & (top <= rows[-1]) & (bottom > rows[0])
-        ):
+        is_near = (left <= columns[-1]) & (right > columns[0]) & (top <= rows[-1]) & (bottom > rows[0])
+        for index in np.flatnonzero(is_near):
             down, across = span(rows, top[index], bottom[index]), span(columns, left[index], right[index])
             if (there := values[down, across]).size:
                 part = pick(self._parts[index].view(), rows[down] - top[index], columns[across] - left[index])
@@ -78,9 +78,9 @@ class Prediction:
 
     def __init__(self, size: Size, rest: int = IGNORE, memory_bytes: int | None = None) -> None:
         self.size, self.cell_px = size, 1
-        self._labels, self._scores, self._nuclei = (
-            Mosaic(each, memory_bytes) for each in (np.uint8, np.float32, np.int32)
-        )
+        self._labels = Mosaic(np.uint8, memory_bytes)
+        self._scores = Mosaic(np.float32, memory_bytes)
+        self._nuclei = Mosaic(np.int32, memory_bytes)
         self._table = np.array([rest, *range(IGNORE)], np.uint8)  # labels are stored plus 1, so that IGNORE is 0
         self.nucleus_scores = np.zeros(0, np.float32)
         self._cut_cells: list[np.ndarray] = []
@@ -90,7 +90,7 @@ class Prediction:
 
     @classmethod
     def of(cls, labels: np.ndarray, scores: np.ndarray | None) -> Self:
-        prediction = cls(Size(*labels.shape[::-1]))
+        prediction = cls(Size.of(labels))
         prediction.add(Piece(Box(0, 0, *prediction.size), 1, labels, scores))
         return prediction
 
@@ -109,20 +109,16 @@ class Prediction:
 
     def add_regions(self, regions: "Prediction", classes: Classes, predicted: Sequence[str]) -> None:
         """Those of the method's model of regions, of whose classes it predicts some."""
-        self.regions = Regions(
-            regions.renamed(classes, Classes(tuple(predicted), classes.target, {})), tuple(predicted)
-        )
+        wanted = Classes(tuple(predicted), classes.target, {})
+        self.regions = Regions(regions.renamed(classes, wanted), wanted.names)
 
     def join_nuclei(self) -> None:
         """Once all pieces are in, make one nucleus of the parts that their edges have cut apart."""
         if not self._cut_cells:
             return
-        from scipy.sparse import coo_array, csgraph  # slow to import, and only the nuclei task needs it
-
-        count, (ones, others) = len(self.nucleus_scores) + 1, np.hstack(self._touching)
-        touching = coo_array((np.ones(len(ones), bool), (ones, others)), shape=(count, count))
-        self._joined = csgraph.connected_components(touching, directed=False)[1]  # 0 stays 0, as it comes first
-        cells, owners = np.concatenate(self._cut_cells), self._joined[1:] - 1
+        self._joined = connected_groups(len(self.nucleus_scores) + 1, *np.hstack(self._touching))  # 0 stays 0
+        cells = np.concatenate(self._cut_cells)
+        owners = self._joined[1:] - 1
         means = np.bincount(owners, self.nucleus_scores * cells) / np.bincount(owners, cells)
         self.nucleus_scores = means.astype(np.float32)
 
@@ -143,9 +139,13 @@ class Prediction:
         return np.append(np.float32(0), self.nucleus_scores)[self._nuclei_at(rows, columns)]
 
     def renamed(self, known: Classes, wanted: Classes) -> "Prediction":
-        """With the labels of other classes, which meet the known ones by name."""
+        """With the labels of other classes, which meet the known ones by name. One that is not wanted is IGNORE."""
+        table = np.full(256, IGNORE, np.uint8)
+        for label, name in enumerate(known.names):
+            if name in wanted.names:
+                table[label] = wanted.names.index(name)
         other = copy.copy(self)
-        other._table = label_table(known, wanted)[self._table]
+        other._table = table[self._table]
         return other
 
     def places(self, box: Box, grid: Size) -> tuple[np.ndarray, np.ndarray]:
@@ -178,5 +178,7 @@ class Prediction:
         return self.scores(box, grid, lambda scores: np.rint(255 * scores).astype(np.uint8))
 
     def _spread(self, read: Callable[[np.ndarray, np.ndarray], np.ndarray], box: Box, grid: Size) -> np.ndarray:
-        (rows, down), (columns, across) = (np.unique(each, return_inverse=True) for each in self.places(box, grid))
+        rows, columns = self.places(box, grid)
+        rows, down = np.unique(rows, return_inverse=True)
+        columns, across = np.unique(columns, return_inverse=True)
         return pick(read(rows, columns), down, across)

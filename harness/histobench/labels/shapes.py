@@ -16,6 +16,7 @@ Ring = bytes
 """x and y of each vertex in turn, as float64. The last vertex is the first."""
 Polygon = tuple[Ring, ...]
 """A shell, and then its holes."""
+Kind = Literal["annotation", "detection", "tile"]
 
 
 class Shape(NamedTuple):
@@ -27,7 +28,7 @@ class Shape(NamedTuple):
 
     name: str | None
     polygons: tuple[Polygon, ...]
-    kind: Literal["annotation", "detection", "tile"] = "annotation"
+    kind: Kind = "annotation"
     is_group: bool = False
     points: tuple[tuple[float, float], ...] = ()
     score: float = 1.0
@@ -66,7 +67,9 @@ class Packed(NamedTuple):
 
 def polygon_of(*rings: Any) -> tuple[Polygon, ...]:
     """From a shell and its holes, as lists of vertices. Without three vertices there is none."""
-    return (tuple([_ring(ring) for ring in rings if len(ring) >= 3]),) if rings and len(rings[0]) >= 3 else ()
+    if not rings or len(rings[0]) < 3:
+        return ()
+    return (tuple([_ring(ring) for ring in rings if len(ring) >= 3]),)
 
 
 def _ring(vertices: Any) -> Ring:

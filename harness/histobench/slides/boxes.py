@@ -12,6 +12,14 @@ class Size(NamedTuple):
     width: int
     height: int
 
+    @classmethod
+    def of(cls, array: np.ndarray) -> "Size":
+        return cls(array.shape[1], array.shape[0])
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
 
 @dataclass(frozen=True)
 class Box:
@@ -103,12 +111,13 @@ def read_tiles(tile: Callable[[int, int], np.ndarray], size: Size, box: Box) -> 
 
 def read_mirrored(read: Callable[[Box], np.ndarray], box: Box, size: Size) -> np.ndarray:
     """Read any box through `read`, which serves those inside `size`. Beyond its edges, the slide is mirrored."""
-    if box.clipped(Box(0, 0, *size)) == box:
+    core = box.clipped(Box(0, 0, *size)).within(box)
+    if core == Box(0, 0, box.width, box.height):
         return read(box)
     rows, columns = _folded(box.y, box.height, size.height), _folded(box.x, box.width, size.width)
     top, left = int(rows.min()), int(columns.min())
     inside = read(Box(left, top, int(columns.max()) - left + 1, int(rows.max()) - top + 1))
-    if inside.shape[:2] != ((core := box.clipped(Box(0, 0, *size)).within(box)).height, core.width):
+    if inside.shape[:2] != (core.height, core.width):
         return inside.take(rows - top, axis=0).take(columns - left, axis=1)
     rims = core.y, box.height - core.height - core.y, core.x, box.width - core.width - core.x
     return cv2.copyMakeBorder(inside, *rims, cv2.BORDER_REFLECT)  # the same, ten times as fast

@@ -52,9 +52,9 @@ def is_valid_mpp(mpp: float | None) -> bool:
 
 def contradict(mpp: float | None, other: float | None) -> bool:
     """Whether two valid pixel sizes differ by more than rounding, as from 0.243 to 0.25 µm."""
-    return bool(
-        mpp and other and is_valid_mpp(mpp) and is_valid_mpp(other) and not math.isclose(mpp, other, rel_tol=0.03)
-    )
+    if mpp is None or other is None:
+        return False
+    return is_valid_mpp(mpp) and is_valid_mpp(other) and not math.isclose(mpp, other, rel_tol=0.03)
 
 
 def checked_mpp(path: Path, mpp: float | None, where: str) -> float:

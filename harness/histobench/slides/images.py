@@ -44,8 +44,9 @@ def decode_image(path: Path) -> np.ndarray:
     """(height, width, 3) uint8."""
     with open_image(path) as image:
         if (deep := sixteen_bits(path, image)) is not None:
-            colours = deep[:, :: 1 + deep.shape[1] // 512, : 3 if deep.shape[2] > 2 else 1]
-            image = Image.fromarray(eight_bits(deep if deep.shape[2] > 1 else deep[..., 0], spare_bits(colours)))
+            colours = deep[..., :3] if deep.shape[2] > 2 else deep[..., :1]  # without the opacity
+            spare = spare_bits(colours[:, :: 1 + deep.shape[1] // 512])
+            image = Image.fromarray(eight_bits(deep if deep.shape[2] > 1 else deep[..., 0], spare))
         elif image.mode in ("I", "F"):
             raise UserError(
                 f"{path} holds 32-bit or signed values, so the value of white is unknown. Save it as 8-bit RGB."

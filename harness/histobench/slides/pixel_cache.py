@@ -32,9 +32,8 @@ class PixelCache:
     def __init__(self, array: np.ndarray, memory_bytes: int | None = None) -> None:
         self._shape, self._dtype = array.shape, array.dtype
         with _lock:
-            self._array = (
-                array if sum(_in_memory.copy().values()) + array.nbytes <= (memory_bytes or MEMORY_BYTES) else None
-            )
+            used_bytes = sum(_in_memory.copy().values())
+            self._array = array if used_bytes + array.nbytes <= (memory_bytes or MEMORY_BYTES) else None
             if self._array is not None:
                 _in_memory[id(self)] = array.nbytes
                 weakref.finalize(self, _in_memory.pop, id(self))

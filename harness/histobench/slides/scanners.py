@@ -19,7 +19,8 @@ TILE_PX = 512
 
 class ScannerPyramid(Pyramid):
     def __init__(self, path: Path) -> None:
-        self.path, self._slide = path, openslide.OpenSlide(path)
+        self.path = path
+        self._slide = openslide.OpenSlide(path)
         self.sizes = [Size(*size) for size in self._slide.level_dimensions]
         self.tile_sizes = [Size(TILE_PX, TILE_PX)] * len(self.sizes)
         stated = self._slide.properties
@@ -59,9 +60,9 @@ def _opened(path: Path, *_: int) -> Pyramid | None:
             raise UserError(f"{path} is a Zeiss CZI file that OpenSlide cannot read ({error}). {CONVERT}") from None
     tiled = open_tiff(path) if vendor in (None, "generic-tiff", "aperio") else None
     # OpenSlide knows the colour space of Aperio's JPEG 2000 tiles, and fills an empty tile from a finer level.
-    direct = tiled and (vendor != "aperio" or (tiled.first.compression == JPEG and not tiled.has_empty_tiles))
-    pyramid = tiled if direct else ScannerPyramid(path) if vendor else None
-    return _within_limit(pyramid) if pyramid else None
+    if tiled and (vendor != "aperio" or (tiled.first.compression == JPEG and not tiled.has_empty_tiles)):
+        return _within_limit(tiled)
+    return _within_limit(ScannerPyramid(path)) if vendor else None
 
 
 def _within_limit(pyramid: Pyramid) -> Pyramid:

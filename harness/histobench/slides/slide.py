@@ -21,7 +21,8 @@ from histobench.slides.stains import density
 from histobench.slides.tissue import MAX_OVERVIEW_PX, OVERVIEW_MPP, find_tissue
 
 SAMPLE_PX, SAMPLE_PATCH_PX = 512, 64
-TILE_PX, MAX_SOURCE_PX = 256, 2048
+TILE_PX = 256
+MAX_SOURCE_PX = 2048
 WHOLE_PIXELS = 64_000_000
 DENSITY_MPP = 1.0
 
@@ -52,11 +53,11 @@ class Slide:
     @property
     def is_large(self) -> bool:
         """Whether it is a whole slide, much of which may be glass, rather than a region of one."""
-        return math.prod(self.size) > WHOLE_PIXELS
+        return self.size.area > WHOLE_PIXELS
 
     @property
     def area_mm2(self) -> float:
-        return self.size.width * self.size.height * self.mpp**2 / 1e6
+        return self.size.area * self.mpp**2 / 1e6
 
     @cached_property
     def tissue(self) -> np.ndarray:
@@ -88,7 +89,7 @@ class Slide:
         size = self.size_at(mpp)
         if not self.is_large:
             down, across = (math.ceil(side / SAMPLE_PX) for side in size[::-1])
-            rows, columns = nearest(Box(0, 0, *size), size, Size(*self.tissue.shape[::-1]))
+            rows, columns = nearest(Box(0, 0, *size), size, Size.of(self.tissue))
             on_tissue = self.tissue[np.ix_(rows[::down], columns[::across])]
             return np.where(on_tissue[..., None], self._whole(size)[::down, ::across], np.uint8(255))
         cells = np.argwhere(self.tissue if self.tissue.any() else ~self.tissue)
@@ -149,7 +150,7 @@ class Slide:
     def _resized(self, rgb: np.ndarray, size: Size) -> np.ndarray:
         if self.shift:  # before resizing, so that every method meets the same image
             rgb = self.shift(rgb, self.mpp)
-        if rgb.shape[1::-1] == size:
+        if Size.of(rgb) == size:
             return rgb
         return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if size.width < rgb.shape[1] else cv2.INTER_LINEAR)
 
@@ -161,7 +162,8 @@ class ArraySlide(Slide):
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             raise UserError(f"The image is {rgb.dtype} of {rgb.shape}. Give RGB as uint8 of (height, width, 3).")
         super().__init__(Path("array"), mpp)
-        self._rgb, self.header = np.ascontiguousarray(rgb), Header(Size(*rgb.shape[1::-1]), mpp)
+        self._rgb = np.ascontiguousarray(rgb)
+        self.header = Header(Size.of(rgb), mpp)
 
     def _decoded(self) -> np.ndarray:
         return self._rgb

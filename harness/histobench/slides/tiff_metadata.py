@@ -46,7 +46,8 @@ def stated_mpp(tiff: tifffile.TiffFile, page: Any, series: int = 0) -> float | N
     if found := re.search(r"\|\s*MPP = ([\d.,]+)", page.description):
         return float(found[1].replace(",", "."))
     unit = str((tiff.imagej_metadata or {}).get("unit")).casefold()
-    unit_um, per_unit = UM_PER_UNIT.get(unit, UM_PER_TIFF_UNIT.get(page.resolutionunit)), page.resolution[0]
+    unit_um = UM_PER_UNIT.get(unit, UM_PER_TIFF_UNIT.get(page.resolutionunit))
+    per_unit = page.resolution[0]
     tagged = round(unit_um / per_unit, 6) if unit_um and per_unit and "XResolution" in page.tags else None
     return _ome_mpp(tiff, series) or tagged
 

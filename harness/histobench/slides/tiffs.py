@@ -26,21 +26,24 @@ SAMPLED_TILES = 400
 
 class TiffPyramid(Pyramid):
     def __init__(self, path: Path, tiff: tifffile.TiffFile) -> None:
-        self.path, self._descriptor = path, tiff.filehandle.fileno()
+        self.path = path
+        self._descriptor = tiff.filehandle.fileno()
         weakref.finalize(self, tiff.close)
         self._levels, self.mpp = slide_levels(path, tiff)
         firsts = [pages[0].keyframe for pages in self._levels]
-        self.first, self.page_count = firsts[0], len(self._levels[0])
+        self.first = firsts[0]
+        self.page_count = len(self._levels[0])
         self.sizes = [Size(page.imagewidth, page.imagelength) for page in firsts]
         self.tile_sizes = [
             Size(page.tilewidth or page.imagewidth, page.tilelength or page.rowsperstrip) for page in firsts
         ]
         self.is_tiled = self.first.is_tiled or tiff.is_ome
         largest, limit = (self.tile_sizes, MAX_TILE_PIXELS) if self.is_tiled else (self.sizes, MAX_PIXELS)
-        if max(size.width * size.height for size in largest) > limit:
+        if max(size.area for size in largest) > limit:
             raise UserError(f"{path} has strips over the limit of {limit // 10**6} Mpx. Save it with tiles.")
-        self.has_empty_tiles = not all(all(page.databytecounts) for pages in self._levels for page in pages)
-        for page in (page for pages in self._levels for page in pages):
+        all_pages = [page for pages in self._levels for page in pages]
+        self.has_empty_tiles = not all(all(page.databytecounts) for page in all_pages)
+        for page in all_pages:
             if np.max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
                 raise UserError(f"{path} is cut off: some of its tiles lie past its end. Copy it again.")
 
@@ -51,7 +54,8 @@ class TiffPyramid(Pyramid):
 
     def values(self, level: int, row: int, column: int) -> np.ndarray | None:
         """(height, width, channels) as stored; None for a tile that was never written."""
-        (down, across), planes = self.grid(level), []
+        down, across = self.grid(level)
+        planes = []
         for page in self._levels[level]:
             for index in range(row * across + column, len(page.dataoffsets), across * down):
                 if not page.databytecounts[index]:
@@ -63,13 +67,16 @@ class TiffPyramid(Pyramid):
         return values[: size.height - row * tile.height, : size.width - column * tile.width]
 
     def tile(self, level: int, row: int, column: int) -> np.ndarray:
-        values, photometric = self.values(level, row, column), self.first.photometric
+        values = self.values(level, row, column)
+        photometric = self.first.photometric
         if values is None:
             return np.full((*self.tile_sizes[level][::-1], 3), 255, np.uint8)
         if values.dtype not in (np.uint8, np.uint16) or values.shape[2] not in CHANNELS.get(photometric, ()):
             raise UserError(f"{self.path} is not a brightfield slide: it must be RGB or grey, of 8 or 16 bits.")
-        values = values if values.dtype == np.uint8 else eight_bits(values, self._spare_bits)
-        values = ~values if photometric == INVERTED else values
+        if values.dtype == np.uint16:
+            values = eight_bits(values, self._spare_bits)
+        if photometric == INVERTED:
+            values = ~values
         if photometric == CMYK or (photometric == YCBCR and self.first.compression != JPEG):
             mode = "CMYK" if photometric == CMYK else "YCbCr"
             return np.asarray(Image.frombytes(mode, values.shape[1::-1], values.tobytes()).convert("RGB"))

@@ -7,7 +7,8 @@ import numpy as np
 
 from histobench.slides.boxes import Box, Size
 
-OVERVIEW_MPP, MAX_OVERVIEW_PX = 8.0, 2**27
+OVERVIEW_MPP = 8.0
+MAX_OVERVIEW_PX = 2**27
 """A slide of over 86 cm² is looked at more coarsely."""
 TILE_PX = 2048
 IS_INK, IS_DARK, IS_STAINED, IS_COLOURED = np.array([1, 2, 4, 8], np.uint8)
@@ -26,7 +27,8 @@ def find_tissue(read: Callable[[Box], np.ndarray], size: Size, mpp: float) -> np
     Tissue is coloured, or pinker than the slide's glass, and is no ink. Fat is neither but for its thin walls, so gaps
     of a fat cell's width are closed. Pure white and black are what scanners put where they did not scan.
     """
-    whole, (pink, flags) = Box(0, 0, *size), np.zeros((2, size.height, size.width), np.uint8)
+    whole = Box(0, 0, *size)
+    pink, flags = np.zeros((2, size.height, size.width), np.uint8)
     glass = np.sum([_measure(read, box, whole, pink, flags) for box in whole.tiles(TILE_PX)], axis=0)
     tint = min(MAX_TINT, _median(glass)) if glass.sum() > 0.02 * pink.size else 0
     is_grey = not np.bitwise_or.reduce(flags, axis=None) & IS_COLOURED  # on a colour slide, grey is a shadow or dirt
@@ -45,15 +47,15 @@ def _measure(
 ) -> np.ndarray:
     """Fill in a box of `pink` and `flags`. Returns how many pixels of its glass have each level of pink."""
     around = box.grown(1).clipped(whole)
-    (red, green, blue), inside = cv2.split(read(around)), box.within(around).slices
+    red, green, blue = cv2.split(read(around))
+    inside = box.within(around).slices
     lowest, highest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
-    light, spread = np.where(highest <= BLACK, np.uint8(255), lowest), highest - lowest
+    light = np.where(highest <= BLACK, np.uint8(255), lowest)
+    spread = highest - lowest
     own = (light < DARK) * IS_DARK | (spread > STAINED) * IS_STAINED | (spread > PLAIN) * IS_COLOURED
     own |= _has_inks_colour(*(each.astype(np.int16) for each in (red, green, blue))) * IS_INK
-    pink[box.slices], flags[box.slices] = (
-        cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)[inside],
-        own[inside],
-    )
+    flags[box.slices] = own[inside]
+    pink[box.slices] = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)[inside]
     is_plain = cv2.morphologyEx(light, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= PLAIN
     return np.bincount(pink[box.slices][(is_plain & (light >= DARK) & (light < 255))[inside]], minlength=256)
 
@@ -84,9 +86,8 @@ def _with_fat(found: np.ndarray, mpp: float) -> np.ndarray:
 def _specks(mask: np.ndarray, mpp: float) -> np.ndarray:
     """Whether each pixel is in a small patch of the uint8 mask."""
     _, patches, statistics, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
-    return np.asarray(statistics[:, cv2.CC_STAT_AREA] <= (SPECK_UM / mpp) ** 2)[np.asarray(patches, np.int32)] & (
-        mask > 0
-    )
+    is_small = np.asarray(statistics[:, cv2.CC_STAT_AREA] <= (SPECK_UM / mpp) ** 2)
+    return is_small[np.asarray(patches, np.int32)] & (mask > 0)
 
 
 def _has_inks_colour(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:

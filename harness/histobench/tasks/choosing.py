@@ -8,7 +8,8 @@ from histobench.labels import Prediction
 
 STEPS = sorted(range(-16, 17), key=abs)
 """A weight runs from 1/16 to 16. The smallest change comes first, and so wins a tie."""
-STEPS_TO_DOUBLE, PASSES = 4, 4
+STEPS_TO_DOUBLE = 4
+PASSES = 4
 HUNDREDTHS = sorted(range(1, 100), key=lambda each: abs(each - 50))
 
 

@@ -75,7 +75,8 @@ def mark(ids: np.ndarray) -> np.ndarray:
 def existing(path: Path, flag: str = "") -> Path:
     """A file of `predict`, which writes it with this flag."""
     if not path.is_file():
-        raise UserError(f"There is no {path.name}. Repeat `histobench predict`{flag and f' with {flag}'}.")
+        with_flag = f" with {flag}" if flag else ""
+        raise UserError(f"There is no {path.name}. Repeat `histobench predict`{with_flag}.")
     return path
 
 

@@ -8,25 +8,14 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from histobench.api import (
-    Annotation,
-    Answer,
-    Biomarker,
-    Box,
-    Classes,
-    Method,
-    Metric,
-    OpenCase,
-    Question,
-    Setup,
-    Size,
-    Slide,
-)
+from histobench.api import Answer, Method, Metric, Setup
+from histobench.cohort import Biomarker, OpenCase, Question
 from histobench.cohort.question import Amounts
-from histobench.labels import Piece, Prediction
+from histobench.labels import Annotation, Classes, Piece, Prediction
 from histobench.labels.reading import AnnotationRules
 from histobench.measures import Measure, Tallies
 from histobench.ownership import OwnFiles
+from histobench.slides import Box, Size, Slide
 from histobench.store import CaseScore
 from histobench.tasks.choosing import Rule, Trial
 from histobench.tasks.overlays import Key, Overlay
@@ -255,6 +244,11 @@ class TaskRules(AnnotationRules):
 
     @abstractmethod
     def overlay(self, written: Written, probabilities: bool) -> Overlay: ...
+
+
+def pixel_mm2_of(case: OpenCase) -> float:
+    """The area of a pixel of the grid on which the case is counted."""
+    return case.slide.area_mm2 / case.extent.size.area
 
 
 def area_column(name: str) -> str:

@@ -178,3 +178,16 @@ def test_a_preview_or_a_zarr_folder_is_left_out_with_how_to_convert_it(bare, cap
     assert call("init", bare, "--patient", "file") == 0 and len(table_of(bare / "manifest.csv")) == 8
     said = " ".join(capsys.readouterr().out.split())
     assert "holds only its preview. Convert it" in said and "an OME-Zarr folder. Convert it" in said
+
+
+def test_several_readers_tables_of_cells_are_found_and_read(tmp_path):
+    for folder in "images", "reader_anna", "reader_ben":
+        (tmp_path / folder).mkdir()
+    save(tmp_path / "images/a.png", np.random.default_rng(0).integers(100, 200, (48, 64, 3), np.uint8))
+    for reader in "reader_anna", "reader_ben":
+        (tmp_path / reader / "a.csv").write_text("x,y,class\n10,20,Tumor\n")
+    flags = "--task", "cells", "--mpp", 1, "--patient", "file", "--class", "tumour=Tumor", "--truth", "reader_anna"
+    assert call("init", tmp_path, *flags) == 0
+    (case,) = read_folder(tmp_path).cases
+    assert case.annotation == tmp_path / "reader_anna/a.csv"
+    assert case.readers == (("reader_ben", tmp_path / "reader_ben/a.csv"),)

@@ -105,3 +105,9 @@ def test_a_cell_that_excel_shows_in_percent_keeps_its_sign(tmp_path):
         (data / name).unlink()
     assert call("init", data, "--sheet", tmp_path / "cases.xlsx", "--mpp", "1") == 0
     assert table_of(data / "manifest.csv")[0]["TSR"] == "7%"
+
+
+def test_two_columns_of_patients_that_agree_need_a_choice_too(patients_by):
+    rows = [["patient", *HEADER], *([f"A{n // 2}", f"B{n // 2}", f"{n}.png"] for n in range(4))]
+    assert "Name one as the patient" in patients_by(workbook(Cases=rows))
+    assert patients_by(workbook(Cases=rows), "--patient", "patient") == ["A0", "A0", "A1", "A1"]

@@ -62,7 +62,7 @@ class Coco:
             Shape(
                 self._names[str(each["category_id"])],
                 _polygons(each) or _rectangle(each),
-                is_group=_is_crowd(each),
+                is_group=bool(each.get("iscrowd")),
                 points=_dot(each),
                 score=each.get("score", 1.0),
             )
@@ -85,13 +85,10 @@ def _path(entry: dict[str, Any]) -> PurePosixPath:
     return PurePosixPath(entry["file_name"].replace("\\", "/"))
 
 
-def _is_crowd(annotation: dict[str, Any]) -> bool:
-    return bool(annotation.get("iscrowd"))
-
-
 def _dot(annotation: dict[str, Any]) -> tuple[tuple[float, float], ...]:
     """A dot is saved as one keypoint, or as a box of no size."""
-    keypoints, box = annotation.get("keypoints") or [], annotation.get("bbox") or [0, 0, 1, 1]
+    keypoints = annotation.get("keypoints") or []
+    box = annotation.get("bbox") or [0, 0, 1, 1]
     if len(keypoints) == 3 and keypoints[2]:
         return ((keypoints[0], keypoints[1]),)
     return () if keypoints or any(box[2:]) else ((box[0], box[1]),)

@@ -114,7 +114,8 @@ def _parsed(path: Path) -> Coco | dict[str, Any] | DrawnShapes:
     content = _unpacked(path)
     if content[:100].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
         return read_xml(content)
-    text, features = content.decode(json.detect_encoding(content)), GeoJson()
+    text = content.decode(json.detect_encoding(content))
+    features = GeoJson()
     del content  # a million nuclei take a gigabyte
     parsed = json.loads(text, object_hook=features.hook)
     if isinstance(parsed, dict) and {"images", "annotations"} <= parsed.keys():
@@ -138,9 +139,8 @@ def _unpacked(path: Path) -> bytes:
     """The file's content, or that of the one file in a .zip or .gz. Nothing is unpacked to disk."""
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            members = [
-                each for each in archive.infolist() if not (each.is_dir() or each.filename.startswith("__MACOSX"))
-            ]
+            files = [each for each in archive.infolist() if not each.is_dir()]
+            members = [each for each in files if not each.filename.startswith("__MACOSX")]
             if len(members) != 1:
                 raise UserError(f"{path} holds {len(members)} files. Zip each annotation file alone.")
             _check_bytes(path, members[0].file_size)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from histobench.labels.shapes import Polygon, Shape, points_of, polygon_of
+from histobench.labels.shapes import Kind, Polygon, Shape, points_of, polygon_of
 
 LINES = ("Point", "MultiPoint", "LineString", "MultiLineString")
 GEOMETRIES = (*LINES, "Polygon", "MultiPolygon", "GeometryCollection")
@@ -48,8 +48,10 @@ class GeoJson:
 
 
 def _flattened(node: Any) -> Iterator[Shape]:
-    if isinstance(node, Shape | ParsedArea | Points):
-        yield node if isinstance(node, Shape) else _shape(None, node, "annotation")
+    if isinstance(node, Shape):
+        yield node
+    elif isinstance(node, ParsedArea | Points):
+        yield _shape(None, node, "annotation")
     elif isinstance(node, list | dict):
         for each in node if isinstance(node, list) else node["features"]:
             yield from _flattened(each)
@@ -68,12 +70,7 @@ def _feature(node: dict[str, Any]) -> Shape | list[Any]:
     return [shape, *children] if children else shape
 
 
-def _shape(
-    name: str | None,
-    geometry: ParsedArea | Points,
-    kind: Literal["annotation", "detection", "tile"],
-    score: float = 1.0,
-) -> Shape:
+def _shape(name: str | None, geometry: ParsedArea | Points, kind: Kind, score: float = 1.0) -> Shape:
     if isinstance(geometry, Points):
         return Shape(name, (), kind, points=geometry.points, score=score)
     return Shape(name, geometry, kind, len(geometry) > (MOST_PARTS if kind == "detection" else 1), score=score)
@@ -82,7 +79,8 @@ def _shape(
 def _score_of(properties: dict[str, Any]) -> float:
     """QuPath's measurements are a mapping, or before 0.4 a list."""
     measured = properties.get("measurements") or {}
-    measured = {each["name"]: each["value"] for each in measured} if isinstance(measured, list) else measured
+    if isinstance(measured, list):
+        measured = {each["name"]: each["value"] for each in measured}
     for key in SCORE_KEYS:
         if isinstance(score := properties.get(key, measured.get(key)), int | float):
             return score
@@ -90,9 +88,11 @@ def _score_of(properties: dict[str, Any]) -> float:
 
 
 @lru_cache(maxsize=64)
-def _kind(stated: str) -> Literal["annotation", "detection", "tile"]:
+def _kind(stated: str) -> Kind:
     word = stated.lower().removeprefix("path").removesuffix("object")
-    return "detection" if word in ("detection", "cell") else "tile" if word == "tile" else "annotation"
+    if word in ("detection", "cell"):
+        return "detection"
+    return "tile" if word == "tile" else "annotation"
 
 
 def _class_of(properties: dict[str, Any]) -> str | None:

@@ -17,18 +17,19 @@ DOTS = ("point", "points")
 def read_labelme(content: dict[str, Any]) -> list[Shape]:
     """Shapes of one label and `group_id` are one object."""
     objects: dict[tuple[str, object], list[Polygon]] = defaultdict(list)
-    for each in (each for each in content["shapes"] if each.get("shape_type") not in DOTS):
-        group = each.get("group_id")
-        objects[str(each["label"]).strip(), object() if group is None else group] += _polygons(each)
-    dots = (each for each in content["shapes"] if each.get("shape_type") in DOTS)
-    return [
-        *(Shape(name or None, tuple(polygons)) for (name, _), polygons in objects.items()),
-        *(Shape(str(each["label"]).strip() or None, (), points=points_of(each["points"])) for each in dots),
-    ]
+    dots = []
+    for shape in content["shapes"]:
+        name, group = str(shape["label"]).strip(), shape.get("group_id")
+        if shape.get("shape_type") in DOTS:
+            dots.append(Shape(name or None, (), points=points_of(shape["points"])))
+        else:
+            objects[name, object() if group is None else group] += _polygons(shape)
+    return [Shape(name or None, tuple(polygons)) for (name, _), polygons in objects.items()] + dots
 
 
 def _polygons(shape: dict[str, Any]) -> tuple[Polygon, ...]:
-    kind, points = shape.get("shape_type") or "polygon", np.array(shape["points"], float)
+    kind = shape.get("shape_type") or "polygon"
+    points = np.array(shape["points"], float)
     if kind == "circle":
         radius = np.linalg.norm(points[1] - points[0])
         return box_or_ellipse([points[0] - radius, points[0] + radius], is_ellipse=True)

@@ -25,16 +25,19 @@ class MaskFile:
     def __init__(self, path: Path, by_colour: bool = False, channel: int | None = None) -> None:
         self.path, self._by_colour, self._channel = path, by_colour, channel
         self._is_array = path.suffix.lower() in ARRAY_SUFFIXES or channel is not None
-        self.tiff, self.is_lossy, self.description = None if self._is_array else open_tiff(path), False, ""
+        self.tiff = None if self._is_array else open_tiff(path)
+        self.is_lossy = False
+        self.description = ""
         if self.tiff:
             self.size, self.description = self.tiff.sizes[0], self.tiff.first.description
             self.is_lossy = self.tiff.first.compression == JPEG
             pages = self.tiff.page_count
         elif self._is_array:
-            self.size, pages = Size(*_array(path, channel).shape[1::-1]), 1
+            self.size, pages = Size.of(_array(path, channel)), 1
         else:
             with open_image(path) as image:
-                self.size, pages = Size(*image.size), 1 if image.format == "TIFF" else getattr(image, "n_frames", 1)
+                self.size = Size(*image.size)
+                pages = 1 if image.format == "TIFF" else getattr(image, "n_frames", 1)
                 self.is_lossy = image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg"
         if pages > 1:
             raise SeveralChannels(f"{path} has several pages. Save the mask as one, with a class code in each pixel.")
@@ -55,7 +58,8 @@ class MaskFile:
     def codes(self) -> Counter[Code]:
         """With their numbers of pixels."""
         found = Counter[Code]()
-        for values in (self.tile(*place) for place in np.ndindex(self.tiff.grid(0))) if self.tiff else [self.whole()]:
+        parts = (self.tile(*place) for place in np.ndindex(self.tiff.grid(0))) if self.tiff else [self.whole()]
+        for values in parts:
             found.update({values.spellings(value)[0]: count for value, count in values.counts().items()})
         return found
 
@@ -64,7 +68,8 @@ class MaskFile:
         assert self.tiff
         with blamed_on(self.path):
             values = self.tiff.values(0, row, column)
-        (width, height), page = self.tiff.tile_sizes[0], self.tiff.first
+        width, height = self.tiff.tile_sizes[0]
+        page = self.tiff.first
         box = Box(column * width, row * height, width, height).clipped(Box(0, 0, *self.size))
         return np.zeros((box.height, box.width, page.samplesperpixel), page.dtype) if values is None else values
 
@@ -129,6 +134,7 @@ def _matlab(path: Path) -> np.ndarray:
     from scipy.io import loadmat, whosmat
 
     shapes = {name: shape for name, shape, _ in whosmat(path)}
-    if (name := "inst_map" if len(shapes) != 1 else next(iter(shapes))) not in shapes:
+    name = next(iter(shapes)) if len(shapes) == 1 else "inst_map"
+    if name not in shapes:
         raise UserError(f"{path} holds {', '.join(shapes) or 'nothing'}. Save the mask alone, or name it inst_map.")
     return loadmat(path, variable_names=[name])[name]

@@ -21,11 +21,12 @@ def joined(strokes: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
         if one // 2 != other // 2 and one not in partners and other not in partners:
             partners |= {one: other, other: one}
     left = set(range(len(loose)))
-    for start in sorted(range(len(ends)), key=partners.__contains__):  # a chain that does not close, from a free end
+    for start in sorted(range(len(ends)), key=lambda end: end in partners):  # an open chain begins at a free end
         end, chain = start, []
         while end // 2 in left:
             left.remove(end // 2)
-            chain.append(loose[end // 2][:: -1 if end % 2 else 1])
+            stroke = loose[end // 2]
+            chain.append(stroke[::-1] if end % 2 else stroke)
             end = partners.get(end ^ 1, start)
         if chain:
             yield np.concatenate(chain)

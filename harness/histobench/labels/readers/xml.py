@@ -50,7 +50,8 @@ def read_xml(content: bytes) -> DrawnShapes:
 def _asap(annotation: Any) -> Shape:
     ordered = sorted(annotation.iterfind("Coordinates/Coordinate"), key=lambda each: int(each.get("Order", 0)))
     group = annotation.get("PartOfGroup", "").strip()
-    name, kind = None if group in ("", "None") else group, annotation.get("Type", "polygon").lower()
+    name = None if group in ("", "None") else group
+    kind = annotation.get("Type", "polygon").lower()
     if kind in ASAP_DOTS:
         return Shape(name, (), points=points_of(_points(ordered)))
     return Shape(name, polygon_of(_points(ordered)) if kind in ASAP_AREAS else ())
@@ -75,8 +76,10 @@ def _regions(layer: Any, is_halo: bool) -> Iterator[tuple[str | None, bool, tupl
     shared = names[0] or next((name for name in names if name not in ("", "Description")), None)
     strokes = defaultdict(list)
     for region in layer.iterfind("Regions/Region"):
-        name, is_hole = shared or region.get("Text", "").strip() or layer.get("Id"), region.get("NegativeROA") == "1"
-        kind, points = region.get("Type", "0").lower(), _points(region.iterfind("Vertices/*"))
+        name = shared or region.get("Text", "").strip() or layer.get("Id")
+        is_hole = region.get("NegativeROA") == "1"
+        kind = region.get("Type", "0").lower()
+        points = _points(region.iterfind("Vertices/*"))
         kind = "freehand" if is_halo and kind == "polygon" else REGION_TYPES.get(kind, kind)
         if kind == "freehand":
             strokes[name, is_hole].append(np.array(points))

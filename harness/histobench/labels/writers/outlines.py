@@ -19,9 +19,9 @@ def write_prediction(features: Features, prediction: Prediction, size: Size, pro
     """Each connected region on a slide of `size`, with its label's properties. Returns each label's area in pixels."""
     from histobench.labels.writers.regions import write_regions  # numba is slow to import
 
-    (rows, ys), (columns, xs) = (
-        np.unique(each, return_index=True) for each in prediction.places(Box(0, 0, *size), size)
-    )
+    rows, columns = prediction.places(Box(0, 0, *size), size)
+    rows, ys = np.unique(rows, return_index=True)
+    columns, xs = np.unique(columns, return_index=True)
 
     def read(block: Box) -> np.ndarray:
         return prediction.values_at(rows[block.slices[0]], columns[block.slices[1]])
@@ -33,21 +33,21 @@ def write_prediction(features: Features, prediction: Prediction, size: Size, pro
 def nucleus_outlines(piece: Piece, own_size: Size, size: Size) -> Iterator[tuple[int, Any]]:
     """Each nucleus's index and area, where the slide has `own_size` at the method's resolution."""
     assert piece.nuclei
-    xs, ys = (
-        # The first of the slide's pixels whose centre lies in each cell.
-        (-((own - 2 * np.arange(start, start + count + 1) * piece.cell_px * side) // (2 * own))).clip(0, side)
-        for start, count, own, side in zip(
-            (piece.box.x, piece.box.y), (piece.box.width, piece.box.height), own_size, size, strict=True
-        )
-    )
+
+    def edges(start: int, count: int, own_side: int, side: int) -> np.ndarray:
+        """The first of the slide's pixels whose centre lies in each cell."""
+        own_edges = np.arange(start, start + count + 1) * piece.cell_px
+        return (-((own_side - 2 * own_edges * side) // (2 * own_side))).clip(0, side)
+
+    xs = edges(piece.box.x, piece.box.width, own_size.width, size.width)
+    ys = edges(piece.box.y, piece.box.height, own_size.height, size.height)
     rows, columns = np.flatnonzero(np.diff(ys)), np.flatnonzero(np.diff(xs))  # the cells that hold a pixel's centre
     numbers, polygons = _polygons(piece.nuclei.ids[np.ix_(rows, columns)], np.unique(xs), np.unique(ys))
     parts: dict[int, list[Any]] = {}
     for number, polygon in zip(numbers.tolist(), polygons, strict=True):
         parts.setdefault(number - 1, []).append(polygon)
-    yield from (
-        (index, own[0] if len(own) == 1 else shapely.multipolygons(own)) for index, own in sorted(parts.items())
-    )
+    for index, own in sorted(parts.items()):
+        yield index, own[0] if len(own) == 1 else shapely.multipolygons(own)
 
 
 def numbered_areas(read: Callable[[Box], np.ndarray], box: Box, xs: np.ndarray, ys: np.ndarray) -> Iterator[Any]:
@@ -81,10 +81,8 @@ def _polygons(values: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> tuple[np.nd
     if not values.any():
         return np.zeros(0, int), np.zeros(0, object)
     found = trace(np.pad(values.astype(np.int32), 1))
-    rings, owners = (
-        np.repeat(np.arange(len(found.chains)), np.diff(found.chains[:, END], prepend=0)),
-        found.chains[:, PATCH],
-    )
+    rings = np.repeat(np.arange(len(found.chains)), np.diff(found.chains[:, END], prepend=0))
+    owners = found.chains[:, PATCH]
     outlines = shapely.linearrings(xs[found.corners[:, 0]], ys[found.corners[:, 1]], indices=rings)
     order = np.argsort(owners, kind="stable")
     return found.values[1:], shapely.polygons(outlines[order], indices=owners[order] - 1)

@@ -15,6 +15,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from histobench.files import writable_cache
+from histobench.labels.nuclei import connected_groups
 from histobench.labels.writers import tracing
 from histobench.labels.writers.files import Features
 from histobench.labels.writers.ring_text import Texts, chain_texts, coordinates, polygon_texts
@@ -22,13 +23,14 @@ from histobench.labels.writers.tracing import END, HEADING, IS_FORK, NEXT_HEADIN
 from histobench.slides import Box, Size
 from histobench.slides.boxes import read_padded
 
-BLOCK_CELLS, THREADS = 1024, 2
+BLOCK_CELLS = 1024
+THREADS = 2
 CHAIN = np.dtype([(name, np.int64) for name in ("patch", "edge", "next", "fork", "first", "end")] + [("area", float)])
 """`fork` is the edge that follows if `next` is of another patch. Its text lies from `first` to `end`."""
 
 
-class Part(NamedTuple):
-    """Of one block. The patches that cross its edges are numbered from 0, and the others have -1."""
+class _TracedBlock(NamedTuple):
+    """The patches that cross its edges are numbered from 0, and the others have -1."""
 
     features: np.ndarray
     areas: np.ndarray
@@ -50,7 +52,7 @@ def write_regions(
     grid = _Grid(read, xs - features.origin[0], ys - features.origin[1], frames)
     areas = np.zeros(len(frames))
     with tempfile.TemporaryFile(dir=writable_cache()) as spool:
-        crossing = _Crossing(spool)
+        crossing = _CrossingPatches(spool)
         for block, part in _in_order(grid.part, list(Box(0, 0, *grid.size).tiles(BLOCK_CELLS))):
             features.write(part.features.data)
             crossing.add(block, part)
@@ -59,12 +61,13 @@ def write_regions(
     return areas
 
 
-def _in_order(work: Callable[[Box], Part], blocks: list[Box]) -> Iterator[tuple[Box, Part]]:
+def _in_order(work: Callable[[Box], _TracedBlock], blocks: list[Box]) -> Iterator[tuple[Box, _TracedBlock]]:
     """Unlike `map`, it works only a little ahead."""
     with ThreadPoolExecutor(THREADS) as pool:
-        coming: deque[Future[Part]] = deque(pool.submit(work, block) for block in blocks[:THREADS])
+        coming: deque[Future[_TracedBlock]] = deque(pool.submit(work, block) for block in blocks[:THREADS])
         for index, block in enumerate(blocks):
-            coming.extend(pool.submit(work, each) for each in blocks[index + THREADS : index + THREADS + 1])
+            if index + THREADS < len(blocks):
+                coming.append(pool.submit(work, blocks[index + THREADS]))
             yield block, coming.popleft().result()
 
 
@@ -80,18 +83,17 @@ class _Grid:
     def size(self) -> Size:
         return Size(len(self.xs) - 1, len(self.ys) - 1)
 
-    def part(self, block: Box) -> Part:
+    def part(self, block: Box) -> _TracedBlock:
         found = tracing.trace(read_padded(self.read, block.grown(1), self.size, np.uint8(0)))
         xs, ys = self.xs[block.x :][: block.width + 1], self.ys[block.y :][: block.height + 1]
-        texts, areas = (
-            chain_texts(found.corners, found.chains[:, END].copy(), *coordinates(xs, ys)),
-            _areas(found, xs, ys),
-        )
-        (whole, holes, loose), owners = _sorted_chains(found), found.chains[:, PATCH].copy()
+        texts = chain_texts(found.corners, found.chains[:, END].copy(), *coordinates(xs, ys))
+        areas = _areas(found, xs, ys)
+        whole, holes, loose = _sorted_chains(found)
+        owners = found.chains[:, PATCH].copy()
         numbers = np.where(found.crosses, np.cumsum(found.crosses) - 1, -1)
         around = Texts.of(text for frame in self.frames for text in frame)
         loose_texts = Texts.of(map(texts.at, loose.tolist()))
-        return Part(
+        return _TracedBlock(
             polygon_texts(texts, whole, owners, found.values, around).letters,
             np.bincount(found.values[owners], areas, len(self.frames)),
             found.values[found.crosses],
@@ -105,9 +107,8 @@ class _Grid:
         def edge(x: int, y: int, heading: np.ndarray) -> np.ndarray:
             return 4 * ((block.y + rows[:, y]) * len(self.xs) + block.x + rows[:, x]) + heading % 4
 
-        following, otherwise = (
-            edge(NEXT_X, NEXT_Y, rows[:, NEXT_HEADING] + turn) for turn in (0, 2 * rows[:, IS_FORK])
-        )
+        following = edge(NEXT_X, NEXT_Y, rows[:, NEXT_HEADING])
+        otherwise = edge(NEXT_X, NEXT_Y, rows[:, NEXT_HEADING] + 2 * rows[:, IS_FORK])
         columns = numbers[rows[:, PATCH]], edge(X, Y, rows[:, HEADING]), following, otherwise
         return np.rec.fromarrays([*columns, texts.starts[:-1], texts.starts[1:], areas], CHAIN)
 
@@ -142,21 +143,22 @@ def _areas(found: Traced, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
     return sums[chains[:, END]] - sums[firsts] + xs[chains[:, NEXT_X]] * (ys[chains[:, NEXT_Y]] - ys[last])
 
 
-class _Crossing:
+class _CrossingPatches:
     """The patches that cross blocks. Only the ends of their chains are in memory."""
 
     def __init__(self, spool: BinaryIO) -> None:
         self._spool, self._count = spool, 0
         self._values, self._chains, self._holes, self._meeting = (list[np.ndarray]() for _ in range(4))
-        self._bottoms, self._right = dict[int, np.ndarray](), np.zeros(0, int)
+        self._bottoms = dict[int, np.ndarray]()
+        self._right = np.zeros(0, int)
 
-    def add(self, block: Box, part: Part) -> None:
+    def add(self, block: Box, part: _TracedBlock) -> None:
         """Blocks come row by row."""
         top, bottom, left, right = (np.where(rim < 0, -1, rim + self._count) for rim in part.rims)
-        for is_inner, ours, theirs in (block.y, top, self._bottoms.get(block.x, top)), (block.x, left, self._right):
-            if is_inner:
-                pairs = np.stack([ours, theirs], axis=1)
-                self._meeting.append(np.unique(pairs[(pairs >= 0).all(axis=1)], axis=0))
+        if block.y:
+            self._meet(top, self._bottoms[block.x])
+        if block.x:
+            self._meet(left, self._right)
         self._bottoms[block.x], self._right = bottom, right
         part.chains["patch"] += self._count
         for column in "first", "end":
@@ -168,6 +170,10 @@ class _Crossing:
         self._chains.append(part.chains)
         self._values.append(part.values)
         self._count += len(part.values)
+
+    def _meet(self, rim: np.ndarray, neighbour: np.ndarray) -> None:
+        pairs = np.stack([rim, neighbour], axis=1)
+        self._meeting.append(np.unique(pairs[(pairs >= 0).all(axis=1)], axis=0))
 
     def write(self, features: Features, frames: list[tuple[bytes, bytes]]) -> None:
         if not self._count:
@@ -191,12 +197,9 @@ class _Crossing:
 
     def _wholes(self, values: np.ndarray) -> np.ndarray:
         """For each part, the number of its whole patch."""
-        from scipy.sparse import coo_array, csgraph  # slow to import
-
         pairs = np.concatenate(self._meeting)
-        ones, others = pairs[values[pairs[:, 0]] == values[pairs[:, 1]]].T
-        joined = coo_array((np.ones(len(ones), bool), (ones, others)), shape=(self._count, self._count))
-        return csgraph.connected_components(joined, directed=False)[1]
+        is_alike = values[pairs[:, 0]] == values[pairs[:, 1]]
+        return connected_groups(self._count, *pairs[is_alike].T)
 
     def _write_ring(self, features: Features, chains: np.ndarray) -> None:
         corner = b""

@@ -31,7 +31,9 @@ def coordinates(xs: np.ndarray, ys: np.ndarray) -> tuple[Texts, Texts]:
 def chain_texts(corners: np.ndarray, ends: np.ndarray, xs: Texts, ys: Texts) -> Texts:
     """Each chain's corners, with a comma after each."""
     longest = np.diff(xs.starts).max() + np.diff(ys.starts).max()
-    letters, starts, at = np.empty(longest * len(corners), np.uint8), np.zeros(len(ends) + 1, np.int64), 0
+    letters = np.empty(longest * len(corners), np.uint8)
+    starts = np.zeros(len(ends) + 1, np.int64)
+    at = 0
     for chain in range(len(ends)):
         for x, y in corners[ends[chain - 1] if chain else 0 : ends[chain]]:
             at = _put(letters, at, xs.letters, xs.starts[x], xs.starts[x + 1])
@@ -44,14 +46,19 @@ def chain_texts(corners: np.ndarray, ends: np.ndarray, xs: Texts, ys: Texts) -> 
 def polygon_texts(chains: Texts, rings: np.ndarray, owners: np.ndarray, kinds: np.ndarray, around: Texts) -> Texts:
     """A text for each run of `rings` with one owner. `around` has what goes before and after each kind of owner."""
     size = 2 * len(chains.letters) + (3 + 2 * np.diff(around.starts).max()) * len(rings)
-    letters, starts, at = np.empty(size, np.uint8), [0], 0
+    letters = np.empty(size, np.uint8)
+    starts = [0]
+    at = 0
     for index, ring in enumerate(rings):
-        frame, first, end = around.starts[2 * kinds[owners[ring]] :], chains.starts[ring], chains.starts[ring + 1]
+        frame = around.starts[2 * kinds[owners[ring]] :]
+        first = chains.starts[ring]
+        end = chains.starts[ring + 1]
         if index and owners[rings[index - 1]] == owners[ring]:
             letters[at], at = ord(","), at + 1
         else:
             at = _put(letters, at, around.letters, frame[0], frame[1])
-        letters[at], second = ord("["), first + 1
+        letters[at] = ord("[")
+        second = first + 1
         while chains.letters[second] != ord("["):
             second += 1
         at = _put(letters, at + 1, chains.letters, first, end)

@@ -55,7 +55,9 @@ def _rim(height: int, width: int) -> np.ndarray:
 def _patches(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Also gives each cell a bit for each of its sides that is an edge."""
     height, width = cells.shape
-    patches, parents, count = np.zeros(cells.shape, np.int32), np.zeros(cells.size, np.int32), 0
+    patches = np.zeros(cells.shape, np.int32)
+    parents = np.zeros(cells.size, np.int32)
+    count = 0
     edges = np.zeros(cells.shape, np.uint8)
     for y in range(1, height - 1):
         above, row, below, own = cells[y - 1], cells[y], cells[y + 1], edges[y]
@@ -72,7 +74,8 @@ def _patches(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
                 count += 1
                 parents[count] = left = count
             patches[y, x] = up or left
-    numbers, found = np.zeros(count + 1, np.int32), 0
+    numbers = np.zeros(count + 1, np.int32)
+    found = 0
     for label in range(1, count + 1):
         found += parents[label] == label
         numbers[label] = found if parents[label] == label else numbers[parents[label]]
@@ -112,11 +115,13 @@ def _chains(
                 while not edges[top, left] >> heading & 1:
                     heading += 1
                 patch, value = patches[top, left], cells[top, left]
-                x, y, is_fork = left - RIGHT_X[heading], top - RIGHT_Y[heading], False
+                x, y = left - RIGHT_X[heading], top - RIGHT_Y[heading]
+                is_fork = False
                 first = x - 1, y - 1, heading
                 while not is_fork and edges[y + RIGHT_Y[heading], x + RIGHT_X[heading]] >> heading & 1:
                     edges[y + RIGHT_Y[heading], x + RIGHT_X[heading]] ^= 1 << heading
-                    x, y, leftward = x + DX[heading], y + DY[heading], (heading - 1) % 4
+                    x, y = x + DX[heading], y + DY[heading]
+                    leftward = (heading - 1) % 4
                     ahead_left = y + RIGHT_Y[leftward], x + RIGHT_X[leftward]
                     if cells[y + RIGHT_Y[heading], x + RIGHT_X[heading]] == value:
                         if cells[ahead_left] != value:

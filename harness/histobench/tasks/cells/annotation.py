@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from histobench.api import BETWEEN, IGNORE, UNSCORED, Annotation, Box, Cells, UserError
-from histobench.labels.polygons import Polygons, skipped_notes
+from histobench.api import BETWEEN, IGNORE, UNSCORED, Annotation, Box, Cells
+from histobench.labels.polygons import Polygons, refuse_if_mostly_outside, skipped_notes
 from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Shape, polygons_of
 from histobench.tasks.cells.discs import Discs
@@ -29,27 +29,24 @@ class CellAnnotation(Annotation):
         super().__init__(source.path, source.slide.size, source.classes)
         (x, y), (width, height) = cells.centres.T, self.size
         is_inside = (x >= 0) & (x <= width) & (y >= 0) & (y <= height)
-        if 2 * (outside := len(cells) - int(is_inside.sum())) > len(cells):
-            raise UserError(
-                f"{outside} of the {len(cells)} cells of {self.path} lie outside its image of {self.size.width} × "
-                f"{self.size.height} px. Export them in pixels of that image."
-            )
+        outside = len(cells) - int(is_inside.sum())
+        refuse_if_mostly_outside(self, outside, len(cells), "cells")
         cells = Cells(cells.centres.clip(max=np.subtract(self.size, EDGE_PX)), cells.scores, cells.outlines)
         order = np.lexsort([cells.labels, *cells.centres.T])  # whatever the file's order
-        self._cells, self._skipped = (
-            cells.only(order[is_inside[order]]),
-            skipped + Counter({"outside the image": outside}),
-        )
-        self.fields, self.mpp = shapely.box(0, 0, *self.size) if fields is None else fields, source.slide.mpp or 1.0
+        self._cells = cells.only(order[is_inside[order]])
+        self._skipped = skipped + Counter({"outside the image": outside})
+        self.fields = shapely.box(0, 0, *self.size) if fields is None else fields
+        self.mpp = source.slide.mpp or 1.0
         shapely.prepare(self.fields)
 
     @property
     def notes(self) -> list[str]:
         from scipy.spatial import KDTree
 
-        doubled = len(KDTree(self._cells.centres).query_pairs(DOUBLED_UM / self.mpp))
-        note = f"Cells that are marked twice, within {DOUBLED_UM:g} µm, count twice: {doubled} of them."
-        return [*skipped_notes(self._skipped), *([note] if doubled else [])]
+        notes = skipped_notes(self._skipped)
+        if doubled := len(KDTree(self._cells.centres).query_pairs(DOUBLED_UM / self.mpp)):
+            notes.append(f"Cells that are marked twice, within {DOUBLED_UM:g} µm, count twice: {doubled} of them.")
+        return notes
 
     @property
     def cells(self) -> Cells:

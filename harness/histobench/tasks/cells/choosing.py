@@ -26,9 +26,8 @@ def threshold_for_f1(predictions: Iterable[tuple[OpenCase, Prediction]]) -> floa
 
 def _above(matching: Matching, threshold: float) -> Matching:
     kept = matching.predicted.scores.sum(axis=1) >= threshold
-    return replace(
-        matching, predicted=matching.predicted.only(kept), predicted_in_field=matching.predicted_in_field[kept]
-    )
+    in_field = matching.predicted_in_field[kept]
+    return replace(matching, predicted=matching.predicted.only(kept), predicted_in_field=in_field)
 
 
 def choose(trial: Trial) -> tuple[Rule, float]:

@@ -1,6 +1,5 @@
 """A case's cells against its annotation."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +11,7 @@ from histobench.labels.annotation import values_at
 from histobench.store import Census
 from histobench.tasks.cells.discs import Discs
 from histobench.tasks.cells.prediction import CellPrediction
-from histobench.tasks.rules import Errors, Tally
+from histobench.tasks.rules import Errors, Tally, pixel_mm2_of
 
 
 def matching_of(case: OpenCase, prediction: Prediction) -> Matching:
@@ -24,7 +23,7 @@ def matching_of(case: OpenCase, prediction: Prediction) -> Matching:
         predicted.moved(scale=mpp),
         extent.holds(true.centres * scale),
         extent.holds(predicted.centres * scale),
-        extent.labelled_px * _pixel_mm2(case),
+        extent.labelled_px * pixel_mm2_of(case),
         extent.classes.match_um,
     )
 
@@ -37,7 +36,7 @@ def tally(case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric])
     statistics = {name: np.asarray(each.count_cells(matching)) for name, each in own.items()}
     details: dict[str, Any] = {"census": census, "target_mm2": None, "false_positive_mm2": None}
     if not case.is_annotated:
-        confusion = 0 * confusion
+        confusion = np.zeros_like(confusion)
         details["tissue_mm2"] = [*[0.0] * len(case.extent.classes.names), matching.field_mm2]
     terms = dice_terms(confusion.trace(), confusion[:-1].sum(), confusion[:, :-1].sum())
     return Tally(confusion, statistics, float(terms[0]), float(terms[1]), details)
@@ -67,10 +66,6 @@ def _on_slide(case: OpenCase, prediction: Prediction) -> Cells:
     return prediction.cells.moved(scale=np.divide(case.slide.size, prediction.size))
 
 
-def _pixel_mm2(case: OpenCase) -> float:
-    return case.slide.area_mm2 / math.prod(case.extent.size)
-
-
 def _census(case: OpenCase, prediction: Prediction, matching: Matching) -> Census:
     extent, regions, classes = case.extent, prediction.regions, len(case.extent.classes.names)
     names = regions.names if regions else ()
@@ -87,12 +82,15 @@ def _census(case: OpenCase, prediction: Prediction, matching: Matching) -> Censu
         np.add.at(counts, (places, cells.labels[kept]), 1)
         return counts.tolist()
 
-    pixels = np.zeros(len(names) + 1)
-    for box in extent.boxes if regions else []:
-        pixels += np.bincount(kinds(box)[extent.read(box) != IGNORE], minlength=len(pixels))
+    mm2 = [matching.field_mm2]
+    if regions:
+        pixels = np.zeros(len(names) + 1)
+        for box in extent.boxes:
+            pixels += np.bincount(kinds(box)[extent.read(box) != IGNORE], minlength=len(pixels))
+        mm2 = (pixels * pixel_mm2_of(case)).tolist()
     return Census(
         regions=list(names),
-        mm2=(pixels * _pixel_mm2(case)).tolist() if regions else [matching.field_mm2],
+        mm2=mm2,
         true=counted(matching.true, matching.true_counts),
         predicted=counted(matching.predicted, matching.predicted_counts),
         found=counted(matching.predicted, matching.predicted_in_field),

@@ -8,17 +8,19 @@ import cv2
 import numpy as np
 
 from histobench.api import Box, Cells, Slide
-from histobench.tasks.maps.heatmap import COLOURS, OPACITY, overlaid
-from histobench.tasks.maps.scale_bar import add_scale_bar
+from histobench.tasks.maps.heatmap import draw_scores
 
-SIDE_PX, PANEL_IN, COLUMNS = 700, 5, 3
+SIDE_PX = 700
+PANEL_IN = 5
+COLUMNS = 3
 SIGMA_UM = 50
 """The density is smoothed by a Gaussian of this, or of a thumbnail's pixel if that is larger."""
 
 
 class DensityMap:
     def __init__(self, slide: Slide, classes: int) -> None:
-        self._slide, self._mpp = slide, slide.thumbnail_mpp(SIDE_PX)
+        self._slide = slide
+        self._mpp = slide.thumbnail_mpp(SIDE_PX)
         self._size = slide.size_at(self._mpp)
         self._counts = np.zeros((classes, self._size.height, self._size.width), np.float32)
 
@@ -30,8 +32,6 @@ class DensityMap:
 
     def save(self, path: Path, title: str, names: Mapping[int, str], colours: str) -> None:
         """A panel for each of `names`, which are by label. Where no cell is near, the thumbnail shows plain."""
-        from matplotlib.cm import ScalarMappable
-        from matplotlib.colors import Normalize
         from matplotlib.figure import Figure
 
         rgb = self._slide.read(Box(0, 0, *self._size), self._mpp)
@@ -41,13 +41,9 @@ class DensityMap:
         figure.suptitle(title, parse_math=False)
         for number, (label, name) in enumerate(names.items(), 1):
             per_mm2 = self._per_mm2(label)
-            scale = ScalarMappable(Normalize(0, highest := max(1, float(per_mm2.max()))), COLOURS[colours])
+            highest = max(1, float(per_mm2.max()))
             axes = figure.add_subplot(down, across, number)
-            axes.imshow(overlaid(rgb.copy(), per_mm2 / highest, colours), interpolation="none")
-            axes.set_axis_off()
-            axes.set_title(name, parse_math=False)
-            add_scale_bar(axes, self._size.width, self._mpp)
-            figure.colorbar(scale, ax=axes, alpha=OPACITY, aspect=30, pad=0.02).set_label("Cells per mm²")
+            draw_scores(axes, name, rgb.copy(), self._mpp, per_mm2, highest, colours).set_label("Cells per mm²")
         figure.savefig(path, format="png", dpi=110, pil_kwargs={"compress_level": 1})
 
     def _per_mm2(self, label: int) -> np.ndarray:

@@ -21,19 +21,16 @@ class Discs:
 
     def read(self, values: np.ndarray, box: Box, grid: Size, rest: int = 0) -> np.ndarray:
         """A box of any grid, with each cell's value on its disc."""
-        ys, xs = (
-            (np.arange(first, first + count) + 0.5) * own / other
-            for first, count, own, other in zip(
-                (box.y, box.x), (box.height, box.width), self.size[::-1], grid[::-1], strict=True
-            )
-        )
+        ys = (np.arange(box.y, box.y + box.height) + 0.5) * self.size.height / grid.height
+        xs = (np.arange(box.x, box.x + box.width) + 0.5) * self.size.width / grid.width
         return self.painted(np.full((box.height, box.width), rest, values.dtype), values, ys, xs)
 
     def painted(self, painted: np.ndarray, values: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
         """`painted` has a point at each of the ascending `ys` and `xs`."""
         from histobench.labels.painting import paint_discs  # numba is slow to import
 
-        radius_px, (order, downwards) = RADIUS_UM / self.mpp, self._by_row
+        radius_px = RADIUS_UM / self.mpp
+        order, downwards = self._by_row
         near = order[span(downwards, ys[0] - radius_px, ys[-1] + radius_px)]
         paint_discs(painted, ys, xs, self.centres[near], radius_px, values[near])
         return painted

@@ -10,7 +10,7 @@ import shapely
 from histobench.api import IGNORE, Cells, UnknownCodes, UserError
 from histobench.labels import parse_code
 from histobench.labels.classes import UNCLASSIFIED
-from histobench.labels.polygons import apart
+from histobench.labels.polygons import ungrouped
 from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Shape, area_of, areas_of
 from histobench.tasks.cells import tables
@@ -18,7 +18,7 @@ from histobench.tasks.cells.annotation import CellAnnotation
 
 MAX_CELL_UM = 60
 """An outline that is wider is a region."""
-MOST = 0.9
+NEARLY_ALL = 0.9
 FIELD_HINT = " A class of the fields in which every cell was annotated goes under `fields`."
 
 
@@ -26,18 +26,18 @@ def annotation_of(
     source: AnnotationSource, shapes: Sequence[Shape], origin: tuple[int, int] = (0, 0)
 ) -> CellAnnotation:
     """The shapes are counted from `origin`."""
-    field_names = {name for name in {shape.name for shape in shapes} if _code(name) in source.classes.fields}
+    names = {shape.name for shape in shapes}
+    field_names = {name for name in names if parse_code(name or UNCLASSIFIED) in source.classes.fields}
     fields = [area_of(shape.polygons) for shape in shapes if shape.name in field_names and shape.polygons]
     others = [shape for shape in shapes if shape.name not in field_names]
-    drawn = apart([shape for shape in others if shape.polygons])
+    drawn = ungrouped([shape for shape in others if shape.polygons])
     outlines = areas_of(drawn)
     is_cell = _is_cell(source, drawn, outlines)
     outlined = [shape for shape, is_own in zip(drawn, is_cell, strict=True) if is_own]
     dots = [shape for shape in others if shape.points and not shape.polygons]
     cells = Cells.joined([_outlined_cells(source, outlined, outlines[is_cell]), _dotted_cells(source, dots)])
-    skipped = Counter(
-        regions=len(drawn) - len(outlined), lines=sum(not (each.polygons or each.points) for each in others)
-    )
+    lines = sum(not (shape.polygons or shape.points) for shape in others)
+    skipped = Counter(regions=len(drawn) - len(outlined), lines=lines)
     if source.predicted:
         return CellAnnotation(source, cells.moved(origin), None, skipped)
     if source.classes.fields and len(cells) and not fields:
@@ -65,7 +65,7 @@ def _without_gaps(source: AnnotationSource, field: Any, ignored: np.ndarray, cel
     centres = shapely.points(cells.centres[cells.labels != IGNORE])
     regions, held = shapely.STRtree(centres).query(ignored, "intersects")
     is_all = len(centres) > 1 and len(set(held)) == len(centres)
-    if is_all and not source.classes.fields and shapely.union_all(ignored).area < MOST * field.area:
+    if is_all and not source.classes.fields and shapely.union_all(ignored).area < NEARLY_ALL * field.area:
         raise UserError(
             f"All the cells of {source.path} lie in regions of an ignored class. If only those regions were annotated, "
             "list their class under `fields` in dataset.yaml. If the whole image was, draw it a field."
@@ -73,10 +73,6 @@ def _without_gaps(source: AnnotationSource, field: Any, ignored: np.ndarray, cel
     gaps = np.delete(ignored, regions)
     gaps = gaps[~shapely.covers(gaps, field)]
     return field.difference(shapely.union_all(gaps)) if len(gaps) else field
-
-
-def _code(name: str | None) -> int | str:
-    return parse_code(name or UNCLASSIFIED)
 
 
 def are_cell_sized(source: AnnotationSource, outlines: Any) -> np.ndarray:
@@ -118,7 +114,8 @@ def _cells(
     source: AnnotationSource, shapes: Sequence[Shape], centres: np.ndarray, outlines: np.ndarray | None
 ) -> Cells:
     """Where there is only one class, a cell need not name it."""
-    classes, counts = source.classes, Counter(shape.name or UNCLASSIFIED for shape in shapes)
+    classes = source.classes
+    counts = Counter(shape.name or UNCLASSIFIED for shape in shapes)
     labels = {name: classes.label_of(name) for name in counts}
     if len(classes.names) == 1 and labels.get(UNCLASSIFIED) is None:
         labels[UNCLASSIFIED] = 0

@@ -38,7 +38,8 @@ def write_files(output: Output) -> dict[str, Any]:
     region_names, areas = _write_regions(output)
     mask = Map(output.files.folder / (output.name + REGIONS + MASK)) if region_names else None
     scale = np.divide(slide.size, slide.size_at(output.mpp))
-    counts, density = np.zeros((len(region_names) + 1, len(classes.names)), int), DensityMap(slide, len(classes.names))
+    counts = np.zeros((len(region_names) + 1, len(classes.names)), int)
+    density = DensityMap(slide, len(classes.names))
     found = {
         label: name for label, name in enumerate(classes.names) if name in output.method.predicted_classes(classes)
     }
@@ -67,7 +68,8 @@ def columns_within(written: Written, inside: Inside) -> dict[str, Any]:
     mask = Map(written.path(REGIONS + MASK)) if summary.has_regions(written.row) else None
     region_names = legend_of(mask).names if mask else ()
     tissue_mm2, areas = areas_within(written, inside, REGIONS + MASK, region_names)
-    cells, counts = read_cells(written.path(TABLE), names), np.zeros((len(region_names) + 1, len(names)), int)
+    cells = read_cells(written.path(TABLE), names)
+    counts = np.zeros((len(region_names) + 1, len(names)), int)
     cells = cells.only(inside.holds(cells.centres, size))
     np.add.at(counts, (_regions_of(cells, mask, size), cells.labels), 1)
     found = {label: name for label, name in enumerate(names) if summary.count_column(name) in written.row}
@@ -80,9 +82,8 @@ def _write_regions(output: Output) -> tuple[Sequence[str], dict[str, float]]:
         return (), {}
     setup = Setup("regions", member.classes, output.setup.device, training=False)
     columns = RegionRules().write(replace(output, method=member.method, setup=setup, name=output.name + REGIONS))
-    return member.classes.names, {
-        name: columns[area_column(name)] for name in member.method.predicted_classes(member.classes)
-    }
+    predicted = member.method.predicted_classes(member.classes)
+    return member.classes.names, {name: columns[area_column(name)] for name in predicted}
 
 
 def _regions_of(cells: Cells, mask: Map | None, size: Size) -> np.ndarray:
@@ -114,9 +115,13 @@ class CellTable:
 
     def __init__(self, file: TextIO, classes: Classes, regions: Sequence[str]) -> None:
         self._file = file
-        self._classes, self._regions = (list(map(_as_value, names)) for names in (classes.names, regions))
-        self._ends = [f",{name}\n" for name in ("", *self._regions)] if regions else ["\n"]
-        file.write(as_csv(["x", "y", "class", "probability", *(["region"] if regions else [])], []))
+        self._classes = list(map(_as_value, classes.names))
+        header = ["x", "y", "class", "probability"]
+        self._ends = ["\n"]
+        if regions:
+            header.append("region")
+            self._ends = [f",{name}\n" for name in ("", *map(_as_value, regions))]
+        file.write(as_csv(header, []))
 
     def add(self, cells: Cells, regions: np.ndarray) -> None:
         columns = cells.centres.tolist(), cells.labels.tolist(), cells.own_scores.tolist(), regions.tolist()

@@ -9,7 +9,7 @@ from histobench.api import IGNORE, Cells, Nuclei, SeveralChannels, Size, Unknown
 from histobench.labels import Code
 from histobench.labels.classes import INSTANCES
 from histobench.labels.codes import Values
-from histobench.labels.masks import WHOLE_PIXELS, is_scaled
+from histobench.labels.masks import SAME_SHAPE, WHOLE_PIXELS, both_sizes, is_scaled
 from histobench.labels.nuclei import components
 from histobench.labels.readers.mask_files import MaskFile
 from histobench.labels.reading import AnnotationSource
@@ -25,12 +25,9 @@ def open_mask(source: AnnotationSource) -> CellAnnotation:
     if classes.fields and not source.predicted:
         raise UserError(f"{path} is a mask, which has no fields. Remove `fields` from dataset.yaml, or use polygons.")
     ids, codes = _instances(path, source.channel, INSTANCES in classes.codes)
-    own_size = Size(*ids.shape[::-1])
+    own_size = Size.of(ids)
     if own_size != size and not is_scaled(own_size, size):
-        raise UserError(
-            "{} has {} × {} px, but its image has {} × {}. A mask must have its image's size, or be scaled by one "
-            "factor.".format(path, *own_size, *size)
-        )
+        raise UserError(f"{both_sizes(path, own_size, size)} {SAME_SHAPE}")
     labels = {code: classes.codes.get(code, classes.codes.get(INSTANCES)) for code in set(codes)}
     labels[0] = classes.codes.get(0, IGNORE)
     if unknown := {code: count for code, count in Counter(codes).items() if labels[code] is None}:
@@ -54,7 +51,8 @@ def _instances(path: Path, channel: int | None, is_numbered: bool) -> tuple[np.n
         numbers, types = planes
         ids = Nuclei.numbered(numbers).ids
         return ids, [*_commonest(ids, types)]
-    if (file := MaskFile(path, channel=channel)).size.width * file.size.height > WHOLE_PIXELS:
+    file = MaskFile(path, channel=channel)
+    if file.size.area > WHOLE_PIXELS:
         raise UserError(f"{path} is over the limit of {WHOLE_PIXELS // 10**6} Mpx for a mask of cells. Use points.")
     values = file.whole()
     ids = Nuclei.numbered(values.pixels).ids if is_numbered else components(values.pixels)

@@ -11,35 +11,30 @@ from typing import Any
 import numpy as np
 import shapely
 
-from histobench.api import (
+from histobench.api import Answer, Method, Metric, Setup
+from histobench.cohort import Biomarker, OpenCase, Question
+from histobench.cohort.question import Amounts
+from histobench.errors import UserError
+from histobench.files import file_key
+from histobench.labels import (
     BETWEEN,
     IGNORE,
     POLYGON_SUFFIXES,
     UNSCORED,
     Annotation,
-    Answer,
-    Biomarker,
-    Box,
     Cells,
     Classes,
-    Header,
-    Method,
-    Metric,
-    OpenCase,
-    Question,
-    Setup,
-    Size,
-    UserError,
+    Code,
+    Piece,
+    Prediction,
 )
-from histobench.cohort.question import Amounts
-from histobench.files import file_key
-from histobench.labels import Code, Piece, Prediction
 from histobench.labels.classes import UNCLASSIFIED
 from histobench.labels.readers.drawings import blamed_on_drawing, read_drawing
 from histobench.labels.reading import AnnotationSource, Contents
 from histobench.labels.shapes import Shape
 from histobench.measures import Measure, Tallies
 from histobench.memory import collector_paused
+from histobench.slides import Box, Header, Size
 from histobench.slides.slide import WHOLE_PIXELS
 from histobench.store import CaseScore, colours
 from histobench.tasks.cells import choosing, counting, drawn, files, masks, summary, tables
@@ -81,7 +76,9 @@ class CellRules(TaskRules):
         unmatched=("missed", "spurious"),
     )
     scoring_rules = 1
-    needs_target, has_regions, shares_are_counts = False, True, True
+    needs_target = False
+    has_regions = True
+    shares_are_counts = True
     table_suffixes = tables.SUFFIXES
     example_classes = "tumour", "lymphocyte"
     own_keys = {
@@ -95,7 +92,7 @@ class CellRules(TaskRules):
     def open(self, source: AnnotationSource) -> Annotation:
         if len(source.classes.names) > colours.FIRST_ERROR:
             raise UserError(f"A data set of cells can have up to {colours.FIRST_ERROR} classes.")
-        if math.prod(source.slide.size) > WHOLE_PIXELS and not (source.classes.fields or source.predicted):
+        if source.slide.size.area > WHOLE_PIXELS and not (source.classes.fields or source.predicted):
             raise UserError(
                 f"{source.path} is of a whole slide, in which hardly every cell was annotated. Draw the fields in "
                 "which every cell was, and list their class under `fields` in dataset.yaml."
@@ -119,9 +116,8 @@ class CellRules(TaskRules):
         cells, classes = annotation.cells, annotation.classes
         outlines = [] if cells.outlines is None else shapely.to_wkb(cells.outlines).tolist()
         parts = [cells.centres.round(3).tobytes(), cells.labels.tobytes(), shapely.normalize(annotation.fields).wkb]
-        content = hashlib.sha256(
-            b"".join([repr([annotation.size, annotation.mpp, classes.match_um]).encode(), *parts, *outlines])
-        )
+        settings = repr([annotation.size, annotation.mpp, classes.match_um]).encode()
+        content = hashlib.sha256(b"".join([settings, *parts, *outlines]))
         counts = np.bincount(cells.labels[annotation.holds(cells.centres)], minlength=IGNORE)[: len(classes.names)]
         return Contents(content.hexdigest()[:16], counts.tolist(), annotation.labelled_px / max(1, int(counts.sum())))
 
@@ -195,8 +191,9 @@ class CellRules(TaskRules):
         return [*self.mark_keys(classes), *self.error_keys(classes.target), Key("an annotated field", colours.FIELD)]
 
     def endings(self, probabilities: bool, row: Row) -> list[str]:
-        of_regions = [*files.REGION_ENDINGS, files.REGION_PROBABILITIES] if probabilities else files.REGION_ENDINGS
-        return [*files.ENDINGS, *(of_regions if summary.has_regions(row) else [])]
+        if not summary.has_regions(row):
+            return list(files.ENDINGS)
+        return list(self.all_endings) if probabilities else [*files.ENDINGS, *files.REGION_ENDINGS]
 
     def write(self, output: Output) -> dict[str, Any]:
         return files.write_files(output)
@@ -214,7 +211,9 @@ class CellRules(TaskRules):
         }
 
     def overlay(self, written: Written, probabilities: bool) -> Overlay:
-        path, slide, classes = existing(written.path(files.TABLE)), written.slide, written.classes
+        path = existing(written.path(files.TABLE))
+        slide = written.slide
+        classes = written.classes
         found = _written_cells(path, slide.size, slide.mpp, classes.names, file_key(path))
         if probabilities:
             return Overlay(Drawn(slide.size, found.score_bytes), [Layer(0)], [])

@@ -42,7 +42,8 @@ def columns_of(
 
 
 def row_amounts(row: Row, classes: Sequence[str], biomarker: Biomarker) -> tuple[Amounts, list[str]]:
-    known, regions = [name for name in classes if count_column(name) in row], set(biomarker.regions)
+    known = [name for name in classes if count_column(name) in row]
+    regions = set(biomarker.regions)
     counts = [sum(row.get(count_column(name, region), 0) for region in regions or [""]) for name in classes]
     area_mm2 = sum(row.get(area_column(region), math.nan) for region in regions) if regions else row["tissue_mm2"]
     return _amounts([counts], [area_mm2]), known
@@ -53,11 +54,12 @@ def counted_amounts(tallies: Tallies, biomarker: Biomarker) -> tuple[Amounts, Am
     censuses = [case.census for case in tallies.cases if case.census]
     chosen = [(census, _places(census, biomarker.regions)) for census in censuses]
     areas = [np.sum(np.take(census.mm2, places)) if places else math.nan for census, places in chosen]
-    true, predicted = (
-        _amounts([np.array(getattr(census, kind))[places].sum(axis=0) for census, places in chosen], areas)
-        for kind in ("true", "found" if biomarker.column else "predicted")
-    )
-    return true, predicted
+    true = [np.array(census.true)[places].sum(axis=0) for census, places in chosen]
+    predicted = [
+        np.array(census.found if biomarker.column else census.predicted)[places].sum(axis=0)
+        for census, places in chosen
+    ]
+    return _amounts(true, areas), _amounts(predicted, areas)
 
 
 def _places(census: Census, regions: Sequence[str]) -> list[int]:

@@ -40,7 +40,9 @@ def write_files(output: Output, prediction: Prediction, has_regions: bool) -> To
     """`prediction` is an empty one. Beside regions, a nucleus is the target by its score, and is not in the mask."""
     slide, files, name, classes = output.slide, output.files, output.name, output.setup.classes
     palette = dict(zip(classes.names, palette_of(classes).tolist(), strict=False))
-    heatmap, totals, pixel_mm2 = Heatmap(slide, prediction.size), Totals(), slide.mpp**2 / 1e6
+    heatmap = Heatmap(slide, prediction.size)
+    totals = Totals()
+    pixel_mm2 = slide.mpp**2 / 1e6
     with ExitStack() as drafts:
         mask, outlines, picture = (drafts.enter_context(files.writing(name + ending)) for ending in ENDINGS)
         features = drafts.enter_context(geojson(outlines, slide.header.origin))
@@ -61,9 +63,8 @@ def write_files(output: Output, prediction: Prediction, has_regions: bool) -> To
                 add_nuclei(piece, piece.nuclei)
             if not (piece.nuclei and has_regions):
                 heatmap.add(piece)
-                prediction.add(
-                    Piece(piece.box, piece.cell_px, piece.labels, piece.scores if output.probabilities else None)
-                )
+                scores = piece.scores if output.probabilities else None
+                prediction.add(Piece(piece.box, piece.cell_px, piece.labels, scores))
 
         def add_regions() -> None:
             properties = [properties_of("annotation", label, colour) for label, colour in palette.items()]
@@ -91,7 +92,8 @@ def legend_of(mask: Map) -> Classes:
     """The classes of a mask that was written here. The target has a colour of its own."""
     if not has_legend(mask.tiff.first.description) or mask.tiff.first.colormap is None:
         raise UserError(f"{mask.tiff.path} is not as histobench wrote it.")
-    names, palette = json.loads(mask.tiff.first.description)[LEGEND], mask.tiff.first.colormap.T >> 8
+    names = json.loads(mask.tiff.first.description)[LEGEND]
+    palette = mask.tiff.first.colormap.T >> 8
     colours = ["#{:02x}{:02x}{:02x}".format(*colour) for colour in palette[1:]]
     return Classes(tuple(names), names[colours.index(TARGET)], {})
 

@@ -1,7 +1,6 @@
 """The rules that regions and nuclei share."""
 
 import hashlib
-import math
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,25 +10,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from histobench.api import (
-    IGNORE,
-    POLYGON_SUFFIXES,
-    Annotation,
-    Biomarker,
-    Box,
-    CaseMetric,
-    Classes,
-    Comparison,
-    Header,
-    Metric,
-    OpenCase,
-    Question,
-    Size,
-    nearest,
-    pooled,
-)
+from histobench.api import CaseMetric, Comparison, Metric, pooled
+from histobench.cohort import Biomarker, OpenCase, Question
 from histobench.cohort.question import Amounts
-from histobench.labels import Code, Prediction
+from histobench.labels import IGNORE, POLYGON_SUFFIXES, Annotation, Classes, Code, Prediction
 from histobench.labels.masks import open_mask
 from histobench.labels.polygons import Polygons
 from histobench.labels.readers.drawings import blamed_on_drawing, read_drawing
@@ -38,13 +22,13 @@ from histobench.labels.reading import AnnotationSource, Contents
 from histobench.labels.shapes import Shape
 from histobench.measures import Measure, Tallies
 from histobench.memory import collector_paused
-from histobench.slides import pick
+from histobench.slides import Box, Header, Size, nearest, pick
 from histobench.store import CaseScore
 from histobench.tasks.maps import thresholds
 from histobench.tasks.maps.dice import Dice
 from histobench.tasks.maps.files import ENDINGS, MASK, PROBABILITIES
 from histobench.tasks.overlays import Key, Layer, Overlay, class_keys, existing, open_map
-from histobench.tasks.rules import CaseTerms, Inside, Row, Tally, TaskRules, Written, area_column
+from histobench.tasks.rules import CaseTerms, Inside, Row, Tally, TaskRules, Written, area_column, pixel_mm2_of
 
 
 class MapRules(TaskRules):
@@ -52,11 +36,13 @@ class MapRules(TaskRules):
     all_endings = (*ENDINGS, PROBABILITIES)
 
     @abstractmethod
-    def chosen(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
+    def kept_shapes(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
         """The shapes that count, and the number of the others by why they do not."""
 
     @abstractmethod
-    def finished(self, tally: Tally, case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric]) -> Tally:
+    def complete_tally(
+        self, tally: Tally, case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric]
+    ) -> Tally:
         """A tally of the case's pixels, with the terms of the usual score and all else that the task counts."""
 
     @abstractmethod
@@ -68,7 +54,7 @@ class MapRules(TaskRules):
             return open_mask(path, slide, classes, not source.predicted, source.channel)
         with collector_paused(), blamed_on_drawing(path):
             shapes, origin = read_drawing(path, slide)
-            return Polygons(path, slide.size, classes, *self.chosen(source, shapes), origin, source.tissue)
+            return Polygons(path, slide.size, classes, *self.kept_shapes(source, shapes), origin, source.tissue)
 
     def codes_in(self, path: Path, slide: Header) -> Counter[Code]:
         if path.suffix.lower() not in POLYGON_SUFFIXES:
@@ -77,11 +63,13 @@ class MapRules(TaskRules):
         return Counter(int(name) if name.isdecimal() else name for name in names)
 
     def contents(self, annotation: Annotation) -> Contents:
-        content, class_px = hashlib.sha256(repr(annotation.size).encode()), np.zeros(IGNORE + 1, np.int64)
+        content = hashlib.sha256(repr(annotation.size).encode())
+        class_px = np.zeros(IGNORE + 1, np.int64)
         for box in annotation.boxes:
             labels = annotation.read(box)
             content.update(repr(box).encode() + labels.tobytes())
-            content.update(annotation.nuclei(box).tobytes() if self.counts_objects else b"")
+            if self.counts_objects:
+                content.update(annotation.nuclei(box).tobytes())
             class_px += cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel().astype(np.int64)
         return Contents(content.hexdigest()[:16], class_px[: len(annotation.classes.names)].tolist())
 
@@ -97,19 +85,22 @@ class MapRules(TaskRules):
             )
 
     def as_prediction(self, annotation: Annotation, mpp: float) -> Prediction:
-        return _Drawn(annotation)
+        return _AnnotationAsPrediction(annotation)
 
     def tally(self, case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric]) -> Tally:
-        counts = [
-            (block.confusion, [metric.count(block) for metric in metrics.values()])
-            for block in comparisons(case, prediction)
-        ]
-        statistics = {name: np.sum([each[index] for _, each in counts], axis=0) for index, name in enumerate(metrics)}
+        confusions = []
+        counts: dict[str, list[Any]] = {name: [] for name in metrics}
+        for block in comparisons(case, prediction):
+            confusions.append(block.confusion)
+            for name, metric in metrics.items():
+                counts[name].append(metric.count(block))
+        statistics = {name: np.sum(own, axis=0) for name, own in counts.items()}
         for name, metric in metrics.items():
             if isinstance(metric, CaseMetric):
                 statistics[name] = np.asarray(metric.count_case(comparisons(case, prediction)))
-        confusion, target = np.sum([confusion for confusion, _ in counts], axis=0), case.annotation.classes.target_index
-        pixel_mm2 = case.slide.area_mm2 / math.prod(case.extent.size)
+        confusion = np.sum(confusions, axis=0)
+        target = case.annotation.classes.target_index
+        pixel_mm2 = pixel_mm2_of(case)
         details = {
             "target_mm2": confusion[target].sum() * pixel_mm2,
             "false_positive_mm2": (confusion[:, target].sum() - confusion[target, target]) * pixel_mm2,
@@ -117,7 +108,7 @@ class MapRules(TaskRules):
         if not case.is_annotated:
             on_tissue = np.sum([block.confusion[0] for block in comparisons(case, prediction, case.extent)], axis=0)
             details["tissue_mm2"] = (on_tissue * pixel_mm2).tolist()
-        return self.finished(Tally(confusion, statistics, 0, 0, details), case, prediction, metrics)
+        return self.complete_tally(Tally(confusion, statistics, 0, 0, details), case, prediction, metrics)
 
     def usual_value(self, cases: Sequence[CaseTerms]) -> float:
         return pooled(cases)
@@ -134,7 +125,8 @@ class MapRules(TaskRules):
         return true, predicted
 
     def case_errors(self, case: CaseScore, target: int) -> tuple[float, float, float]:
-        true_mm2, found = case.target_mm2 or 0, case.confusion[target][target] / (sum(case.confusion[target]) or 1)
+        true_mm2 = case.target_mm2 or 0
+        found = case.confusion[target][target] / (sum(case.confusion[target]) or 1)
         return true_mm2, true_mm2 * (1 - found), case.false_positive_mm2 or 0
 
     def best_threshold(self, predictions: Iterable[tuple[OpenCase, Prediction]]) -> float:
@@ -162,8 +154,9 @@ class MapRules(TaskRules):
     def row_amounts(self, row: Row, classes: Sequence[str], biomarker: Biomarker) -> tuple[Amounts, list[str]]:
         areas = [row.get(area_column(name), 0) for name in classes]
         parts = np.array([[*areas, max(0, row["tissue_mm2"] - sum(areas))]])
-        counts = np.array([[row.get("nuclei", 0) * (area_column(name) in row) for name in classes]])
-        return Amounts(parts, counts, parts.sum(axis=1)), [name for name in classes if area_column(name) in row]
+        known = [name for name in classes if area_column(name) in row]
+        counts = np.array([[row.get("nuclei", 0) if name in known else 0 for name in classes]])
+        return Amounts(parts, counts, parts.sum(axis=1)), known
 
     def headline(self, row: Row, target: str) -> dict[str, float | None]:
         area_mm2 = row.get(area_column(target), 0)
@@ -176,7 +169,7 @@ class MapRules(TaskRules):
         return self.labels_overlay(written)
 
 
-class _Drawn(Prediction):
+class _AnnotationAsPrediction(Prediction):
     """A reader's annotation, in the place of a prediction."""
 
     def __init__(self, annotation: Annotation) -> None:
@@ -206,7 +199,7 @@ def areas_within(written: Written, inside: Inside, mask: str, names: Sequence[st
     """The tissue's area in mm², and that of each predicted class of the mask with this ending, if there are any."""
     slide, (is_inside, box, grid) = written.slide, inside
     values = open_map(written.path(mask)).read(box, grid)[..., 0] if names else np.zeros(is_inside.shape, np.uint8)
-    is_tissue = pick(slide.tissue, *nearest(box, grid, Size(*slide.tissue.shape[::-1]))) | (values > 0)
-    areas = np.bincount(values[is_inside & is_tissue], minlength=len(names) + 1) * slide.area_mm2 / math.prod(grid)
+    is_tissue = pick(slide.tissue, *nearest(box, grid, Size.of(slide.tissue))) | (values > 0)
+    areas = np.bincount(values[is_inside & is_tissue], minlength=len(names) + 1) * slide.area_mm2 / grid.area
     own = zip(names, areas[1:].tolist(), strict=True)
     return float(areas.sum()), {name: area for name, area in own if area_column(name) in written.row}

@@ -9,33 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import (
-    IGNORE,
-    Annotation,
-    Answer,
-    Box,
-    Classes,
-    Header,
-    Labelled,
-    Method,
-    Metric,
-    Nuclei,
-    NucleusMetric,
-    OpenCase,
-    Overlaps,
-    Question,
-    Setup,
-    Size,
-    open_annotation,
-)
+from histobench.api import Answer, Labelled, Method, Metric, NucleusMetric, Setup
+from histobench.cohort import OpenCase, Question
 from histobench.files import file_key
-from histobench.labels import Piece, Prediction
+from histobench.labels import IGNORE, Annotation, Classes, Nuclei, Overlaps, Piece, Prediction, open_annotation
 from histobench.labels.annotation import BLOCK_PX
 from histobench.labels.nuclei import REACH_UM, components
-from histobench.labels.polygons import apart, chosen
+from histobench.labels.polygons import select_shapes, ungrouped
 from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Shape
 from histobench.measures import Measure
+from histobench.slides import Box, Header, Size
 from histobench.store.colours import ERRORS, TARGET
 from histobench.tasks.choosing import HUNDREDTHS, Rule, Trial
 from histobench.tasks.maps.answers import checked
@@ -63,12 +47,14 @@ class NucleusRules(MapRules):
     def counted_classes(self, classes: Classes) -> tuple[str, ...]:
         return (classes.target,)
 
-    def chosen(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
+    def kept_shapes(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
         """A detection without a class is a nucleus. So is any outline, if a tool has written nothing else."""
-        kinds, drawn = {"annotation", "tile", "detection"}, {(each.name, each.kind) for each in shapes if each.polygons}
+        kinds = {"annotation", "tile", "detection"}
+        drawn = {(each.name, each.kind) for each in shapes if each.polygons}
         has_only_outlines = source.predicted and drawn == {(None, "annotation")}
-        kept, skipped = chosen(source, shapes, kinds, nameless=kinds if has_only_outlines else {"tile", "detection"})
-        return apart(kept), skipped
+        nameless = kinds if has_only_outlines else {"tile", "detection"}
+        kept, skipped = select_shapes(source, shapes, kinds, nameless)
+        return ungrouped(kept), skipped
 
     def empty_prediction(self, size: Size, mpp: float, classes: Classes, memory_bytes: int | None = None) -> Prediction:
         """Between nuclei lies the other class, where there is just one."""
@@ -91,14 +77,15 @@ class NucleusRules(MapRules):
         scores = np.append(0, nuclei.scores).astype(np.float32)[nuclei.ids]
         return Piece(whole, cell_px, labels, scores, nuclei, is_cut=whole == core and isinstance(content, Labelled))
 
-    def finished(self, tally: Tally, case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric]) -> Tally:
+    def complete_tally(
+        self, tally: Tally, case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric]
+    ) -> Tally:
         overlaps = overlaps_of(case, prediction)
         own = {name: each for name, each in metrics.items() if isinstance(each, NucleusMetric)}
         statistics = tally.statistics | {name: np.asarray(each.count_nuclei(overlaps)) for name, each in own.items()}
         found = len(overlaps.predicted_px if case.is_annotated else prediction.nucleus_scores)
-        return Tally(
-            tally.confusion, statistics, *overlaps.pq_terms, tally.details | {"nuclei": (len(overlaps.true_px), found)}
-        )
+        details = tally.details | {"nuclei": (len(overlaps.true_px), found)}
+        return Tally(tally.confusion, statistics, *overlaps.pq_terms, details)
 
     def usual_score(self, target: str) -> str:
         return "pq"
@@ -158,12 +145,12 @@ class NucleusRules(MapRules):
 
     def labels_overlay(self, written: Written) -> Overlay:
         """From the outlines, because in the mask those that touch are one."""
-        path, target = existing(written.path(".geojson")), written.classes.target
+        path = existing(written.path(".geojson"))
+        target = written.classes.target
         nuclei = _outlines(path, written.slide.header, target, file_key(path))
         legend = [Key(target, TARGET, f"{round(written.row['nuclei']):,}")]
-        return Overlay(
-            Drawn(nuclei.size, lambda box, grid: mark(nuclei.nuclei(box, grid))), [Layer(0, [TARGET])], legend
-        )
+        marks = Drawn(nuclei.size, lambda box, grid: mark(nuclei.nuclei(box, grid)))
+        return Overlay(marks, [Layer(0, [TARGET])], legend)
 
 
 @lru_cache(maxsize=2)
@@ -190,7 +177,8 @@ def _connected(is_target: np.ndarray, scores: np.ndarray) -> Nuclei:
 
 def _begins_in(nuclei: Nuclei, core: Box) -> np.ndarray:
     """A nucleus belongs to the one block whose core holds its first pixel."""
-    pixels, first = np.flatnonzero(nuclei.ids), np.full(len(nuclei.scores) + 1, nuclei.ids.size)
+    pixels = np.flatnonzero(nuclei.ids)
+    first = np.full(len(nuclei.scores) + 1, nuclei.ids.size)
     np.minimum.at(first, nuclei.ids.ravel()[pixels], pixels)
     y, x = np.divmod(first[1:], nuclei.ids.shape[1])
     return (core.y <= y) & (y < core.y + core.height) & (core.x <= x) & (x < core.x + core.width)

@@ -11,6 +11,7 @@ import numpy as np
 from histobench.api import Annotation, Box, Labelled, OpenCase, Size, nearest
 from histobench.labels import Piece, Prediction
 from histobench.tasks.choosing import HUNDREDTHS, Rule, Trial, best_weights
+from histobench.tasks.rules import pixel_mm2_of
 
 SAMPLED_PIXELS = 2**21
 """Of all val cases together. Each rule is tried on a regular sample of about so many."""
@@ -21,7 +22,8 @@ class Coarse(Annotation):
 
     def __init__(self, whole: Annotation, step: int) -> None:
         super().__init__(whole.path, Size(*(max(1, side // step) for side in whole.size)), whole.classes)
-        self._whole, self._places = whole, nearest(Box(0, 0, *self.size), self.size, whole.size)
+        self._whole = whole
+        self._places = nearest(Box(0, 0, *self.size), self.size, whole.size)
         self.read = cache(super().read)  # type: ignore[method-assign]
 
     def labels_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -54,20 +56,21 @@ def choose(trial: Trial) -> tuple[Rule, float]:
         best = max((Rule(each / 100) for each in HUNDREDTHS), key=lambda rule: trial.merit(value(rule)))
     else:
         best = Rule(weights=best_weights(trial.tied, lambda weights: trial.merit(value(Rule(weights=weights)))))
-    own = Rule(), value(Rule(trial.method.threshold))
-    return max(own, (best, value(best)), key=lambda each: trial.merit(each[1]))
+    own_value = value(Rule(trial.method.threshold))
+    if trial.merit(value(best)) > trial.merit(own_value):
+        return best, value(best)
+    return Rule(), own_value
 
 
 def _samples(trial: Trial) -> list[Sample]:
     samples = []
-    areas_mm2 = [
-        case.slide.area_mm2 * sum(box.area for box in case.extent.boxes) / math.prod(case.extent.size)
-        for case in trial.cases
-    ]
+    total_mm2 = sum(
+        case.slide.area_mm2 * sum(box.area for box in case.extent.boxes) / case.extent.size.area for case in trial.cases
+    )
     for case in trial.tracked():
-        pixel_mm2 = case.slide.area_mm2 / math.prod(case.extent.size)
+        step = math.ceil(math.sqrt(total_mm2 / pixel_mm2_of(case) / SAMPLED_PIXELS))
         coarse = copy.copy(case)
-        coarse.extent = Coarse(case.extent, math.ceil(math.sqrt(sum(areas_mm2) / pixel_mm2 / SAMPLED_PIXELS)) or 1)
+        coarse.extent = Coarse(case.extent, max(1, step))
         if case.is_annotated:
             coarse.annotation = coarse.extent
         maps = trial.class_scores(case)

@@ -7,26 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import (
-    IGNORE,
-    POLYGON_SUFFIXES,
-    Annotation,
-    Answer,
-    Box,
-    Classes,
-    Labelled,
-    Method,
-    Metric,
-    OpenCase,
-    Question,
-    Setup,
-    Size,
-    dice_terms,
-)
-from histobench.labels import Piece, Prediction
-from histobench.labels.polygons import chosen
+from histobench.api import Answer, Labelled, Method, Metric, Setup, dice_terms
+from histobench.cohort import OpenCase, Question
+from histobench.labels import IGNORE, POLYGON_SUFFIXES, Annotation, Classes, Piece, Prediction
+from histobench.labels.polygons import select_shapes
 from histobench.labels.reading import AnnotationSource
 from histobench.labels.shapes import Shape
+from histobench.slides import Box, Size
 from histobench.store.colours import ERRORS
 from histobench.tasks.choosing import Rule, Trial
 from histobench.tasks.maps.answers import checked
@@ -54,14 +41,14 @@ class RegionRules(MapRules):
     def depends_on_tissue(self, path: Path, classes: Classes) -> bool:
         return classes.unlabelled != IGNORE and path.suffix.lower() in POLYGON_SUFFIXES
 
-    def chosen(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
+    def kept_shapes(self, source: AnnotationSource, shapes: Sequence[Shape]) -> tuple[list[Shape], Counter[str]]:
         """A tool's tiles are its regions, and so are its detections if it has drawn no region of a class."""
         drawn = {(shape.name, shape.kind) for shape in shapes if shape.polygons}
         has_regions = any(
             name and kind != "detection" and source.classes.label_of(name) != IGNORE for name, kind in drawn
         )
         of_a_tool = {"annotation", "tile"} if has_regions else {"annotation", "tile", "detection"}
-        return chosen(source, shapes, kinds=of_a_tool if source.predicted else {"annotation"}, nameless=set())
+        return select_shapes(source, shapes, kinds=of_a_tool if source.predicted else {"annotation"}, nameless=set())
 
     def empty_prediction(self, size: Size, mpp: float, classes: Classes, memory_bytes: int | None = None) -> Prediction:
         return Prediction(size, IGNORE, memory_bytes)
@@ -71,12 +58,15 @@ class RegionRules(MapRules):
     ) -> Piece:
         content, whole, core, cell_px = checked(answer, method, core, setup, may_be_nuclei=False)
         assert isinstance(content, Labelled)
-        (labels, scores), counted = (each[core.within(whole).slices] for each in content), counts(core, cell_px)
+        labels, scores = (each[core.within(whole).slices] for each in content)
+        counted = counts(core, cell_px)
         if counted.all():
             return Piece(core, cell_px, labels, scores.copy())
         return Piece(core, cell_px, np.where(counted, labels, np.uint8(IGNORE)), scores * counted)
 
-    def finished(self, tally: Tally, case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric]) -> Tally:
+    def complete_tally(
+        self, tally: Tally, case: OpenCase, prediction: Prediction, metrics: Mapping[str, Metric]
+    ) -> Tally:
         confusion, target = tally.confusion, case.annotation.classes.target_index
         above, below = dice_terms(confusion[target, target], confusion[target].sum(), confusion[:, target].sum())
         return tally._replace(numerator=float(above), denominator=float(below))
