@@ -22,7 +22,8 @@ def test_the_commands_that_are_shown_with_their_output_are_understood(page):
     for line in re.findall(r"^histobench .*", blocks, re.M):
         known, rest = _parser().parse_known_args(shlex.split(line)[1:])
         if known.command in ("run", "check"):
-            assert jobs_of(read_arguments(rest, multirun=True).combinations())
+            keys = [key for key in rest if not key.startswith("from_run=")]  # no runs are stored here
+            assert jobs_of(read_arguments(keys, multirun=True).combinations())
         else:
             assert not rest, line
 

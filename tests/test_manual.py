@@ -47,10 +47,10 @@ class Toy{number}({base}):
     presets = {{"uni2_h": {{"rate": 0.2}}, "h0_mini": {{"rate": 0.4}}, "lunit": {{"rate": 0.6}}}}
 """
 NEEDS_REAL_METHODS = re.compile(
-    r"method=constant,vit,tile_cnn,blob|compare vit tile_cnn|compare vit probe --out|slurm_gpu hydra"
+    r"method=constant,vit,tile_cnn|compare vit tile_cnn|export vit|compare vit probe --out|slurm_gpu hydra"
     r"|leaderboards/|my-cells|tile_cnn name=mine"
 )
-"""The README trains every family. Elsewhere a quick toy takes each family's place."""
+"""The README and the tutorial train real methods. Elsewhere a quick toy takes each family's place."""
 SMALLER = {
     r"study.trials=\d+": "study.trials=2",
     r"^histobench study augment-search '.*": r"\g<0> method=tile_cnn study.trials=2",
@@ -62,7 +62,7 @@ SMALLER = {
     r".*my-cells.*unet,blob.*": r"\g<0> methods.unet.window_px=64 methods.unet.batch=2 methods.blob.epochs=2",
     r".*method=stardist.*": r"\g<0> method.window_px=32 method.batch=2 method.mpp=1",
     r".*efficientnet_b0.*": r"\g<0> method.window_px=64 method.batch=2",
-    r".*constant,vit,tile_cnn,blob.*": r"\g<0> methods.vit.window_px=56 methods.vit.depth=2 methods.tile_cnn.batch=4",
+    r".*constant,vit,tile_cnn.*": r"\g<0> methods.vit.window_px=56 methods.vit.depth=2 methods.tile_cnn.batch=4",
 }
 MINE = "histobench run dataset=folder dataset.root=my-slides method=tile_cnn"
 BEFORE = {
@@ -96,6 +96,7 @@ SHOWN = {
     r"board .*--columns": {"for-paper/board.md": r"\| HD95 \(µm\) \| Calibration error \|"},
     r"board .*tsr_error": {"": r"ratio error, on the test cases(.|\n)*against the manifest's TSR, in 5 test patients"},
     r"board .*tsr_error --export": {"for-paper/biomarkers.csv": r"probe,tsr,.*,0\.650000,0\.\d"},
+    r"board --score ratio_error": {"": r"against the annotation, in 5 test patients(.|\n)*\nvit +0\.\d"},
     r"board --score f1": {"": r"lymphocyte F1, pooled"},
     r"run .*cells_in_regions": {"runs/biomarkers.csv": r"tils,tils,P0"},
     r"predict tils": {"maps/summary.csv": r"within_lymphocyte_per_mm2_in_stroma.*,tils,within_tils"},
@@ -114,7 +115,8 @@ SHOWN = {
     r"study augment-search": {"runs/studies/augment-search/report.csv": r"0\.\d+"},
     r"study tune": {"runs/studies/tune/report.csv": "probe"},
     r"study learning-curve": {"runs/studies/learning-curve/report.csv": "probe"},
-    r"export": {"model.md": r"tiles(.|\n)*not a medical device"},
+    r"export mine": {"model.md": r"tiles(.|\n)*not a medical device"},
+    r"export vit": {"model.md": r"vision transformer(.|\n)*not a medical device"},
     r"plugins new": {"mine/pyproject.toml": "histobench.methods"},
     r"plugins test": {"": r"(  ok .*\n){6}"},
     r"plugins list": {"": r"method +mine "},
@@ -138,7 +140,8 @@ def stand_ins(tmp_path_factory):
     write_my_cells(folder)
     (folder / "beds").mkdir()
     write_json(folder / "beds/a.geojson", [feature("Tumour bed", square(4, 4, 30))])
-    shutil.copytree(data / "masks", folder / "their-output")
+    for mask in shutil.copytree(data / "masks", folder / "their-output").iterdir():
+        save(mask, np.roll(load(mask), 2, axis=1))
     edit(write_dataset(folder / "other-hospital", ["test"] * 2, seed=1) / "manifest.csv", "png,p", "png,other")
     edit(folder / "other-hospital/dataset.yaml", "toy", "other")
     (folder / "slides").mkdir()
@@ -197,7 +200,7 @@ def test_a_pages_commands_do_what_it_says(page, stand_ins, tmp_path, monkeypatch
         for line in COMMAND.findall((ROOT / page).read_text()):
             if line.startswith("histobench"):
                 check(line, stand_ins, env)
-                if page in ("docs/biomarkers.md", "docs/cells.md"):
+                if page in ("docs/tutorial.md", "docs/biomarkers.md", "docs/cells.md"):
                     follow_the_guide(line, (ROOT / page).read_text())
             elif line.startswith(("mkdir", "cp")):
                 subprocess.run(shlex.split(line), check=True)
@@ -233,9 +236,10 @@ def check(line, stand_ins, env):
 
 def follow_the_guide(line, text):
     """What its reader types into files, after this command."""
-    if line.startswith("histobench init"):
-        with Path(line.split()[2], "dataset.yaml").open("a") as file:
-            file.write(re.search(r"```yaml\n(.*?)```", text, re.S)[1])
+    until_next_command = COMMAND.split(text.partition(line)[2])[0]
+    if typed := re.search(r"`([\w-]+/dataset.yaml)`:\n\n```yaml\n(.*?)```", until_next_command, re.S):
+        with Path(typed[1]).open("a") as file:
+            file.write(typed[2])
     if line.startswith("histobench predict"):
         header, *lines = Path("my-slides/manifest.csv").read_text().splitlines()
         lines = [f"{line},masks/{min(7, n + 1)}.png" for n, line in enumerate(lines)]
