@@ -14,7 +14,8 @@ from PIL import Image
 from histobench.api import Bar, UserError, atomic
 
 CONNECT_S, READ_S = 4, 180
-TRIES, FIRST_PAUSE_S = 7, 0.5
+TRIES = 7
+FIRST_PAUSE_S = 0.5
 MAX_MEMBERS, MAX_UNPACKED_BYTES = 100_000, 50 * 2**30
 HEADERS = {"User-Agent": f"histobench/{version('histobench')}", "Accept-Encoding": "identity"}
 """Zenodo refuses the user agent of requests."""
@@ -28,7 +29,7 @@ class Unreachable(UserError):
     """Trying again at once would not help."""
 
 
-class _Faltered(Exception):
+class _TryAgain(Exception):
     pass
 
 
@@ -42,14 +43,18 @@ def fetch(url: str, path: Path, is_whole: Check, title: str) -> Path:
             _append(url, part, title, answered_before=bool(failures or furthest))
             if not is_whole(part):
                 part.unlink()
-                raise _Faltered("what arrived is damaged, or fails its checksum")
+                raise _TryAgain("what arrived is damaged, or fails its checksum")
             part.replace(path)
-        except (_Faltered, requests.RequestException, urllib3.exceptions.HTTPError) as error:
+        except (_TryAgain, requests.RequestException, urllib3.exceptions.HTTPError) as error:
             reached = part.stat().st_size if part.exists() else 0
-            failures, furthest = failures + (reached <= furthest), max(reached, furthest)
+            if reached > furthest:
+                furthest = reached
+            else:
+                failures += 1
             if failures >= TRIES:
                 raise Unreachable(f"{url} failed {TRIES} times ({error}).") from error
-            time.sleep(FIRST_PAUSE_S * 2**failures * bool(failures))
+            if failures:
+                time.sleep(FIRST_PAUSE_S * 2**failures)
     return path
 
 
@@ -95,14 +100,17 @@ def _append(url: str, part: Path, title: str, answered_before: bool) -> None:
     response = _get(url, done, answered_before)
     if done and response.status_code in RANGE_REFUSALS:
         response.close()
-        response, done = _get(url, 0, answered_before=True), 0
+        response = _get(url, 0, answered_before=True)
+        done = 0
     with response:
         if response.status_code == requests.codes.range_not_satisfiable and done:
             return
+        if response.status_code >= 500 or response.status_code == requests.codes.too_many:
+            raise _TryAgain(f"{url} answered {response.status_code}.")
         if not response.ok:
-            passing = response.status_code >= 500 or response.status_code == requests.codes.too_many
-            raise (_Faltered if passing else Unreachable)(f"{url} answered {response.status_code}.")
-        done *= response.status_code == requests.codes.partial
+            raise Unreachable(f"{url} answered {response.status_code}.")
+        if response.status_code != requests.codes.partial:
+            done = 0
         total = done + int(response.headers.get("Content-Length", 0))
         with part.open("ab" if done else "wb") as file, Bar(title) as bar:
             while chunk := response.raw.read1(2**20, decode_content=True):
@@ -115,9 +123,7 @@ def _get(url: str, start: int, answered_before: bool) -> requests.Response:
     try:
         return requests.get(url, headers=headers, stream=True, timeout=(CONNECT_S, READ_S))
     except requests.RequestException as error:
-        connected = isinstance(error, requests.ReadTimeout) or isinstance(
-            error.args[0], urllib3.exceptions.ProtocolError
-        )
-        if connected or answered_before:
+        was_cut_off = isinstance(error.args[0], urllib3.exceptions.ProtocolError)
+        if answered_before or was_cut_off or isinstance(error, requests.ReadTimeout):
             raise
         raise Unreachable(f"{url} cannot be reached ({type(error).__name__}).") from error

@@ -15,7 +15,8 @@ from histobench.api import Bar, Biomarker, Case, Classes, Cohort, Dataset, Quest
 from histobench_datasets.objects import FIELD, Objects, converted
 from histobench_datasets.public import visible
 
-MPP, FIELD_CODE = 0.2, 253
+MPP = 0.2
+FIELD_CODE = 253
 PATIENT = re.compile(r"TCGA-(\w\w)-\w{4}")
 CLASSES = Classes.of(
     {
@@ -61,9 +62,8 @@ class Nucls(Dataset):
 
 
 def _case(image: Path) -> Case:
-    table, mask = (
-        image.parent.with_name(kind) / f"{image.stem}.{ending}" for kind, ending in [("csv", "csv"), ("mask", "png")]
-    )
+    table = image.parent.with_name("csv") / f"{image.stem}.csv"
+    mask = image.parent.with_name("mask") / image.name
     if not (patient := PATIENT.search(image.name)):
         raise UserError(f"{image} is not named as NuCLS's files are, so its patient is unknown.")
     if missing := [path for path in (table, mask) if not path.is_file()]:

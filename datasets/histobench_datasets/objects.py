@@ -28,7 +28,8 @@ def converted(sources: Sequence[bytes], objects: Callable[[], Objects]) -> Path:
     """A file of the objects in the user's cache. It is known by all that they are made from, and by this code."""
     code = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     name = hashlib.sha256(b"".join(hashlib.sha256(each).digest() for each in (*code, *sources))).hexdigest()[:32]
-    if not (path := cache_folder() / "cells" / f"{name}.geojson").exists() or not path.stat().st_size:
+    path = cache_folder() / "cells" / f"{name}.geojson"
+    if not path.exists() or not path.stat().st_size:
         with atomic(path) as draft:
             write_objects(draft, objects())
     return path

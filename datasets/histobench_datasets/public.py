@@ -7,8 +7,10 @@ from typing import ClassVar
 
 from filelock import FileLock
 
-from histobench.api import Cohort, Dataset, UserError, cache_folder, tell, write_folder
+from histobench.api import Biomarker, Cohort, Dataset, UserError, cache_folder, tell, write_folder
 from histobench_datasets.downloads import Unreachable, fetch, has_digest, unpack
+
+TSR = Biomarker(share=["all_stroma"], of=["tumour", "all_stroma"], cutoff=0.5, title="tumour–stroma ratio")
 
 
 @dataclass
@@ -72,7 +74,8 @@ class Archived(Public):
 
 def visible(root: Path, pattern: str) -> list[Path]:
     """Without what macOS and editors leave in folders."""
-    paths = sorted(root.rglob(pattern))
     return [
-        path for path in paths if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(root).parts)
+        path
+        for path in sorted(root.rglob(pattern))
+        if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(root).parts)
     ]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from histobench.api import Biomarker, Case, Classes, Cohort, Question, Split
-from histobench_datasets.public import Archived, visible
+from histobench.api import Case, Classes, Cohort, Question, Split
+from histobench_datasets.public import TSR, Archived, visible
 from histobench_datasets.tiger_cells import CELL_CLASSES, CELL_QUESTION, with_cells
 
 MPP = 0.5
@@ -45,55 +45,42 @@ class Tiger(Archived):
     """Whether healthy glands are a class of their own, and not a part of `other`."""
 
     name = "tiger"
-    question = Question(
-        groups={"all_stroma": ["stroma", "inflamed"]},
-        biomarkers={
-            "tsr": Biomarker(share=["all_stroma"], of=["tumour", "all_stroma"], cutoff=0.5, title="tumour–stroma ratio")
-        },
-    )
+    question = Question(groups={"all_stroma": ["stroma", "inflamed"]}, biomarkers={"tsr": TSR})
     checksum = "md5:51d65ecc2837a98ff5ceee17fdedd7bd"
     credit = "The TIGER challenge's training data, by Radboud University Medical Center. Licence: CC BY-NC 4.0."
 
     def listed(self, root: Path) -> Cohort:
-        named = [
-            (image, PATIENT.match(image.name))
-            for image in visible(root, "images/*")
-            if image.suffix in (".png", ".jpg")
-        ]
-        # TCGA's crops in tissue-cells are tiny, and cut from its regions in tissue-bcss. A cohort has one or the other.
-        left_out = "tissue-bcss" if self.preset in ("tcga", "cells") else "tissue-cells"
-        found = [
-            (image, each[0], each[0].split("-")[1] if self.preset == "tcga" and each["TCGA"] else each.lastgroup or "")
-            for image, each in named
-            if each and not (each["TCGA"] and image.parts[-3] == left_out)
-        ]
-        splits = self._splits({patient: site for _, patient, site in found})
-        cases = (
-            Case(
-                image.relative_to(root).as_posix(),
-                image,
-                image.parent.with_name("masks") / f"{image.stem}.png",
-                patient,
-                MPP,
-                site,
-                splits[patient],
-            )
-            for image, patient, site in found
-            if patient in splits
-        )
-        problems = tuple(
-            f"{image} is not named as TIGER's files are, so its patient is unknown."
-            for image, each in named
-            if not each
-        )
+        found, problems = self._unsplit(root)
+        splits = self._splits({case.patient: case.site for case in found})
+        cases = [replace(case, split=splits[case.patient]) for case in found if case.patient in splits]
         name = self.name if self.preset == "full" else f"{self.name}-{self.preset}"
         if self.preset == "cells":
-            return Cohort(name, "cells", CELL_CLASSES, with_cells(root, list(cases)), problems, question=CELL_QUESTION)
+            return Cohort(name, "cells", CELL_CLASSES, with_cells(root, cases), problems, question=CELL_QUESTION)
         classes = Classes.of(CODES | GLANDS_APART if self.glands else CODES, "tumour", [0])
         return Cohort(name, "regions", classes, tuple(cases), problems)
 
     def described(self, folder: Path) -> Cohort:
         return (replace(self, preset="full") if self.preset == "cells" else self).listed(folder)
+
+    def _unsplit(self, root: Path) -> tuple[list[Case], tuple[str, ...]]:
+        """The cases, and a problem for each image whose name is not TIGER's."""
+        # TCGA's crops in tissue-cells are tiny, and cut from its regions in tissue-bcss. A cohort has one or the other.
+        left_out = "tissue-bcss" if self.preset in ("tcga", "cells") else "tissue-cells"
+        cases, problems = [], []
+        for image in visible(root, "images/*"):
+            if image.suffix not in (".png", ".jpg"):
+                continue
+            if not (match := PATIENT.match(image.name)):
+                problems.append(f"{image} is not named as TIGER's files are, so its patient is unknown.")
+                continue
+            patient, site = match[0], match.lastgroup or ""
+            if site == "TCGA" and image.parts[-3] == left_out:
+                continue
+            if site == "TCGA" and self.preset == "tcga":
+                site = patient.split("-")[1]
+            mask = image.parent.with_name("masks") / f"{image.stem}.png"
+            cases.append(Case(image.relative_to(root).as_posix(), image, mask, patient, MPP, site))
+        return cases, tuple(problems)
 
     def _splits(self, sites: dict[str, str]) -> dict[str, Split]:
         if self.preset == "sample":

@@ -35,7 +35,8 @@ def with_cells(root: Path, cases: Sequence[Case]) -> tuple[Case, ...]:
 def _boxes(path: Path) -> dict[str, list[list[float]]]:
     """By each image's stem."""
     try:
-        content, by_id = json.loads(path.read_bytes()), defaultdict(list)
+        content = json.loads(path.read_bytes())
+        by_id = defaultdict(list)
         for each in content["annotations"]:
             x, y, width, height = map(float, each["bbox"])
             by_id[each["image_id"]].append([x, y, x + width, y + height])
@@ -53,7 +54,5 @@ def _annotation(mask: Path | None, boxes: list[list[float]]) -> Path:
 def _objects(mask: Path, boxes: list[list[float]]) -> Objects:
     with Image.open(mask) as image:
         field = area_of(np.atleast_3d(np.asarray(image))[..., 0] > 0)
-    return [
-        (FIELD, field),
-        *((CELL, shapely.Point((x + right) / 2, (y + bottom) / 2)) for x, y, right, bottom in boxes),
-    ]
+    centres = [shapely.Point((x + right) / 2, (y + bottom) / 2) for x, y, right, bottom in boxes]
+    return [(FIELD, field), *((CELL, centre) for centre in centres)]

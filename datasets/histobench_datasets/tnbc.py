@@ -23,15 +23,6 @@ class Tnbc(Archived):
         for image in visible(root, "Slide_*/*.png"):
             patient = image.parent.name.removeprefix("Slide_")
             mask = image.parent.with_name(f"GT_{patient}") / image.name
-            cases.append(
-                Case(
-                    f"{image.parent.name}/{image.name}",
-                    image,
-                    mask,
-                    patient,
-                    MPP,
-                    "Curie",
-                    HELD_OUT.get(patient, "train"),
-                )
-            )
+            split = HELD_OUT.get(patient, "train")
+            cases.append(Case(f"{image.parent.name}/{image.name}", image, mask, patient, MPP, "Curie", split))
         return Cohort(self.name, "nuclei", Classes.of({"background": [0], "nucleus": [255]}, "nucleus"), tuple(cases))

@@ -8,14 +8,12 @@ from statistics import median
 
 from filelock import FileLock
 
-from histobench.api import Bar, Biomarker, Case, Cohort, Question, UserError, cache_folder, read_header, tell
+from histobench.api import Bar, Case, Cohort, Question, UserError, cache_folder, read_header, tell
 from histobench_datasets.bcss import tables
 from histobench_datasets.bcss.protocols import Preset, classes_of, split_of
 from histobench_datasets.bcss.tables import Region
 from histobench_datasets.downloads import Unreachable, fetch, is_png
-from histobench_datasets.public import Public, visible
-
-IMAGE_FOLDERS = ("images", "rgbs_colorNormalized")
+from histobench_datasets.public import TSR, Public, visible
 
 _tell_once = cache(tell)
 
@@ -31,35 +29,26 @@ class Bcss(Public):
     api_url: str = "https://demo.kitware.com/histomicstk/api/v1"
 
     name = "bcss"
-    question = Question(
-        groups={"all_stroma": ["stroma", "inflammatory"]},
-        biomarkers={
-            "tsr": Biomarker(share=["all_stroma"], of=["tumour", "all_stroma"], cutoff=0.5, title="tumour–stroma ratio")
-        },
-    )
+    question = Question(groups={"all_stroma": ["stroma", "inflammatory"]}, biomarkers={"tsr": TSR})
     credit = "By Amgad et al. (Bioinformatics, 2019). Licence: CC0. It is about 4 GB, and takes about an hour."
 
     def download(self, folder: Path) -> None:
         tables.fetch_tables(self.tables_url, folder / "meta")
         regions = tables.read_regions(folder / "meta")
         for done, region in enumerate(regions):
-            name, title = f"{region.stem}_MAG-0.png", f"region {done + 1} of {len(regions)}"
-            window = "left={}&top={}&right={}&bottom={}".format(*region.corners)
+            name = f"{region.stem}_MAG-0.png"
+            title = f"region {done + 1} of {len(regions)}"
             region.fetch_note(self.api_url, folder / "meta")
             fetch(region.mask_url, folder / "masks" / name, is_png, title)
-            if not (folder / "images" / name).exists():
+            if not (image := folder / "images" / name).exists():
                 tell(f"{title}: {region.slide}")
-                fetch(
-                    f"{self.api_url}/item/{region.item}/tiles/region?{window}&encoding=PNG",
-                    folder / "images" / name,
-                    is_png,
-                    title,
-                )
+                window = "left={}&top={}&right={}&bottom={}".format(*region.corners)
+                fetch(f"{self.api_url}/item/{region.item}/tiles/region?{window}&encoding=PNG", image, is_png, title)
 
     def listed(self, root: Path) -> Cohort:
         """A file's name is no evidence of its pixel size. That follows from its width, the region's, and the scan's."""
         title = self.name if self.preset == "default" else f"{self.name}-{self.preset}"
-        images = next(filter(None, (_by_stem(root / name) for name in IMAGE_FOLDERS)), {})
+        images = _by_stem(root / "images") or _by_stem(root / "rgbs_colorNormalized")
         if not images:
             return Cohort(title, "regions", classes_of(self.preset), ())
         masks = _by_stem(root / "masks")
@@ -73,12 +62,13 @@ class Bcss(Public):
                 found[image] = regions[stem], read_header(image).size.width
             except UserError as error:
                 problems.append(str(error))
-        sizes, cases = _pixel_sizes(found, meta), []
+        sizes = _pixel_sizes(found, meta)
+        cases = []
         for image, (region, _) in found.items():
-            name, mask = image.relative_to(root).as_posix(), masks.get(region.stem, root / "masks" / image.name)
-            cases.append(
-                Case(name, image, mask, region.patient, sizes[image], region.site, split_of(region.site, self.preset))
-            )
+            name = image.relative_to(root).as_posix()
+            mask = masks.get(region.stem, root / "masks" / image.name)
+            split = split_of(region.site, self.preset)
+            cases.append(Case(name, image, mask, region.patient, sizes[image], region.site, split))
         if len(images) < len(regions):
             _tell_once(f"{root} holds {len(images)} of BCSS's {len(regions)} regions, so it scores unlike the whole.")
         return Cohort(title, "regions", classes_of(self.preset), tuple(cases), tuple(problems))

@@ -84,7 +84,8 @@ class Phantom(Dataset):
         rows = ["image,annotation,patient,site,mpp,split"]
         for index in range(self.patients):
             rng = np.random.default_rng([self.seed, index])
-            patient, (split, site) = f"P{index + 1:03}", TURNS[index % len(TURNS)]
+            patient = f"P{index + 1:03}"
+            split, site = TURNS[index % len(TURNS)]
             region = draw_region(self.size_px, rng)
             Image.fromarray(photograph(region, site, rng)).save(folder / f"images/{patient}.jpg", quality=90)
             annotation = self._annotate(region, folder / "masks" / patient)
@@ -93,13 +94,13 @@ class Phantom(Dataset):
         (folder / "dataset.yaml").write_text({"regions": REGIONS, "nuclei": NUCLEI, "cells": CELLS}[self.task])
 
     def _annotate(self, region: Region, stem: Path) -> Path:
-        if self.task != "cells":
-            Image.fromarray(region.codes if self.task == "regions" else region.nuclei).save(
-                path := stem.with_suffix(".png")
-            )
-            return path
-        field = shapely.box(0, self.size_px // 16, self.size_px, self.size_px)
-        write_objects(path := stem.with_suffix(".geojson"), [("field", field), *map(_outlined, region.cells)])
+        if self.task == "cells":
+            path = stem.with_suffix(".geojson")
+            field = shapely.box(0, self.size_px // 16, self.size_px, self.size_px)
+            write_objects(path, [("field", field), *map(_outlined, region.cells)])
+        else:
+            path = stem.with_suffix(".png")
+            Image.fromarray(region.codes if self.task == "regions" else region.nuclei).save(path)
         return path
 
 

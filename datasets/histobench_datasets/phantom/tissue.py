@@ -69,9 +69,8 @@ def draw_region(size_px: int, rng: np.random.Generator) -> Region:
     haematoxylin += nuclei * (1 + 0.22 * _noise(size_px, 1.2, rng))
     tissue = _blur(kinds != FAT, 1)
     codes = _outlined(CODE_OF[kinds], rng)
-    return Region(
-        haematoxylin.clip(0) * tissue, (eosin * (1 - 0.4 * (nuclei > 0))).clip(0) * tissue, codes, numbers, cells
-    )
+    eosin = (eosin * (1 - 0.4 * (nuclei > 0))).clip(0)
+    return Region(haematoxylin.clip(0) * tissue, eosin * tissue, codes, numbers, cells)
 
 
 def photograph(region: Region, site: str, rng: np.random.Generator) -> np.ndarray:
@@ -105,7 +104,8 @@ def _nuclei(kinds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np
         (STROMA, Population("lymphocyte", 34, 2.4, 1.05, 1.7)),
         (TUMOUR, Population("lymphocyte", 40, 2.4, 1.05, 1.7)),
     ]
-    stain, numbers, drawn = np.zeros(kinds.shape, np.float32), np.zeros(kinds.shape, np.uint16), list[Nucleus]()
+    stain, numbers = np.zeros(kinds.shape, np.float32), np.zeros(kinds.shape, np.uint16)
+    drawn: list[Nucleus] = []
     grain = rng.uniform(0, 180)
     for kind, cells in populations:
         spacing = cells.spacing_um / MPP

@@ -27,19 +27,19 @@ def _arguments(operation: Operation, own: dict[str, Any], side_px: int) -> tuple
         case "ColorJitter":
             return operation, {name: _either_way(own[name]) for name in own} | {"hue": own["hue"] / 2}
         case "CutOut":
-            holes, size = round(own["num_holes"] * scale**2), min(own["max_h_size"], side_px)
+            holes = round(own["num_holes"] * scale**2)
+            size = min(own["max_h_size"], side_px)
+            if not (holes and size):
+                return "NoOp", {}
             sizes = dict.fromkeys(["hole_height_range", "hole_width_range"], (size, size))
-            return (
-                ("CoarseDropout", {"num_holes_range": (holes, holes), **sizes, "fill": 255})
-                if holes and size
-                else ("NoOp", {})
-            )
+            return "CoarseDropout", {"num_holes_range": (holes, holes), **sizes, "fill": 255}
         case "ElasticTransform":
             return operation, {"alpha": own["alpha"], "sigma": max(1, own["sigma"]), **FROM_NOWHERE}
         case "Emboss":
             return operation, {"alpha": (0, own["alpha"]), "strength": (0, own["strength"])}
         case "GaussianBlur":
-            kernel, sigma = max(3, int(own["blur_limit"] - 1) | 1), max(0.1, own["sigma_limit"])
+            kernel = max(3, int(own["blur_limit"] - 1) | 1)
+            sigma = max(0.1, own["sigma_limit"])
             return operation, {"blur_limit": (3, kernel), "sigma_limit": (0.1, sigma)}
         case "GridDistortion":
             steps = max(2, round(own["num_steps"] * scale))

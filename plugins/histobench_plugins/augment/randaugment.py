@@ -37,7 +37,8 @@ class AtMagnitude(Augmentation):
     def apply(self, rgb: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         from histobench_plugins.augment.operations import transform
 
-        sample, chance = {"image": rgb, "mask": labels}, random.Random(int(rng.integers(2**63)))
+        sample = {"image": rgb, "mask": labels}
+        chance = random.Random(int(rng.integers(2**63)))
         for operation in self.chosen(rng):
             key = operation, self.m, min(labels.shape)
             if key not in self._transforms:

@@ -28,8 +28,9 @@ class Constant(Method):
         return Device()
 
     def predict(self, block: Block) -> np.ndarray | Cells:
-        scores, classes = np.ones(block.rgb.shape[:2], np.float32), self._setup.classes
+        scores = np.ones(block.rgb.shape[:2], np.float32)
         if self._setup.task != "cells":
             return scores
+        classes = self._setup.classes
         centres = np.argwhere(scores)[:, ::-1] + 0.5
         return Cells.of(centres, np.full(len(centres), classes.target_index), len(classes.names))

@@ -12,17 +12,34 @@ from histobench.api import Block, Classes, Context, Device, Geometry, Member, Me
 from histobench_plugins.training.thresholds import load_threshold, save_threshold, threshold_on
 
 
-@dataclass
-class Ensemble(Method):
-    """The mean of trained entries' scores, as in `method.of=[vit,probe]`, under a threshold that is tuned on val."""
+class CombinedMethod(Method):
+    """One that combines the trained entries of its option `of`."""
 
-    of: Annotated[list[Annotated[str, Field(coerce_numbers_to_str=True)]], Field(min_length=2)]
+    _members: Sequence[Member] = ()
 
     members_option = "of"
     network_options = ("of",)
 
     def join(self, members: Sequence[Member]) -> None:
         self._members = members
+
+    def start(self, setup: Setup) -> Device:
+        self._classes = setup.classes
+        return _gpu_if_any([each.device for each in self._members] or [Device(setup.device)])
+
+    def device_used(self) -> Device:
+        used = [each.method.device_used() or each.device for each in self._members]
+        backends = dict.fromkeys(each.backend for each in used if each.backend)
+        precisions = dict.fromkeys(each.precision for each in used if each.precision)
+        first = _gpu_if_any(used)
+        return Device(first.kind, first.name, " + ".join(backends), " + ".join(precisions))
+
+
+@dataclass
+class Ensemble(CombinedMethod):
+    """The mean of trained entries' scores, as in `method.of=[vit,probe]`, under a threshold that is tuned on val."""
+
+    of: Annotated[list[Annotated[str, Field(coerce_numbers_to_str=True)]], Field(min_length=2)]
 
     @property
     def geometry(self) -> Geometry:
@@ -34,15 +51,8 @@ class Ensemble(Method):
         found = {name for each in self._members for name in each.method.predicted_classes(each.classes)}
         return tuple(name for name in classes.names if name in found)
 
-    def start(self, setup: Setup) -> Device:
-        self._classes, self._members = setup.classes, vars(self).get("_members", [])
-        return device_of(self._members, setup)
-
-    def device_used(self) -> Device:
-        return devices_used(self._members)
-
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
-        self.threshold = 0.5
+        self.threshold = 0.5  # for the predictions on val
         self.threshold = threshold_on(val, context)
 
     def save(self, folder: Path) -> None:
@@ -79,13 +89,5 @@ class Ensemble(Method):
         return scores[(rows - box.y) // cell_px].take((columns - box.x) // cell_px, axis=1)
 
 
-def device_of(members: Sequence[Member], setup: Setup) -> Device:
-    """A GPU, if any of them has one."""
-    return max((each.device for each in members), key=lambda device: device.kind != "cpu", default=Device(setup.device))
-
-
-def devices_used(members: Sequence[Member]) -> Device:
-    used = [each.method.device_used() or each.device for each in members]
-    first = max(used, key=lambda device: device.kind != "cpu")
-    backends, precisions = (dict.fromkeys(getattr(each, key) for each in used) for key in ("backend", "precision"))
-    return Device(first.kind, first.name, *(" + ".join(filter(None, each)) for each in (backends, precisions)))
+def _gpu_if_any(devices: Sequence[Device]) -> Device:
+    return max(devices, key=lambda device: device.kind != "cpu")

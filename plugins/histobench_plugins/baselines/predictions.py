@@ -66,10 +66,9 @@ class Predictions(Method):
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(margin_px=NUCLEUS_PX * self._finds_nuclei)
+        return Geometry(margin_px=NUCLEUS_PX if self._task == "nuclei" else 0)
 
     def start(self, setup: Setup) -> Device:
-        self._finds_nuclei = setup.task == "nuclei"
         self._task = setup.task
         return Device()
 
@@ -95,17 +94,16 @@ class Predictions(Method):
         self._looked_at[slide.path] = files[0], replace(slide.header, mpp=slide.mpp)
         with self._asking_for_classes():
             self._annotation = self._open(*self._looked_at[slide.path])
-        scaled = [
-            f"It is placed by its scale, as it has {self._annotation.size.width} px across, not {slide.size.width}."
-        ]
-        notes = self._annotation.notes + scaled * (self._annotation.size != slide.size)
+        notes = list(self._annotation.notes)
+        if (size := self._annotation.size) != slide.size:
+            notes.append(f"It is placed by its scale, as it has {size.width} px across, not {slide.size.width}.")
         self._notes |= dict.fromkeys(f"{files[0].name}: {note}" for note in notes)
 
     def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
         if self._task == "cells":
             return self._annotation.cells.inside(block.box).moved((-block.box.x, -block.box.y))
         with self._asking_for_classes():
-            if self._finds_nuclei:
+            if self._task == "nuclei":
                 return Nuclei.numbered(self._annotation.nuclei(block.box, block.slide_size))
             labels = self._annotation.read(block.box, block.slide_size)
         return labels[..., None] == np.arange(len(self._classes.names))
@@ -120,7 +118,8 @@ class Predictions(Method):
         return notes
 
     def _refuse_codes(self, found: set[int | str], labels: list[int], best: float, now: float) -> None:
-        classes, overlap = self._classes, "F1" if self._task == "cells" else "Dice"
+        classes = self._classes
+        overlap = "F1" if self._task == "cells" else "Dice"
         codes = sorted(found, key=str)
         if any(code not in classes.codes or (isinstance(code, str) and code[0] != "#") for code in codes):
             return  # a class's name leaves no doubt
@@ -144,9 +143,9 @@ class Predictions(Method):
             annotation.read(Box(0, 0, 1, 1))
             return annotation
         except UnknownCodes:
-            if not self._finds_nuclei or self.classes or file.suffix.lower() in POLYGON_SUFFIXES:
+            if self._task != "nuclei" or self.classes or file.suffix.lower() in POLYGON_SUFFIXES:
                 raise
-        numbered = {name: ["instances"] * (name == self._classes.target) for name in self._classes.names}
+        numbered = {name: ["instances"] if name == self._classes.target else [] for name in self._classes.names}
         classes = Classes.of(numbered, self._classes.target, self.ignore)
         return open_annotation(file, header, classes, self._task, predicted=True, channel=self.channel)
 
@@ -157,9 +156,8 @@ class Predictions(Method):
         except SeveralChannels as error:
             raise UserError(f"{error} Or choose a channel, as with method.channel=0.") from None
         except UnknownCodes as unknown:
-            example = as_keys(
-                {max(unknown.counts, key=unknown.counts.__getitem__): self._classes.target_index}, self._classes
-            )
+            commonest = max(unknown.counts, key=unknown.counts.__getitem__)
+            example = as_keys({commonest: self._classes.target_index}, self._classes)
             raise UserError(
                 f"{unknown.cause} Give the tool's codes for each class, as in {example}, and those that mean no class "
                 "as method.ignore."
@@ -172,7 +170,7 @@ class Predictions(Method):
             codes = {
                 code: label
                 for code, label in classes.codes.items()
-                if label != IGNORE or not self._finds_nuclei or isinstance(code, str)
+                if label != IGNORE or self._task != "nuclei" or isinstance(code, str)
             }
             own = Classes(classes.names, classes.target, codes)
         elif given.keys() - set(classes.names):

@@ -41,9 +41,8 @@ class Classifiers:
         for kernel, bias in hidden:
             values = np.maximum(values @ kernel + bias, 0)
         logits = values @ last[0] + last[1]
-        return (
-            np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))[:, 1:] * self.keeps(features)[:, None]
-        )
+        probabilities = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+        return probabilities[:, 1:] * self.keeps(features)[:, None]
 
     def save(self, path: Path) -> None:
         arrays = {name: value for name, value in vars(self).items() if name != "layers"}

@@ -60,7 +60,8 @@ def calibrate(sample: np.ndarray, stages: Stages) -> SlideCalibration:
 def detect(rgb: np.ndarray, calibration: SlideCalibration, stages: Stages) -> StageResults:
     mpp = stages.mpp
     haematoxylin, eosin = separate(rgb, calibration.stains)
-    smooth, sigma_px = morphology.smoothed(haematoxylin, stages.smoothing_um / mpp), stages.seed_sigma_um / mpp
+    smooth = morphology.smoothed(haematoxylin, stages.smoothing_um / mpp)
+    sigma_px = stages.seed_sigma_um / mpp
     with ThreadPoolExecutor(1) as beside:  # these need nothing from the mask, so another core makes them
         blurred = beside.submit(morphology.smoothed, haematoxylin, sigma_px)
         stopping = beside.submit(contours.edge_stopping, smooth, EDGE_CONTRAST_PER_UM * mpp)
@@ -69,11 +70,11 @@ def detect(rgb: np.ndarray, calibration: SlideCalibration, stages: Stages) -> St
         radii = np.array([stages.erosion_um, stages.dilation_um, stages.opening_um, stages.closing_um]) / mpp
         cleaned = morphology.cleaned(thresholded, *radii)
         depth = morphology.depth(cleaned, stages.max_radius_um / mpp)
-        parts = morphology.smoothed(depth, 1 / mpp), morphology.laplacian(blurred.result(), sigma_px)
-        relief = cv2.addWeighted(parts[0], stages.distance_weight * mpp, parts[1], stages.laplacian_weight, 0)
-    seeded = morphology.components(
-        cleaned, relief, round(stages.seed_spacing_um / mpp), round(stages.max_radius_um / mpp)
-    )
+        smooth_depth = morphology.smoothed(depth, 1 / mpp)
+        laplacian = morphology.laplacian(blurred.result(), sigma_px)
+        relief = cv2.addWeighted(smooth_depth, stages.distance_weight * mpp, laplacian, stages.laplacian_weight, 0)
+    spacing_px, reach_px = round(stages.seed_spacing_um / mpp), round(stages.max_radius_um / mpp)
+    seeded = morphology.components(cleaned, relief, spacing_px, reach_px)
     labels = contours.evolved(seeded, stopping.result(), stages.contour_iterations)
     candidates = measurements.measure(labels, haematoxylin, eosin, blobs.result(), mpp)
     large = candidates[candidates.features[:, 2] >= stages.min_area_um2]

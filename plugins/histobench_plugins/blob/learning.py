@@ -46,19 +46,22 @@ def learn(train: Examples, val: Examples, classes: int, options: Learning, conte
     models = _fit_filter(train, options.filter_recall)
     if not options.epochs:
         return models
-    train, val = (Examples(*(part[models.keeps(each.features)] for part in each)) for each in (train, val))
+
+    def kept(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        """Those that pass the filter, as the classifier takes them."""
+        is_kept = models.keeps(examples.features)
+        features = models.standardised(examples.features[is_kept]).astype(np.float32)
+        return features, np.eye(1 + classes, dtype=np.float32)[examples.labels[is_kept]]
+
+    on_train, on_val = kept(train), kept(val)
     keras.utils.set_random_seed(context.seed)
     classifier = build_classifier(train.features.shape[1], classes)
     loss = weighted_sum(loss_weights(options.loss, KERAS_LOSSES))
     classifier.compile(keras.optimizers.Adam(options.lr), loss, steps_per_execution=64)
-    as_inputs = [
-        (models.standardised(features).astype(np.float32), np.eye(1 + classes, dtype=np.float32)[labels])
-        for features, labels in (train, val)
-    ]
     epochs = context.track(range(options.epochs), "training the classifier")
     classifier.fit(
-        *as_inputs[0],
-        validation_data=as_inputs[bool(len(val.positive))],
+        *on_train,
+        validation_data=on_val if len(on_val[0]) else on_train,
         validation_batch_size=4096,
         batch_size=options.batch,
         epochs=options.epochs,

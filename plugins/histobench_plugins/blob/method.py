@@ -84,7 +84,8 @@ class Blob(Learning, Stages, Method):
     def start(self, setup: Setup) -> Device:
         if setup.task == "cells" and not self.epochs:
             raise UserError("The filter alone gives a cell no class. Give method.epochs a value above 0.")
-        self._task, blank = setup.task, np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
+        self._task = setup.task
+        blank = np.full((self.cell_px, self.cell_px, 3), 255, np.uint8)
         self._describe(blank, self._calibrate(blank))  # compiles the stages
         if not setup.training:
             return Device(backend="numba")
@@ -108,9 +109,8 @@ class Blob(Learning, Stages, Method):
         steps = context.track(range(math.ceil(context.steps / 6)), "finding nuclei in val")
         tables = np.concatenate(found), np.concatenate([self._examples(crops, step, context) for step in steps])
         on_train, on_val = (Examples(table[:, 1:].astype(float), table[:, 0].astype(int)) for table in tables)
-        self._models: Classifiers | None = learn(
-            on_train, on_val, len(self.predicted_classes(context.classes)), self, context
-        )
+        classes = len(self.predicted_classes(context.classes))
+        self._models: Classifiers | None = learn(on_train, on_val, classes, self, context)
         self.threshold = 0  # so that every candidate is among the nuclei that the search sees
         self.threshold = context.best_nucleus_threshold() if self._task == "nuclei" else context.best_threshold()
 
@@ -131,36 +131,38 @@ class Blob(Learning, Stages, Method):
         self._calibration = self._calibrate(slide.sample(self.mpp))
 
     def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
-        from histobench_plugins.blob.neighbourhood import vote
-
-        cell = self.cell_px
         # The mirror image beyond the slide's edges would only repeat the work.
-        self._inside = block.box.clipped(Box(0, 0, *block.slide_size).aligned(cell)).within(block.box)
+        self._inside = block.box.clipped(Box(0, 0, *block.slide_size).aligned(self.cell_px)).within(block.box)
         self._detection, features = self._describe(block.rgb[self._inside.slices], self._calibration)
         by_class = self._models.scores(features) if self._models else np.ones((len(features), 1))
         self._scores = by_class.sum(axis=1)
-        if self._task == "cells":
-            is_kept = self._scores >= (self.threshold or 0)
-            return Cells.of_nuclei(self.detections(block, is_kept), by_class[is_kept])
-        if self._task == "nuclei":
-            return self.detections(block, self._scores >= (self.threshold or 0))
-        cells = Box(*(side // cell for side in dataclasses.astuple(self._inside)))
-        cell_um = cell * self.mpp
-        scores = np.zeros((block.box.height // cell, block.box.width // cell), np.float32)
-        prior, shape = self.prior_per_mm2 * cell_um**2 / 1e6, (cells.height, cells.width)
-        scores[cells.slices] = vote(
-            self._detection.candidates, self._scores, shape, cell, self.vote_um / cell_um, prior
-        )
-        return scores
+        if self._task == "regions":
+            return self._map_of_votes(block)
+        is_kept = self._scores >= (self.threshold or 0)
+        nuclei = self.detections(block, is_kept)
+        return Cells.of_nuclei(nuclei, by_class[is_kept]) if self._task == "cells" else nuclei
 
     def detections(self, block: Block, kept: np.ndarray | slice = slice(None)) -> Nuclei:
         from histobench_plugins.blob.measurements import OWN_FEATURES
 
-        candidates, ids = self._detection.candidates[kept], np.zeros(block.rgb.shape[:2], np.int32)
+        candidates = self._detection.candidates[kept]
+        ids = np.zeros(block.rgb.shape[:2], np.int32)
         numbers = np.zeros(self._detection.labels.max() + 1, np.int32)
         numbers[candidates.ids] = np.arange(len(candidates.ids)) + 1
         ids[self._inside.slices] = numbers[self._detection.labels]
         return Nuclei(ids, self._scores[kept], dict(zip(OWN_FEATURES, candidates.features.T, strict=True)))
+
+    def _map_of_votes(self, block: Block) -> np.ndarray:
+        from histobench_plugins.blob.neighbourhood import vote
+
+        cell_px, cell_um = self.cell_px, self.cell_px * self.mpp
+        inside = Box(*(side // cell_px for side in dataclasses.astuple(self._inside)))
+        sigma = self.vote_um / cell_um
+        prior = self.prior_per_mm2 * cell_um**2 / 1e6
+        votes = vote(self._detection.candidates, self._scores, (inside.height, inside.width), cell_px, sigma, prior)
+        scores = np.zeros((block.box.height // cell_px, block.box.width // cell_px), np.float32)
+        scores[inside.slices] = votes
+        return scores
 
     def _calibrate(self, rgb: np.ndarray) -> "SlideCalibration":
         from histobench_plugins.blob.detection import calibrate

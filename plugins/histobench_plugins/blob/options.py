@@ -8,8 +8,15 @@ from pydantic import Field
 from histobench.api import Count, Fraction, NonNegative, Positive
 
 FOR_NUCLEI = {
-    **{"mpp": 0.25, "beta": 0.05, "smoothing_um": 0.45, "haematoxylin_threshold": 0.3, "local_weight": 0.5},
-    **{"closing_um": 0, "distance_weight": 0.3, "seed_sigma_um": 1.25, "seed_spacing_um": 2},
+    "mpp": 0.25,
+    "beta": 0.05,
+    "smoothing_um": 0.45,
+    "haematoxylin_threshold": 0.3,
+    "local_weight": 0.5,
+    "closing_um": 0,
+    "distance_weight": 0.3,
+    "seed_sigma_um": 1.25,
+    "seed_spacing_um": 2,
 }
 """Outlines matter here, where a map of regions needs only their places."""
 
@@ -45,12 +52,8 @@ class Stages:
     @property
     def reach_um(self) -> float:
         """How far the pixels that decide a candidate can lie from its centre."""
-        mask = (
-            4 * max(self.smoothing_um, self.local_um * bool(self.local_weight))
-            + self.erosion_um
-            + self.dilation_um
-            + 2 * (self.opening_um + self.closing_um)
-        )
+        threshold = 4 * max(self.smoothing_um, self.local_um if self.local_weight else 0)
+        mask = threshold + self.erosion_um + self.dilation_um + 2 * (self.opening_um + self.closing_um)
         relief = max(4 * self.seed_sigma_um, mask + self.max_radius_um + 4)
         return relief + 3 * self.max_radius_um + self.seed_spacing_um + (4 * self.contour_iterations + 8) * self.mpp
 

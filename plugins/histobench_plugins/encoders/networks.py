@@ -71,7 +71,8 @@ class TransformersEncoder(nn.Module):
         config = getattr(config, "vision_config", config)
         if not all(isinstance(getattr(config, key, None), int) for key in ("patch_size", "hidden_size")):
             raise UserError(f"A model of the type '{config.model_type}' is no plain vision transformer.")
-        config.update({"mask_ratio": 0} if hasattr(config, "mask_ratio") else {})
+        if hasattr(config, "mask_ratio"):
+            config.mask_ratio = 0
         if source is None:
             self.vit: Any = transformers.AutoModel.from_config(config, trust_remote_code=False)
         elif isinstance(source, Path) and source.is_file():
@@ -115,9 +116,8 @@ def build_encoder(design: Mapping[str, Any], source: Path | str | None, window_p
 
 def _require_fit(missing: Iterable[str], left_over: Iterable[str]) -> None:
     """Both libraries would leave a weight random, or drop one that has no place, and call the model pretrained."""
-    needed, homeless = (
-        sorted(name for name in each if not BESIDE_THE_ENCODER.match(name)) for each in (missing, left_over)
-    )
+    needed = sorted(name for name in missing if not BESIDE_THE_ENCODER.match(name))
+    homeless = sorted(name for name in left_over if not BESIDE_THE_ENCODER.match(name))
     if needed:
         raise UserError(f"The weights do not fit method.encoder: they lack {needed[0]} and {len(needed) - 1} more.")
     if homeless:

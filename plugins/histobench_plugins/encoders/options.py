@@ -55,13 +55,14 @@ class OnTransformer(Method):
 
     @property
     def normalisation(self) -> tuple[Any, Any]:
-        if not all(both := (self.mean or self._design.get("mean"), self.std or self._design.get("std"))):
+        mean, std = self.mean or self._design.get("mean"), self.std or self._design.get("std")
+        if not (mean and std):
             raise UserError(
                 f"{self.weights or self.encoder} does not say how its pixels are normalised. Look that up in the "
                 "model's card. Most, such as UNI, use ImageNet's: "
                 "'method.mean=[0.485,0.456,0.406]' 'method.std=[0.229,0.224,0.225]'."
             )
-        return both
+        return mean, std
 
     def save_design(self, folder: Path) -> None:
         (folder / "encoder.json").write_text(json.dumps(self._design))

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from histobench_plugins.frameworks import imagenet
+from histobench_plugins.frameworks.imagenet import IMAGENET
 
-IMAGENET = dict(zip(("mean", "std"), imagenet.IMAGENET, strict=True))
-AT_20X = {"mpp": 0.5, "window_px": 224} | IMAGENET
+AT_20X = {"mpp": 0.5, "window_px": 224, "mean": IMAGENET[0], "std": IMAGENET[1]}
 LAYER_SCALE = {"arguments": {"init_values": 1e-5}}
 SWIGLU = {"arguments": {"mlp_layer": "SwiGLUPacked", "act_layer": "silu"}}
 H_OPTIMUS = {"mean": (0.707223, 0.578729, 0.703617), "std": (0.211883, 0.230117, 0.177517)}

@@ -19,10 +19,10 @@ def better_labels(confusion: np.ndarray, target: int) -> tuple[list[int], float,
     """The best label for each column, with the target's Dice then and now; or None, unless that is far better."""
     hits, said = confusion[target], confusion.sum(axis=0)
     order = np.argsort(-hits / said.clip(1), kind="stable")
-    above, below = dice_terms(
-        np.r_[hits[target], hits[order].cumsum()], hits.sum(), np.r_[said[target], said[order].cumsum()]
-    )
-    (now,), dices = np.split(above / below.clip(1), [1])
+    above, below = dice_terms(hits[target], hits.sum(), said[target])
+    now = above / max(below, 1)
+    above, below = dice_terms(hits[order].cumsum(), hits.sum(), said[order].cumsum())
+    dices = above / below.clip(1)
     best, constant = dices.max(), dices[-1]
     if best <= max(now + FAR_BETTER, constant + ABOVE_CONSTANT * (1 - constant)):
         return None
@@ -44,5 +44,7 @@ def as_keys(reading: CodeLabels, classes: Classes) -> str:
     }
     listed = {name: codes for name, codes in listed.items() if codes or name == classes.target}
     ignored = [code for code, label in reading.items() if label == IGNORE]
-    typed = [f"method.classes={literal(listed)}", *[f"method.ignore={literal(ignored)}"] * bool(set(ignored) - {0})]
+    typed = [f"method.classes={literal(listed)}"]
+    if set(ignored) - {0}:
+        typed.append(f"method.ignore={literal(ignored)}")
     return shlex.join(typed)

@@ -13,8 +13,10 @@ def weighted_sum(weights: Mapping[str, float]) -> Callable[[Any, Any], Any]:
     """Of (n, classes) true shares and probabilities. An example whose shares are all 0 counts nowhere."""
 
     def loss(truth: Any, scores: Any) -> Any:
-        labelled, classes = ops.sum(truth, axis=1), range(scores.shape[1])
-        count, counted = ops.maximum(ops.sum(labelled), 1), scores * labelled[:, None]
+        classes = range(scores.shape[1])
+        labelled = ops.sum(truth, axis=1)
+        count = ops.maximum(ops.sum(labelled), 1)
+        counted = scores * labelled[:, None]
         terms = {
             "ce": lambda: ops.sum(keras.losses.categorical_crossentropy(truth, scores)) / count,
             "focal": lambda: -ops.sum(truth * (1 - scores) ** FOCAL_GAMMA * ops.log(scores + 1e-7)) / count,

@@ -29,16 +29,17 @@ def take_device(setup: Setup, mixed_precision: bool) -> Device:
         torch.backends.cudnn.allow_tf32 = False  # else float32 would be rounded to 10 bits in convolutions
         half = "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
         return Cuda("cuda", torch.cuda.get_device_name(), "torch", half if mixed_precision else "float32")
-    reason = obstacle and (
-        f"torch {torch.__version__} cannot use this GPU: {obstacle.rstrip('.')}. "
-        "Update the driver, or install a build of torch for this card and its driver, from pytorch.org."
-    )
+    reason = ""
+    if obstacle:
+        reason = (
+            f"torch {torch.__version__} cannot use this GPU: {obstacle.rstrip('.')}. "
+            "Update the driver, or install a build of torch for this card and its driver, from pytorch.org."
+        )
     if setup.device == "cuda":
         raise UserError(f"This job is to run on a GPU, but {reason}")
     native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return Device(
-        backend="torch", precision="bfloat16" if mixed_precision and native else "float32", why_not_gpu=reason
-    )
+    precision = "bfloat16" if mixed_precision and native else "float32"
+    return Device(backend="torch", precision=precision, why_not_gpu=reason)
 
 
 def _cuda_obstacle() -> str:
@@ -59,7 +60,8 @@ def require_determinism(device: Device, required: bool) -> None:
     """Left to itself, a GPU adds up in any order, and cuDNN picks its kernels by timing them. A CPU always repeats."""
     if device.kind != "cpu":
         torch.use_deterministic_algorithms(required)
-        torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = required, not required
+        torch.backends.cudnn.deterministic = required
+        torch.backends.cudnn.benchmark = not required
         torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
 
 
@@ -77,7 +79,8 @@ def without_gradients() -> Iterator[None]:
 
 
 def autocast(device: Device) -> torch.autocast:
-    kind, mixed = "cpu" if device.kind == "meta" else device.kind, device.precision != "float32"
+    kind = "cpu" if device.kind == "meta" else device.kind
+    mixed = device.precision != "float32"
     return torch.autocast(kind, getattr(torch, device.precision) if mixed else None, enabled=mixed)
 
 

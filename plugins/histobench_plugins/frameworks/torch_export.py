@@ -17,7 +17,8 @@ from histobench.api import UserError
 from histobench_plugins.frameworks.onnx_sessions import new_session
 
 TOLERANCE = 2e-3
-MAX_BYTES, MAX_STEPS = 2 * 10**9, 4096
+MAX_BYTES = 2 * 10**9
+MAX_STEPS = 4096
 
 
 class Function(nn.Module):
@@ -46,16 +47,19 @@ def onnx_graph(
         raise UserError("Exporting needs packages that are not installed. Run:\n\n    pip install 'histobench[torch]'")
     if sum(each.nbytes for each in network.state_dict().values()) > MAX_BYTES:
         raise UserError("The network's weights take more than the 2 GB that one ONNX file can hold.")
-    shape = (max(sides[0], 2 * step) + step, max(sides[0], 2 * step) + 2 * step) if step else (sides[0], sides[0])
+    usual = sides[0]
+    shape = usual, usual
     free = {0: torch.export.Dim("n")}
     if step:
-        free |= {axis: step * torch.export.Dim(name, max=MAX_STEPS) for axis, name in [(2, "rows"), (3, "columns")]}
+        shape = max(usual, 2 * step) + step, max(usual, 2 * step) + 2 * step
+        free[2] = step * torch.export.Dim("rows", max=MAX_STEPS)
+        free[3] = step * torch.export.Dim("columns", max=MAX_STEPS)
     try:
         graph = _traced(network.eval(), torch.rand(2, channels, *shape), names, free)
     except Exception as error:  # the exporter's errors are of any kind
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise UserError(f"torch cannot export this network to ONNX: {cause[:300]}") from error
-    _check(graph, network, names[0], [(1, channels, rows, sides[0]) for rows in (sides if step else sides[:1])])
+    _check(graph, network, names[0], [(1, channels, rows, usual) for rows in (sides if step else [usual])])
     return graph
 
 
@@ -75,7 +79,8 @@ def _traced(network: nn.Module, example: Tensor, names: tuple[str, str], free: d
 
 def _check(graph: onnx.ModelProto, network: nn.Module, name: str, shapes: Sequence[tuple[int, ...]]) -> None:
     """Tracing can fix a size, or a branch, without a word."""
-    session, rng = new_session(graph.SerializeToString(), on_gpu=False), np.random.default_rng(0)
+    session = new_session(graph.SerializeToString(), on_gpu=False)
+    rng = np.random.default_rng(0)
     for shape in shapes:
         inputs = rng.random(shape, np.float32)
         with torch.no_grad():

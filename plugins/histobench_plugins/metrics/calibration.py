@@ -26,7 +26,8 @@ class Calibration(Metric):
     def count(self, block: Comparison) -> np.ndarray:
         """(4, bins): the pixels, and the sums of their scores, of their truth and of their squared errors."""
         labelled = block.truth != IGNORE
-        scores, truth = block.scores[labelled].clip(0, 1), block.truth[labelled] == block.classes.target_index
+        scores = block.scores[labelled].clip(0, 1)
+        truth = block.truth[labelled] == block.classes.target_index
         bins = np.linspace(0, 1, self.bins + 1)[1:-1].searchsorted(scores)
         return np.array([np.bincount(bins, each, self.bins) for each in (None, scores, truth, (scores - truth) ** 2)])
 

@@ -55,7 +55,8 @@ class MeanPanopticQuality(CellMetric):
         if true.outlines is None or predicted.outlines is None:
             return counts + np.array([0, 0, 0, 1])
         for label, own in enumerate(counts):
-            truths, is_own = true.outlines[matching.true_counts & (true.labels == label)], predicted.labels == label
+            truths = true.outlines[matching.true_counts & (true.labels == label)]
+            is_own = predicted.labels == label
             iou = _matched_iou(truths, predicted.outlines[is_own])
             own[:3] = iou.sum(), len(truths), np.sum((iou > 0) | matching.predicted_counts[is_own])
         return counts
@@ -73,7 +74,8 @@ def _bins(scores: np.ndarray) -> np.ndarray:
 
 
 def _froc(counts: np.ndarray) -> float:
-    (true, area_um2), (hits, false) = counts[:, 0], np.pad(counts[:, 1:].cumsum(axis=1), [(0, 0), (1, 0)])
+    true, area_um2 = counts[:, 0]
+    hits, false = np.pad(counts[:, 1:].cumsum(axis=1), [(0, 0), (1, 0)])
     last = (false * 10**6).searchsorted(np.multiply(FALSE_PER_MM2, area_um2), "right") - 1
     return float(hits[last].mean() / true) if true else math.nan
 

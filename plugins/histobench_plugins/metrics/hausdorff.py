@@ -32,10 +32,12 @@ class Hd95(CaseMetric):
 
         outlines, boxes = [], []
         for block in blocks:
-            (truth, predicted), target, mpp = block.around(1), block.classes.target_index, block.mpp
+            truth, predicted = block.around(1)
+            target, mpp = block.classes.target_index, block.mpp
             outlines.append([_outline((each == target) & (truth != IGNORE), block.box) for each in (truth, predicted)])
             x, y, width, height = cv2.boundingRect((truth[1:-1, 1:-1] != IGNORE).view(np.uint8))
-            boxes += [Box(block.box.x + x, block.box.y + y, width, height)] * bool(width)
+            if width:
+                boxes.append(Box(block.box.x + x, block.box.y + y, width, height))
         true, said = map(np.concatenate, zip(*outlines, strict=True))
         if not len(true):
             return np.zeros(2)

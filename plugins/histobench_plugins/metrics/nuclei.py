@@ -49,10 +49,10 @@ class Aji(NucleusMetric):
         by_iou = np.lexsort([overlaps.shared_px, overlaps.iou])[::-1]
         met, first = np.unique(overlaps.true[by_iou], return_index=True)
         best = by_iou[first]
-        unmet = (
-            np.delete(overlaps.true_px, met).sum() + np.delete(overlaps.predicted_px, overlaps.predicted[best]).sum()
-        )
-        return np.array(_with_own_ratio(overlaps.shared_px[best].sum(), overlaps.union_px[best].sum() + unmet))
+        missed_px = np.delete(overlaps.true_px, met).sum()
+        unused_px = np.delete(overlaps.predicted_px, overlaps.predicted[best]).sum()
+        union_px = overlaps.union_px[best].sum() + missed_px + unused_px
+        return np.array(_with_own_ratio(overlaps.shared_px[best].sum(), union_px))
 
     def reduce(self, total: np.ndarray, classes: Classes, predicted: tuple[str, ...]) -> dict[str, float]:
         return {"aji": _ratio(*total[:2]), "aji_image_mean": _ratio(*total[2:])}

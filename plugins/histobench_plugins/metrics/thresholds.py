@@ -24,5 +24,6 @@ class Thresholds(Metric):
 def curves(total: np.ndarray) -> dict[str, np.ndarray]:
     """Precision, recall and F1 at each of THRESHOLDS."""
     false, true = total
-    said, (above, below) = np.where(true + false, true + false, np.nan), dice_terms(true, true[0], true + false)
+    said = np.where(true + false, true + false, np.nan)
+    above, below = dice_terms(true, true[0], true + false)
     return {"precision": true / said, "recall": true / max(1, true[0]), "f1": above / below.clip(1)}

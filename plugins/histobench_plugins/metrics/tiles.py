@@ -30,7 +30,8 @@ class Tiles(Metric):
         side = max(1.0, self.size_um / block.mpp)
         margin = math.ceil(side)
         truth, predicted = block.around(margin)
-        box, target, counts = block.box, block.classes.target_index, np.zeros((2, 2), np.int64)
+        box, target = block.box, block.classes.target_index
+        counts = np.zeros((2, 2), np.int64)
         for top, bottom in _edges(box.y, box.height, side, margin):
             for left, right in _edges(box.x, box.width, side, margin):
                 labels = truth[top:bottom, left:right]

@@ -52,7 +52,8 @@ def _crop_by_movement(maps_of: MapsOf, rows: int, columns: int) -> int | None:
 
 def _is_centred(maps_of: MapsOf, rows: int, columns: int, crop_px: int) -> bool:
     """Whether a change in the middle of the window shows in the middle of the map."""
-    white, reach_px = np.full((rows, columns, 3), 240, np.uint8), max(1, (columns - 2 * crop_px) // 8)
+    white = np.full((rows, columns, 3), 240, np.uint8)
+    reach_px = max(1, (columns - 2 * crop_px) // 8)
     spotted = white.copy()
     spotted[rows // 2 - reach_px : rows // 2 + reach_px, columns // 2 - reach_px : columns // 2 + reach_px] = 40
     change = np.abs(maps_of(spotted) - maps_of(white)).sum(axis=0)
@@ -63,7 +64,8 @@ def _is_centred(maps_of: MapsOf, rows: int, columns: int, crop_px: int) -> bool:
 
 def _patchwork(rows: int, columns: int) -> np.ndarray:
     """Light and dark patches in a stain's colours, so that any network's answer varies."""
-    rng, (y, x) = np.random.default_rng(0), np.indices((rows, columns))
+    rng = np.random.default_rng(0)
+    y, x = np.indices((rows, columns))
     darkness = np.mean([rng.random((rows, columns))[y // side, x // side] for side in (5, 13, 29)], axis=0)
     darkness = (3 * darkness - 1).clip(0, 1)[..., None]
     return (245 - darkness * [190, 230, 140] - 10 * rng.random((rows, columns, 3))).astype(np.uint8)

@@ -34,16 +34,15 @@ class Network:
                 "The network must take one input, floats or bytes of (n, 3, rows, columns) or (n, rows, columns, 3). "
                 f"It takes {found}."
             )
-        self._session, self._input, self._output = session, inputs[0], _chosen(session, output)
-        self.fixed, self._channels = (sides[0], sides[2], sides[3]), channels
+        self._session, self._channels = session, channels
+        self._input, self._output = inputs[0], _output_name(session, output)
+        self.fixed = sides[0], sides[2], sides[3]
         self._mean, self._std = (255 * np.array(each, np.float32) for each in (mean, std))
 
     @property
     def device(self) -> Device:
-        precision = TYPES[self._input.type].replace("uint8", "float32")
-        if CUDA not in self._session.get_providers():
-            return Device("cpu", "", "onnxruntime", precision)
-        return Device("cuda", "", "onnxruntime", precision)
+        kind = "cuda" if CUDA in self._session.get_providers() else "cpu"
+        return Device(kind, "", "onnxruntime", TYPES[self._input.type].replace("uint8", "float32"))
 
     def crop_px(self, side_px: int) -> int:
         rows, columns = (fixed or side_px for fixed in self.fixed[1:])
@@ -57,7 +56,8 @@ class Network:
     def probabilities(self, rgb: np.ndarray, are_logits: bool, crop_px: int) -> np.ndarray:
         """(n, channels, height, width), from (n, height, width, 3) uint8 with `crop_px` more on every side."""
         covered = [(fixed or side) - 2 * crop_px for fixed, side in zip(self.fixed[1:], rgb.shape[1:3], strict=True)]
-        if list((maps := self.maps(rgb)).shape[2:]) != covered:
+        maps = self.maps(rgb)
+        if list(maps.shape[2:]) != covered:
             maps = np.array([[cv2.resize(plane, covered[::-1]) for plane in planes] for planes in maps])
         maps = maps[: len(rgb), :, : rgb.shape[1] - 2 * crop_px, : rgb.shape[2] - 2 * crop_px]
         if are_logits:
@@ -69,7 +69,8 @@ class Network:
     def maps(self, rgb: np.ndarray) -> np.ndarray:
         """At the network's own size. A fixed batch is filled up, and a fixed oblong by mirroring."""
         filling = [(0, (fixed or side) - side) for fixed, side in zip(self.fixed, rgb.shape[:3], strict=True)]
-        pixels, kind = np.pad(rgb, [*filling, (0, 0)], "symmetric"), TYPES[self._input.type]
+        pixels = np.pad(rgb, [*filling, (0, 0)], "symmetric")
+        kind = TYPES[self._input.type]
         if kind != "uint8":  # a network that takes bytes scales them itself
             pixels = (pixels - self._mean) / self._std
         pixels = np.ascontiguousarray(pixels if self._is_channels_last else pixels.transpose(0, 3, 1, 2), kind)
@@ -98,8 +99,7 @@ class Network:
         )
 
 
-def _chosen(session: Any, output: str | int | None) -> str:
-    """By its name or its place."""
+def _output_name(session: Any, output: str | int | None) -> str:
     names = [each.name for each in session.get_outputs()]
     if str(output) in names:
         return str(output)

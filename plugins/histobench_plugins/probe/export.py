@@ -22,9 +22,7 @@ def graph_of(network: Network, least_px: int) -> onnx.ModelProto:
     merged = onnx.compose.merge_models(front, back, [(TOKENS, "joined")])
     del merged.graph.value_info[:]  # the two halves give their free sizes the same names
     merged.graph.value_info.append(front.graph.output[0])
-    for side in (
-        *merged.graph.value_info[0].type.tensor_type.shape.dim[2:],
-        *merged.graph.output[0].type.tensor_type.shape.dim[2:],
-    ):
-        side.Clear()
+    for value in merged.graph.value_info[0], merged.graph.output[0]:
+        for side in value.type.tensor_type.shape.dim[2:]:
+            side.Clear()
     return merged

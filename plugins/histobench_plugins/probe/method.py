@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,6 @@ import numpy as np
 from pydantic import Field
 
 from histobench.api import (
-    Answer,
     Block,
     Box,
     Context,
@@ -28,9 +27,11 @@ from histobench.api import (
 from histobench_plugins.encoders.presets import PRESETS
 from histobench_plugins.frameworks.extras import TORCH
 from histobench_plugins.probe.options import Options
-from histobench_plugins.probe.samples import class_shares, wanted_windows, windows_of, within_limit
+from histobench_plugins.probe.samples import class_shares, training_batches, wanted_windows, within_limit
+from histobench_plugins.segmenter.answering import BlendingMethod
 from histobench_plugins.segmenter.blending import token_scores
-from histobench_plugins.segmenter.windows import windows_of as windows_to_predict
+from histobench_plugins.segmenter.heads import RegionHead
+from histobench_plugins.segmenter.windows import rounded_up, windows_of
 from histobench_plugins.training.loss_sums import SEGMENTER_LOSSES, loss_weights
 from histobench_plugins.training.thresholds import load_threshold, save_threshold
 
@@ -45,7 +46,7 @@ CPU_BATCH, GPU_BATCH = 4, 16
 
 
 @dataclass
-class Probe(Options):
+class Probe(Options, BlendingMethod):
     """A small head on a frozen vision transformer. Its features are cached, so further seeds and folds are quick."""
 
     requires = TORCH
@@ -67,12 +68,13 @@ class Probe(Options):
     @property
     def geometry(self) -> Geometry:
         """The margin holds every window with a token that is pooled."""
-        return Geometry(self.mpp, self._side_px + self._reach * self._patch_px, self._patch_px)
+        return Geometry(self.mpp, self._side_px + self._context_tokens * self._patch_px, self._patch_px)
 
     def start(self, setup: Setup) -> Device:
         from histobench_plugins.frameworks import torch_device
 
         self._classes = setup.classes
+        self._head = RegionHead(setup)
         import_module("histobench_plugins.probe.training")
         self._device = torch_device.take_device(setup, self.mixed_precision)
         torch_device.require_determinism(self._device, self.deterministic)
@@ -91,9 +93,11 @@ class Probe(Options):
         torch.manual_seed(context.seed)
         with context.starting_up():
             self._build(fetch=self.pretrained)
-        self.threshold, self._cache = 0.5, context.cached
+        self.threshold = 0.5
+        self._cache = context.cached
         train_head(self._network, self._samples(train, context), self, context)
-        self.threshold, self._cache = context.best_threshold(), None
+        self.threshold = context.best_threshold()
+        self._cache = None
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self._network.parameters())
@@ -120,7 +124,7 @@ class Probe(Options):
     def review(self, confusion: np.ndarray) -> list[str]:
         used, wanted = self._windows_used
         note = f"The probe trained on a sample of {used:,} of {wanted:,} windows. Raise method.memory_gb to use more."
-        return [note] * (used < wanted)
+        return [note] if used < wanted else []
 
     def export(self) -> tuple["ModelProto", Design]:
         from histobench_plugins.probe.export import graph_of
@@ -131,21 +135,11 @@ class Probe(Options):
         from histobench_plugins.segmenter.on_device import DeviceBlender
 
         super().look(slide)
-        windows, batch = windows_to_predict(self._layout, slide), 0 if self._device.kind == "cpu" else GPU_BATCH
-        self._blender = DeviceBlender(windows, self._projected, batch * windows.side_px**2)
+        windows = windows_of(self._layout, slide)
+        batch_px = 0 if self._device.kind == "cpu" else GPU_BATCH * windows.side_px**2
+        self._blender = DeviceBlender(windows, self._projected, batch_px)
 
-    def predict(self, block: Block) -> np.ndarray:
-        margin_px = self.geometry.margin_px
-        return np.pad(self._scores(block).cpu().numpy(), [(0, 0), *2 * [(margin_px,) * 2]]).transpose(1, 2, 0)
-
-    def submit(self, block: Block) -> Callable[[], Answer]:
-        from histobench_plugins.segmenter.on_device import labelled
-
-        wait = labelled(self._scores(block), self._classes.target_index, self.threshold, self.class_weights)
-        return lambda: Answer(block.box.grown(-self.geometry.margin_px), wait())
-
-    def _scores(self, block: Block) -> "Tensor":
-        """(classes, height, width) over the block without its margin."""
+    def _blended(self, block: Block) -> tuple[Box, "Tensor"]:
         from histobench_plugins.frameworks.torch_device import without_gradients
 
         def read(box: Box) -> np.ndarray:
@@ -153,7 +147,9 @@ class Probe(Options):
 
         core = block.box.grown(-self.geometry.margin_px)
         with without_gradients():
-            return token_scores(self._blender, core, self._patch_px, self._reach, read, self._network.scores)
+            return core, token_scores(
+                self._blender, core, self._patch_px, self._context_tokens, read, self._network.scores
+            )
 
     @property
     def _layout(self) -> Design:
@@ -167,16 +163,13 @@ class Probe(Options):
             least_px=least_px,
             step_px=least_px if self.small_share else None,
             token_px=self._patch_px,
-            context_tokens=self._reach,
+            context_tokens=self._context_tokens,
             stains=self.stains,
         )
 
-    def _tokens_for(self, count: int) -> int:
-        """The side of the smallest window that holds so many tokens."""
-        return count if self._network.encoder.takes_any_size else self._side_px // self._patch_px
-
     def _window_for(self, length_px: int) -> int:
-        return self._tokens_for(math.ceil(length_px / self._patch_px)) * self._patch_px
+        """The side of the smallest window that holds so many pixels."""
+        return rounded_up(length_px, self._patch_px) if self._network.encoder.takes_any_size else self._side_px
 
     def _projected(self, rgb: np.ndarray) -> "Tensor":
         """Only a fit's trials on val use the cache: a prediction that is timed must pay for its encoding."""
@@ -189,21 +182,18 @@ class Probe(Options):
     def _build(self, fetch: bool) -> None:
         from histobench_plugins.probe.network import Head, Network
 
-        normalisation, encoder = self.normalisation, self.new_encoder(self.window_px, DINOV2_DEPTH, fetch)
-        taps = sorted({math.ceil(round(share * encoder.depth, 1)) - 1 for share in self.taps} - {-1} or {0})
+        normalisation = self.normalisation  # if it is unknown, that is told before any download
+        encoder = self.new_encoder(self.window_px, DINOV2_DEPTH, fetch)
+        taps = sorted({math.ceil(round(share * encoder.depth, 1)) - 1 for share in self.taps} - {-1}) or [0]
         encoder.keep(taps[-1] + 1)
         head = Head(encoder.width * len(taps), self.width, self.pools, self.dropout, len(self._classes.names))
         self._patch_px: int = encoder.patch_px
-        self._side_px = self.window_px + -self.window_px % self._patch_px
+        self._side_px = rounded_up(self.window_px, self._patch_px)
         self._network = Network(encoder, self._side_px, taps, normalisation, head, self._device)
 
     def _samples(self, train: Sequence[OpenCase], context: Context) -> list[tuple[np.ndarray, np.ndarray]]:
-        window_bytes = (
-            (1 + self.small_share)
-            * 2
-            * self._network.head.projection.in_features
-            * (self._side_px // self._patch_px) ** 2
-        )
+        tokens = (self._side_px // self._patch_px) ** 2
+        window_bytes = (1 + self.small_share) * 2 * self._network.head.projection.in_features * tokens
         if not (limit := int(self.memory_gb * 1e9 / window_bytes)):
             raise UserError(f"method.memory_gb is too small for one window, which takes {window_bytes / 1e9:.4f}.")
         wanted = [
@@ -211,16 +201,17 @@ class Probe(Options):
             for case in context.track(train, "reading labels")
         ]
         counts = within_limit(wanted, [case.patient for case in train], limit).tolist()
-        self._windows_used, samples = [sum(counts), sum(wanted)], list[tuple[np.ndarray, np.ndarray]]()
+        self._windows_used = [sum(counts), sum(wanted)]
+        samples: list[tuple[np.ndarray, np.ndarray]] = []
         batch = CPU_BATCH if self._device.kind == "cpu" else GPU_BATCH
         for case, count in context.track([each for each in zip(train, counts, strict=True) if each[1]], "encoding"):
-            for rgb, labels in windows_of(case, count, batch, self._side_px, self._window_for, self, context):
+            for rgb, labels in training_batches(case, count, batch, self._side_px, self._window_for, self, context):
                 shares = class_shares(labels, len(self._classes.names), self._patch_px)
                 samples += zip(self._network.cached(rgb, context.cached), shares, strict=True)
             case.forget()
         return samples
 
     @property
-    def _reach(self) -> int:
-        """In tokens: half of the widest mean, and one for interpolation."""
+    def _context_tokens(self) -> int:
+        """Half of the widest mean, and one for interpolation."""
         return max(self.pools, default=1) // 2 + 1

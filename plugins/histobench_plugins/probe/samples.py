@@ -18,7 +18,7 @@ def wanted_windows(case: OpenCase, window_um: float, views: float) -> int:
     """As many as would cover the labelled area `views` times."""
     grid = case.slide.size_at(AREA_MPP)
     area_um2 = np.mean(case.annotation.read(Box(0, 0, *grid), grid) != IGNORE) * case.slide.area_mm2 * 1e6
-    return max(math.ceil(views * area_um2 / window_um**2), bool(case.annotation.boxes))
+    return max(math.ceil(views * area_um2 / window_um**2), 1 if case.annotation.boxes else 0)
 
 
 def within_limit(wanted: Sequence[int], patients: Sequence[str], limit: int) -> np.ndarray:
@@ -27,13 +27,14 @@ def within_limit(wanted: Sequence[int], patients: Sequence[str], limit: int) -> 
     totals = np.bincount(patient, wanted)
     caps = np.unique([0, *totals])
     cap = np.interp(limit, [np.minimum(totals, each).sum() for each in caps], caps)
-    order, counts = np.argsort(patient, kind="stable"), np.zeros(len(wanted), int)
+    order = np.argsort(patient, kind="stable")
+    counts = np.zeros(len(wanted), int)
     shares = np.multiply(wanted, np.minimum(1, cap / totals.clip(1))[patient])
     counts[order] = np.diff(shares[order].cumsum().round(), prepend=0)
     return counts
 
 
-def windows_of(
+def training_batches(
     case: OpenCase,
     count: int,
     batch: int,
@@ -48,8 +49,10 @@ def windows_of(
     crops = Crops([case], own, side_px, options.mpp, pixels=options.training_pixels)
     for first in range(0, count, batch):
         rgb, labels = zip(*(crops.batch(index, 1) for index in range(first, min(first + batch, count))), strict=True)
-        yield (windows := (np.concatenate(rgb), np.concatenate(labels)))
-        if (rng := np.random.default_rng([seed, first])).random() < options.small_share:
+        windows = np.concatenate(rgb), np.concatenate(labels)
+        yield windows
+        rng = np.random.default_rng([seed, first])
+        if rng.random() < options.small_share:
             yield cut_small(*windows, window_for, rng)
 
 
@@ -58,7 +61,6 @@ def class_shares(labels: np.ndarray, classes: int, patch_px: int) -> np.ndarray:
     count, tokens = len(labels), labels.shape[1] // patch_px
     along = np.arange(labels.shape[1]) // patch_px
     token = (np.arange(count)[:, None, None] * tokens + along[:, None]) * tokens + along
-    sums = np.bincount(
-        (token * (classes + 1) + np.minimum(labels, classes)).ravel(), None, (token.max() + 1) * (classes + 1)
-    )
+    bins = token * (classes + 1) + np.minimum(labels, classes)
+    sums = np.bincount(bins.ravel(), minlength=(token.max() + 1) * (classes + 1))
     return (sums.reshape(count, tokens, tokens, -1)[..., :-1].transpose(0, 3, 1, 2) / patch_px**2).astype(np.float32)

@@ -10,7 +10,7 @@ from histobench.api import Count, Device, Fraction, Positive, Setup
 from histobench_plugins.frameworks.hub import safe_settings
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder
-from histobench_plugins.segmenter.windows import CUT_PX
+from histobench_plugins.segmenter.windows import CUT_PX, rounded_up
 from histobench_plugins.training.loss_sums import loss_weights
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class OnPyramid(EncoderDecoder):
 
         if not (takes_small_windows(self.encoder) and self._takes_any_size):
             return super().window_for(length_px)
-        return max(LEAST_PX, length_px + -length_px % CUT_PX)
+        return max(LEAST_PX, rounded_up(length_px, CUT_PX))
 
     @property
     def _takes_any_size(self) -> bool:
@@ -222,11 +222,11 @@ class Mask2Former(OnPyramid):
         size = DecoderSize(self.width, self.pixel_layers, self.query_layers, self.queries)
         return Mask2FormerNetwork(self.encoder, fetch, self.window_px, classes, size)
 
-    def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
+    def loss_of(self, network: Any, logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
         from histobench_plugins.segmenter.losses import weighted_sum
         from histobench_plugins.segmenter.matching import matching_loss
 
         weights = loss_weights(self.loss, self.losses)
         own = weights.pop("matching", 0)
         loss = weighted_sum(weights, logits, labels, target)
-        return loss + own * matching_loss(vars(network)["proposals"], labels) if own else loss
+        return loss + own * matching_loss(network.proposals, labels) if own else loss

@@ -1,7 +1,7 @@
 """What every torch segmenter shares: its options, and its life as a method."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,16 +10,13 @@ import numpy as np
 from pydantic import Field
 
 from histobench.api import (
-    Answer,
     Block,
     Box,
-    Cells,
     Classes,
     Context,
     Design,
     Device,
     Geometry,
-    Nuclei,
     OpenCase,
     Setup,
     Slide,
@@ -32,7 +29,9 @@ from histobench_plugins.foreign.channels import class_table
 from histobench_plugins.foreign.class_codes import better_labels
 from histobench_plugins.frameworks.extras import TORCH
 from histobench_plugins.segmenter import peaks
-from histobench_plugins.segmenter.heads import head_for
+from histobench_plugins.segmenter.answering import BlendingMethod
+from histobench_plugins.segmenter.blending import by_class
+from histobench_plugins.segmenter.heads import BorderHead, CellHead, RegionHead, head_for
 from histobench_plugins.segmenter.options import CELL_LOSS, PAPER_LOSS, Options
 from histobench_plugins.segmenter.windows import Windows
 from histobench_plugins.training.thresholds import load_threshold, save_threshold
@@ -73,7 +72,7 @@ def budgets(cpu: int) -> dict[str, int]:
 
 
 @dataclass
-class Segmenter(Options):
+class Segmenter(Options, BlendingMethod):
     """Define `network`, and this trains it, blends its windows, and saves it."""
 
     checkpoint: Path | None = unstored_path(None)
@@ -127,7 +126,8 @@ class Segmenter(Options):
     def start(self, setup: Setup) -> Device:
         from histobench_plugins.frameworks import torch_device
 
-        self._device, self._head = torch_device.take_device(setup, self.mixed_precision), head_for(setup, self)
+        self._device = torch_device.take_device(setup, self.mixed_precision)
+        self._head: RegionHead | BorderHead | CellHead = head_for(setup, self)
         if channels := self.checkpoint_classes:
             if not self.checkpoint or setup.task != "regions":
                 raise UserError("method.checkpoint_classes goes with method.checkpoint, on a data set of regions.")
@@ -151,9 +151,11 @@ class Segmenter(Options):
         self.threshold = peaks.USUAL_HEIGHT if context.task == "cells" else 0.5
         torch.manual_seed(context.seed)
         with context.starting_up():
-            network = self._new_network(self.network if self.checkpoint else self.network_to_train)
             if self.checkpoint:
+                network = self.network(len(self._channel_names))
                 fill(network, self.checkpoint, self.checkpoint_key)
+            else:
+                network = self.network_to_train(len(self._channel_names))
             self._model = NetworkOnDevice(network, self._device, self.fused)
             training = None if self.checkpoint else Training(self._model, self, context)
         if training:
@@ -171,7 +173,7 @@ class Segmenter(Options):
     def load(self, folder: Path, setup: Setup) -> None:
         from histobench_plugins.segmenter.network import NetworkOnDevice
 
-        self._model = NetworkOnDevice(self._new_network(self.network), self._device, self.fused)
+        self._model = NetworkOnDevice(self.network(len(self._channel_names)), self._device, self.fused)
         self._model.load(folder / "weights.safetensors")
         self.threshold = load_threshold(folder)
 
@@ -183,7 +185,7 @@ class Segmenter(Options):
         side_px, overlap_px = self._windows
         design = Design(
             mpp=self.mpp,
-            classes=self.checkpoint_classes or self._head.channels,
+            classes=self._channel_names,
             window_px=side_px,
             overlap_px=overlap_px // 2 * 2,
             least_px=self._least_px,
@@ -191,7 +193,8 @@ class Segmenter(Options):
             stains=self.stains,
         )
         if self._fits_the_slide:
-            design.least_px = min(side_px, least_px := self.window_for(1))
+            least_px = self.window_for(1)
+            design.least_px = min(side_px, least_px)
             design.step_px = self.window_for(least_px + 1) - least_px or least_px
         return graph_of(self._model.network, design, self.flip_average)
 
@@ -199,21 +202,10 @@ class Segmenter(Options):
         from histobench_plugins.segmenter.on_device import DeviceBlender
 
         super().look(slide)
-        (side_px, overlap_px), fitted = self._windows, self.window_for if self._fits_the_slide else None
+        side_px, overlap_px = self._windows
+        fitted = self.window_for if self._fits_the_slide else None
         windows = Windows(slide.size_at(self.mpp), side_px, side_px - overlap_px // 2 * 2, self._least_px, fitted)
         self._blender = DeviceBlender(windows, self._probabilities, self._model.batch_px)
-
-    def predict(self, block: Block) -> np.ndarray | Nuclei | Cells:
-        scores = np.pad(self._blend(block).cpu().numpy(), [(0, 0), *2 * [(self._side_px,) * 2]]).transpose(1, 2, 0)
-        return self._head.answer(scores, self, Box(0, 0, *block.slide_size).within(block.box))
-
-    def submit(self, block: Block) -> Callable[[], Answer]:
-        """As `predict`, but without waiting for the device, and with no more coming back from it than is needed."""
-        if self._has_own_predict:
-            return super().submit(block)
-        box = block.box.grown(-self._side_px)
-        wait = self._head.submit(self._blend(block), self, Box(0, 0, *block.slide_size).within(box))
-        return lambda: Answer(box, wait())
 
     def review(self, confusion: np.ndarray) -> list[str]:
         """A checkpoint does not say in which order its channels are."""
@@ -221,28 +213,28 @@ class Segmenter(Options):
         names, target = self._setup.classes.names, self._head.target
         if is_assumed and len(confusion) == len(names) and (better := better_labels(confusion, target)):
             labels, best, now = better
-            fitted, stated = (
-                f"'method.checkpoint_classes={literal(each)}'" for each in ([names[i] for i in labels[:-1]], names)
-            )
+            fitted = [names[label] for label in labels[:-1]]
             raise UserError(
-                f"The checkpoint's channels may not be in the data set's order. State them: with {stated} the Dice of "
-                f"{names[target]} is {now:.2f}, and with {fitted} it is about {best:.2f}."
+                "The checkpoint's channels may not be in the data set's order. State them: with "
+                f"'method.checkpoint_classes={literal(names)}' the Dice of {names[target]} is {now:.2f}, and with "
+                f"'method.checkpoint_classes={literal(fitted)}' it is about {best:.2f}."
             )
         return []
 
-    def _new_network(self, build: Callable[[int], "nn.Module"]) -> "nn.Module":
-        return build(len(self.checkpoint_classes or ()) or self._head.outputs)
-
     def _probabilities(self, rgb: np.ndarray) -> "Tensor":
         from histobench_plugins.frameworks.torch_device import upload
-        from histobench_plugins.segmenter.blending import by_class
 
         scores = self._model.probabilities(rgb, self.flip_average)
         return by_class(scores, self._table, self._head.target, upload) if self.checkpoint_classes else scores
 
-    def _blend(self, block: Block) -> "Tensor":
-        core = block.box.grown(-self._side_px - self._reach_px)
-        return self._blender.blend(core, self._reach_px, lambda window: self.pixels_of(block.part(window)))
+    def _blended(self, block: Block) -> tuple[Box, "Tensor"]:
+        box = block.box.grown(-self._side_px)
+        core = box.grown(-self._reach_px)
+        return box, self._blender.blend(core, self._reach_px, lambda window: self.pixels_of(block.part(window)))
+
+    @property
+    def _channel_names(self) -> list[str]:
+        return self.checkpoint_classes or self._head.channels
 
     @property
     def _windows(self) -> tuple[int, int]:
@@ -265,8 +257,4 @@ class Segmenter(Options):
     @property
     def _reach_px(self) -> int:
         """How far around its core a block is scored. A nucleus must be seen whole, and a subclass may smooth."""
-        return self._head.reach_px + self.window_px // 2 * self._has_own_predict
-
-    @property
-    def _has_own_predict(self) -> bool:
-        return type(self).predict is not Segmenter.predict
+        return self._head.reach_px + (self.window_px // 2 if self._has_own_predict else 0)

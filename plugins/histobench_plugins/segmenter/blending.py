@@ -16,7 +16,7 @@ CACHE_BYTES = 2**29
 """Holds a row of windows across a slide of 35,000 px, at 512 px and 7 classes."""
 
 
-def on_host(array: np.ndarray, device: Any) -> np.ndarray:
+def _left_on_host(array: np.ndarray, device: Any) -> np.ndarray:
     return array
 
 
@@ -27,7 +27,7 @@ class Blender:
     """
 
     arrays: Any = np
-    upload: Any = staticmethod(on_host)
+    upload: Any = staticmethod(_left_on_host)
 
     def __init__(self, windows: Windows, probabilities: Callable[[np.ndarray], Array], batch_px: int) -> None:
         self.windows, self._probabilities, self._batch_px = windows, probabilities, batch_px
@@ -50,9 +50,8 @@ class Blender:
             if reaches_on.x + reaches_on.width <= core.width and reaches_on.y + reaches_on.height <= core.height:
                 self._cache.pop(window, None)
             elif window not in self._cache and scores[window].nbytes <= CACHE_BYTES:
-                self._cache[window] = self.arrays.asarray(
-                    scores[window], copy=True
-                )  # a view would keep its whole batch
+                # A view would keep its whole batch.
+                self._cache[window] = self.arrays.asarray(scores[window], copy=True)
         return total
 
     def _faded(self, windows: list[Box], read: Callable[[Box], np.ndarray]) -> Iterator[tuple[Box, Array]]:
@@ -100,7 +99,7 @@ def token_scores(
 
 
 def by_class(
-    scores: Array, table: np.ndarray, target: int, upload: Callable[[np.ndarray, Any], Array] = on_host
+    scores: Array, table: np.ndarray, target: int, upload: Callable[[np.ndarray, Any], Array] = _left_on_host
 ) -> Array:
     """From (n, channels, height, width) to (n, classes, height, width), by a table of (classes, channels).
 

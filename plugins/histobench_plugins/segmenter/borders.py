@@ -5,7 +5,7 @@ import numpy as np
 
 from histobench.api import IGNORE, Nuclei
 
-BACKGROUND, INSIDE, BORDER = CLASSES = range(3)
+BACKGROUND, INSIDE, BORDER = range(3)
 BORDER_UM = 0.5
 MIN_INSIDE_UM2 = 2.0
 MAX_GROWTH_UM = 2.0
@@ -16,7 +16,8 @@ REACH_UM = MAX_WIDTH_UM + 3 * MAX_GROWTH_UM
 def with_borders(marks: np.ndarray, mpp: float) -> np.ndarray:
     """From (n, side, side) marks of nuclei. The edge of an ignored area is no border."""
     side = 2 * max(1, round(BORDER_UM / mpp)) + 1
-    disc, labels = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side)), np.full_like(marks, BACKGROUND)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+    labels = np.full_like(marks, BACKGROUND)
     for own, mark in zip(labels, marks, strict=True):
         lowest, highest = cv2.erode(mark, disc), cv2.dilate(mark * (mark != IGNORE), disc)
         own[mark > 0] = np.where(lowest == highest, INSIDE, BORDER)[mark > 0]

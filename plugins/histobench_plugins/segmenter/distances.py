@@ -10,7 +10,7 @@ import numpy as np
 from histobench.api import IGNORE, Nuclei
 from histobench_plugins.segmenter.borders import MAX_WIDTH_UM
 
-BACKGROUND, CENTRE, RIM = range(3)
+CENTRE, RIM = 1, 2
 MIN_SCORE, SEED_DISTANCE = 0.3, 0.45
 MIN_SEED_UM2, MIN_AREA_UM2 = 1.0, 5.0
 
@@ -19,7 +19,8 @@ def distances(marks: np.ndarray) -> np.ndarray:
     """(n, side, side) float32, from marks of nuclei. The edge of an ignored area is no nucleus's edge."""
     from skimage.measure import label
 
-    cross, maps = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), np.zeros(marks.shape, np.float32)
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    maps = np.zeros(marks.shape, np.float32)
     for own, mark in zip(maps, marks, strict=True):
         known = mark * (mark != IGNORE)
         is_inner = ((cv2.erode(mark, cross) == cv2.dilate(known, cross)) & (known > 0)) | (mark == IGNORE)
@@ -36,7 +37,8 @@ def nuclei_of(scores: np.ndarray, mpp: float) -> Nuclei:
     from skimage.segmentation import watershed
 
     nucleus = scores[..., CENTRE] + scores[..., RIM]
-    inside, distance = nucleus > MIN_SCORE, scores[..., CENTRE] / nucleus.clip(1e-6)
+    inside = nucleus > MIN_SCORE
+    distance = scores[..., CENTRE] / nucleus.clip(1e-6)
     _, seeds, sizes, _ = cv2.connectedComponentsWithStats((inside & (distance > SEED_DISTANCE)).view(np.uint8))
     seeds *= (sizes[:, cv2.CC_STAT_AREA] * mpp**2 >= MIN_SEED_UM2)[seeds]
     ids = watershed(-distance, seeds, mask=inside)

@@ -23,7 +23,8 @@ def graph_of(network: nn.Module, design: Design, flip_average: bool) -> tuple[on
     def mean_of_flips(rgb: Tensor) -> Tensor:
         return sum((scores(rgb.flip(axes)).flip(axes) for axes in [(2,), (3,), (2, 3)]), scores(rgb)) / 4
 
-    function, side_px = Function(network, mean_of_flips if flip_average else scores), design.window_px
+    function = Function(network, mean_of_flips if flip_average else scores)
+    side_px = design.window_px
     if design.least_px and design.least_px < side_px:
         step_px = design.step_px or math.gcd(CUT_PX, design.least_px)
         with contextlib.suppress(UserError):

@@ -80,9 +80,8 @@ class FusedSegformerDecoder(nn.Module):
         super().__init__()
         mixing, *rest = decoder.fuse_stage
         self.levels, self.rest = nn.ModuleList(), nn.Sequential(*rest)
-        for stage, share in zip(
-            decoder.mlp_stage, mixing.weight.flatten(1).chunk(len(decoder.mlp_stage), 1), strict=True
-        ):
+        shares = mixing.weight.flatten(1).chunk(len(decoder.mlp_stage), 1)
+        for stage, share in zip(decoder.mlp_stage, shares, strict=True):
             level = nn.Conv2d(stage.linear.in_features, len(share), 1, device="meta")
             level.weight = nn.Parameter((share @ stage.linear.weight)[..., None, None])
             level.bias = nn.Parameter(share @ stage.linear.bias + mixing.bias / len(decoder.mlp_stage))

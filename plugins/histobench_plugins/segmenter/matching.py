@@ -49,7 +49,8 @@ def _points(labels: Tensor, count: int, mask_shape: Sequence[int]) -> tuple[Tens
     ranks = (labels != IGNORE).flatten(1).cumsum(dim=1)
     drawn = torch.randint(2**62, (len(labels), count), device=labels.device) % ranks[:, -1:].clamp(min=1)
     pixels = torch.searchsorted(ranks, drawn + 1).clamp(max=ranks.shape[1] - 1)
-    (height, width), (rows, columns) = labels.shape[1:], mask_shape
+    height, width = labels.shape[1:]
+    rows, columns = mask_shape
     x, y = (2 * (pixels % width) + 1) / width - 1, (2 * (pixels // width) + 1) / height - 1
     # Outside the centres of a mask's outer cells, `grid_sample` would fade to 0.
     grid = torch.stack([x.clamp(1 / columns - 1, 1 - 1 / columns), y.clamp(1 / rows - 1, 1 - 1 / rows)], dim=-1)

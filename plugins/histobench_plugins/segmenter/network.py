@@ -28,10 +28,10 @@ class NetworkOnDevice:
     """
 
     def __init__(
-        self, network: nn.Module, device: Device, fuse: Callable[[nn.Module], nn.Module] | None = None
+        self, network: nn.Module, device: Device, fuse: Callable[[nn.Module], nn.Module] = lambda network: network
     ) -> None:
-        self.network, self.device = _channels_last(network.to(device.kind)), device
-        self._fuse = fuse or (lambda network: network)
+        self.network = _channels_last(network.to(device.kind))
+        self.device, self._fuse = device, fuse
         self._fused: nn.Module | None = None
         self._mean, self._std = upload(255 * torch.tensor(getattr(network, "normalisation", IMAGENET)), device.kind)
         self._dtypes: set[torch.dtype | None] = set()
@@ -58,7 +58,7 @@ class NetworkOnDevice:
     def device_used(self) -> Device:
         """Where the weights lie, and the coarsest type that a layer has given."""
         halves = [name for name in ("bfloat16", "float16") if getattr(torch, name) in self._dtypes]
-        return device_of(next(self.network.parameters(), self._mean), (*halves, "float32")[0])
+        return device_of(next(self.network.parameters(), self._mean), halves[0] if halves else "float32")
 
     def save(self, path: Path) -> None:
         safetensors.torch.save_file(on_host(self.network.state_dict()), path)
@@ -75,10 +75,10 @@ class NetworkOnDevice:
         rows = upload(rgb, self.device.kind).flatten(2).float().sub_(self._mean.repeat(width))
         pixels = rows.div_(self._std.repeat(width)).view(rgb.shape).permute(0, 3, 1, 2)
         with autocast(self.device):
-            logits = (network(pixels) if self._dtypes else self._watched(network, pixels)).float()
+            logits = (network(pixels) if self._dtypes else self._noting_dtypes(network, pixels)).float()
         return enlarged(logits, pixels)
 
-    def _watched(self, network: nn.Module, pixels: Tensor) -> Tensor:
+    def _noting_dtypes(self, network: nn.Module, pixels: Tensor) -> Tensor:
         with register_module_forward_hook(lambda _, inputs, output: self._dtypes.add(getattr(output, "dtype", None))):
             return network(pixels)
 

@@ -26,13 +26,14 @@ def labelled(
     """
     shape, count = scores.shape[1:], scores[0].numel()
     packed = scores.new_zeros(5 * count, dtype=torch.uint8)
-    own, labels = packed[: 4 * count].view(torch.float32).view(shape), packed[4 * count :].view(shape)
-    own.copy_(scores[target])
+    packed[: 4 * count].view(torch.float32).view(shape).copy_(scores[target])
+    labels = packed[4 * count :].view(shape)
     if weights:
         scores.mul_(upload(np.array(weights, np.float32), scores.device)[:, None, None])
     if threshold is not None:
         scores[target].ge_(threshold).mul_(4).sub_(2)  # above every other score, or below
-    best, undecided = scores.amax(dim=0), torch.ones_like(labels)
+    best = scores.amax(dim=0)
+    undecided = torch.ones_like(labels)
     for plane in scores[:-1]:  # on a CPU, argmax over the first axis takes twenty times as long
         labels.add_(undecided.mul_((plane < best).view(torch.uint8)))
     labels.masked_fill_(best <= 0, IGNORE)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from pydantic import Field
 
 from histobench.api import Count, Fraction, Interval, NonNegative, Positive, UserError
+from histobench_plugins.segmenter.windows import rounded_up
 from histobench_plugins.stains.normalising import Normalising
 from histobench_plugins.training.loss_sums import SEGMENTER_LOSSES, loss_weights
 from histobench_plugins.training.schedules import Schedule
@@ -13,7 +14,10 @@ from histobench_plugins.training.schedules import Schedule
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-USUAL_LOSS, PAPER_LOSS, CELL_LOSS, OWN_LOSS = "ce+target_dice", "focal", "balanced_ce+dice", "own"
+USUAL_LOSS = "ce+target_dice"
+PAPER_LOSS = "focal"
+CELL_LOSS = "balanced_ce+dice"
+OWN_LOSS = "own"
 
 
 @dataclass
@@ -62,7 +66,7 @@ class Options(Normalising):
 
     def window_for(self, length_px: int) -> int:
         """The side of the smallest window that holds so many pixels. Override this if the network takes any size."""
-        return length_px + -length_px % self.window_px
+        return rounded_up(length_px, self.window_px)
 
     def loss_of(self, network: "nn.Module", logits: "Tensor", labels: "Tensor", target: int) -> "Tensor":
         """The loss of a batch, for which `network` has just given `logits`."""

@@ -28,9 +28,8 @@ def targets(marks: np.ndarray, mpp: float) -> tuple[np.ndarray, np.ndarray]:
             )
             labels = own[is_centre][nearest - 1]
             bumps[index] = np.exp(-((distances * mpp / SIGMA_UM) ** 2) / 2)
-            classes[index] = np.where(
-                (distances * mpp <= CLASS_UM) & (labels != UNSCORED) & (own != IGNORE), labels, IGNORE
-            )
+            is_taught = (distances * mpp <= CLASS_UM) & (labels != UNSCORED) & (own != IGNORE)
+            classes[index] = np.where(is_taught, labels, IGNORE)
     return bumps, classes
 
 

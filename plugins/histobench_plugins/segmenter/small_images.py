@@ -21,7 +21,7 @@ def cut_small(
     small_px = max(1, round(side_px * rng.uniform(SMALLEST, LARGEST)))
     window_px = window_for(small_px)
     kept = rng.permutation(count * (side_px // small_px) ** 2)[: max(count, count * side_px**2 // window_px**2)]
-    beyond = [(0, 0), *2 * [(0, window_px - small_px)]]
+    beyond = [(0, 0), (0, window_px - small_px), (0, window_px - small_px)]
     return (
         np.pad(_tiles(rgb, small_px)[kept], [*beyond, (0, 0)], "symmetric"),
         np.pad(_tiles(labels, small_px)[kept], beyond, constant_values=IGNORE),

@@ -51,7 +51,8 @@ class Training:
         )
         validations = validation_steps(context.steps, options.validations)
         for step in context.resumable(self.save, self.load):
-            batch, rng = crops.batch(step, options.batch), np.random.default_rng(context.seed_at(step))
+            batch = crops.batch(step, options.batch)
+            rng = np.random.default_rng(context.seed_at(step))
             if rng.random() < options.small_share:
                 batch = cut_small(*batch, options.window_for, rng)
             self.learn(step, *batch)
@@ -115,7 +116,8 @@ class Training:
         return {name: each for name, each in self.model.network.state_dict().items() if name not in frozen}
 
     def _loss(self, rgb: np.ndarray, labels: np.ndarray) -> Tensor:
-        logits, classes = self.model.logits(rgb), self._head.outputs
+        logits = self.model.logits(rgb)
+        classes = len(self._head.channels)
         if logits.shape[1] != classes:
             raise UserError(f"The network gives {logits.shape[1]} channels. Give the {classes} that it is asked for.")
         return self._head.loss(logits, labels, partial(self.options.loss_of, self.model.network))
@@ -157,6 +159,7 @@ def _parameter_groups(model: NetworkOnDevice, options: Options) -> list[dict[str
     for name, parameter in model.network.named_parameters():
         if not options.lr_of(name):
             parameter.requires_grad_(False)
-        if parameter.requires_grad:  # biases and gains do not decay
-            groups[options.lr_of(name), options.weight_decay * (parameter.ndim > 1)].append(parameter)
+        if parameter.requires_grad:
+            decay = options.weight_decay if parameter.ndim > 1 else 0.0  # biases and gains do not decay
+            groups[options.lr_of(name), decay].append(parameter)
     return [{"params": each, "peak_lr": lr, "weight_decay": decay} for (lr, decay), each in groups.items()]

@@ -14,6 +14,10 @@ CUT_PX = 32
 """A window is cut to a multiple of this, as encoders halve it five times."""
 
 
+def rounded_up(length: int, step: int) -> int:
+    return length + -length % step
+
+
 @dataclass(frozen=True)
 class Windows:
     """Windows of `side_px`, every `stride_px`. The last of a row or column is cut, to no less than `least_px`.
@@ -58,29 +62,31 @@ class Windows:
     def _ramps(self, side_px: int, rises: bool, falls: bool) -> np.ndarray:
         ramp = ((np.arange(side_px, dtype=np.float32) + 0.5) / max(self.overlap_px, 0.5)).clip(max=1)
         ramp = ramp**2 * (3 - 2 * ramp)  # flat at its foot, where a network's padding spoils its scores
-        return ramp**rises * ramp[::-1] ** falls
+        flat = np.ones_like(ramp)
+        return (ramp if rises else flat) * (ramp[::-1] if falls else flat)
 
     @cached_property
     def _spans(self) -> list[list[tuple[int, int]]]:
         """Across and down: each window's start and side."""
-        if fitted := self.fitted:
-            starts = (range(0, max(1, length - self.overlap_px), self.stride_px) for length in self.slide)
-            return [
-                [(start, min(self.side_px, fitted(length - start))) for start in own]
-                for own, length in zip(starts, self.slide, strict=True)
-            ]
-        spans, step_px = [], math.gcd(CUT_PX, self.least_px)
-        for length in self.slide:
-            needed = {cell: length - cell + self.overlap_px for cell in range(0, length, self.stride_px)}
-            sides = {cell: min(self.side_px, max(self.least_px, px + -px % step_px)) for cell, px in needed.items()}
-            spans.append([(cell - self.overlap_px // 2, side) for cell, side in sides.items()])
+        return [self._spans_along(length) for length in self.slide]
+
+    def _spans_along(self, length: int) -> list[tuple[int, int]]:
+        if self.fitted:
+            starts = range(0, max(1, length - self.overlap_px), self.stride_px)
+            return [(start, min(self.side_px, self.fitted(length - start))) for start in starts]
+        spans = []
+        for cell in range(0, length, self.stride_px):
+            needed_px = rounded_up(length - cell + self.overlap_px, math.gcd(CUT_PX, self.least_px))
+            spans.append((cell - self.overlap_px // 2, min(self.side_px, max(self.least_px, needed_px))))
         return spans
 
 
 def windows_of(design: Design, slide: Slide) -> Windows:
-    """Those of an exported network's maps. They count tokens, if it has any."""
-    unit, side_px = design.token_px or 1, design.window_px - 2 * design.crop_px
-    least, step = (design.least_px or side_px) // unit, (design.step_px or 0) // unit
+    """Those of the network's maps. They count tokens, if it has any."""
+    unit = design.token_px or 1
+    side_px = design.window_px - 2 * design.crop_px
+    least = (design.least_px or side_px) // unit
+    step = (design.step_px or 0) // unit
     size = Size(*(math.ceil(length / unit) for length in slide.size_at(design.mpp)))
-    fitted = (lambda length: max(least, length + -length % step)) if step else None
+    fitted = (lambda length: max(least, rounded_up(length, step))) if step else None
     return Windows(size, side_px // unit, (side_px - design.overlap_px) // unit, least, fitted)

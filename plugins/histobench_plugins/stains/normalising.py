@@ -11,18 +11,19 @@ from histobench.api import Block, Box, Method, OpenCase, Slide, remixed
 from histobench_plugins.stains.macenko import estimate_stains
 
 SAMPLE_MPP = 1.0
-USUAL_DENSITY, FACTORS = 1.2, (1 / 3, 2)
+USUAL_DENSITY = 1.2
+FACTOR_RANGE = (1 / 3, 2)
 """An image with hardly any tissue must not be darkened without end."""
 
 Normaliser = Callable[[np.ndarray], np.ndarray]
-Stains = Literal["macenko", "scale_density"] | None
+Normalisation = Literal["macenko", "scale_density"] | None
 
 
-def normaliser(slide: Slide, stains: Stains) -> Normaliser:
+def normaliser(slide: Slide, stains: Normalisation) -> Normaliser:
     if stains == "macenko":
         return estimate_stains(slide.sample(SAMPLE_MPP)).normalised
     if stains == "scale_density":
-        factor = np.clip(USUAL_DENSITY / max(slide.density, 0.01), *FACTORS)
+        factor = np.clip(USUAL_DENSITY / max(slide.density, 0.01), *FACTOR_RANGE)
         return partial(remixed, mixing=factor * np.eye(3))
     return np.asarray
 
@@ -48,7 +49,7 @@ class Normalising(Method):
         return self._by_case[case](case.pixels(box, mpp))
 
     @property
-    def stains(self) -> Stains:
+    def stains(self) -> Normalisation:
         if self.macenko:
             return "macenko"
         is_scaled = self.scale_density is True or (self.scale_density == "auto" and not self.trained_elsewhere)

@@ -24,14 +24,14 @@ class Ablation(Study):
     best: Count = 9
 
     def run(self, lab: Lab) -> Report:
-        smoke = lab.budget == "smoke"
-        operations, repeats = self.operations or (SMOKE_OPERATIONS if smoke else OPERATIONS), self.repeats or 3 - smoke
+        operations = self.operations or (SMOKE_OPERATIONS if lab.budget == "smoke" else OPERATIONS)
+        repeats = self.repeats or (2 if lab.budget == "smoke" else 3)
         policy = {"augment": "selected", "augment.m": self.m}
-        results = lab.run(
-            policy, {"augment.operations": [[], *([name] for name in operations)], "seed": range(repeats)}
-        )
+        alone = [[name] for name in operations]
+        results = lab.run(policy, {"augment.operations": [[], *alone], "seed": range(repeats)})
         groups = [results[first : first + repeats] for first in range(0, len(results), repeats)]
-        baseline, *others = scores = [[result.score for result in group if not result.reason] for group in groups]
+        scores = [[result.score for result in group if not result.reason] for group in groups]
+        baseline, *others = scores
         p_values = [welch(each, baseline) for each in others]
         tests = zip([np.nan, *p_values], [np.nan, *holm(p_values)], strict=True)
         rows: list[dict[str, Any]] = [

@@ -18,10 +18,8 @@ class Crossval(Study):
         return {"augment": "selected", "split.k": 3 if budget == "smoke" else 5}
 
     def run(self, lab: Lab) -> Report:
-        (augmented,), (plain,) = (
-            lab.run({"split": "kfold"}),
-            lab.run({"split": "kfold", "augment": "none"}, without=["augment"]),
-        )
+        (augmented,) = lab.run({"split": "kfold"})
+        (plain,) = lab.run({"split": "kfold", "augment": "none"}, without=["augment"])
         rows = _by_fold({"plain": plain, "augmented": augmented})
         differences = np.array([row["difference"] for row in rows[:-1] if np.isfinite(row["difference"])])
         rows[-1]["p"] = paired_by_fold(differences)
@@ -40,7 +38,8 @@ class Leak(Study):
         return {"split.k": 3 if budget == "smoke" else 5}
 
     def run(self, lab: Lab) -> Report:
-        (patches,), (patients,) = lab.run({"split": "patches"}), lab.run({"split": "kfold"}, without=["split.patch_um"])
+        (patches,) = lab.run({"split": "patches"})
+        (patients,) = lab.run({"split": "kfold"}, without=["split.patch_um"])
         rows = _by_fold({"by_patient": patients, "by_patch": patches})
         for row in rows[:-1]:
             row["difference"] = None  # the two kinds of fold hold different tissue

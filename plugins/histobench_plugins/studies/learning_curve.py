@@ -1,5 +1,6 @@
 """The score against the number of training patients."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -32,18 +33,18 @@ class LearningCurve(Study):
 
     def run(self, lab: Lab) -> Report:
         methods = each_method(lab)
-        for name in (name for name, fixed in methods.items() if not lab.steps(fixed)):
-            raise UserError(f"'{name}' is not trained here, so it has no learning curve.")
+        for name, fixed in methods.items():
+            if not lab.steps(fixed):
+                raise UserError(f"'{name}' is not trained here, so it has no learning curve.")
         total = min(map(lab.train_patients, methods.values()))
-        counts = sorted(set(self.patients or (-(-total // part) for part in (8, 4, 2, 1))))
+        counts = sorted(set(self.patients or (math.ceil(total / part) for part in (8, 4, 2, 1))))
         if len(counts) < 2 or counts[-1] > total:
             raise UserError(f"A curve needs two numbers of patients or more, of up to the {total} in training.")
         curves: dict[str, dict[int, list[Result]]] = {name: {count: [] for count in counts} for name in methods}
-        sweep = {"method": list(methods)} if "method" in lab.swept else {}
+        sweep: dict[str, list[Any]] = {"method": list(methods)} if "method" in lab.swept else {}
+        sweep["split.train_patients"] = counts
         for repeat in range(self.repeats or (1 if lab.budget == "smoke" else 3)):
-            for result in lab.run(
-                {"seed": repeat, "split.train_seed": repeat}, sweep | {"split.train_patients": counts}
-            ):
+            for result in lab.run({"seed": repeat, "split.train_seed": repeat}, sweep):
                 name = result.settings.get("method", next(iter(methods)))
                 curves[name][result.settings["split.train_patients"]].append(result)
         rows = [_row(name, count, own) for name, curve in curves.items() for count, own in curve.items()]
@@ -63,7 +64,7 @@ def _finding(name: str, curve: Curve) -> str:
         return f"{name}: {failure['reason']}"
     before, after = (np.mean([result.score for result in curve[count]]) for count in (fewer, most))
     low, high = difference_interval(curve[most], curve[fewer])
-    interval = f" (95% interval over patients and repeats: {low:+.3f} to {high:+.3f})" * bool(np.isfinite(low))
+    interval = f" (95% interval over patients and repeats: {low:+.3f} to {high:+.3f})" if np.isfinite(low) else ""
     scores = f"{before:.3f} with {fewer} training patients and {after:.3f} with {most}"
     return f"{name} scores {scores}, a change of {after - before:+.3f}{interval}."
 
@@ -71,10 +72,8 @@ def _finding(name: str, curve: Curve) -> str:
 def _picture(curves: Mapping[str, Curve]) -> bytes:
     figure, (axes,) = panels(size=(6.4, 4))
     for index, (name, curve) in enumerate(curves.items()):
-        scores, colour = (
-            np.array([[each.score for each in own] for own in curve.values()]),
-            COLOURS[index % len(COLOURS)],
-        )
+        scores = np.array([[each.score for each in own] for own in curve.values()])
+        colour = COLOURS[index % len(COLOURS)]
         axes.plot(list(curve), scores, ".", color=colour, alpha=0.4)
         axes.plot(list(curve), scores.mean(axis=1), "o-", color=colour, label=name)
     axes.set(xscale="log", xlabel="Training patients", ylabel="Score on val")

@@ -3,9 +3,13 @@
 from histobench.api import Lab, Settings
 
 
+def no_download_at_smoke(budget: str) -> Settings:
+    return {"pretrained": False} if budget == "smoke" else {}
+
+
 def usual_method(budget: str) -> Settings:
     """The probe is the quickest to train again."""
-    return {"method": "probe"} | ({"pretrained": False} if budget == "smoke" else {})
+    return {"method": "probe", **no_download_at_smoke(budget)}
 
 
 def each_method(lab: Lab) -> dict[str, Settings]:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from histobench.api import Lab, Report, Settings, Study
+from histobench_plugins.studies.methods import no_download_at_smoke
 from histobench_plugins.studies.plots import dots
 from histobench_plugins.studies.wording import ONE_MODEL, best_of, reasons
 
 ARCHITECTURES = ("segformer", "poolformer", "mask2former", "convnext", "fcn", "unet", "vit")
+SHOWN_METRICS = {"dice", "iou", "accuracy"}
 
 
 @dataclass
@@ -16,7 +18,7 @@ class Models(Study):
     sweeps = ("method",)
 
     def defaults(self, budget: str) -> Settings:
-        return {"pretrained": False} if budget == "smoke" else {}
+        return no_download_at_smoke(budget)
 
     def run(self, lab: Lab) -> Report:
         methods = [str(name) for name in lab.swept.get("method", ARCHITECTURES)]
@@ -30,19 +32,11 @@ class Models(Study):
                 "parameters": result.parameters,
                 "fit_s": result.fit_s,
                 "s_per_mm2": result.s_per_mm2,
-                **{
-                    name: value
-                    for name, value in result.metrics.items()
-                    if {"dice", "iou", "accuracy"} & {*name.split("_")}
-                },
+                **{name: value for name, value in result.metrics.items() if SHOWN_METRICS & set(name.split("_"))},
                 **reasons([result]),
             }
             for result in lab.run({"budget.steps": steps}, {"method": methods})
         ]
         picture = dots(methods, [[row["val_score"]] for row in rows], "Score on val")
-        return Report(
-            f"Models at {steps} steps each",
-            [best_of(lab, rows, "method"), ONE_MODEL],
-            {"Models": rows},
-            {"Scores": picture},
-        )
+        findings = [best_of(lab, rows, "method"), ONE_MODEL]
+        return Report(f"Models at {steps} steps each", findings, {"Models": rows}, {"Scores": picture})

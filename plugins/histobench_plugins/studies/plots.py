@@ -45,7 +45,8 @@ def dots(names: Sequence[str], scores: Sequence[Sequence[float]], label: str, ba
     figure, (axes,) = panels(size=(7, 1.2 + 0.3 * len(names)))
     for row, own in enumerate(scores):
         axes.plot(own, [row] * len(own), "o", color=BLUE, alpha=0.7)
-        axes.plot([np.mean(own)] * (len(own) > 1), [row] * (len(own) > 1), "|", color="black", markersize=14)
+        if len(own) > 1:
+            axes.plot(np.mean(own), row, "|", color="black", markersize=14)
     axes.axvline(baseline, color=GREY, linestyle=":")
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from histobench.api import Interval, Lab, Report, UserError, literal
+from histobench.api import Interval, Lab, Report, UserError
 from histobench_plugins.augment.magnitudes import MAGNITUDES, OPERATIONS
 from histobench_plugins.studies.plots import GREY, panels, plot_trials, png
 from histobench_plugins.studies.searching import Search
@@ -27,16 +27,10 @@ class AugmentSearch(Search):
             raise UserError("This search compares settings under augment=randaugment.")
         space = {**SPACE, **lab.swept}
         found = self.search(lab, POLICY, space, {"augment.n": 0} if space["augment.n"][0] == 0 else {})
-        plain = [
-            f" Without augmentation (N = 0) it was {row['val_score']:.3f}."
-            for row in found.rows
-            if row["state"] == "complete" and not row["augment.n"]
-        ]
-        findings = [
-            f"Of {found.tally}, the best scored {found.best['val_score']:.3f} on val, with "
-            f"{' '.join(f'{key}={literal(found.best[key])}' for key in space)}.{''.join(plain[:1])}",
-            "The best of many is partly luck. It is on the board now, and this scores it on test:",
-        ]
+        finding = f"Of {found.tally}, the best scored {found.best['val_score']:.3f} on val, with {found.chosen}."
+        if plain := [row for row in found.rows if row["state"] == "complete" and not row["augment.n"]]:
+            finding += f" Without augmentation (N = 0) it was {plain[0]['val_score']:.3f}."
+        findings = [finding, "The best of many is partly luck. It is on the board now, and this scores it on test:"]
         pictures = {"Trials": _picture(lab, found.rows)}
         return Report("The search for N and M", findings, {"Trials": found.rows}, pictures, found.command)
 

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from histobench.api import Count, Lab, Settings, Space, Study, UserError
+from histobench.api import Count, Lab, Settings, Space, Study, UserError, literal
 
 
 class Found(NamedTuple):
-    """A row for each trial, the best of them, and the command that scores that one on test."""
+    """A row for each trial, and the best of them, with its settings as typed and the command that scores it on test."""
 
     rows: list[Mapping[str, Any]]
     best: Mapping[str, Any]
+    chosen: str
     command: str
 
     @property
@@ -60,4 +61,5 @@ class Search(Study):
         best = max(finished, key=lambda row: lab.merit(row["val_score"]))
         chosen = {**fixed, **{key: best[key] for key in space}}
         lab.enter(chosen, len(rows))
-        return Found(rows, best, lab.command(chosen | {"trials": len(rows)}))
+        typed = " ".join(f"{key}={literal(best[key])}" for key in space)
+        return Found(rows, best, typed, lab.command(chosen | {"trials": len(rows)}))

@@ -61,14 +61,9 @@ class StagesOff(Study):
             ONE_MODEL,
             "The times come from one pass over val, so on a small data set a small cost may be noise.",
         ]
-        pictures = {
-            "The score without each stage": dots(
-                list(results), [[row["val_score"]] for row in rows], "Score on val", whole.score
-            ),
-            "What each stage makes": _picture(
-                max(lab.val_cases(), key=lambda case: bool(case.annotation.boxes)), method
-            ),
-        }
+        scores = dots(list(results), [[row["val_score"]] for row in rows], "Score on val", whole.score)
+        annotated = max(lab.val_cases(), key=lambda case: bool(case.annotation.boxes))
+        pictures = {"The score without each stage": scores, "What each stage makes": _picture(annotated, method)}
         return Report("What each stage of the blob pipeline adds", findings, {"Stages": rows}, pictures)
 
 

@@ -33,13 +33,9 @@ class Trials:
         corner = {**fixed, **{key: values[0] for key, values in space.items()}}
         methods = [{"method": name} for name in space["method"]] if "method" in space else [{}]
         problem = repr([[lab.identity(corner | each) for each in methods], sorted(space.items())])
-        options_of = vars(lab.method(corner))
-        self._whole = {
-            "augment.n",
-            "augment.m",
-            "budget.steps",
-            *(key for key in space if type(options_of.get(key.rpartition(".")[2])) is int),
-        }
+        options = vars(lab.method(corner))
+        self._integer_keys = {key for key in space if type(options.get(key.rpartition(".")[2])) is int}
+        self._integer_keys |= {"augment.n", "augment.m", "budget.steps"}
         self._name = f"histobench-{hashlib.sha256(problem.encode()).hexdigest()[:16]}"
         lab.folder.mkdir(parents=True, exist_ok=True)
         self._lock_file = FileLock(lab.folder / ".study.lock")
@@ -55,7 +51,7 @@ class Trials:
         states = [trial.state for trial in self._study.trials]
         if TrialState.COMPLETE not in states:  # what failed them all, such as the network, may have been mended
             count += states.count(TrialState.FAIL)
-        while taken := self._take(count) or self._waited_for(count):
+        while taken := self._take(count) or self._take_after_waiting(count):
             trial, settings, lock = taken
             try:
                 self._try(trial, settings)
@@ -73,10 +69,8 @@ class Trials:
         """A trial that was interrupted here, or else a new one. Its lock is held for as long as it runs."""
         with self._lock_file:
             trials = self._study.trials
-            orphan = next(
-                (each.number for each in trials if each.state == TrialState.RUNNING and self._is_orphan(each.number)),
-                None,
-            )
+            running = [each.number for each in trials if each.state == TrialState.RUNNING]
+            orphan = next(filter(self._is_orphan, running), None)
             if orphan is None and len(trials) >= count:
                 return None
             if not trials and self._first:
@@ -89,18 +83,14 @@ class Trials:
                 trial = self._study.ask()
             else:
                 study_id = self._storage.get_study_id_from_name(self._name)
-                trial = optuna.Trial(
-                    self._study, self._storage.get_trial_id_from_study_id_trial_number(study_id, orphan)
-                )
+                trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, orphan)
+                trial = optuna.Trial(self._study, trial_id)
             lock = self._lock(trial.number)
             lock.acquire()
-            return (
-                trial,
-                {key: _suggest(trial, key, values, key in self._whole) for key, values in self._space.items()},
-                lock,
-            )
+            settings = {key: _suggest(trial, key, own, key in self._integer_keys) for key, own in self._space.items()}
+            return trial, settings, lock
 
-    def _waited_for(self, count: int) -> tuple[optuna.Trial, Settings, FileLock] | None:
+    def _take_after_waiting(self, count: int) -> tuple[optuna.Trial, Settings, FileLock] | None:
         for trial in self._study.get_trials(states=[TrialState.RUNNING]):
             with FileLock(f"{self._mark(trial.number)}.lock"):
                 pass
@@ -159,10 +149,10 @@ def _storage(url: str | None, file: str) -> optuna.storages.BaseStorage:
         raise UserError(f"study.storage cannot be opened: {str(error).splitlines()[0]}") from error
 
 
-def _suggest(trial: optuna.Trial, key: str, values: Sequence[Any] | Interval, whole: bool) -> Any:
+def _suggest(trial: optuna.Trial, key: str, values: Sequence[Any] | Interval, is_integer: bool) -> Any:
     if not isinstance(values, Interval):
         spelt = [literal(value) for value in values]
         return values[spelt.index(trial.suggest_categorical(key, spelt))]
-    if whole:
+    if is_integer:
         return trial.suggest_int(key, int(values.low), int(values.high), log=values.log)
     return trial.suggest_float(key, values.low, values.high, log=values.log)

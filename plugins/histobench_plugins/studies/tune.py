@@ -1,12 +1,11 @@
 """The same number of trials for each method."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from histobench.api import Interval, Lab, Report, Settings, Space, UserError, literal
+from histobench.api import Interval, Lab, Report, Settings, Space, UserError
 from histobench_plugins.studies.methods import each_method, usual_method
 from histobench_plugins.studies.plots import panels, plot_trials, png
 from histobench_plugins.studies.searching import Search
@@ -26,22 +25,20 @@ class Tune(Search):
         self.check(lab)
         methods = each_method(lab)
         spaces = {name: _space(lab, name, fixed) for name, fixed in methods.items()}
-        summary, trials, commands = [], {}, []
+        summary, findings, commands = [], [], []
+        trials = {}
         for name, fixed in methods.items():
             first = _usual(spaces[name], vars(lab.method(fixed)))
             found = self.search(lab, fixed, spaces[name], first)
-            chosen = " ".join(f"{key}={literal(found.best[key])}" for key in spaces[name])
+            best = found.best["val_score"]
             usual = found.rows[0]["val_score"] if first.keys() == spaces[name].keys() else None
-            scores = {"val_score_of_defaults": usual, "best_val_score": found.best["val_score"]}
-            summary.append({"method": name, "trials": found.tally, **scores, "best_settings": chosen})
+            scores = {"val_score_of_defaults": usual, "best_val_score": best}
+            summary.append({"method": name, "trials": found.tally, **scores, "best_settings": found.chosen})
+            findings.append(f"{name}: of {found.tally}, the best scored {best:.3f} on val, with {found.chosen}.")
+            if usual is not None:
+                findings[-1] += f" Its defaults scored {usual:.3f}."
             trials[name] = found.rows
             commands.append(found.command)
-        findings = [
-            "{method}: of {trials}, the best scored {best_val_score:.3f} on val, with {best_settings}.".format_map(row)
-            + f" Its defaults scored {row['val_score_of_defaults'] or 0:.3f}."
-            * (row["val_score_of_defaults"] is not None)
-            for row in summary
-        ]
         findings.append("The best of many is partly luck. Each is on the board now, and this scores it on test:")
         tables = {"Methods": summary} | {f"The trials of {name}": rows for name, rows in trials.items()}
         return Report(
@@ -54,7 +51,7 @@ def _space(lab: Lab, name: str, fixed: Settings) -> Space:
 
     One that the user sweeps takes the user's range.
     """
-    method, others = lab.method(fixed), tuple(key for key in lab.swept if key.startswith("methods."))
+    method = lab.method(fixed)
     if method.trained_elsewhere:
         raise UserError(f"'{name}' is not trained here, so there is nothing to tune.")
     taken = {*lab.given, *lab.swept}
@@ -64,11 +61,10 @@ def _space(lab: Lab, name: str, fixed: Settings) -> Space:
         if taken.isdisjoint([f"method.{option}", f"methods.{name}.{option}"])
         and _holds(values, getattr(method, option))
     }
-    space |= {
-        key: values
-        for key, values in lab.swept.items()
-        if key != "method" and (key not in others or key.startswith(f"methods.{name}."))
-    }
+    for key, swept in lab.swept.items():
+        is_for_another = key.startswith("methods.") and not key.startswith(f"methods.{name}.")
+        if key != "method" and not is_for_another:
+            space[key] = swept
     if not space:
         raise UserError(f"'{name}' has no range to tune. Give one, as in 'methods.{name}.OPTION=interval(0,1)'.")
     return space
@@ -88,7 +84,7 @@ def _holds(values: Interval | Sequence[Any], value: Any) -> bool:
 
 def _picture(lab: Lab, trials: Mapping[str, Sequence[Mapping[str, Any]]]) -> bytes:
     columns = min(3, len(trials))
-    figure, axes = panels(columns, int(np.ceil(len(trials) / columns)))
+    figure, axes = panels(columns, math.ceil(len(trials) / columns))
     for own, (name, rows) in zip(axes, trials.items(), strict=False):
         plot_trials(own, rows, lab.merit)
         own.set_title(name, parse_math=False)

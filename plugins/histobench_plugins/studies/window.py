@@ -10,6 +10,7 @@ from histobench_plugins.studies.wording import best_of, reasons
 from histobench_plugins.tile_cnn.sliding import TILE_PX
 
 STEPS_PX = (128, 64, 32, 16, 8)
+METRICS = ["dice", "iou", "accuracy", "precision", "recall", "auroc", "thresholds", "tiles"]
 
 
 @dataclass
@@ -25,20 +26,14 @@ class Window(Study):
         method = lab.method({})
         if not hasattr(method, "step_px"):
             raise UserError(f"{type(method).__name__} has no sliding window, or no option `step_px` for it.")
-        metrics = {"metrics": ["dice", "iou", "accuracy", "precision", "recall", "auroc", "thresholds", "tiles"]}
-        results = lab.run(
-            metrics | {"metrics.tiles.size_um": TILE_PX * (method.geometry.mpp or 1)}, {"method.step_px": STEPS_PX}
-        )
+        settings = {"metrics": METRICS, "metrics.tiles.size_um": TILE_PX * (method.geometry.mpp or 1)}
+        results = lab.run(settings, {"method.step_px": STEPS_PX})
         rows = [
             {"step_px": step, **_pixel_level(result), **reasons([result])}
             for step, result in zip(STEPS_PX, results, strict=True)
         ]
-        tables: dict[str, Any] = {
-            "Over pixels": rows,
-            "Over pure tiles, with the classes balanced": [
-                {name: value for name, value in results[0].metrics.items() if name.startswith("tile")}
-            ],
-        }
+        of_tiles = {name: value for name, value in results[0].metrics.items() if name.startswith("tile")}
+        tables: dict[str, Any] = {"Over pixels": rows, "Over pure tiles, with the classes balanced": [of_tiles]}
         findings = [
             f"Step {best_of(lab, rows, 'step_px')}",
             "Each step uses the one threshold that was tuned on val at step 32.",
@@ -61,10 +56,10 @@ def _pixel_level(result: Result) -> dict[str, float | None]:
 def _picture(results: list[Result]) -> bytes:
     figure, axes = panels(3, size=(3.9, 3.4))
     for step, result in zip(STEPS_PX, results, strict=True):
-        for each, (name, values) in zip(
-            axes, curves(result.statistics["thresholds"]).items() if not result.reason else [], strict=False
-        ):
+        if result.reason:
+            continue
+        for each, (name, values) in zip(axes, curves(result.statistics["thresholds"]).items(), strict=True):
             each.plot(THRESHOLDS, values, label=f"step {step}")
             each.set(xlabel="Threshold", ylabel=name.capitalize(), ylim=(0, 1.02))
-            axes[0].legend(frameon=False)
+        axes[0].legend(frameon=False)
     return png(figure)

@@ -25,13 +25,12 @@ def one_pass(layers: Sequence[Layer], rgb: np.ndarray, step: int) -> np.ndarray:
         features, width = _convolved(layer, features, width)
     side = len(dense.kernel)
     scores = np.empty(((len(features) - side) // step + 1, (width - side) // step + 1), np.float32)
-    in_bands(
-        len(scores),
-        BAND_ROWS,
-        lambda a, b: _classify(
-            features[a * step :], step, np.ascontiguousarray(dense.kernel), dense.bias, *last, scores[a:b]
-        ),
-    )
+    kernel = np.ascontiguousarray(dense.kernel)
+
+    def band(first: int, end: int) -> None:
+        _classify(features[first * step :], step, kernel, dense.bias, *last, scores[first:end])
+
+    in_bands(len(scores), BAND_ROWS, band)
     return scores
 
 

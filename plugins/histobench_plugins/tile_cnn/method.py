@@ -7,17 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from histobench.api import (
-    Block,
-    Context,
-    Design,
-    Device,
-    Geometry,
-    OpenCase,
-    Setup,
-    UserError,
-    predict_option,
-)
+from histobench.api import Block, Context, Design, Device, Geometry, OpenCase, Setup, UserError, predict_option
 from histobench_plugins.frameworks.extras import KERAS
 from histobench_plugins.frameworks.keras_device import device_of, gpu_obstacle, start_keras
 from histobench_plugins.frameworks.keras_weights import load_arrays, save_arrays
@@ -40,8 +30,17 @@ if TYPE_CHECKING:
 
 EXPORTED_MAP_PX = 1024
 PAPER = {
-    **{"mpp": 1.0, "scales": (1, 1.5, 2), "purity": 1.0, "batch": 64, "loss": "mse", "optimiser": "sgd", "lr": 1e-4},
-    **{"schedule": "constant", "weight_decay": 0.01, "validations": 50, "patience": 10},
+    "mpp": 1.0,
+    "scales": (1, 1.5, 2),
+    "purity": 1.0,
+    "batch": 64,
+    "loss": "mse",
+    "optimiser": "sgd",
+    "lr": 1e-4,
+    "schedule": "constant",
+    "weight_decay": 0.01,
+    "validations": 50,
+    "patience": 10,
 }
 
 
@@ -72,14 +71,13 @@ class TileCnn(Options):
             device = start_keras(setup, self.mixed_precision, self.deterministic)
         else:
             device = Device(backend="numpy", why_not_gpu=obstacle)
-        self._used, self._target = Device(backend="numba"), setup.classes.target
-        self._one_pass: OnePass
+        self._used = Device(backend="numba")
+        self._target = setup.classes.target
+        self._one_pass: OnePass = self._keras_pass
         if device.kind == "cpu":
             from histobench_plugins.tile_cnn import compiled
 
             self._one_pass = compiled.one_pass
-        else:
-            self._one_pass = self._keras_pass
         return device
 
     def device_used(self) -> Device:

@@ -1,7 +1,9 @@
 """How the tile CNN is trained."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from histobench.api import Count, Fraction, Interval, NonNegative, Positive
 from histobench_plugins.stains.normalising import Normalising
@@ -11,7 +13,7 @@ from histobench_plugins.training.schedules import Schedule
 @dataclass
 class Options(Normalising):
     mpp: Positive = 0.8
-    scales: tuple[Positive, ...] = (0.8, 1.0, 1.25)
+    scales: Annotated[tuple[Positive, ...], Field(min_length=1)] = (0.8, 1.0, 1.25)
     """Training tiles are cut at these multiples of `mpp`."""
     purity: Fraction = 0.0
     """The share of a training tile that must be of one kind. A mixed tile is labelled with its share of target."""

@@ -84,10 +84,8 @@ def dense_sums(_: Any, source: Any, taps: Any, weights: Any, sums: Any, at: Any)
         )
         count, at = context.make_array(signature.args[1])(context, builder, arguments[1]).nitems, arguments[4]
         rows, sums = (builder.bitcast(each, UNITS.as_pointer()) for each in (weights, sums))
-        total, first_lane = (
-            cgutils.alloca_once_value(builder, builder.load(sums, align=4)),
-            ir.VectorType(ir.IntType(32), UNITS.count)(None),
-        )
+        total = cgutils.alloca_once_value(builder, builder.load(sums, align=4))
+        first_lane = ir.VectorType(ir.IntType(32), UNITS.count)(None)
         with cgutils.for_range(builder, count) as loop:
             value = builder.load(builder.gep(source, [builder.add(at, builder.load(builder.gep(taps, [loop.index])))]))
             value = builder.insert_element(UNITS(None), value, at.type(0))

@@ -52,7 +52,8 @@ class Training:
                 self._use(self.network)
                 if (score := context.score(step)) > self.best_score:
                     self.best_score, self.best_weights = score, self.network.get_weights()
-                if len(self.val_losses) - 1 - np.argmin(np.nan_to_num(self.val_losses, nan=np.inf)) == options.patience:
+                lowest = np.argmin(np.nan_to_num(self.val_losses, nan=np.inf))
+                if len(self.val_losses) - 1 - lowest == options.patience:
                     break
         self.network.set_weights(self.best_weights)
         return self.network
@@ -91,8 +92,7 @@ class Training:
 
 def _examples(rgb: np.ndarray, labels: np.ndarray, context: Context) -> tuple[np.ndarray, np.ndarray]:
     """Tiles, and their shares of (rest, target) among the labelled pixels: both 0 where there are none."""
-    labelled, target = (
-        np.count_nonzero(each, axis=(1, 2)) for each in (labels != IGNORE, labels == context.classes.target_index)
-    )
+    labelled = np.count_nonzero(labels != IGNORE, axis=(1, 2))
+    target = np.count_nonzero(labels == context.classes.target_index, axis=(1, 2))
     shares = np.column_stack([labelled - target, target]) / np.maximum(labelled, 1)[:, None]
     return rgb.astype(np.float32), shares.astype(np.float32)

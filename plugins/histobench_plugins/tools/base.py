@@ -24,7 +24,9 @@ from histobench.api import (
     unstored_path,
 )
 
-CONTEXT_UM, LEAST_PX, WHOLE_PX = 32, 96, 2**24
+CONTEXT_UM = 32
+LEAST_PX = 96
+WHOLE_PX = 2**24
 SEEN = ".has-seen"
 POOLING_PX = 32
 """Tiles begin at multiples of this, so that a network pools them as it would the whole image."""
@@ -90,9 +92,8 @@ class Tool(Method):
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(
-            self.mpp, math.ceil(CONTEXT_UM / self.mpp / POOLING_PX) * POOLING_PX, self.tile_px, is_tiled=True
-        )
+        margin_px = math.ceil(CONTEXT_UM / self.mpp / POOLING_PX) * POOLING_PX
+        return Geometry(self.mpp, margin_px, self.tile_px, is_tiled=True)
 
     def save(self, folder: Path) -> None:
         (folder / SEEN).write_text(" ".join(self.has_seen))
@@ -103,7 +104,8 @@ class Tool(Method):
     def predict(self, block: Block) -> Nuclei:
         own = block.box.clipped(Box(0, 0, *block.slide_size))
         box = Box(own.x, own.y, max(own.width, LEAST_PX), max(own.height, LEAST_PX))
-        found, ids = self.nuclei_in(scaled(block.part(box).rgb, self._range)), np.zeros(block.rgb.shape[:2], np.int32)
+        found = self.nuclei_in(scaled(block.part(box).rgb, self._range))
+        ids = np.zeros(block.rgb.shape[:2], np.int32)
         ids[box.within(block.box).slices] = found.ids
         return Nuclei(ids, found.scores)
 

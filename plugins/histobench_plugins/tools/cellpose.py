@@ -75,7 +75,8 @@ class Cellpose(Tool):
         import torch
         from cellpose.models import CellposeModel
 
-        self._file, device = file, torch.device(self._device.kind)
+        self._file = file
+        device = torch.device(self._device.kind)
         with reading(file, "Cellpose"):
             saved = {name.removeprefix("module.") for name in torch.load(file, "cpu", weights_only=True, mmap=True)}
             self._tool = CellposeModel(

@@ -83,15 +83,16 @@ class InstanSeg(Tool):
             raise UserError(f"There is no {FILE} in {file.parent}.")
         self._program = file.read_bytes()
         receipt = cache_folder() / "named-programs" / hashlib.sha256(self._program).hexdigest()
-        if not (is_named or receipt.exists()):
-            raise UserError(
-                "This run's model is a program, and you have not named it on this machine, so it is not run. If you "
-                f"trust it, name it once: give method=instanseg method.weights={file.parent} with a new `out`."
-            )
         if not receipt.exists():
+            if not is_named:
+                raise UserError(
+                    "This run's model is a program, and you have not named it on this machine, so it is not run. If "
+                    f"you trust it, name it once: give method=instanseg method.weights={file.parent} with a new `out`."
+                )
             write_text(receipt, "")
         with reading(file, "InstanSeg"), warnings.catch_warnings(action="ignore", category=FutureWarning):
             network = load(io.BytesIO(self._program), map_location="cpu")
-            self._tool, own_mpp = instanseg.InstanSeg(network, self._device.kind, verbosity=0), network.pixel_size
+            self._tool = instanseg.InstanSeg(network, self._device.kind, verbosity=0)
+            own_mpp = network.pixel_size
         if own_mpp > 0 and not math.isclose(own_mpp, self.mpp, rel_tol=0.01):
             raise UserError(f"This model was trained at {own_mpp:g} µm/px. Give method.mpp={own_mpp:g}.")

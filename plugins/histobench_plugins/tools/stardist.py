@@ -50,7 +50,8 @@ class StarDist(Tool):
 
     requires = dict.fromkeys(["stardist", "tensorflow"], "histobench[stardist]")
     training_data = {"2D_versatile_he": ("tnbc", "monuseg")}
-    percentiles, scales_each_channel = (3, 99.8), False
+    percentiles = 3, 99.8
+    scales_each_channel = False
     uses_gpu = False
     steps = {"smoke": 4, "cpu": 1500, "paper": 40_000}
     ranges = {"lr": Interval(1e-4, 3e-3, log=True)}

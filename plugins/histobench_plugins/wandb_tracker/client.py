@@ -13,7 +13,7 @@ from typing import Any
 
 from histobench.api import digest, write_text
 
-TIMEOUT_S = 30
+TIMEOUTS = {"init_timeout": 30, "finish_timeout": 60, "finish_timeout_raises": True}
 CURVES, IMAGES = "-curves", "-images"
 PARTS = ("", CURVES, IMAGES)
 """What is remembered of a run."""
@@ -100,11 +100,6 @@ class Destination:
     def _init(self, run_id: str, described: dict[str, Any]) -> Any:
         import wandb
 
-        limits: dict[str, Any] = {
-            "init_timeout": TIMEOUT_S,
-            "finish_timeout": 2 * TIMEOUT_S,
-            "finish_timeout_raises": True,
-        }
         return wandb.init(
             id=run_id,
             project=self.project,
@@ -112,7 +107,7 @@ class Destination:
             dir=self.out,
             resume="allow" if self.mode == "online" else None,
             reinit="create_new",
-            settings=wandb.Settings.model_validate(QUIET | limits | {"mode": self.mode}),
+            settings=wandb.Settings.model_validate(QUIET | TIMEOUTS | {"mode": self.mode}),
             **described,
         )
 

@@ -63,9 +63,8 @@ class Wandb(Tracker):
         with self._destination.writing(table.id, name=table.name, job_type="leaderboard", notes=table.notes) as run:
             if table.kind == "leaderboard":
                 logged["score_against_time"] = score_against_time(rows)
-                run.summary.update(
-                    {f"verdict/{row['name']}": row["versus_leader"] for row in rows if row["versus_leader"]}
-                )
+                compared = [row for row in rows if row["versus_leader"]]
+                run.summary.update({f"verdict/{row['name']}": row["versus_leader"] for row in compared})
             run.log(logged)
         self._destination.note(table.id, content)
         return True
@@ -82,7 +81,8 @@ class Wandb(Tracker):
         return self._run
 
     def _close(self, has_failed: bool) -> None:
-        run, self._run, self._reported = self._run, None, set()
+        run, self._run = self._run, None
+        self._reported = set()
         run.finish(exit_code=int(has_failed))
         self._destination.remove_logs()
 

@@ -80,7 +80,7 @@ def transfers(monkeypatch):
 def started(name, task="regions", **options):
     method, setup = find("method", name).load()(window_px=64, mpp=1, **options), Setup(task, CLASSES, "auto")
     device = method.start(setup)
-    method._model = NetworkOnDevice(method.network(method._head.outputs), device, method.fused)
+    method._model = NetworkOnDevice(method.network(len(method._head.channels)), device, method.fused)
     return method, setup
 
 

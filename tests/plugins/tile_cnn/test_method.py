@@ -3,7 +3,8 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from histobench.api import Box
+from histobench.api import Box, UserError
+from histobench.discovery.options import build
 from histobench.inference.stream import predict_slide
 from histobench_plugins.tile_cnn import TileCnn
 from histobench_plugins.tile_cnn.sliding import window_scores
@@ -92,3 +93,8 @@ def test_fused_normalisation_trains_as_that_of_keras_does(network, policy, toler
         return np.concatenate([losses, *map(np.ravel, model.get_weights())])
 
     assert trained(FusedNormalization) == pytest.approx(trained(keras.layers.BatchNormalization), tolerance, tolerance)
+
+
+def test_an_empty_list_of_scales_is_refused():
+    with pytest.raises(UserError, match=r"method\.scales=\[\] is not valid"):
+        build(TileCnn, {"scales": []}, "method")

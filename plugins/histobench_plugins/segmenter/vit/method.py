@@ -12,6 +12,7 @@ from histobench_plugins.encoders.options import OnTransformer
 from histobench_plugins.encoders.presets import PRESETS
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder
+from histobench_plugins.segmenter.windows import rounded_up
 
 if TYPE_CHECKING:
     from torch import nn
@@ -57,7 +58,8 @@ class Vit(OnTransformer, EncoderDecoder):
         from histobench_plugins.encoders.lora import add_adapters
         from histobench_plugins.segmenter.vit.network import VitSegmenter
 
-        normalisation, adapted = self.normalisation, self.lora_rank and self.pretrained and self.encoder_lr_share
+        normalisation = self.normalisation  # if it is unknown, that is told before any download
+        adapted = self.lora_rank and self.pretrained and self.encoder_lr_share
         encoder = self.new_encoder(self.window_px, DINOV2_DEPTH_WITH_LORA if adapted else DINOV2_DEPTH, fetch)
         if adapted:
             add_adapters(encoder, self.lora_rank)
@@ -68,11 +70,12 @@ class Vit(OnTransformer, EncoderDecoder):
 
     def window_for(self, length_px: int) -> int:
         encoder: Any = self._model.network.encoder
-        return length_px + -length_px % encoder.patch_px if encoder.takes_any_size else self._side_px
+        return rounded_up(length_px, encoder.patch_px) if encoder.takes_any_size else self._side_px
 
     def usual_windows(self) -> tuple[int, int]:
         """Whole patches, so that no token is spent on padding."""
-        side_px = self.window_px + -self.window_px % vars(self._model.network)["patch_px"]
+        network: Any = self._model.network
+        side_px = rounded_up(self.window_px, network.patch_px)
         return side_px, side_px // (8 if side_px >= LARGE_WINDOW_PX else 4)
 
     def save(self, folder: Path) -> None:
