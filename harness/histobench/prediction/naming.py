@@ -43,7 +43,10 @@ def find_model(text: str, out: Path) -> Named:
             return Named(str(folder))
     out, text = folder_and_name(text, out)
     if not has_runs(out):
-        raise UserError(f"'{text}' is not a run, and {out} has no runs among which to look for such an entry.")
+        raise UserError(
+            f"'{text}' is not a run, and {out} has no runs among which to look for such an entry. "
+            "A method must be trained first, with `histobench run`."
+        )
     entries = find_entry(make_entries(read_store(out)), text, out)
     seeds = sorted(models_of(entries), key=lambda seed: seed.model.seed)
     if not seeds:
