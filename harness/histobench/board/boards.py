@@ -13,9 +13,11 @@ from histobench.api import Classes, Column, UserError
 from histobench.board.metrics import Metrics, metrics_of
 from histobench.entries import Entry, by_table
 from histobench.literals import literal
+from histobench.measures import Measure
 from histobench.scores import Agreement, Score, Scores, Tallies, own_measures, score_of, standard_of, usual_score
 from histobench.statistics import Ranking, rank
-from histobench.store import Data, Evaluation, History, Standard, identity
+from histobench.store import Data, Evaluation, History, ScoredModel, Standard, identity
+from histobench.words import amount
 
 WHOLE = 0.95
 """A reader who has annotated this share of the truth's area has annotated the case."""
@@ -84,10 +86,10 @@ class Board:
     @cached_property
     def tallies(self) -> dict[Entry, list[Tallies]]:
         """Of each complete entry's seeds. Names can have been mended between them, so all take the latest."""
-        complete = [entry for entry in self.current if entry.is_complete]
         return {
             entry: [Tallies.of_seed(seed, seed.evaluations, self.scored.cases) for seed in entry.seeds]
-            for entry in complete
+            for entry in self.current
+            if entry.is_complete
         }
 
     @cached_property
@@ -97,19 +99,33 @@ class Board:
     @cached_property
     def readers(self) -> dict[str, Tallies]:
         """Each other reader's counts, on the cases that they annotated."""
-        named, found = {case.image: case for case in self.scored.cases}, {}
-        for name, reading in self.standard.readers.items() if self.tallies else ():
+        if not self.tallies:
+            return {}
+        case_of = {case.image: case for case in self.scored.cases}
+        found = {}
+        for name, reading in self.standard.readers.items():
             scored = reading.scored.model_copy(update={"statistics": reading.statistics})
             if scored.scoring_rules == self.scored.scoring_rules:
-                own, partial = [named[case.image] for case in scored.cases], _partial(scored, self.scored)
-                found[name] = replace(Tallies.of([scored]), named=own, partial=partial)
+                named = [case_of[case.image] for case in scored.cases]
+                found[name] = replace(Tallies.of([scored]), named=named, partial=_partly_read(scored, self.scored))
         return found
 
     @cached_property
+    def measures(self) -> list[Measure]:
+        """Those that every record gives, whatever its metrics."""
+        return own_measures(self.data.task, self.classes, self.standard)
+
+    @cached_property
     def biomarkers(self) -> list[Agreement]:
-        return [
-            each for each in own_measures(self.data.task, self.classes, self.standard) if isinstance(each, Agreement)
-        ]
+        return [each for each in self.measures if isinstance(each, Agreement)]
+
+    @property
+    def caveats(self) -> list[str]:
+        return [self.data.caveat] if self.data.caveat else []
+
+    @property
+    def sites(self) -> list[str]:
+        return sorted({case.site for case in self.scored.cases})
 
     @property
     def cohort(self) -> str:
@@ -119,8 +135,7 @@ class Board:
     @cached_property
     def scored(self) -> Evaluation:
         """The latest that is complete. They all agree on the split and its cases."""
-        seeds = (seed for entry in self.current for seed in entry.seeds)
-        return max(seeds, key=lambda seed: (seed.is_complete, seed.asked)).scored
+        return max(_seeds_of(self.current), key=lambda seed: (seed.is_complete, seed.asked)).scored
 
     @property
     def id(self) -> str:
@@ -138,13 +153,10 @@ class Board:
         cases = "out of fold" if scored.out_of_fold else scored.split
         keys = [] if self.rule == "manifest" else [f"split={self.rule}"]
         keys += [f"split.{key}={literal(split[key])}" for key in ("k", "test", "seed") if split.get(key)]
-        words = [cases, f"{self.patients} patient{'s' * (self.patients != 1)}", " ".join(keys), self.days]
+        moments = [seed.scored.started for seed in _seeds_of(self.current)]
+        days = " to ".join(dict.fromkeys([day(min(moments)), day(max(moments))]))
+        words = [cases, amount(self.patients, "patient"), " ".join(keys), days]
         return f"{self.cohort}: {', '.join(filter(None, words))}"
-
-    @property
-    def days(self) -> str:
-        moments = [seed.scored.started for entry in self.current for seed in entry.seeds]
-        return " to ".join(dict.fromkeys([day(min(moments)), day(max(moments))]))
 
     @cached_property
     def ranked(self) -> list[Entry]:
@@ -175,19 +187,23 @@ class Board:
 
 
 def read_standards(out: Path, entries: Sequence[Entry]) -> dict[str, Standard]:
-    """For each current table, by the digest of its cases. Its references cover its entries' val cases too."""
-    standards, history = {}, History(out)
-    for current in filter(None, ([each for each in table if _is_listed(each)] for table in by_table(entries))):
-        data = _latest_data(current)
-        latest = sorted((seed for entry in current for seed in entry.seeds), key=lambda seed: seed.asked)
-        vals = [val for entry in current for own in entry.standings for val in own.val]
-        scored = {each.data.digest: each for each in [*vals, *(seed.scored for seed in latest if seed.is_complete)]}
-        stored, *others = (history.standard(each) for each in (data, *(each.data for each in scored.values())))
-        if stored:
-            for name, values in (pair for other in others if other for pair in other.references.items()):
+    """For each current table, by the digest of its cases."""
+    tables = (list(filter(_is_listed, table)) for table in by_table(entries))
+    history = History(out)
+    return {_latest_data(current).digest: _read_standard(history, current) for current in tables if current}
+
+
+def _read_standard(history: History, entries: Sequence[Entry]) -> Standard:
+    """Its references cover the entries' val cases too."""
+    data = _latest_data(entries)
+    vals = [val for entry in entries for standing in entry.standings for val in standing.val]
+    tests = [seed.scored for seed in sorted(_seeds_of(entries), key=lambda seed: seed.asked) if seed.is_complete]
+    evaluations = {each.data.digest: each for each in vals + tests}.values()
+    if stored := history.standard(data):
+        for other in filter(None, (history.standard(each.data) for each in evaluations)):
+            for name, values in other.references.items():
                 stored.references[name] = values | stored.references.get(name, {})
-        standards[data.digest] = standard_of(data, [case for each in scored.values() for case in each.cases], stored)
-    return standards
+    return standard_of(data, [case for each in evaluations for case in each.cases], stored)
 
 
 def make_boards(entries: Sequence[Entry], standards: Mapping[str, Standard], score: Sequence[str] = ()) -> list[Board]:
@@ -200,11 +216,11 @@ def make_boards(entries: Sequence[Entry], standards: Mapping[str, Standard], sco
     if score and boards and all(board.why_not_asked for board in boards):
         raise UserError(boards[0].why_not_asked)
     boards.sort(key=lambda board: (board.data.name, board.scored.split, board.id))
-    kinds = Counter(map(_kind, boards))
-    return [replace(board, has_namesake=kinds[_kind(board)] > 1) for board in boards]
+    kinds = Counter(map(_title_parts, boards))
+    return [replace(board, has_namesake=kinds[_title_parts(board)] > 1) for board in boards]
 
 
-def _partial(reader: Evaluation, scored: Evaluation) -> frozenset[str]:
+def _partly_read(reader: Evaluation, scored: Evaluation) -> frozenset[str]:
     """A sheet's number is of all of a patient's cases, so it says nothing of a reader who has seen only a part."""
     classes = len(scored.data.classes)
     seen = {case.image: np.sum(case.confusion[:classes]) for case in reader.cases}
@@ -222,14 +238,18 @@ def _is_listed(entry: Entry) -> bool:
 
 def _latest_data(entries: Sequence[Entry]) -> Data:
     """As it was last named and found."""
-    return max((seed for entry in entries for seed in entry.seeds), key=lambda seed: seed.asked).scored.data
+    return max(_seeds_of(entries), key=lambda seed: seed.asked).scored.data
+
+
+def _seeds_of(entries: Sequence[Entry]) -> list[ScoredModel]:
+    return [seed for entry in entries for seed in entry.seeds]
 
 
 def day(moment: datetime) -> str:
     return f"{moment.day} {moment:%B %Y}"
 
 
-def _kind(board: Board) -> str:
+def _title_parts(board: Board) -> str:
     """All that its title could say, but for its patients."""
     data = board.data
     rule = {key: value for key, value in identity.split_rule(data).items() if key != "whole"}

@@ -8,7 +8,6 @@ import numpy as np
 from histobench.board.rows import Row
 from histobench.board.tables.summary import Summary
 from histobench.board.tables.table import Table, decimals_for, with_interval
-from histobench.entries import Entry
 from histobench.files import digest
 from histobench.store import Evaluation
 
@@ -39,21 +38,22 @@ def related(summaries: Sequence[Summary]) -> list[list[Summary]]:
 
 def cohort_rows(summaries: Sequence[Summary]) -> list[Row]:
     """For each entry that is ranked on several boards: the same models, or else the same recipe trained on each."""
-    placed = [(cohort, entry, row) for cohort, summary in _cohorts(summaries) for entry, row in _shown(summary)]
-    boards, lines = Counter(entry.id for _, entry, _ in placed), defaultdict(list)
+    placed = [(cohort, entry, row) for cohort, summary in _cohorts(summaries) for entry, row in summary.ranked]
+    boards = Counter(entry.id for _, entry, _ in placed)
+    lines = defaultdict(list)
     for cohort, entry, row in placed:
         recipe = entry.model.recipe
         settings = digest([recipe.method.name, entry.options, recipe.augment.settings, recipe.steps, row["task"]])
-        lines[entry.id if boards[entry.id] > 1 else settings].append((cohort, row))
-    shared = [line for line in lines.values() if 1 < len({cohort for cohort, _ in line}) == len(line)]
-    names = Counter(line[0][1]["name"] for line in shared)
-    return [
-        {"name": first["name"] + f" (trained on {first['trained_on']})" * (names[first["name"]] > 1), "cohort": cohort}
-        | {key: row[key] for key in STANDING}
-        for line in shared
-        for first in [line[0][1]]
-        for cohort, row in line
-    ]
+        lines[entry.id if boards[entry.id] > 1 else settings].append(row | {"cohort": cohort})
+    shared = [line for line in lines.values() if 1 < len({row["cohort"] for row in line}) == len(line)]
+    names = Counter(line[0]["name"] for line in shared)
+    rows = []
+    for line in shared:
+        name = line[0]["name"]
+        if names[name] > 1:
+            name += f" (trained on {line[0]['trained_on']})"
+        rows += [{"name": name} | {key: row[key] for key in ("cohort", *STANDING)} for row in line]
+    return rows
 
 
 def cohort_table(rows: Sequence[Row], score: str, caveats: Sequence[str]) -> Table:
@@ -73,12 +73,11 @@ def mix_rows(summaries: Sequence[Summary]) -> list[Row]:
     """For each cohort, entry and class, from the confusion matrices. A test split's val split is a cohort too."""
     rows = []
     for cohort, summary in _cohorts(summaries):
-        for entry, _ in _shown(summary):
+        target = summary.board.classes.target
+        for entry, _ in summary.ranked:
             val = [each.val[-1] for each in entry.standings if each.val and not entry.scored.out_of_fold]
             for title, scored in (f"{cohort}, val", val), (cohort, [seed.scored for seed in entry.seeds]):
-                rows += [
-                    {"cohort": title, "name": entry.name} | row for row in _mix(scored, summary.board.classes.target)
-                ]
+                rows += [{"cohort": title, "name": entry.name} | row for row in _mix(scored, target)]
     return rows
 
 
@@ -96,34 +95,36 @@ def mix_tables(rows: Sequence[Row]) -> list[Table]:
         lines = [[*key, *(own.get(name, "") for name in classes)] for key, own in cells.items()]
         return Table(title, labels + classes, lines, notes, len(labels))
 
-    more = [f"These are the first {MIX_ENTRIES} entries. case_mix.csv has them all."] * (len(names) > MIX_ENTRIES)
+    notes = list(MIX_NOTES)
+    if len(names) > MIX_ENTRIES:
+        notes.append(f"These are the first {MIX_ENTRIES} entries. case_mix.csv has them all.")
     return [
         table("Each class's share of what is labelled", ["Cohort"], shares),
-        table("How much of each class is called the target", ["Method", "Cohort"], called, *MIX_NOTES, *more),
+        table("How much of each class is called the target", ["Method", "Cohort"], called, *notes),
     ]
 
 
 def _mix(seeds: Sequence[Evaluation], target: str) -> Iterator[Row]:
-    if any(any(map(any, case.confusion)) for scored in seeds[:1] for case in scored.cases):
-        confusion, data = np.sum([case.confusion for scored in seeds for case in scored.cases], axis=0), seeds[0].data
-        sizes, called = confusion[: len(data.classes)].sum(axis=1), confusion[:, data.classes.index(target)]
-        false = int(called.sum() - called[data.classes.index(target)])
-        for name, size, count in zip(data.classes, sizes.tolist(), called.tolist(), strict=False):
-            yield {
-                "class": name,
-                "share": size / sizes.sum().item(),
-                "called_target": count / size if size else None,
-                "false_share": count / false if false and name != target else None,
-            }
+    if not (seeds and np.any([case.confusion for case in seeds[0].cases])):
+        return
+    classes = seeds[0].data.classes
+    confusion = np.sum([case.confusion for scored in seeds for case in scored.cases], axis=0)
+    sizes = confusion[: len(classes)].sum(axis=1).tolist()
+    called = confusion[:, classes.index(target)].tolist()
+    false = sum(called) - called[classes.index(target)]
+    for name, size, count in zip(classes, sizes, called, strict=False):
+        yield {
+            "class": name,
+            "share": size / sum(sizes),
+            "called_target": count / size if size else None,
+            "false_share": count / false if false and name != target else None,
+        }
 
 
-def _cohorts(summaries: Sequence[Summary]) -> list[tuple[str, Summary]]:
-    """Those that models were trained on come first."""
+def _cohorts(summaries: Sequence[Summary]) -> Iterator[tuple[str, Summary]]:
+    """With their titles. Those that models were trained on come first."""
     current = [each for each in summaries if each.board.ranked]
-    current.sort(key=lambda each: each.board.entries[0].seeds[0].trained_on != each.data.name)
-    titles = [each.data.name + ", folds" * each.board.scored.out_of_fold for each in current]
-    return [(t + f" {each.board.id}" * (titles.count(t) > 1), each) for t, each in zip(titles, current, strict=True)]
-
-
-def _shown(summary: Summary) -> list[tuple[Entry, Row]]:
-    return [(entry, row) for entry, row in summary.shown if row["rank"]]
+    current.sort(key=lambda each: each.board.entries[0].trained_on != each.data.name)
+    titles = [f"{each.data.name}, folds" if each.board.scored.out_of_fold else each.data.name for each in current]
+    for title, summary in zip(titles, current, strict=True):
+        yield f"{title} {summary.board.id}" if titles.count(title) > 1 else title, summary

@@ -7,7 +7,7 @@ from histobench.board.boards import Board
 from histobench.entries import Entry
 from histobench.literals import literal
 from histobench.statistics import MIN_PATIENTS
-from histobench.store import Choice
+from histobench.store import Choice, Evaluation, Recipe
 
 
 def more_patients(board: Board) -> str:
@@ -22,31 +22,44 @@ def more_patients(board: Board) -> str:
 
 def repeat_command(entry: Entry, other_split: dict[str, Any] | None = None) -> str:
     """It names the options that differed from their defaults. The record has them all."""
-    recipe, scored, fit = entry.model.recipe, entry.scored, entry.model.fit
-    settings, split = _plugin("dataset", scored.data.source), other_split or scored.data.split
+    scored, fit = entry.scored, entry.model.fit
+    settings = _plugin("dataset", scored.data.source)
     if scored.from_run:
-        swept: dict[str, list[Any]] = {"from_run": [seed.holder.run.folder.name for seed in entry.seeds]}
+        swept = "from_run=" + ",".join(literal(seed.holder.run.folder.name) for seed in entry.seeds)
     else:
-        swept = {"seed": [seed.model.seed for seed in entry.seeds]}
-        settings |= _plugin("method", recipe.method)
-        settings |= _plugin("augment", recipe.augment) | {"budget.steps": recipe.steps} if recipe.steps else {}
-    if recipe.goal and not scored.from_run:
-        settings["score"] = recipe.goal.question.score
+        swept = "seed=" + ",".join(literal(seed.model.seed) for seed in entry.seeds)
+        settings |= _training(entry.model.recipe)
     settings |= {f"method.{name}": value for name, value in scored.method.options.items()}
-    settings |= {"split": split["name"]} if split["name"] != "manifest" else {}
-    settings |= {
-        f"split.{key}": value for key, value in split.items() if value and key not in ("name", "fold", "whole")
-    }
+    settings |= _split(other_split or scored.data.split)
     settings |= {key: value for key, value in [("trials", entry.trials), ("name", entry.given_name)] if value}
-    settings |= {"metrics": [metric.name for metric in scored.metrics]} | ({"shifts": True} if scored.shifts else {})
+    settings |= _scoring(scored)
+    if fit and entry.model.recipe.steps and fit.cost.hardware.device == "cpu":
+        settings["threads"] = fit.cost.hardware.cores  # another number of them rounds differently
+    command = ["histobench", "run", "-m"] if len(entry.seeds) > 1 else ["histobench", "run"]
+    return shlex.join([*command, *(f"{key}={literal(value)}" for key, value in settings.items()), swept])
+
+
+def _training(recipe: Recipe) -> dict[str, Any]:
+    settings = _plugin("method", recipe.method)
+    if recipe.steps:
+        settings |= _plugin("augment", recipe.augment) | {"budget.steps": recipe.steps}
+    if recipe.goal:
+        settings["score"] = recipe.goal.question.score
+    return settings
+
+
+def _split(split: dict[str, Any]) -> dict[str, Any]:
+    keys = {f"split.{key}": value for key, value in split.items() if value and key not in ("name", "fold", "whole")}
+    return keys if split["name"] == "manifest" else {"split": split["name"]} | keys
+
+
+def _scoring(scored: Evaluation) -> dict[str, Any]:
+    settings: dict[str, Any] = {"metrics": [metric.name for metric in scored.metrics]}
+    if scored.shifts:
+        settings["shifts"] = True
     for metric in scored.metrics:
         settings |= {f"metrics.{metric.name}.{name}": metric.options[name] for name in metric.changed}
-    settings |= {"evaluate": scored.split, "device": scored.device}
-    if fit and recipe.steps and fit.cost.hardware.device == "cpu":
-        settings["threads"] = fit.cost.hardware.cores  # another number of them rounds differently
-    words = [f"{key}={literal(value)}" for key, value in settings.items()]
-    words += [f"{key}={','.join(map(literal, values))}" for key, values in swept.items()]
-    return shlex.join(["histobench", "run", *["-m"] * (len(entry.seeds) > 1), *words])
+    return settings | {"evaluate": scored.split, "device": scored.device}
 
 
 def _plugin(key: str, choice: Choice) -> dict[str, Any]:

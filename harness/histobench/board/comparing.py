@@ -11,7 +11,7 @@ from histobench.board.commands import more_patients
 from histobench.board.notes.differences import differences
 from histobench.board.notes.under_table import DIRECTIONS, FOLDS_NOTE, TOO_FEW
 from histobench.board.selection import named
-from histobench.board.tables.table import decimals_for
+from histobench.board.tables.table import decimals_for, number
 from histobench.entries import Entry
 from histobench.errors import UserError
 from histobench.scores import Scores
@@ -64,7 +64,8 @@ class PlannedComparison:
 
     @cached_property
     def numbers(self) -> dict[str, Any]:
-        pair, margin, score, patients = self.pair, self.margin, self.board.score, self.first.scores.patients
+        pair, margin, score = self.pair, self.margin, self.board.score
+        patients = self.first.scores.patients
         merits = [(score.merit(a), score.merit(b)) for a, b in self.by_patient]
         numbers: dict[str, Any] = {"a": self.first.name, "b": self.second.name, "dataset": self.board.cohort}
         numbers |= {"split": self.board.scored.split, "score_of": score.key}
@@ -74,7 +75,9 @@ class PlannedComparison:
         if margin:
             numbers |= {"margin": margin, "non_inferior": pair.low > -margin}
             numbers["equivalent"] = -margin < pair.low and pair.high < margin
-        return numbers | ({"subgroups": self.subgroups} if self.groups else {})
+        if self.groups:
+            numbers["subgroups"] = self.subgroups
+        return numbers
 
     @property
     def decimals(self) -> int:
@@ -87,11 +90,12 @@ class PlannedComparison:
         who = "out-of-fold" if scored.out_of_fold else {"val": "validation", "test": "test"}[scored.split]
         difference, low, high = (f"{found[key]:+.{self.decimals}f}" for key in ("difference", "low", "high"))
         title = f"pooled {score.title}" if score.is_pooled and len(score.parts) == 1 else score.title
+        first, second = self._result(self.first), self._result(self.second)
         size = " in size" if score.column.better == "zero" else ""
         return (
-            f"On {found['patients']} {who} patients of {self.board.cohort}, the {title} was {self._told(self.first)} "
-            f"and {self._told(self.second)}, a difference{size} of {difference} (95% CI {low} to {high}, "
-            f"{p_value(found['p'])}; paired t-test with a jackknife standard error); {self._verdict}."
+            f"On {found['patients']} {who} patients of {self.board.cohort}, the {title} was {first} and {second}, "
+            f"a difference{size} of {difference} (95% CI {low} to {high}, {p_value(found['p'])}; "
+            f"paired t-test with a jackknife standard error); {self._verdict}."
         )
 
     @property
@@ -99,10 +103,8 @@ class PlannedComparison:
         found, scored = self.numbers, self.board.scored
         entries = [each.entry for each in (self.first, self.second) if each.entry]
         notes = [*differences(entries), *self.cautions]
-        for entry in (each for each in entries if each.has_seen_its_cases):
-            notes.append(
-                f"The weights of {entry.name} were trained on {self.board.data.name}, so its score flatters it."
-            )
+        for name in (entry.name for entry in entries if entry.has_seen_its_cases):
+            notes.append(f"The weights of {name} were trained on {self.board.data.name}, so its score flatters it.")
         if self.board.score.column.better in DIRECTIONS:
             notes.append(DIRECTIONS[self.board.score.column.better])
         if len(entries) < 2:
@@ -115,8 +117,8 @@ class PlannedComparison:
                 f"{self.first.name} is better on {found['wins']} and worse on {found['losses']} of the "
                 f"{len(self.by_patient)} patients who have a score of their own."
             )
-        notes.append(self._on_power)
-        if single := [each.name for each in entries if len(each.seeds) == 1 and each.model.depends_on_seed]:
+        notes.append(self._power_note)
+        if single := [each.name for each in entries if each.rests_on_one_seed]:
             notes.append(f"With one seed, this leaves out how another training would score: {'; '.join(single)}.")
         if scored.out_of_fold:
             notes.append(FOLDS_NOTE)
@@ -136,20 +138,19 @@ class PlannedComparison:
         return f"{verdict}, {joint} {a} was {'shown' if holds else 'not shown'} to be {shown} within {self.margin:g}"
 
     @property
-    def _on_power(self) -> str:
+    def _power_note(self) -> str:
         if needed := self.numbers["patients_needed"]:
-            return (
-                f"If the true difference is {abs(self.pair.difference):.{self.decimals}f}, {needed} patients give 80% "
-                "power."
-            )
-        seeds = (
-            " The seeds vary too much for that, so more seeds may help." if self.pair.variances.by_seeds.any() else ""
-        )
-        return f"No number of patients gives 80% power for so small a difference.{seeds}"
+            size = number(abs(self.pair.difference), self.decimals)
+            return f"If the true difference is {size}, {needed} patients give 80% power."
+        note = "No number of patients gives 80% power for so small a difference."
+        if self.pair.variances.by_seeds.any():
+            note += " The seeds vary too much for that, so more seeds may help."
+        return note
 
-    def _told(self, side: Side) -> str:
-        seeds, value = len(side.scores.seeds), f"{side.scores.value:.{self.decimals}f} {self.board.score.column.unit}"
-        return f"{value.strip()} for {side.name}" + (f" (mean of {seeds} seeds)" if seeds > 1 else "")
+    def _result(self, side: Side) -> str:
+        value = f"{side.scores.value:.{self.decimals}f} {self.board.score.column.unit}".strip()
+        seeds = len(side.scores.seeds)
+        return f"{value} for {side.name}" + (f" (mean of {seeds} seeds)" if seeds > 1 else "")
 
     def _in_units(self, pair: Pair) -> dict[str, float]:
         sign = self.board.score.gap_sign
@@ -207,7 +208,7 @@ def _on_shared_cases(one: Side, other: Side) -> tuple[Side, Side]:
 
 
 def _is_external(board: Board, side: Side) -> bool:
-    return bool(side.entry and side.entry.seeds[0].trained_on != board.data.name)
+    return bool(side.entry and side.entry.trained_on != board.data.name)
 
 
 def p_value(p: float) -> str:

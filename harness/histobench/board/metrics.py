@@ -26,7 +26,9 @@ def metrics_of(entries: Sequence[Entry], classes: Classes) -> Metrics:
     latest = {entry: [_latest(seed) for seed in entry.seeds] for entry in entries if entry.is_complete}
     recent_first = sorted((seed for entry in latest for seed in entry.seeds), key=lambda seed: seed.asked, reverse=True)
     used = [each for seed in recent_first for each in _latest(seed)]
-    titles, notes, values = _titles(used), [], {}
+    used.sort(key=lambda each: bool(each[0].changed))  # the plain title goes to the usual options and the latest code
+    titles = _titles(used)
+    notes, values = [], {}
     for entry, seeds in latest.items():
         found: dict[str, list[float | None]] = defaultdict(list)
         for metric, scored in (each for own in seeds for each in own):
@@ -40,7 +42,7 @@ def metrics_of(entries: Sequence[Entry], classes: Classes) -> Metrics:
             notes.append(f"Only some seeds of {entry.name} were scored on {listed}. Those values are their mean.")
     if any(column != title for (column, _), title in titles.items()):
         notes.append("A metric was run with other options or earlier code too. Those values have columns of their own.")
-    choices = {digest(metric.identity): metric for metric, _ in sorted(used, key=lambda each: bool(each[0].changed))}
+    choices = {digest(metric.identity): metric for metric, _ in used}
     return Metrics(values, notes, list(choices.values()))
 
 
@@ -62,8 +64,13 @@ def mean(values: Iterable[float | None]) -> float | None:
 
 
 def _shifted(entry: Entry, split: str) -> list[Evaluation]:
-    seeds = (own.val if split == "val" else seed.evaluations for seed, own in entry.standing_of.items())
-    return [own[-1] for evaluations in seeds if (own := [each for each in evaluations if each.shifts])]
+    """For each seed that was scored under shifts, the latest such evaluation."""
+    latest = []
+    for seed, standing in entry.standing_of.items():
+        evaluations = standing.val if split == "val" else seed.evaluations
+        if shifted := [each for each in evaluations if each.shifts]:
+            latest.append(shifted[-1])
+    return latest
 
 
 def _latest(seed: ScoredModel) -> list[tuple[Choice, Evaluation]]:
@@ -73,15 +80,24 @@ def _latest(seed: ScoredModel) -> list[tuple[Choice, Evaluation]]:
 
 
 def _titles(used: list[tuple[Choice, Evaluation]]) -> dict[tuple[str, str], str]:
-    """By column and metric. The plain title goes to the usual options if they were used, and to the latest code."""
+    """By column and metric. The first metric that gives a column gets its plain title."""
     titles: dict[tuple[str, str], str] = {}
     plain: dict[str, Choice] = {}
-    for metric, scored in sorted(used, key=lambda each: bool(each[0].changed)):
+    for metric, scored in used:
         for column in scored.scores.get(metric.name, {}):
-            first, key = plain.setdefault(column, metric), (column, digest(metric.identity))
+            first = plain.setdefault(column, metric)
+            key = column, digest(metric.identity)
             if key not in titles:
-                words = [metric.name] * (metric.name != first.name) + ["earlier code"] * (metric.code != first.code)
-                words += [f"{name}={literal(v)}" for name, v in metric.options.items() if v != first.options.get(name)]
-                title = column if metric is first else f"{column} ({', '.join(words) or 'earlier files'})"
-                titles[key] = title + f" {len(titles)}" * (title in titles.values())
+                title = column if metric is first else f"{column} ({_how_it_differs(metric, first)})"
+                titles[key] = f"{title} {len(titles)}" if title in titles.values() else title
     return titles
+
+
+def _how_it_differs(metric: Choice, first: Choice) -> str:
+    words = []
+    if metric.name != first.name:
+        words.append(metric.name)
+    if metric.code != first.code:
+        words.append("earlier code")
+    words += [f"{name}={literal(value)}" for name, value in metric.options.items() if value != first.options.get(name)]
+    return ", ".join(words) or "earlier files"

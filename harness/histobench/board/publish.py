@@ -48,7 +48,8 @@ def export_results(out: Path, folder: Path, view: View | None = None) -> tuple[R
     """Write the anonymous board into another folder, with its figures and the records that it can be rebuilt from."""
     from histobench.board.figures.sheets import figures  # matplotlib is slow to import
 
-    results, files = read_results(out, view, anonymous=True, with_earlier=False), OwnFiles(folder)
+    results = read_results(out, view, anonymous=True, with_earlier=False)
+    files = OwnFiles(folder)
     if foreign := [run for run in runs_in(folder) if not files.is_free(f"{run.folder.name}/{run.record.name}")]:
         raise UserError(
             f"{folder} already holds runs that were edited, or not exported there, such as {foreign[0].folder.name}. "
@@ -88,15 +89,17 @@ def _current_records(results: Results) -> Iterator[tuple[Path, str]]:
 @contextlib.contextmanager
 def _own_tables(out: Path) -> Iterator[OwnFiles]:
     """Copying folders together leaves the tables of one beside the list of another, so the history lists them too."""
-    files, lists = OwnFiles(out), list(History(out).folder.glob("tables-*.txt"))
-    if History(out).home != out:
+    files, history = OwnFiles(out), History(out)
+    if history.home != out:
         yield files
         return
+    lists = list(history.folder.glob("tables-*.txt"))
     for listing in lists:
         files.trust(listing)
     yield files
     text = files.listing(name for name in files.names() if TABLE.fullmatch(name))
-    write_text(latest := History(out).folder / f"tables-{digest(text)}.txt", text)
+    latest = history.folder / f"tables-{digest(text)}.txt"
+    write_text(latest, text)
     for listing in set(lists) - {latest}:
         listing.unlink(missing_ok=True)
 

@@ -47,33 +47,35 @@ class Results:
         return rows + [{"status": "damaged", **each._asdict()} for each in unlisted]
 
     @cached_property
-    def subgroups(self) -> list[list[Row]]:
-        """For each board."""
-        return [subgroup_rows(summary, self.groups) if self.groups else [] for summary in self.summaries]
+    def _subgroups(self) -> list[tuple[Summary, list[Row]]]:
+        return [(summary, subgroup_rows(summary, self.groups)) for summary in self.summaries if self.groups]
+
+    @property
+    def subgroups(self) -> list[Row]:
+        return [row for _, rows in self._subgroups for row in rows]
 
     @cached_property
-    def _comparisons(self) -> list[tuple[list[Summary], list[Row], list[Row]]]:
+    def _related(self) -> list[tuple[list[Summary], list[Row], list[Row]]]:
         """For each group of related cohorts: their ranks side by side, and their case mix."""
         return [(own, cohorts.cohort_rows(own), cohorts.mix_rows(own)) for own in cohorts.related(self.summaries)]
 
     @property
     def cohorts(self) -> list[Row]:
-        return [row for _, ranks, _ in self._comparisons for row in ranks]
+        return [row for _, ranks, _ in self._related for row in ranks]
 
     @property
     def mix(self) -> list[Row]:
-        return [row for _, _, mix in self._comparisons for row in mix]
+        return [row for _, _, mix in self._related for row in mix]
 
     def further_tables(self, with_mix: bool = False) -> list[Table]:
         """Those beside the boards' own. The case mix is shown if there are several cohorts, or if it is asked for."""
-        pairs = zip(self.summaries, self.subgroups, strict=True)
-        tables = [subgroup_table(summary, rows) for summary, rows in pairs if rows and summary.shown]
-        for summaries, ranks, mix in self._comparisons:
+        tables = [subgroup_table(summary, rows) for summary, rows in self._subgroups if rows and summary.shown]
+        for summaries, ranks, mix in self._related:
             caveats = list(dict.fromkeys(each.data.caveat for each in summaries if each.data.caveat))
             own = [cohorts.cohort_table(ranks, summaries[0].board.score.title, caveats)] if ranks else []
             if mix and (with_mix or ranks):
                 own += cohorts.mix_tables(mix)
-            if sum(bool(each) for _, _, each in self._comparisons) > 1:
+            if sum(bool(each) for _, _, each in self._related) > 1:
                 names = ", ".join(dict.fromkeys(each.data.name for each in summaries))
                 own = [replace(table, title=f"{names}: {table.title[0].lower()}{table.title[1:]}") for table in own]
             tables += own
@@ -88,22 +90,26 @@ class Results:
         return tables + self.further_tables()
 
     def files(self) -> dict[str, str]:
-        optional = [[row for rows in self.subgroups for row in rows], self.cohorts, self.mix]
-        optional.append([row for summary in self.summaries for row in biomarker_rows(summary)])
+        rows, tables = self.rows(with_earlier=True), self.tables()
+        biomarkers = [row for summary in self.summaries for row in biomarker_rows(summary)]
+        optional = zip(OPTIONAL_FILES, [self.subgroups, self.cohorts, self.mix, biomarkers], strict=True)
         return {
-            "board.csv": csv_files.rows_csv(rows := self.rows(with_earlier=True), columns_of(rows)),
-            "board.md": as_markdown(tables := self.tables()),
+            "board.csv": csv_files.rows_csv(rows, columns_of(rows)),
+            "board.md": as_markdown(tables),
             "board.tex": as_latex(tables),
             "pairs.csv": csv_files.pairs_csv(self.summaries),
             "patients.csv": csv_files.patients_csv(self.summaries),
-        } | {name: csv_files.rows_csv(own) for name, own in zip(OPTIONAL_FILES, optional, strict=True) if own}
+        } | {name: csv_files.rows_csv(own, list(own[0])) for name, own in optional if own}
 
 
 def read_results(out: Path, view: View | None = None, anonymous: bool = False, with_earlier: bool = True) -> Results:
-    store, view = read_store(out), view or View()
-    standards = read_standards(out, entries := make_entries(store))
+    view = view or View()
+    store = read_store(out)
+    entries = make_entries(store)
+    standards = read_standards(out, entries)
     boards = make_boards(entries, standards, view.score)
-    selection, groups = select(view, boards, out), groups_by(view.by, boards, anonymous) if view.by else None
+    selection = select(view, boards, out)
+    groups = groups_by(view.by, boards, anonymous) if view.by else None
     tuned = {
         board.id: len(identity.tuned_patients(board.scored, store.versions))
         for board in boards
@@ -112,8 +118,10 @@ def read_results(out: Path, view: View | None = None, anonymous: bool = False, w
     if anonymous:
         store = replace(store, records={run: anonymise(record) for run, record in store.records.items()})
         standards = {key: anonymise_standard(each) for key, each in standards.items()}
-        boards = make_boards(entries := make_entries(store), standards, view.score)
-    damage, listed = damage_in(store, entries), {entry for board in boards for entry in board.earlier}
+        entries = make_entries(store)
+        boards = make_boards(entries, standards, view.score)
+    damage = damage_in(store, entries)
+    listed = {entry for board in boards for entry in board.earlier}
     unlisted = [each for each in entries if each.is_shown and each.status == "outdated" and each not in listed]
     notes = [*(each.note for each in damage), *passed_over(out), *earlier_notes(unlisted, with_earlier)]
     titles = {board: Summary(board, selection).title for board in boards}

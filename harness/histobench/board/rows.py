@@ -11,7 +11,7 @@ from histobench.api import UserError
 from histobench.board.boards import Board, day
 from histobench.board.metrics import mean, under_shifts
 from histobench.entries import Entry
-from histobench.scores import Score, Scores, Tallies, own_measures
+from histobench.scores import Score, Scores, Tallies
 from histobench.statistics import versus_baseline
 from histobench.store import Cost, identity
 
@@ -47,16 +47,15 @@ def reader_rows(board: Board) -> list[Row]:
     """Another reader is a reference: never ranked, and never timed."""
     rows = []
     for name, tallies in board.readers.items():
-        scores, scored = board.score.of(tallies), tallies.scored
-        row: Row = dict.fromkeys(COLUMNS) | _on(board) | {"method": "reader", "name": name, "status": "reference"}
+        scores = board.score.of(tallies)
+        row: Row = _blank_row(board) | {"method": "reader", "name": name, "status": "reference"}
         if board.scored.split == "test":
             row |= {"score": scores.known, "patients": scores.patients}
             row["score_low"], row["score_high"] = scores.interval
         else:
             row["val_score"] = scores.known
-        rows.append(
-            row | _measured(board, scored.columns if scored.data.target == board.classes.target else {}, [tallies])
-        )
+        metrics = tallies.scored.columns if tallies.scored.data.target == board.classes.target else {}
+        rows.append(row | _measured(board, metrics, [tallies]))
     return rows
 
 
@@ -88,33 +87,30 @@ def why_earlier(entry: Entry) -> str:
 
 
 def _row(entry: Entry, board: Board) -> Row:
-    recipe, scored, run = entry.model.recipe, entry.scored, entry.seeds[0].run
-    row: Row = (
-        dict.fromkeys(COLUMNS)
-        | _on(board)
-        | {
-            "method": recipe.method.name,
-            "augment": recipe.augment.name,
-            "variant": entry.variant,
-            "name": entry.name,
-            "pretrained": None if entry.model.trained_elsewhere else entry.options.get("pretrained"),
-            "status": entry.status,
-            "seeds": len(entry.seeds),
-            "trials": entry.trials,
-            "steps": recipe.steps,
-            "trained_on": entry.seeds[0].trained_on,
-            "trained_elsewhere": entry.model.trained_elsewhere,
-            "run": entry.seeds[0].holder.run.folder.name if entry.is_complete else run.folder.name,
-            "log": f"{run.folder.name}/{run.log.name}",
-            "reason": "It is still running, or was interrupted." if scored.status == "running" else scored.reason,
-        }
-    )
+    recipe, scored, run = entry.model.recipe, entry.scored, entry.run
+    row = _blank_row(board) | {
+        "method": recipe.method.name,
+        "augment": recipe.augment.name,
+        "variant": entry.variant,
+        "name": entry.name,
+        "pretrained": None if entry.model.trained_elsewhere else entry.options.get("pretrained"),
+        "status": entry.status,
+        "seeds": len(entry.seeds),
+        "trials": entry.trials,
+        "steps": recipe.steps,
+        "trained_on": entry.trained_on,
+        "trained_elsewhere": entry.model.trained_elsewhere,
+        "run": entry.seeds[0].holder.run.folder.name if entry.is_complete else run.folder.name,
+        "log": f"{run.folder.name}/{run.log.name}",
+        "reason": "It is still running, or was interrupted." if scored.status == "running" else scored.reason,
+    }
     return row | _costs(entry) if entry.is_complete else row
 
 
-def _on(board: Board) -> Row:
-    own = {"dataset": board.data.name, "task": board.data.task, "score_of": board.score.key}
-    return own | {"split": board.scored.split, "split_by": board.rule, "board": board.id}
+def _blank_row(board: Board) -> Row:
+    """Only what all of a board's rows share is filled in."""
+    row: Row = dict.fromkeys(COLUMNS) | {"dataset": board.data.name, "task": board.data.task, "board": board.id}
+    return row | {"score_of": board.score.key, "split": board.scored.split, "split_by": board.rule}
 
 
 def _scores(entry: Entry, board: Board) -> Row:
@@ -135,7 +131,7 @@ def _scores(entry: Entry, board: Board) -> Row:
 def _measured(board: Board, metrics: Row, seeds: Sequence[Tallies]) -> Row:
     """The metrics' columns, and those of the classes, groups and biomarkers."""
     row = {(f"metric_{name}" if name in COLUMNS else name): value for name, value in metrics.items()}
-    for measure in own_measures(board.data.task, board.classes, board.standard):
+    for measure in board.measures:
         terms = [measure.terms(seed, "patient") for seed in seeds]
         values = [measure.reduce(own.sum(axis=0, keepdims=True), seeds[0]) for own in terms if own is not None]
         for name in measure.columns:
@@ -172,20 +168,29 @@ def _standing(row: Row, ranked: Sequence[Row], score: Score) -> Row:
 def _certainty(board: Board, baseline: Entry | None) -> Iterator[Row]:
     if (ranking := board.ranking) is None:
         return
-    scores, sign = [board.scores[entry] for entry in board.ranked], board.score.gap_sign
+    scores = [board.scores[entry] for entry in board.ranked]
+    sign = board.score.gap_sign
     against = baseline and versus_baseline([each.merit_estimate for each in scores], board.ranked.index(baseline))
-    is_worse, ranges, gaps = ranking.is_worse, np.transpose(ranking.ranges), np.sort(sign * np.transpose(ranking.gaps))
+    verdicts = ["leader", *("worse" if is_worse else "undecided" for is_worse in ranking.is_worse[1:])]
+    ranges = np.transpose(ranking.ranges)
+    gaps = np.sort(sign * np.transpose(ranking.gaps))
     for index, entry in enumerate(board.ranked):
-        row: Row = {"versus_leader": "leader" if not index else "worse" if is_worse[index] else "undecided"}
+        row: Row = {"versus_leader": verdicts[index]}
         row["score_low"], row["score_high"] = scores[index].interval
         row["rank_low"], row["rank_high"] = ranges[index].tolist()
         row["gap_low"], row["gap_high"] = (gaps[index] + 0.0).tolist()
         if against:
             gap, low, high = (float(each[index]) for each in (against.values, against.low, against.high))
-            verdict = "baseline" if entry is baseline else "better" if low > 0 else "worse" if high < 0 else "undecided"
+            verdict = "baseline" if entry is baseline else _verdict(low, high)
             row |= {"versus_baseline": verdict, "baseline_gap": sign * gap + 0.0}
             row["baseline_gap_low"], row["baseline_gap_high"] = sorted([sign * low, sign * high])
         yield row
+
+
+def _verdict(low: float, high: float) -> str:
+    if low > 0:
+        return "better"
+    return "worse" if high < 0 else "undecided"
 
 
 def _costs(entry: Entry) -> Row:
@@ -194,7 +199,8 @@ def _costs(entry: Entry) -> Row:
         return {}
     fits = _comparable([seed.model.fit.cost for seed in entry.seeds if seed.model.fit])
     predictions = _comparable([seed.scored.cost for seed in entry.seeds if seed.scored.cost])
-    costs, hardware = fits + predictions, predictions[0].hardware
+    costs = fits + predictions
+    hardware = predictions[0].hardware
     predict_s = sum(cost.work_s for cost in predictions) / len(predictions)
     return {
         "fit_s": mean(cost.work_s for cost in fits),

@@ -1,6 +1,5 @@
 """What a user asks of the board beyond its defaults."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,8 +49,7 @@ def select(view: View, boards: Sequence[Board], out: Path) -> Selection:
 
 def named(boards: Sequence[Board], text: str, out: Path) -> list[Entry]:
     """Two data sets, or two ways to split one, can each have their `unet`. Among the same models it must be clear."""
-    entries, origins = [entry for board in boards for entry in board.current], defaultdict(list)
-    for entry in entries:
-        origins[entry.seeds[0].trained_on, entry.model.pooled and digest(entry.model.data.split)].append(entry)
-    found = [each for own in origins.values() if matching(own, text, out) for each in find_entry(own, text, out)]
+    entries = [entry for board in boards for entry in board.current]
+    origins = identity.grouped(entries, lambda one: (one.trained_on, one.model.pooled and digest(one.model.data.split)))
+    found = [each for own in origins if matching(own, text, out) for each in find_entry(own, text, out)]
     return found or find_entry(entries, text, out)

@@ -23,6 +23,7 @@ MAX_GROUPS, MAX_BINS = 20, 4
 FEW_NUMBERS = 5
 """A column with no more, such as a grade, is never put into ranges."""
 BLANK, POOLED = "(blank)", "(groups of one patient)"
+NOTE = f"n counts patients. A 95% interval needs {MIN_PATIENTS} who have what is scored, and ignores the other groups."
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,16 @@ def _groups(column: str, board: Board, anonymous: bool) -> dict[str, set[str]]:
     if gone := [case.name for case in scored.cases if case.name not in values]:
         raise UserError(f"{manifest} no longer lists {gone[0]}, so its '{column}' is unknown.")
     stated = [value for _, value in {(case.patient, values[case.name]) for case in scored.cases} if value]
-    ranges, cases = {} if column.casefold() in ("site", "patient") else _ranges(stated), defaultdict(list)
+    ranges = {} if column.casefold() in ("site", "patient") else _ranges(stated)
+    cases = defaultdict(list)
     for case in scored.cases:
         cases[ranges.get(values[case.name], values[case.name] or BLANK)].append(case)
     if len(cases) > MAX_GROUPS:
         raise UserError(f"'{column}' has {len(cases)} values, and the limit is {MAX_GROUPS}. Add a column of ranges.")
     groups: dict[str, set[str]] = defaultdict(set)
     for name in [*dict.fromkeys(ranges.values()), *sorted(cases.keys() - ranges.values())]:
-        own = cases[name]
-        groups[POOLED if anonymous and len({case.patient for case in own}) == 1 else name] |= {c.image for c in own}
+        is_pooled = anonymous and len({case.patient for case in cases[name]}) == 1
+        groups[POOLED if is_pooled else name] |= {case.image for case in cases[name]}
     return groups
 
 
@@ -84,59 +86,46 @@ def _ranges(cells: Sequence[str]) -> dict[str, str]:
         numbers = {cell: float(cell.replace(",", ".")) for cell in cells if not MISSING.fullmatch(cell)}
     except ValueError:
         return {}
-    values, distinct = [numbers[cell] for cell in cells if cell in numbers], len(set(numbers.values()))
+    values = sorted(numbers[cell] for cell in cells if cell in numbers)
+    distinct = len(set(values))
     if distinct <= FEW_NUMBERS or (distinct <= MAX_GROUPS and len(values) >= MIN_PATIENTS * distinct):
         return {}
     count = min(MAX_BINS, max(2, len(values) // MIN_PATIENTS))
-    edges = sorted({sorted(values)[len(values) * part // count] for part in range(1, count)} - {min(values)})
+    edges = sorted({values[len(values) * part // count] for part in range(1, count)} - {min(values)})
     edges = edges or [sorted(set(values))[1]]
     between = [f"{low:g} to under {high:g}" for low, high in itertools.pairwise(edges)]
     names = [f"under {edges[0]:g}", *between, f"{edges[-1]:g} or more"]
-    ranges = {
-        cell: names[bisect.bisect_right(edges, numbers[cell])] for cell in sorted(numbers, key=numbers.__getitem__)
-    }
+    rising = sorted(numbers, key=numbers.__getitem__)
+    ranges = {cell: names[bisect.bisect_right(edges, numbers[cell])] for cell in rising}
     return ranges | {cell: BLANK for cell in cells if cell not in numbers}
 
 
 def subgroup_rows(summary: Summary, groups: Groups) -> list[Row]:
+    board = summary.board
+    where = {"dataset": board.data.name, "split": board.scored.split, "board": board.id}
     return [
-        {
-            "name": entry.name,
-            "column": groups.column,
-            "group": group,
-            **_score(summary.board.scores[entry].within(images)),
-        }
-        | {"dataset": summary.data.name, "split": summary.board.scored.split, "board": summary.board.id}
-        for entry in summary.board.entries
-        for group, images in groups.on(summary.board).items()
+        {"name": entry.name, "column": groups.column, "group": group, **_score(board.scores[entry].within(images))}
+        | where
+        for entry in board.entries
         if entry.is_complete
+        for group, images in groups.on(board).items()
     ]
 
 
 def subgroup_table(summary: Summary, rows: Sequence[Row]) -> Table:
+    board, decimals = summary.board, summary.decimals
+    lines = {row["name"]: [row["name"]] for row in summary.shown_rows if row["status"] == "complete"}
+    for row in rows:
+        if row["name"] in lines:
+            cell = with_interval(row["score"], row["score_low"], row["score_high"], decimals)
+            lines[row["name"]].append(cell or "none")
+    title = f"{board.cohort}: {board.score.title} on {board.scored.split}, by {rows[0]['column']}"
     sizes = {row["group"]: row["patients"] for row in rows}
-    cells: dict[str, list[str]] = {
-        row["name"]: [row["name"]] for row in summary.shown_rows if row["status"] == "complete"
-    }
-    for row in (row for row in rows if row["name"] in cells):
-        cells[row["name"]].append(
-            with_interval(row["score"], row["score_low"], row["score_high"], summary.decimals) or "none"
-        )
-    title = (
-        f"{summary.board.cohort}: {summary.board.score.title} on {summary.board.scored.split}, by {rows[0]['column']}"
-    )
     header = ["Method", *(f"{group} (n = {count})" for group, count in sizes.items())]
-    note = (
-        f"n counts patients. A 95% interval needs {MIN_PATIENTS} who have what is scored, and ignores the other groups."
-    )
-    return Table(title, header, list(cells.values()), [note, *filter(None, [summary.data.caveat])], len(header))
+    return Table(title, header, list(lines.values()), [NOTE, *board.caveats], len(header))
 
 
 def _score(scores: Scores) -> Row:
+    score = scores.known if scores.has_truth else None
     low, high = scores.interval
-    return {
-        "patients": scores.patients,
-        "score": scores.known if scores.has_truth else None,
-        "score_low": low,
-        "score_high": high,
-    }
+    return {"patients": scores.patients, "score": score, "score_low": low, "score_high": high}

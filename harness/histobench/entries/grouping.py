@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from histobench.store import Evaluation, Model, ScoredModel, Standing, identity
+from histobench.store import Evaluation, Model, Run, ScoredModel, Standing, identity
 from histobench.tasks import TASKS
 
 
@@ -41,6 +41,14 @@ class Entry:
     def scored(self) -> Evaluation:
         return self.seeds[0].scored
 
+    @property
+    def run(self) -> Run:
+        return self.seeds[0].run
+
+    @property
+    def trained_on(self) -> str:
+        return self.seeds[0].trained_on
+
     @cached_property
     def id(self) -> str:
         """The same on every data set that it is scored on."""
@@ -54,6 +62,11 @@ class Entry:
     def has_seen_its_cases(self) -> bool:
         """Whether its published weights were trained on the data set that it was scored on."""
         return self.model.was_trained_on(self.scored.data)
+
+    @property
+    def rests_on_one_seed(self) -> bool:
+        """Whether another training could score otherwise, and none tells by how much."""
+        return len(self.seeds) == 1 and self.model.depends_on_seed
 
     @property
     def is_current(self) -> bool:

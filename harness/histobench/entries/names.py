@@ -58,7 +58,7 @@ def find_entry(entries: Sequence[Entry], text: str, out: Path) -> list[Entry]:
     found = matching(entries, text, out)
     if len({entry.id for entry in found}) == 1:
         return [entry for entry in entries if entry.id == found[0].id]
-    choices = {entry.id: f"{entry.name}, as in {entry.seeds[0].run.folder.name}" for entry in found or _listed(entries)}
+    choices = {entry.id: f"{entry.name}, as in {entry.run.folder.name}" for entry in found or _listed(entries)}
     problem = f"'{text}' could be several entries" if found else f"There is no entry '{text}' in {out}"
     raise UserError("\n  - ".join([f"{problem}. Give a name or a run's folder:", *choices.values()]))
 
@@ -71,22 +71,24 @@ def _give_variants(table: Sequence[Entry]) -> None:
     for alike in grouped(table, lambda entry: (entry.model.recipe.method.name, entry.model.recipe.augment.name)):
         _tell_apart(alike, _settings)
         for twins in grouped(alike, lambda entry: entry.variant):
-            _tell_apart(twins, _origin)
+            _tell_apart(twins, lambda entry: {"split": entry.model.data.split.get("name")})
         for twins in grouped(alike, lambda entry: (entry.given_name, entry.variant)):
             _tell_trainings_apart(twins)
 
 
 def _name(entry: Entry, namesakes: Sequence[Entry]) -> str:
-    recipe, words = entry.model.recipe, []
     if entry.given_name and len({(each.id, each.variant) for each in namesakes if each.given_name}) == 1:
         return entry.given_name
+    recipe = entry.model.recipe
+    words = []
     if len({each.model.recipe.method.name for each in namesakes}) > 1:
         words.append(recipe.method.name)
     if len({each.model.recipe.augment.name for each in namesakes}) > 1:
         words.append(f"augment={recipe.augment.name}")
     if entry.model.trained_elsewhere and "pretrained" in entry.options:
         words.append("trained elsewhere")
-    name, details = entry.given_name or recipe.method.name, " ".join(filter(None, [*words, entry.variant]))
+    name = entry.given_name or recipe.method.name
+    details = " ".join(filter(None, [*words, entry.variant]))
     return f"{name} ({details})" if details else name
 
 
@@ -103,7 +105,7 @@ def _tell_trainings_apart(twins: Sequence[Entry]) -> None:
     for same in grouped((entry for entry in twins if entry.is_complete), lambda entry: entry.variant):
         if len(same) > 1:
             for entry in same:
-                _extend_variant(entry, [f"run {entry.seeds[0].run.folder.name[-8:]}"])
+                _extend_variant(entry, [f"run {entry.run.folder.name[-8:]}"])
 
 
 def _extend_variant(entry: Entry, words: Sequence[str]) -> None:
@@ -112,24 +114,20 @@ def _extend_variant(entry: Entry, words: Sequence[str]) -> None:
 
 def _tell_apart(entries: list[Entry], settings_of: Callable[[Entry], dict[str, Any]]) -> None:
     """Add the settings that differ to their variants. Another network under a method's name is always told."""
-    settings = [{key: _shown(value) for key, value in settings_of(entry).items()} for entry in entries]
-    counts, have = (
-        Counter(pair for own in settings for pair in own.items()),
-        Counter(key for own in settings for key in own),
-    )
+    settings = [{key: _as_text(value) for key, value in settings_of(entry).items()} for entry in entries]
+    with_value = Counter(pair for own in settings for pair in own.items())
+    with_key = Counter(key for own in settings for key in own)
     for entry, own in zip(entries, settings, strict=True):
         recipe = entry.model.recipe
         # An option that the others lack is from another release, and is told only where it was changed.
-        added = entry.options.keys() - set(recipe.method.changed)
-        told = [
-            (key, value)
-            for key, value in own.items()
-            if counts[key, value] < (have[key] if key in added else len(entries)) or key in recipe.shown
-        ]
-        _extend_variant(entry, list(map("=".join, told)))
+        unchanged = entry.options.keys() - set(recipe.method.changed)
+        for key, value in own.items():
+            compared = with_key[key] if key in unchanged else len(entries)
+            if with_value[key, value] < compared or key in recipe.shown:
+                _extend_variant(entry, [f"{key}={value}"])
 
 
-def _shown(value: Any) -> str:
+def _as_text(value: Any) -> str:
     return literal(value) if isinstance(value, list) else str(value)
 
 
@@ -141,7 +139,7 @@ def _settings(entry: Entry) -> dict[str, Any]:
         **{f"split.{name}": value for name, value in model.data.split.items() if name != "name"},
         **_goal(model.recipe.goal),
         "target": model.data.target,
-        "trained_on": entry.seeds[0].trained_on,
+        "trained_on": entry.trained_on,
         "steps": model.recipe.steps,
         "device": "+".join(dict.fromkeys([model.device, entry.scored.device])),
     }
@@ -154,7 +152,3 @@ def _goal(goal: Goal | None) -> dict[str, Any]:
     return {
         key: value[0] if isinstance(value, list) and len(value) == 1 else value for key, value in own.items() if value
     }
-
-
-def _origin(entry: Entry) -> dict[str, Any]:
-    return {"split": entry.model.data.split.get("name")}

@@ -43,8 +43,7 @@ def obsolete(entries: Iterable[Entry]) -> list[Entry]:
     """What was replaced, and what failed with neither a model nor a checkpoint."""
 
     def has_nothing(entry: Entry) -> bool:
-        run = entry.seeds[0].run
-        return not (entry.model.fit or entry.model.pooled or run.checkpoints.exists() or run.model.exists())
+        return not (entry.model.fit or entry.model.pooled or entry.run.checkpoints.exists() or entry.run.model.exists())
 
     return [each for each in entries if each.successor or (each.scored.status == "failed" and has_nothing(each))]
 
@@ -130,18 +129,8 @@ def _run_files(run: Run, record: Record) -> Iterator[Path]:
     elif not record.model.pooled:
         for name, checksum in record.model.fit.checksums.items():
             path = run.folder / name
-            if (
-                path.is_file()
-                and path.resolve().is_relative_to(run.folder.resolve())
-                and content_digest(path) == checksum
-            ):
+            is_inside = path.is_file() and path.resolve().is_relative_to(run.folder.resolve())
+            if is_inside and content_digest(path) == checksum:
                 yield path
-    yield from (
-        run.model / FINGERPRINT,
-        run.checkpoints,
-        run.folds / ".locks",
-        run.folder / ".lock",
-        run.log,
-        run.fit,
-        run.record,
-    )
+    yield from (run.model / FINGERPRINT, run.checkpoints, run.folds / ".locks", run.folder / ".lock")
+    yield from (run.log, run.fit, run.record)

@@ -21,15 +21,12 @@ STAINS = {
 def card(named: Named, file_name: str, design: Design) -> str:
     model = anonymise(Record(trained_model(named.run), [])).model
     sections = {
-        file_name: _what(model),
-        "Training": _training(model),
-        "Input and output": _running(design),
-        "Limits": _limits(model),
+        f"# {markdown(file_name)}": _what(model),
+        "## Training": _training(model),
+        "## Input and output": _running(design),
+        "## Limits": _limits(model),
     }
-    texts = [
-        f"{'##' if index else '#'} {markdown(title)}\n\n{markdown(' '.join(sentences))}\n"
-        for index, (title, sentences) in enumerate(sections.items())
-    ]
+    texts = [f"{title}\n\n{markdown(' '.join(sentences))}\n" for title, sentences in sections.items()]
     scores = _scores(named, model)
     return "\n".join([*texts, as_markdown([scores])] if scores.rows else texts)
 
@@ -82,4 +79,4 @@ def _scores(named: Named, model: Model) -> Table:
                     low, high = scores.interval
                     interval = f"{low:.3f} to {high:.3f}" if low is not None and entry in board.ranked else ""
                     rows.append([summary.title, f"{scores.known:.3f}", interval])
-    return Table("Scores", ["What was scored", "Score", "95% confidence interval"], rows, labels=1)
+    return Table("Scores", ["What was scored", "Score", "95% confidence interval"], rows)

@@ -12,7 +12,9 @@ from histobench.inference.loading import Loaded
 def exported(loaded: Loaded) -> tuple[bytes, Design]:
     method, classes = loaded.method, loaded.setup.classes
     graph, design = method.export()
-    design.task, design.target, design.threshold = loaded.setup.task, classes.target, method.threshold
+    design.task = loaded.setup.task
+    design.target = classes.target
+    design.threshold = method.threshold
     if method.class_weights:
         design.class_weights = dict(zip(classes.names, method.class_weights, strict=True))
     values = {EXPORT_KEY: EXPORT_FORMAT} | design.model_dump()

@@ -18,14 +18,11 @@ MEANING = (
 
 def appearance_table(cohort: Cohort, facts: Facts, densities: Mapping[str, float], out: Path) -> Table:
     """`densities` are by the cases' names."""
-    measured = {split: [fact for fact in own if fact.case.name in densities] for split, own in facts.items()}
-    found = {
-        f"{cohort.name}, {split}": Appearance.of(
-            [fact.mpp for fact in own], [densities[fact.case.name] for fact in own]
-        )
-        for split, own in measured.items()
-        if own
-    }
+    found = {}
+    for split, own in facts.items():
+        if measured := [fact for fact in own if fact.case.name in densities]:
+            sizes = [fact.mpp for fact in measured]
+            found[f"{cohort.name}, {split}"] = Appearance.of(sizes, [densities[fact.case.name] for fact in measured])
     trained = _trained_on(out) | {name: each for name, each in found.items() if name == f"{cohort.name}, train"}
     notes = [
         f"The stain of {name} is {ratio:.2g} times as dense as that of {other}. Expect lower scores, and try "
@@ -35,7 +32,7 @@ def appearance_table(cohort: Cohort, facts: Facts, densities: Mapping[str, float
         if not 1 / NOTABLE < (ratio := each.density[1] / (theirs.density[1] or 1)) < NOTABLE
     ]
     rows = [[name, _spread(each.density, ".2f"), _spread(each.mpp, ".3g")] for name, each in (trained | found).items()]
-    return Table("Stain and pixel size", ["Cases", "Stain density", "µm/px"], rows, [*notes, MEANING], labels=1)
+    return Table("Stain and pixel size", ["Cases", "Stain density", "µm/px"], rows, [*notes, MEANING])
 
 
 def _trained_on(out: Path) -> dict[str, Appearance]:

@@ -33,14 +33,15 @@ def describe(cohort: Cohort, facts: Facts) -> list[dict[str, Any]]:
         areas = np.sum([fact.class_mm2 for fact in own] or [(0.0,) * len(cohort.classes.names)], axis=0)
         is_counted = own and TASKS[cohort.task].shares_are_counts
         amounts = np.sum([fact.class_px for fact in own], axis=0) if is_counted else areas
-        sizes = sorted({round(fact.mpp, 4) for fact in own})
+        sizes = [round(fact.mpp, 4) for fact in own]
+        ends = sorted({min(sizes), max(sizes)}) if sizes else []
         rows.append(
             {
                 "split": split,
                 "cases": len(own),
                 "patients": sorted({fact.case.patient for fact in own}),
                 "sites": sorted({fact.case.site for fact in own} - {""}),
-                "mpp": " to ".join(f"{size:g}" for size in sizes[:: max(1, len(sizes) - 1)]),
+                "mpp": " to ".join(f"{size:g}" for size in ends),
                 "mm2": areas.sum(),
                 "shares": dict(zip(cohort.classes.names, amounts / (amounts.sum() or 1), strict=True)),
             }
@@ -53,20 +54,20 @@ def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: l
     files = OwnFiles(folder)
     for name in (name for name in files.names() if name.startswith("overlays/")):
         files.remove(name)
-    drawn, densities = dict[str, CaseFacts](), dict[str, float]()
+    drawn: dict[str, CaseFacts] = {}
+    densities = {}
     for own in facts.values():
         own.sort(key=lambda fact: fact.case.name)
         for index, fact in enumerate(track(own, "drawing")):
             try:
-                picture = _write(files, f"overlays/{len(drawn)}.jpg", overlay(case := _open(fact, cohort)))
+                case = _open(fact, cohort)
+                picture = _write(files, f"overlays/{len(drawn)}.jpg", overlay(case))
                 drawn[picture] = own[index] = dataclasses.replace(fact, notes=(*fact.notes, *_glass_note(case)))
                 densities[fact.case.name] = case.slide.density
             except UserError as error:
                 problems.append(str(error))
     sheet = _draw_sheet(files, job, cohort, [fact for fact in drawn.values() if fact.case.split == "train"])
     colours = dict(zip(cohort.classes.names, class_colours(cohort.classes.names, cohort.classes.target), strict=True))
-    legend = TASKS[cohort.task].mark_keys(cohort.classes)
-    shown = {"legend": legend, "drawn": drawn, "colours": colours, "sheet": sheet, "augment": sheet and job.augment}
     stains = appearance_table(cohort, facts, densities, job.out)
     page = _page(
         cohort.name,
@@ -74,7 +75,11 @@ def write_page(folder: Path, job: Job, cohort: Cohort, facts: Facts, problems: l
         splits=describe(cohort, facts),
         stains=stains,
         left_out=TASKS[cohort.task].words.left_out,
-        **shown,
+        legend=TASKS[cohort.task].mark_keys(cohort.classes),
+        drawn=drawn,
+        colours=colours,
+        sheet=sheet,
+        augment=sheet and job.augment,
     )
     return files.write("index.html", page), stains
 
@@ -86,7 +91,8 @@ def withdraw_page(folder: Path, reason: str) -> None:
 
 
 def _page(name: str, problems: list[str], **shown: Any) -> str:
-    moment = f"{day(now := datetime.now())} at {now:%H:%M}"
+    now = datetime.now()
+    moment = f"{day(now)} at {now:%H:%M}"
     return templates().get_template("check.html").render(name=name, problems=problems, moment=moment, **shown)
 
 
@@ -97,7 +103,7 @@ def _glass_note(case: OpenCase) -> list[str]:
     grid = Size(*case.slide.tissue.shape[::-1])
     labelled = case.annotation.read(Box(0, 0, *grid), grid) != IGNORE
     share = np.sum(labelled & ~case.slide.tissue) / max(1, labelled.sum())
-    return [f"{share:.0%} of what is labelled lies on glass. It is scored like the rest."] * bool(share > 0.05)
+    return [f"{share:.0%} of what is labelled lies on glass. It is scored like the rest."] if share > 0.05 else []
 
 
 def _draw_sheet(files: OwnFiles, job: Job, cohort: Cohort, train: Sequence[CaseFacts]) -> str | None:

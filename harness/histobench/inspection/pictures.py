@@ -18,15 +18,19 @@ OPACITY, OUTLINE_PX, NAME_PX = 0.2, 4, 22
 def overlay(case: OpenCase) -> Image.Image:
     """Each class is outlined, tinted and named where it is widest. What is ignored is left plain."""
     rgb, labels = case.read(*case.view(OVERLAY_PX))
-    classes, scale = case.annotation.classes, max(1, OVERLAY_PX // max(labels.shape))
+    classes = case.annotation.classes
+    scale = max(1, OVERLAY_PX // max(labels.shape))
     rgb, labels = (each.repeat(scale, 0).repeat(scale, 1) for each in (rgb, labels))
-    colours, are_small = palette_of(classes)[labels], TASKS[case.task].counts_objects
-    square = np.ones((2 * (1 if are_small else OUTLINE_PX) + 1,) * 2, np.uint8)
+    colours = palette_of(classes)[labels]
+    are_small = TASKS[case.task].counts_objects
+    side = 3 if are_small else 2 * OUTLINE_PX + 1
+    square = np.ones((side, side), np.uint8)
     edges = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, square, borderValue=IGNORE) > 0
     tinted = np.where(edges[..., None], colours, cv2.addWeighted(colours, OPACITY, rgb, 1 - OPACITY, 0))
     picture = Image.fromarray(np.where(labels[..., None] == IGNORE, rgb, tinted))
-    for label in [] if are_small else np.setdiff1d(labels, IGNORE).tolist():
-        _write_name(picture, classes.names[label], labels == label)
+    if not are_small:
+        for label in np.setdiff1d(labels, IGNORE).tolist():
+            _write_name(picture, classes.names[label], labels == label)
     return picture
 
 
@@ -50,11 +54,8 @@ def contact_sheet(cases: Sequence[OpenCase], augmentation: Augmentation, mpp: fl
             augmentation.checked(plain[0].copy(), plain[1].copy(), np.random.default_rng([seed, index, draw]))
             for draw in range(DRAWS)
         ]
-        rows += [
-            [rgb for rgb, _ in (plain, *draws)],
-            [palette_of(case.annotation.classes)[labels] for _, labels in (plain, *draws)],
-        ]
+        rows.append([rgb for rgb, _ in (plain, *draws)])
+        rows.append([palette_of(case.annotation.classes)[labels] for _, labels in (plain, *draws)])
     gap = (0, GAP_PX), (0, GAP_PX), (0, 0)
-    return Image.fromarray(
-        np.vstack([np.hstack([np.pad(each, gap, constant_values=255) for each in row]) for row in rows])
-    )
+    strips = [np.hstack([np.pad(each, gap, constant_values=255) for each in row]) for row in rows]
+    return Image.fromarray(np.vstack(strips))

@@ -41,7 +41,7 @@ class Tallies:
         finished = [each for each in evaluations if each.status == "complete"]
         complete = [each for each in finished if each.data.digest == finished[-1].data.digest]
         runs = {answer.evaluation.id: answer.run for answer in seed.related}
-        read = cache(lambda identity: runs[identity].statistics(next(e for e in complete if e.id == identity)))
+        read = cache(lambda key: runs[key].statistics(next(each for each in complete if each.id == key)))
         cases = complete[-1].cases
         return cls(complete, lambda each: read(each.id), named or cases, range(len(cases)))
 
@@ -108,7 +108,8 @@ class Tallies:
 
     def overlap_terms(self, sets: Iterable[set[str]], key: Key) -> np.ndarray:
         """(groups, sets, 3): for each set of classes, the terms of its Dice or F1, and its amount in the truth."""
-        confusions, terms = self.sums(self.confusions, key), []
+        confusions = self.sums(self.confusions, key)
+        terms = []
         for members in sets:
             inside = np.flatnonzero(np.isin(self.classes.names, [*members]))
             true, said = confusions[:, inside].sum(axis=(1, 2)), confusions[:, :, inside].sum(axis=(1, 2))
@@ -125,11 +126,9 @@ class Tallies:
     def _pixel_mm2(self) -> np.ndarray:
         """Earlier releases tell it only through the target's areas. A case without any takes the others' median."""
         target, confusions = self.classes.target_index, self.confusions
-        pixels = (
-            confusions[:, target].sum(axis=1) + confusions[:, :, target].sum(axis=1) - confusions[:, target, target]
-        )
-        told = np.array([(case.target_mm2 or 0) + (case.false_positive_mm2 or 0) for case in self.cases]) / pixels.clip(
-            1
-        )
+        true, said = confusions[:, target].sum(axis=1), confusions[:, :, target].sum(axis=1)
+        union_px = true + said - confusions[:, target, target]
+        union_mm2 = np.array([(case.target_mm2 or 0) + (case.false_positive_mm2 or 0) for case in self.cases])
+        told = union_mm2 / union_px.clip(1)
         sizes = np.array([case.pixel_mm2 or own for case, own in zip(self.cases, told, strict=True)])
         return np.where(sizes > 0, sizes, np.median(sizes[sizes > 0]) if sizes.any() else 1)

@@ -15,20 +15,18 @@ from histobench.tasks import TASKS
 
 def question_of(data: Data) -> Question | None:
     """From its dataset.yaml or its plugin. None if neither is at hand."""
-    classes, described = data.known_classes, Path(data.manifest).parent / "dataset.yaml"
+    classes = data.known_classes
+    described = Path(data.manifest).parent / "dataset.yaml"
     if data.manifest and described.is_file():
         task, now, question = read_question(described)
-        if task == data.task and now.target in (
-            [data.target] if TASKS[task].labels_depend_on_target else classes.names
-        ):
+        targets = [data.target] if TASKS[task].labels_depend_on_target else classes.names
+        if task == data.task and now.target in targets:
             with contextlib.suppress(UserError):  # it names a class that these runs did not have
                 return question.checked(replace(classes, target=now.target), task)
     if any((each.kind, each.name) == ("dataset", data.source.name) for each in discovery.installed()):
         usual = discovery.find("dataset", data.source.name).load().question
-        try:
+        with contextlib.suppress(UserError):  # an option has given it other classes
             return None if usual.is_plain else usual.checked(classes, data.task)
-        except UserError:  # an option has given it other classes
-            return None
     return None
 
 
@@ -50,6 +48,5 @@ def _by_image(manifest: Path, question: Question, cases: Sequence[CaseRef]) -> d
     patients = read_column(manifest, "patient")
     first_of = {patient.casefold(): name for name, patient in patients.items()}
     renamed = {case.name: first_of.get(case.patient.casefold(), "") for case in cases if case.name not in patients}
-    return Standard.by_image(
-        references, [case.model_copy(update={"name": renamed.get(case.name, case.name)}) for case in cases]
-    )
+    as_listed = [case.model_copy(update={"name": renamed.get(case.name, case.name)}) for case in cases]
+    return Standard.by_image(references, as_listed)

@@ -76,10 +76,8 @@ class Agreement(Measure):
         return MEANINGS[name.removeprefix(f"{self.name}_")].format(self.title, self.biomarker.cutoff)
 
     def about(self, name: str, classes: Sequence[str]) -> list[set[str]]:
-        return [
-            self.question.members(each)
-            for each in (self.biomarker.share or self.biomarker.density, self.biomarker.of or classes)
-        ]
+        own = self.biomarker
+        return [self.question.members(own.share or own.density), self.question.members(own.of or classes)]
 
     def is_told_by(self, name: str, classes: Sequence[str], predicted: Sequence[str]) -> bool:
         some = Amounts(np.ones((1, len(classes) + 1)), np.ones((1, len(classes))), np.ones(1))
@@ -88,7 +86,8 @@ class Agreement(Measure):
 
     def values(self, tallies: Tallies, key: Key = "patient") -> tuple[np.ndarray, np.ndarray]:
         """Each group's reference and prediction, over all its cases. Either is NaN where it is unknown."""
-        names, (true, said) = tallies.classes.names, TASKS[self.task].amounts(tallies, self.biomarker)
+        names = tallies.classes.names
+        true, said = TASKS[self.task].amounts(tallies, self.biomarker)
         counted = np.ones(len(tallies.cases), bool) if self.biomarker.column else tallies.is_annotated
         terms = self.question.terms(self.name, names, tallies.predicted, said)
         above, below = (tallies.sums(each * counted, key) for each in terms)
@@ -110,16 +109,16 @@ class Agreement(Measure):
         reference, predicted = self.values(tallies, key)
         if np.isnan(predicted).any():
             return None
-        is_known, x, y = np.isfinite(reference), np.nan_to_num(reference), predicted
+        is_known = np.isfinite(reference)
+        x, y = np.nan_to_num(reference), predicted
         is_high, is_called_high = (np.round(each, 12) >= (self.biomarker.cutoff or 0) for each in (x, y))
         moments = is_known, abs(y - x), x, y, (y + x) ** 2, (y - x) ** 2
         return np.column_stack([*moments, is_high, is_called_high, is_high == is_called_high]) * is_known[:, None]
 
     def reduce(self, totals: np.ndarray, tallies: Tallies) -> Values:
         count = totals[:, 0]
-        error, x, y, sum_squares, difference_squares, high, called_high, agreed = ratio(
-            totals[:, 1:], np.broadcast_to(count[:, None], totals[:, 1:].shape)
-        ).T
+        means = ratio(totals[:, 1:], count[:, None])
+        error, x, y, sum_squares, difference_squares, high, called_high, agreed = means.T
         # The mean squares of a two-way analysis of variance with two raters (Shrout and Fleiss, 1979).
         between = ratio(count * (sum_squares - (y + x) ** 2), 2 * (count - 1))
         residual = ratio(count * (difference_squares - (y - x) ** 2), 2 * (count - 1))

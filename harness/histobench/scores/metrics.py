@@ -33,7 +33,7 @@ class MetricMeasure(Measure):
     def columns(self) -> Mapping[str, Column]:
         if not self.group:
             return self.metric.describe(self.classes)
-        described = self.metric.describe(self._seen) if isinstance(self.metric, ConfusionMetric) else {}
+        described = self.metric.describe(self._given_classes) if isinstance(self.metric, ConfusionMetric) else {}
         return {name: column for name, column in described.items() if name.endswith(f"_{self.group}")}
 
     def meaning(self, name: str) -> str:
@@ -42,8 +42,9 @@ class MetricMeasure(Measure):
     def about(self, name: str, classes: Sequence[str]) -> list[set[str]]:
         if not isinstance(self.metric, ConfusionMetric | CellMetric):
             return [{self.classes.target}]
-        named = [{each} for each in classes if name.endswith(f"_{each}")]
-        return [set(self.members)] if self.group else named or [{each} for each in classes]
+        if self.group:
+            return [set(self.members)]
+        return [{each} for each in classes if name.endswith(f"_{each}")] or [{each} for each in classes]
 
     def terms(self, tallies: Tallies, key: Key) -> np.ndarray | None:
         if isinstance(self.metric, ConfusionMetric):
@@ -59,9 +60,8 @@ class MetricMeasure(Measure):
             )
         total = total_of(stored)
         self._check(total, scored.scores.get(self.choice.name, {}), tallies)
-        return tallies.sums(
-            np.array([0 * total if stored[row] is None else unpacked(stored[row]) for row in tallies.rows]), key
-        )
+        by_case = [np.zeros_like(total) if stored[row] is None else unpacked(stored[row]) for row in tallies.rows]
+        return tallies.sums(np.array(by_case), key)
 
     def reduce(self, totals: np.ndarray, tallies: Tallies) -> Values:
         predicted = tallies.predicted
@@ -83,13 +83,13 @@ class MetricMeasure(Measure):
         return np.where(np.isfinite(shares), shares.clip(0, 1), usual)
 
     @property
-    def _seen(self) -> Classes:
+    def _given_classes(self) -> Classes:
         return Classes((self.group, REST), self.group, {}) if self.group else self.classes
 
     def _reduced(self, total: np.ndarray, predicted: tuple[str, ...]) -> dict[str, float]:
         """A single patient may lack what a metric divides by, which a whole split never did."""
         try:
-            return self.metric.reduce(total, self._seen, predicted) if np.any(total) else {}
+            return self.metric.reduce(total, self._given_classes, predicted) if np.any(total) else {}
         except ZeroDivisionError:
             return {}
 
@@ -106,9 +106,8 @@ class MetricMeasure(Measure):
         except Exception:  # a plugin's errors are of any kind
             now = {}
         known = {name: then for name, then in recorded.items() if then is not None and name in self.columns}
-        if np.any(total) and not all(
-            math.isclose(now.get(name, math.nan), then, abs_tol=1e-9) for name, then in known.items()
-        ):
+        is_same = all(math.isclose(now.get(name, math.nan), then, abs_tol=1e-9) for name, then in known.items())
+        if np.any(total) and not is_same:
             raise UserError(
                 f"The metric '{self.choice.name}' has changed. Repeat the commands; nothing is trained again."
             )

@@ -136,7 +136,8 @@ class Scores:
 
     def by(self, key: Key) -> dict[str, float | None]:
         """Each patient's, site's or case's own score; None where its truth lacks what the score is about."""
-        names, columns = self.seeds[0].groups(key)[0], self._columns if key == "patient" else self._parts(key)
+        names, _ = self.seeds[0].groups(key)
+        columns = self._columns if key == "patient" else self._parts(key)
         if not columns:
             return dict.fromkeys(names)
         values = np.mean([np.where(part.holds(name), part.own[name], math.nan) for part, name in columns], axis=0)
@@ -200,9 +201,8 @@ def score_of(
 ) -> Score:
     """Of columns by their names. Of `metrics` that give the same column, the first counts."""
     known: dict[str, Measure] = {}
-    for measure in itertools.chain(
-        own_measures(task, classes, standard), _plugins(classes, standard.question, metrics)
-    ):
+    of_metrics = _metric_measures(classes, standard.question, metrics)
+    for measure in itertools.chain(own_measures(task, classes, standard), of_metrics):
         known = dict.fromkeys(measure.columns, measure) | known
         if known.keys() >= set(names):  # so that no plugin is imported in vain
             break
@@ -221,7 +221,7 @@ def own_measures(task: Task, classes: Classes, standard: Standard) -> list[Measu
     return [*TASKS[task].measures(classes, question), *biomarkers]
 
 
-def _plugins(classes: Classes, question: Question, metrics: Sequence[Choice]) -> Iterator[Measure]:
+def _metric_measures(classes: Classes, question: Question, metrics: Sequence[Choice]) -> Iterator[Measure]:
     installed = {each.name for each in discovery.installed() if each.kind == "metric"}
     for choice in (each for each in metrics if each.name in installed):
         yield MetricMeasure(choice, classes)
@@ -229,7 +229,8 @@ def _plugins(classes: Classes, question: Question, metrics: Sequence[Choice]) ->
 
 
 def _why_unknown(name: str, classes: Classes, metrics: Sequence[Choice], known: Mapping[str, Measure]) -> str:
-    problem, used = f"The column '{name}' cannot be the score.", {each.name for each in metrics}
+    problem = f"The column '{name}' cannot be the score."
+    used = {each.name for each in metrics}
     for plugin in discovery.installed():
         is_built_in = (plugin.kind, plugin.distribution) == ("metric", "histobench")
         if is_built_in and plugin.name not in used and name in MetricMeasure(Choice(name=plugin.name), classes).columns:

@@ -118,7 +118,8 @@ def rank(entries: Sequence[Estimate]) -> Ranking:
 def tukey_margins(found: Variances) -> np.ndarray:
     """Those of Tukey's test, but none is less than its pair's own variance calls for."""
     count = len(found.by_seeds)
-    by_patients, by_seeds = found.by_patients.sum() / count / (count - 1), 2 * found.by_seeds.mean()
+    by_patients = found.by_patients.sum() / count / (count - 1)
+    by_seeds = 2 * found.by_seeds.mean()
     seed_freedom = satterthwaite(*zip(np.full(count, by_seeds), found.seed_freedom, strict=True))
     freedom = satterthwaite((by_patients, found.patient_freedom * (count - 1)), (by_seeds, seed_freedom))
     errors = np.maximum(found.errors, np.sqrt(by_patients + by_seeds))
@@ -128,7 +129,8 @@ def tukey_margins(found: Variances) -> np.ndarray:
 
 def versus_baseline(entries: Sequence[Estimate], baseline: int) -> Differences:
     """Each score minus the baseline's, as in Dunnett's test."""
-    found, scores = Variances.of(entries), np.array([each.score for each in entries])
+    found = Variances.of(entries)
+    scores = np.array([each.score for each in entries])
     margins = found.errors[baseline] * scipy.special.stdtrit(found.freedom[baseline], _dunnett_level(len(entries)))
     return Differences(scores - scores[baseline], margins)
 

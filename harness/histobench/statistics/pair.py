@@ -44,7 +44,8 @@ class Pair:
 
 def compare_pair(one: Estimate, other: Estimate) -> Pair:
     """A paired t-test."""
-    found, difference = Variances.of([one, other]), one.score - other.score
+    found = Variances.of([one, other])
+    difference = one.score - other.score
     error, freedom = found.errors[0, 1], found.freedom[0, 1]
     margin = float(error * scipy.special.stdtrit(freedom, TAIL))
     p = float(2 * scipy.special.stdtr(freedom, -abs(difference) / error))

@@ -15,7 +15,8 @@ def welch(one: Sequence[float], other: Sequence[float]) -> float:
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """A NaN stays NaN, and still counts as a test."""
-    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted.tolist()
 

@@ -40,16 +40,17 @@ def finish(tracker: Tracker, run: Run, record: Record, evaluation: Evaluation) -
     own = [each for each in record.evaluations if tracked_id(model, each) == tracked_id(model, evaluation)]
     requests = (each for each in record.requests if each.name and each.evaluation.id in {one.id for one in own})
     latest = max(requests, key=lambda request: request.renamed or request.asked, default=None)
+    name = latest.name if latest else ""
     version: list[tuple[str, str]] = [(each.id, each.status) for each in own]
     pictured = [each for each in own if each.pictures and tracker.images]
     result = TrackedResult(
-        version=[*version, (latest.name, "")] if latest else version,
+        version=[*version, (name, "")] if name else version,
         has_failed=own[-1].status != "complete",
         curves=model.fit.curves if model.fit else {},
-        summary=lambda: _summary(run, model, own) | ({"name": latest.name} if latest else {}),
+        summary=lambda: _summary(run, model, own) | ({"name": name} if name else {}),
         pictures=lambda: {f"{each.split}/cases": list(_pictures(run, each)) for each in pictured},
     )
-    return tracker.finish(tracked_job(model, evaluation, latest.name if latest else ""), result)
+    return tracker.finish(tracked_job(model, evaluation, name), result)
 
 
 def _config(model: Model, evaluation: Evaluation) -> dict[str, Any]:
@@ -72,8 +73,7 @@ def _summary(run: Run, model: Model, evaluations: Sequence[Evaluation]) -> dict[
     for evaluation in evaluations:
         if evaluation.status == "complete" and (cost := evaluation.cost):
             shifts = {f"shift/{name}": shifted_score(evaluation, name) for name in evaluation.shifts}
-            values = evaluation.columns | shifts
-            values |= _scores(evaluation, run, model)
+            values = evaluation.columns | shifts | _scores(evaluation, run, model)
             if model.recipe.reads_pixels:
                 area_mm2 = sum(case.area_mm2 for case in evaluation.cases)
                 values |= {"predict_s": cost.work_s, "shared": cost.shared, "s_per_mm2": cost.work_s / area_mm2}
@@ -83,16 +83,16 @@ def _summary(run: Run, model: Model, evaluations: Sequence[Evaluation]) -> dict[
 
 def _scores(scored: Evaluation, run: Run, model: Model) -> dict[str, float | None]:
     """The columns of the groups and biomarkers, and as `score` what the job or else its data set names."""
-    data, tallies, goal = scored.data, Tallies.of([scored], run), model.recipe.goal
+    data, goal = scored.data, model.recipe.goal
+    tallies = Tallies.of([scored], run)
     standard = standard_of(data, scored.cases, History(run.folder.parent).standard(data))
     own = {name: each for each in own_measures(data.task, data.known_classes, standard) for name in each.columns}
     values = {name: Score({name: measure}).of(tallies).known for name, measure in own.items()}
     usual = usual_score(data.task, standard.question, scored)
     for names in filter(None, [goal.question.score if goal else [], standard.question.score, usual]):
         with suppress(UserError):  # this data set lacks the column
-            return values | {
-                "score": score_of(names, data.task, data.known_classes, standard, scored.metrics).of(tallies).known
-            }
+            score = score_of(names, data.task, data.known_classes, standard, scored.metrics)
+            return values | {"score": score.of(tallies).known}
     return values
 
 

@@ -35,15 +35,18 @@ def _tables(results: Results, view: View) -> Iterator[TrackedTable]:
         yield TrackedTable("cohorts", "cohorts", "", "cohorts", results.cohorts)
     if results.cohorts and results.mix:
         yield TrackedTable("case_mix", "case_mix", "", "case_mix", results.mix)
-    if subgroups := [row for rows in results.subgroups for row in rows]:
-        yield TrackedTable(f"subgroups-{view.by}", "subgroups", "", "subgroups", subgroups)
+    if results.subgroups:
+        yield TrackedTable(f"subgroups-{view.by}", "subgroups", "", "subgroups", results.subgroups)
 
 
 def _board(summary: Summary) -> TrackedTable:
-    split, columns = summary.board.scored.split, [each for each in columns_of(summary.rows) if each not in PRIVATE]
+    board, scored = summary.board, summary.board.scored
+    columns = [each for each in columns_of(summary.rows) if each not in PRIVATE]
     rows = [{column: row.get(column) for column in columns} for row in summary.rows + summary.reader_rows]
-    key, name = f"board-{digest([summary.board.scored.data.digest, split])}", f"leaderboard-{summary.data.name}-{split}"
+    key = f"board-{digest([scored.data.digest, scored.split])}"
+    name = f"leaderboard-{summary.data.name}-{scored.split}"
+    if board.asked:  # a table of its own, beside that of the data set's score
+        key += f"-{digest(board.score.key)}"
+        name += f"-{board.score.key}"
     notes = " ".join([f"{summary.title}.", *summary.notes])
-    if summary.board.asked:  # a table of its own, beside that of the data set's score
-        key, name = f"{key}-{digest(summary.board.score.key)}", f"{name}-{summary.board.score.key}"
-    return TrackedTable(f"{key}-{summary.board.scored.scoring_rules}", name, notes, "leaderboard", rows)
+    return TrackedTable(f"{key}-{scored.scoring_rules}", name, notes, "leaderboard", rows)

@@ -19,7 +19,8 @@ Kind = Literal["truth", "prediction", "probability", "errors"]
 Urgency = Literal["now", "later"]
 TILE_BYTES = 2**26
 """The viewer keeps the tiles of a few screens, and not the many that prediction does."""
-_OVERVIEW_LOCK, _overview = Lock(), lru_cache(maxsize=2)(overview_of)
+_OVERVIEW_LOCK = Lock()
+_overview = lru_cache(maxsize=2)(overview_of)
 
 
 class NotReady(Exception):

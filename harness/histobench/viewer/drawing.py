@@ -9,7 +9,7 @@ from PIL import ImageColor
 
 from histobench.api import Box, Size
 from histobench.store.colours import TARGET
-from histobench.viewer.cases import Overlay
+from histobench.tasks.overlays import Overlay
 
 OUTLINE_PX, STRIPE_PX = 2, 3
 FADE = 32
@@ -23,8 +23,10 @@ def painted(overlay: Overlay, box: Box, grid: Size, outline: bool) -> np.ndarray
     Where layers overlap, they take turns in stripes, so that none hides another.
     """
     wider = box.grown(OUTLINE_PX).clipped(Box(0, 0, *grid))
-    channels, rgba = overlay.map.read(wider, grid), np.zeros((wider.height, wider.width, 4), np.uint8)
-    square = np.ones((2 * (OUTLINE_PX if outline else 1) + 1,) * 2, np.uint8)
+    channels = overlay.map.read(wider, grid)
+    rgba = np.zeros((wider.height, wider.width, 4), np.uint8)
+    side = 2 * OUTLINE_PX + 1 if outline else 3
+    square = np.ones((side, side), np.uint8)
     for layer in overlay.layers:
         values = np.ascontiguousarray(channels[..., layer.channel])
         colours = _palette(tuple(layer.colours)).take(values, axis=0)

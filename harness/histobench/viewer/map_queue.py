@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ PATIENCE_S, FORGOTTEN_S = 3, 120
 
 
 class Maker(NamedTuple):
-    """Orders with the same maker share a worker."""
+    """Requests with the same maker share a worker."""
 
     name: str
     uses_gpu: bool = False
@@ -33,7 +34,7 @@ class Maker(NamedTuple):
 
 
 @dataclass
-class _Wanted:
+class _Request:
     maker: Maker
     work: Callable[..., None]
     asked: float = 0
@@ -51,26 +52,28 @@ class MapQueue:
     """Its workers end with the process."""
 
     def __init__(self) -> None:
-        self._folder, self._trimmed = cache_folder() / "views", -math.inf
-        self._orders: dict[Path, _Wanted] = {}
+        self._folder = cache_folder() / "views"
+        self._trimmed = -math.inf
+        self._requests: dict[Path, _Request] = {}
         self._workers: dict[Maker, tuple[Worker, contextlib.ExitStack]] = {}
         self._changed = threading.Condition()
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def map(self, key: object, maker: Maker, work: Callable[[Path], Callable[..., None]], urgency: Urgency) -> Map:
-        """The cache's map for the key. Until `work(path)` has made it, NotReady is raised."""
+    def map(self, key: object, maker: Maker, work: Callable[..., None], urgency: Urgency) -> Map:
+        """The cache's map for the key. Until `work(path, send)` has made it, NotReady is raised."""
         path = self._folder / f"{digest(key)}.tif"
         with self._changed:
             with contextlib.suppress(OSError, UserError):  # one that is missing or damaged is made
                 os.utime(path)
                 return open_map(path)
-            order = self._orders.setdefault(path, _Wanted(maker, work(path)))
-            if order.failure:
-                raise UserError(self._orders.pop(path).failure)
-            order.asked = time.monotonic()
-            order.shown = order.asked if urgency == "now" else order.shown
+            request = self._requests.setdefault(path, _Request(maker, partial(work, path)))
+            if request.failure:
+                raise UserError(self._requests.pop(path).failure)
+            request.asked = time.monotonic()
+            if urgency == "now":
+                request.shown = request.asked
             self._changed.notify()
-            raise NotReady(*order.progress)
+            raise NotReady(*request.progress)
 
     def _serve(self) -> None:
         while True:
@@ -80,37 +83,37 @@ class MapQueue:
                 for maker in list(self._workers):
                     self._dismiss(maker)
                 continue
-            path, order = found
+            path, request = found
             try:
-                if self._make(order):
+                if self._make(request):
                     with self._changed:
-                        del self._orders[path]
+                        del self._requests[path]
             except (OSError, Terminated) as error:
-                order.failure = f"It could not be made: {error if isinstance(error, OSError) else 'it was stopped'}."
-                self._dismiss(order.maker)
+                request.failure = f"It could not be made: {error if isinstance(error, OSError) else 'it was stopped'}."
+                self._dismiss(request.maker)
 
-    def _next(self) -> tuple[Path, _Wanted] | None:
+    def _next(self) -> tuple[Path, _Request] | None:
         """The first of those that are on the screen, or else the first of all."""
         recent = time.monotonic() - FORGOTTEN_S
-        self._orders = {path: order for path, order in self._orders.items() if order.asked > recent}
-        waiting = [(path, order) for path, order in self._orders.items() if not order.failure]
+        self._requests = {path: request for path, request in self._requests.items() if request.asked > recent}
+        waiting = [(path, request) for path, request in self._requests.items() if not request.failure]
         return min(waiting, key=lambda each: not each[1].is_shown, default=None)
 
-    def _make(self, order: _Wanted) -> bool:
+    def _make(self, request: _Request) -> bool:
         """Long work that is not on the screen gives way to what is."""
         if (began := time.monotonic()) - self._trimmed > TRIM_EVERY_S:
             trim_folder(self._folder, CACHE_BYTES)
             self._trimmed = began
-        order.progress = Progressed("starting", 0, 0)
-        for event in self._worker(order.maker).run(order.work):
+        request.progress = Progressed("starting", 0, 0)
+        for event in self._worker(request.maker).run(request.work):
             if isinstance(event, Progressed):
-                order.progress = event
+                request.progress = event
             elif isinstance(event, Failed):
-                order.failure = event.reason
-            is_long = order.progress.total and time.monotonic() - began > 5 * PATIENCE_S
-            others = [each for each in list(self._orders.values()) if each.is_shown and not each.failure]
-            if order.failure or (is_long and others and not order.is_shown):
-                self._dismiss(order.maker)
+                request.failure = event.reason
+            is_long = request.progress.total and time.monotonic() - began > 5 * PATIENCE_S
+            others = [each for each in list(self._requests.values()) if each.is_shown and not each.failure]
+            if request.failure or (is_long and others and not request.is_shown):
+                self._dismiss(request.maker)
                 return False
         return True
 
@@ -119,8 +122,9 @@ class MapQueue:
             if len(self._workers) >= MAX_WORKERS:
                 self._dismiss(next(iter(self._workers)))
             stack = contextlib.ExitStack()
-            (log := self._folder / "log.txt").parent.mkdir(parents=True, exist_ok=True)
-            self._workers[maker] = stack.enter_context(new_worker(maker.uses_gpu, maker.threads, log)), stack
+            self._folder.mkdir(parents=True, exist_ok=True)
+            worker = stack.enter_context(new_worker(maker.uses_gpu, maker.threads, self._folder / "log.txt"))
+            self._workers[maker] = worker, stack
         self._workers[maker] = self._workers.pop(maker)  # the last to be used is the last to go
         return self._workers[maker][0]
 

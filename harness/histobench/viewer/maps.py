@@ -1,7 +1,7 @@
 """In a worker's process: a case's truth, or a model's prediction and errors, as a map in the cache."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import cachetools
@@ -75,7 +75,8 @@ def make_truth(subject: CaseToDraw, path: Path, send: Send) -> None:
 
 def make_prediction(subject: CaseToDraw, run: Run, method: Choice, device: DeviceKind, path: Path, send: Send) -> None:
     send(Progressed("loading the model", 0, 0))
-    case, model = subject.open(), _loaded(run, method, device, subject)
+    case = subject.open()
+    model = _loaded(run, method, device, subject)
     _check_files(model.method, run.read().model.recipe.method, method)
     prediction = predict_case(
         model.method, model.setup, case, case.slide, BLOCK_PX, lambda *place: send(Progressed("predicting", *place))
@@ -113,10 +114,12 @@ def _loaded(run: Run, method: Choice, device: DeviceKind, subject: CaseToDraw) -
 
 def _check_files(method: Method, *parts: Choice) -> None:
     """Those that the method reads, and that are not kept with its model."""
-    cls, then = type(method), {name: content for part in parts for name, content in part.files.items()}
+    cls = type(method)
+    then = {name: content for part in parts for name, content in part.files.items()}
     paths = {name: getattr(method, name) for name in discovery.path_options(cls) - discovery.stored_paths(cls)}
     now = {name: path.exists() and content_digest(path) for name, path in paths.items() if name in then}
-    now |= {"*": digest(list(map(content_digest, method.input_files())))} if "*" in then else {}
+    if "*" in then:
+        now["*"] = digest(list(map(content_digest, method.input_files())))
     if not now.items() <= then.items():
         raise UserError("The files that this entry reads have changed since it was scored. Repeat the run's command.")
 
@@ -135,7 +138,8 @@ def _write(
     path: Path, subject: CaseToDraw, case: OpenCase, read: Read, channels: int, counts: MapDescription, send: Send
 ) -> None:
     """On the annotation's grid, which is the one that is scored. Only the parts with labels are read."""
-    size, boxes = case.annotation.size, _boxes_on(case)
+    size = case.annotation.size
+    boxes = cache(lambda grid: [box.scaled(size, grid) for box in case.annotation.boxes])
 
     def sparsely(box: Box, grid: Size) -> np.ndarray:
         if grid == size and not box.x:
@@ -150,7 +154,3 @@ def _write(
         write_map(draft, sparsely, size, mpp, description=counts.model_dump_json())
         if files_of(subject.case) != subject.files:
             raise UserError(f"The files of {case.name} changed since it was scored. Repeat the run's command.")
-
-
-def _boxes_on(case: OpenCase) -> Callable[[Size], list[Box]]:
-    return cachetools.cached({})(lambda grid: [box.scaled(case.annotation.size, grid) for box in case.annotation.boxes])

@@ -37,14 +37,13 @@ class PredictedSlide(ShownCase):
     def overlay(self, kind: Kind, entry: str, urgency: Urgency = "now") -> Overlay:
         if not (note := self.notes.get(entry)):
             raise UserError("This model has not predicted this slide.")
-        row, content = note["row"], content_of(self.path)
+        row = note["row"]
         if row["status"] == "failed":
             raise _failure(row)
         task, classes = _problem(self.folder, note)
-        is_same = note.get("content", content) == content
-        overlay = is_same and TASKS[task].overlay(
-            Written(self.folder, row, self.slide(), classes), kind == "probability"
-        )
+        overlay = None
+        if "content" not in note or note["content"] == content_of(self.path):
+            overlay = TASKS[task].overlay(Written(self.folder, row, self.slide(), classes), kind == "probability")
         if not overlay or overlay.map.size != self.slide().size:
             raise UserError(f"{self.path} has changed since it was predicted. Repeat `histobench predict`.")
         return overlay
@@ -67,7 +66,8 @@ def _failure(row: dict[str, Any]) -> UserError:
 def predicted_lists(folder: Path) -> list[CaseList]:
     """One for each task and target."""
     failed = [note for note in notes_in(folder) if not note["identity"]]
-    notes, problems = [], dict[str, Problem]()
+    notes = []
+    problems: dict[str, Problem] = {}
     for note in (note for note in notes_in(folder) if note["identity"]):
         with contextlib.suppress(UserError):  # an edited mask is told of when its slide is opened
             problems[note["model"]] = problems.get(note["model"]) or _problem(folder, note)
@@ -77,10 +77,8 @@ def predicted_lists(folder: Path) -> list[CaseList]:
     if not one_each:
         reasons = "".join(f"\n{note['row']['reason']}" for note in failed)
         raise UserError(f"{folder} holds no slide's files as `histobench predict` wrote them.{reasons}")
-    titles, lists = (
-        Counter(row["model"] for row in one_each.values()),
-        defaultdict[tuple[Task, str], dict[str, str]](dict),
-    )
+    titles = Counter(row["model"] for row in one_each.values())
+    lists: dict[tuple[Task, str], dict[str, str]] = defaultdict(dict)
     for model, row in one_each.items():
         name = f"{row['model']} ({model[:4]})" if titles[row["model"]] > 1 else row["model"]
         lists[problems[model].task, problems[model].classes.target][model] = name
@@ -89,7 +87,8 @@ def predicted_lists(folder: Path) -> list[CaseList]:
 
 def _case_list(folder: Path, task: Task, target: str, entries: dict[str, str], notes: list[dict[str, Any]]) -> CaseList:
     slides: dict[str, PredictedSlide] = {}
-    own, headline = [note for note in notes if note["model"] in entries], dict[str, float | None]()
+    headline: dict[str, float | None] = {}
+    own = [note for note in notes if note["model"] in entries]
     shared = Path(os.path.commonpath([Path(note["source"]).parent for note in own]))
     for note in own:
         path, row = Path(note["source"]), note["row"]
@@ -100,10 +99,12 @@ def _case_list(folder: Path, task: Task, target: str, entries: dict[str, str], n
         if row["status"] == "failed":
             slide.columns["status"] = "failed"
         else:
-            first, second = (headline := TASKS[task].headline(row, target)).values()
+            headline = TASKS[task].headline(row, target)
+            first, second = headline.values()
             slide.results[note["model"]] = first, second
     if failures := sum("status" in slide.columns for slide in slides.values()):
         tell(f"note: `histobench predict` failed on {failures} of the slides. Open one to see why.")
     kinds: list[Kind] = ["prediction", "probability"]
-    title, (one, other) = " ".join([f"{folder.resolve().name}: {target}", TASKS[task].words.objects]).strip(), headline
+    title = f"{folder.resolve().name}: {target} {TASKS[task].words.objects}".strip()
+    one, other = headline
     return CaseList(digest([task, target])[:8], title, "", target, entries, kinds, (one, other), [*slides.values()])

@@ -16,7 +16,8 @@ from histobench.labels.writers.files import geojson, properties_of
 from histobench.labels.writers.outlines import numbered_areas
 from histobench.labels.writers.regions import write_regions
 from histobench.tasks.maps.scale_bar import add_scale_bar
-from histobench.viewer.cases import Overlay, tissue_of
+from histobench.tasks.overlays import Overlay
+from histobench.viewer.cases import tissue_of
 from histobench.viewer.drawing import painted
 from histobench.viewer.maps import numbers_in
 
@@ -41,9 +42,11 @@ def figure(
     mpp = slide.mpp * max(box.width, box.height) / PANEL_PX
     tissue_mpp = max(mpp, slide.mpp)  # overlays are drawn finer than that, so that their outlines stay thin
     rgb = tissue_of(slide, box.scaled(slide.size, slide.size_at(tissue_mpp)), tissue_mpp)
-    extent, grid = (0, box.width, box.height, 0), slide.size_at(mpp)
+    extent = 0, box.width, box.height, 0
+    grid = slide.size_at(mpp)
     across = len(panels) if len(panels) < 4 else math.ceil(len(panels) / 2)
-    down, lines = math.ceil(len(panels) / across), max(_legend_layout(overlay)[2] for _, overlay in panels)
+    down = math.ceil(len(panels) / across)
+    lines = max(_legend_layout(overlay)[2] for _, overlay in panels)
     height_in = PANEL_IN * min(1.5, box.height / box.width) + 0.8 + 0.18 * lines
     with rc_context(STYLE):
         drawn = Figure((PANEL_IN * across, height_in * down), DPI, layout="constrained")

@@ -1,7 +1,7 @@
 """The cases that runs were scored on. Their predictions are made again as they were then, and checked."""
 
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,20 +18,12 @@ from histobench.cohort.facts import facts_of
 from histobench.cohort.manifest import read_own_columns
 from histobench.entries import make_entries
 from histobench.files import digest
+from histobench.labels.maps import Map
 from histobench.machine.hardware import gpus
 from histobench.planning.choices import create
 from histobench.progress import tell_notes
 from histobench.scores import Tallies
-from histobench.store import (
-    CaseScore,
-    Data,
-    DeviceKind,
-    Evaluation,
-    Run,
-    ScoredModel,
-    identity,
-    read_store,
-)
+from histobench.store import CaseScore, Data, DeviceKind, Evaluation, Run, ScoredModel, identity, read_store
 from histobench.tasks import TASKS
 from histobench.tasks.overlays import Key, Layer, Overlay
 from histobench.tasks.rules import TaskRules
@@ -77,7 +69,7 @@ class DataSet:
 @dataclass(eq=False)
 class ScoredCase(ShownCase):
     source: DataSet
-    orders: MapQueue
+    queue: MapQueue
     by_entry: dict[str, CaseUnderModel] = field(default_factory=dict)
     _checked: tuple[tuple[str, ...], CaseFacts] | None = None
 
@@ -93,30 +85,32 @@ class ScoredCase(ShownCase):
         assert self._checked
         subject = maps.CaseToDraw(facts.case, self.source.cohort.classes, facts.mpp, data.task, self._checked[0])
         if kind == "truth":
-            key, maker, work = [facts.digest], Maker("truth"), partial(maps.make_truth, subject)
-        elif result := self.by_entry.get(entry):
-            if not self._is_as_scored(facts, result.case):
-                raise self._changed()
-            scored = result.scored
-            device: DeviceKind = scored.device if gpus() else "cpu"
-            key = [facts.digest, result.holder.folder.name, scored.weights, digest(scored.method.identity), device]
-            maker = Maker(
-                str(result.holder.folder), device == "cuda", scored.cost.hardware.cores if scored.cost else None
-            )
-            work = partial(maps.make_prediction, subject, result.holder, scored.method, device)
-        else:
-            raise UserError("This entry was not scored on this case.")
-        key += [str(MAP_FORMAT), data.task, data.target, *data.classes]
-        made = self.orders.map(key, maker, lambda path: partial(work, path), urgency)
-        counts = maps.MapDescription.model_validate_json(made.tiff.first.description)
-        if kind == "truth":
+            made, counts = self._map([facts.digest], Maker("truth"), partial(maps.make_truth, subject), urgency)
             return Overlay(made, *self._classes(()), labelled=counts.labelled)
-        assert result
+        if not (result := self.by_entry.get(entry)):
+            raise UserError("This entry was not scored on this case.")
+        if not self._is_as_scored(facts, result.case):
+            raise self._changed()
+        scored, holder = result.scored, result.holder
+        device: DeviceKind = scored.device if gpus() else "cpu"
+        key = [facts.digest, holder.folder.name, scored.weights, digest(scored.method.identity), device]
+        maker = Maker(str(holder.folder), device == "cuda", scored.cost.hardware.cores if scored.cost else None)
+        work = partial(maps.make_prediction, subject, holder, scored.method, device)
+        made, counts = self._map(key, maker, work, urgency)
         if kind == "prediction":
-            shown = self._classes(set(data.classes) - set(result.scored.predicted or data.classes))
+            layers, legend = self._classes(set(data.classes) - set(scored.predicted or data.classes))
+        elif kind == "probability":
+            layers, legend = [Layer(maps.SCORES)], []
         else:
-            shown = ([Layer(maps.SCORES)], []) if kind == "probability" else self._errors(counts)
-        return Overlay(made, *shown, _discrepancy(counts, result.case, TASKS[data.task]), counts.labelled)
+            layers, legend = self._errors(counts)
+        return Overlay(made, layers, legend, _discrepancy(counts, result.case, TASKS[data.task]), counts.labelled)
+
+    def _map(
+        self, key: list[str], maker: Maker, work: Callable[..., None], urgency: Urgency
+    ) -> tuple[Map, maps.MapDescription]:
+        data = self.source.data
+        made = self.queue.map([*key, str(MAP_FORMAT), data.task, data.target, *data.classes], maker, work, urgency)
+        return made, maps.MapDescription.model_validate_json(made.tiff.first.description)
 
     @cached_property
     def _case(self) -> Case:
@@ -160,69 +154,69 @@ class ScoredCase(ShownCase):
 
     def _errors(self, counts: maps.MapDescription) -> tuple[list[Layer], list[Key]]:
         data, facts = self.source.data, self._facts
-        keys, pixel_mm2 = TASKS[data.task].error_keys(data.target), sum(facts.class_mm2) / max(1, sum(facts.class_px))
+        keys = TASKS[data.task].error_keys(data.target)
+        pixel_mm2 = sum(facts.class_mm2) / max(1, sum(facts.class_px))
         amounts = [f"{each:,}" if self.has_objects else f"{each * pixel_mm2:.3g} mm²" for each in counts.amounts]
         layers = [Layer(channel, [key.colour]) for channel, key in enumerate(keys, maps.FOUND)]
         return layers, [key._replace(amount=amount) for key, amount in zip(keys, amounts, strict=True)]
 
 
 def scored_lists(out: Path, score: Sequence[str] = ()) -> list[CaseList]:
-    entries = make_entries(store := read_store(out))
+    store = read_store(out)
+    entries = make_entries(store)
     tell_notes([each.note for each in damage_in(store, entries)], "told by `histobench board`")
-    orders, boards = MapQueue(), make_boards(entries, read_standards(out, entries), score)
-    boards = [board for board in boards if board.rule != "patches"]
+    boards = [board for board in make_boards(entries, read_standards(out, entries), score) if board.rule != "patches"]
+    queue = MapQueue()
     boards.sort(key=lambda board: board.scored.split != "test")
-    if not (lists := [own for board in boards if (own := _case_list(board, orders))]):
+    if not (lists := [own for board in boards if (own := _case_list(board, queue))]):
         raise UserError(f"{out} holds no finished run with its model. An export has the scores alone.")
     return lists
 
 
-def _case_list(board: Board, orders: MapQueue) -> CaseList | None:
+def _case_list(board: Board, queue: MapQueue) -> CaseList | None:
     if not (seeds := dict(_seeds(board))):
         return None
     data, rules = board.data, TASKS[board.data.task]
     columns = read_own_columns(Path(data.manifest)) if Path(data.manifest).is_file() else {}
-    source, cases, entries = DataSet(data), dict[tuple[str, str], ScoredCase](), {}
+    source = DataSet(data)
+    cases: dict[tuple[str, str], ScoredCase] = {}
+    entries = {}
     standings = {seed: own for each in board.entries for seed, own in each.standing_of.items()}
     for name, seed in seeds.items():
-        entries[entry := digest([seed.name, identity.model_id(seed.model), seed.scored.method.options])[:8]] = name
+        entry = digest([seed.name, identity.model_id(seed.model), seed.scored.method.options])[:8]
+        entries[entry] = name
         val = standings[seed].val if seed.scored.split == "test" and not seed.model.pooled else ()
         for evaluations in filter(None, [seed.evaluations, val]):
             tallies = Tallies.of_seed(seed, evaluations)
-            scored, values = tallies.scored, board.score.of(tallies).by("name")
+            scored = tallies.scored
+            values = board.score.of(tallies).by("name")
             split = "out of fold" if scored.out_of_fold else scored.split
             for case in (each for each in scored.cases if not each.tissue_mm2):
                 if (split, case.name) not in cases:
                     own = {"split": split, "site": case.site}
                     own |= {title: cells.get(case.name, "") for title, cells in columns.items()}
                     address = digest([board.id, split, case.name])[:10]
-                    cases[split, case.name] = ScoredCase(address, case.name, case.patient, own, {}, source, orders)
+                    cases[split, case.name] = ScoredCase(address, case.name, case.patient, own, {}, source, queue)
                 cases[split, case.name].by_entry[entry] = CaseUnderModel(seed, scored, case)
-                cases[split, case.name].results[entry] = (
-                    values[case.name],
-                    sum(rules.case_errors(case, data.classes.index(scored.data.target))[1:]),
-                )
+                _, missed, false = rules.case_errors(case, data.classes.index(scored.data.target))
+                cases[split, case.name].results[entry] = values[case.name], missed + false
+    if not cases:
+        return None
     kinds: list[Kind] = ["truth", "errors", "prediction", "probability"]
     is_usual = board.score.key == rules.usual_score(data.target)
     measures = heading(rules.words.short_score) if is_usual else short_title(board.score), f"Error, {rules.words.unit}"
-    listed = CaseList(
-        board.id,
-        board.label,
-        data.caveat,
-        data.target,
-        entries,
-        kinds,
-        measures,
-        [*cases.values()],
-        board.score.column.better,
+    better = board.score.column.better
+    return CaseList(
+        board.id, board.label, data.caveat, data.target, entries, kinds, measures, [*cases.values()], better
     )
-    return listed if cases else None
 
 
 def _seeds(board: Board) -> Iterator[tuple[str, ScoredModel]]:
     """Those that have a model to predict with, by name. The folds' own val cases overlap, and are not listed."""
     for entry in board.entries:
-        for seed in entry.seeds if entry.is_complete and entry.model.pooled <= entry.scored.out_of_fold else []:
+        if not entry.is_complete or (entry.model.pooled and not entry.scored.out_of_fold):
+            continue
+        for seed in entry.seeds:
             if seed.holder.record.is_whole:
                 yield f"seed {seed.model.seed} of {entry.name}" if len(entry.seeds) > 1 else entry.name, seed
 

@@ -68,7 +68,11 @@ def make_app(lists: Sequence[CaseList], token: str, tickets: set[str]) -> flask.
             return "Open the whole address that `histobench view` printed.", 403
         return None
 
-    app.after_request(lambda response: response.headers.update(HEADERS) or response)
+    @app.after_request
+    def add_headers(response: flask.Response) -> flask.Response:
+        response.headers.update(HEADERS)
+        return response
+
     app.register_error_handler(NotReady, lambda waiting: (waiting.progress, 202))
     for refusal in UserError, OSError, pydantic.ValidationError:
         app.register_error_handler(refusal, lambda error: ({"error": str(error)}, 400))
@@ -90,9 +94,8 @@ def _pages(lists: Sequence[CaseList]) -> flask.Blueprint:
 
     @pages.get("/page.css")
     def style() -> Response:
-        return flask.Response(
-            files("histobench.board").joinpath("templates/page.css").read_bytes(), mimetype="text/css"
-        )
+        content = files("histobench.board").joinpath("templates/page.css").read_bytes()
+        return flask.Response(content, mimetype="text/css")
 
     @pages.get("/leaflet/<path:name>")
     def library(name: str) -> Response:
@@ -110,7 +113,9 @@ def _pages(lists: Sequence[CaseList]) -> flask.Blueprint:
     @pages.get(f"/cases/<case>/tissue/{TILE}")
     def tissue(case: ShownCase, zoom: int, column: int, row: int) -> Response:
         slide = case.slide()
-        rgb = tissue_of(slide, *_tile(slide, zoom if zoom <= 0 else flask.abort(404), column, row))
+        if zoom > 0:
+            flask.abort(404)
+        rgb = tissue_of(slide, *_tile(slide, zoom, column, row))
         return _picture("jpeg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), cv2.IMWRITE_JPEG_QUALITY, 92)
 
     @pages.get(f"/cases/<case>/<{KINDS}:kind>/<entry>")
@@ -121,7 +126,8 @@ def _pages(lists: Sequence[CaseList]) -> flask.Blueprint:
 
     @pages.get(f"/cases/<case>/<{KINDS}:kind>/<entry>/{TILE}")
     def overlay_tile(case: ShownCase, kind: Kind, entry: str, zoom: int, column: int, row: int) -> Response:
-        box, mpp = _tile(slide := case.slide(), zoom, column, row)
+        slide = case.slide()
+        box, mpp = _tile(slide, zoom, column, row)
         rgba = painted(case.overlay(kind, entry), box, slide.size_at(mpp), "outline" in request.args)
         return _picture("png", cv2.cvtColor(rgba, cv2.COLOR_RGBA2BGRA))
 
@@ -140,7 +146,8 @@ def _pages(lists: Sequence[CaseList]) -> flask.Blueprint:
     @pages.post("/disagreement")
     def disagreement() -> Response:
         """Answers with the cases that are ready, and orders the next of the others."""
-        asked, began = DisagreementRequest.model_validate_json(request.data), time.monotonic()
+        asked = DisagreementRequest.model_validate_json(request.data)
+        began = time.monotonic()
         areas: dict[str, float | None] = {}
         for case in (cases[name] for name in asked.cases if name in cases):
             try:
@@ -175,9 +182,13 @@ def _row(case: ShownCase) -> dict[str, Any]:
 
 def _tile(slide: Slide, zoom: int, column: int, row: int) -> tuple[Box, float]:
     """Its box, cut to the slide, and its resolution."""
-    mpp = slide.mpp / 2**zoom if zoom in ZOOMS else flask.abort(404)
+    if zoom not in ZOOMS:
+        flask.abort(404)
+    mpp = slide.mpp / 2**zoom
     box = Box(column * TILE_PX, row * TILE_PX, TILE_PX, TILE_PX).clipped(Box(0, 0, *slide.size_at(mpp)))
-    return (box, mpp) if box.area else flask.abort(flask.Response(status=204))
+    if not box.area:
+        flask.abort(flask.Response(status=204))
+    return box, mpp
 
 
 def _picture(kind: str, pixels: np.ndarray, *options: int) -> Response:

@@ -18,7 +18,7 @@ from histobench.scores import Agreement
 
 BLUE, GREY, DARK_GREY = "#0072b2", "#dde2e9", "#6b7482"
 GUIDE: Any = {"color": DARK_GREY, "linestyle": "--", "linewidth": 1}
-LISTED, NAME_LETTERS, LIMIT = 25, 42, 1.96
+LEGEND_ENTRIES, NAME_LETTERS, LIMIT_SD = 25, 42, 1.96
 DOT_PT, DIGIT_PT = 4.0, 6.0
 """A dot's radius, and a digit's width."""
 
@@ -39,19 +39,18 @@ def wrapped(text: str, letters: int = NAME_LETTERS) -> str:
 
 
 def forests(summary: Summary, scores: Any, gaps: Any) -> None:
-    rows, column = [row for row in summary.shown_rows if row["rank"]], summary.board.score.column
+    rows, column = summary.ranked_rows, summary.board.score.column
     baseline = summary.baseline if summary.board.ranking else None
     gap, verdict = ("baseline_gap", "versus_baseline") if baseline else ("gap", "versus_leader")
     readers = [Line(f"{row['name']} (reader)", *_with_ends(row, "score"), False) for row in summary.reader_rows]
     lines = [Line(row["name"], *_with_ends(row, "score"), row[verdict] != "worse") for row in rows]
     _forest(scores, lines + readers, f"{heading(column.title, column.unit)} [95% CI]", summary.decimals)
-    lines = [Line("", *_with_ends(row, gap), row[verdict] != "worse", row[verdict] or "") for row in rows]
-    lines = [
-        Line("", 0, None, None, True, each.verdict) if each.verdict in ("leader", "baseline") else each
-        for each in lines
-    ]
-    label = f"Difference from {baseline.name if baseline else 'the best'} [95% CI]"
-    _forest(gaps, lines + [Line("", None, None, None)] * len(readers), label, summary.decimals)
+    lines = []
+    for row in rows:
+        value, low, high = (0, None, None) if row[verdict] in ("leader", "baseline") else _with_ends(row, gap)
+        lines.append(Line("", value, low, high, row[verdict] != "worse", row[verdict] or ""))
+    lines += [Line("", None, None, None) for _ in readers]
+    _forest(gaps, lines, f"Difference from {baseline.name if baseline else 'the best'} [95% CI]", summary.decimals)
     gaps.axvline(0, color=DARK_GREY, linewidth=1)
     scores.set_title(f"{summary.title}\n{summary.data.caveat}".rstrip())
 
@@ -61,24 +60,19 @@ def comparison(compared: PlannedComparison, patients: Any, differences: Any) -> 
     a, b = wrapped(compared.first.name), wrapped(compared.second.name)
     if compared.by_patient:
         ones, others = np.transpose(compared.by_patient)
-        ends = (
-            min(0, *ones, *others),
-            board.score.column.high if board.score.column.better == "higher" else max(*ones, *others, 1e-6),
-        )
-        ends = ends[0], min(ends[1], max(1, *ones, *others))
+        column, highest = board.score.column, max(*ones, *others, 1e-6)
+        top = min(column.high, max(1, highest)) if column.better == "higher" else highest
+        ends = min(0, *ones, *others), top
         patients.plot(ends, ends, color=DARK_GREY, linewidth=1)
         patients.plot(others, ones, "o", color=BLUE, alpha=0.7, clip_on=False)
         patients.set(xlabel=b, ylabel=a, xlim=ends, ylim=ends, aspect=1)
-        patients.set_title(
-            wrapped(f"{board.cohort}: each patient's {board.score.title}. {board.data.caveat}".strip(" ."), 50)
-        )
+        title = f"{board.cohort}: each patient's {board.score.title}. {board.data.caveat}"
+        patients.set_title(wrapped(title.strip(" ."), 50))
     else:
         patients.set_axis_off()
     lines = [Line(f"All (n = {found['patients']})", found["difference"], found["low"], found["high"])]
-    lines += [
-        Line(f"{r['group']} (n = {r['patients']})", r["difference"], r["low"], r["high"], False)
-        for r in compared.subgroups
-    ]
+    for row in compared.subgroups:
+        lines.append(Line(f"{row['group']} (n = {row['patients']})", row["difference"], row["low"], row["high"], False))
     _forest(differences, lines, f"{a} minus {b} [95% CI]", compared.decimals)
     differences.axvline(0, color=DARK_GREY, linewidth=1)
     if compared.margin:
@@ -88,13 +82,13 @@ def comparison(compared: PlannedComparison, patients: Any, differences: Any) -> 
 
 def times(rows: Sequence[Row], summary: Summary, axes: Any) -> list[Any]:
     """Score against time, with each dot's rank beside it. Returns the dots."""
-    dots, seconds = [], [max(row["s_per_mm2"], 1e-6) for row in rows]
+    seconds = [max(row["s_per_mm2"], 1e-6) for row in rows]
+    dots = []
     for row, x in zip(rows, seconds, strict=True):
         if row["score_low"] is not None:
             axes.plot([x, x], [row["score_low"], row["score_high"]], color=BLUE, alpha=0.25, zorder=1)
-        dots += axes.plot(
-            x, row["score"], "o", color=BLUE, mfc=BLUE if row["pareto"] else "white", gid=f"dot-{row['rank']}"
-        )
+        fill = BLUE if row["pareto"] else "white"
+        dots += axes.plot(x, row["score"], "o", color=BLUE, mfc=fill, gid=f"dot-{row['rank']}")
     column = summary.board.score.column
     axes.set(xscale="log", xlim=(min(seconds) / 4, max(seconds) * 4))  # wide enough to hold a power of ten
     axes.set(xlabel="Seconds to predict 1 mm²", ylabel=wrapped(heading(column.title, column.unit)))
@@ -107,12 +101,13 @@ def times(rows: Sequence[Row], summary: Summary, axes: Any) -> list[Any]:
 
 
 def times_with_legend(summary: Summary, axes: Any) -> None:
-    rows = [row for row in timed(summary.shown_rows) if row["rank"]]
-    dots, machines = times(rows, summary, axes), {row["hardware"] for row in rows}
+    rows = timed(summary.ranked_rows)
+    dots = times(rows, summary, axes)
+    machines = {row["hardware"] for row in rows}
     names = [f"{row['rank']}. {row['name']}" + (f", on {row['hardware']}" if len(machines) > 1 else "") for row in rows]
     key = wrapped(summary.speed_key) + ("\nLines: 95% intervals." if summary.board.ranking else "")
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left", "frameon": False}
-    axes.legend(dots[:LISTED], map(wrapped, names[:LISTED]), title=key, **place)
+    axes.legend(dots[:LEGEND_ENTRIES], map(wrapped, names[:LEGEND_ENTRIES]), title=key, **place)
     if len(machines) == 1:
         axes.set_xlabel(f"{axes.get_xlabel()} on {min(machines)}")
     axes.set_title(f"{summary.title}\n{summary.data.caveat}".rstrip())
@@ -120,21 +115,23 @@ def times_with_legend(summary: Summary, axes: Any) -> None:
 
 def agreement_limits(biomarker: Agreement, entries: Sequence[Measured]) -> tuple[float, float]:
     """The highest value and the largest difference that the axes must hold."""
-    highest = (
-        max(max(each.reference.max(), each.predicted.max()) for each in entries) if biomarker.biomarker.density else 1
-    )
+    highest = 1
+    if biomarker.biomarker.density:
+        highest = max(max(each.reference.max(), each.predicted.max()) for each in entries)
     differences = [np.ravel(each.predicted - each.reference) for each in entries]
     largest = max(max(*np.abs(own), *map(abs, _levels(own).values())) for own in differences)
     return highest or 1, 1.15 * largest or 0.1
 
 
 def agreement(entry: Measured, biomarker: Agreement, limits: tuple[float, float], scatter: Any, altman: Any) -> None:
-    (highest, largest), cutoff = limits, biomarker.biomarker.cutoff
-    seeds, ends = len(entry.predicted), (-0.03 * highest, 1.03 * highest)
+    highest, largest = limits
+    ends = -0.03 * highest, 1.03 * highest
+    seeds = len(entry.predicted)
     reference, predicted = np.tile(entry.reference, seeds), entry.predicted.ravel()
-    differences, title = predicted - reference, entry.name + (f", a dot for each of {seeds} seeds" if seeds > 1 else "")
+    differences = predicted - reference
+    title = f"{entry.name}, a dot for each of {seeds} seeds" if seeds > 1 else entry.name
     scatter.plot([0, highest], [0, highest], **GUIDE)
-    if cutoff is not None:
+    if (cutoff := biomarker.biomarker.cutoff) is not None:
         scatter.axhline(cutoff, color=GREY, zorder=0)
         scatter.axvline(cutoff, color=GREY, zorder=0)
     scatter.plot(reference, predicted, "o", color=BLUE, alpha=0.7, markersize=4)
@@ -159,23 +156,19 @@ def metric(name: str, plot: Plot, axes: Any) -> None:
 
 def _levels(differences: np.ndarray) -> dict[str, float]:
     """Bland and Altman's bias and limits of agreement."""
-    bias, spread = differences.mean(), LIMIT * differences.std(ddof=1) if len(differences) > 1 else 0
-    return {"bias": bias} | ({f"+{LIMIT} SD": bias + spread, f"−{LIMIT} SD": bias - spread} if spread else {})
+    bias = differences.mean()
+    spread = LIMIT_SD * differences.std(ddof=1) if len(differences) > 1 else 0
+    if not spread:
+        return {"bias": bias}
+    return {"bias": bias, f"+{LIMIT_SD} SD": bias + spread, f"−{LIMIT_SD} SD": bias - spread}
 
 
 def _draw_levels(axes: Any, levels: Mapping[str, float]) -> None:
     decimals = decimals_for(levels.values())
     for name, level in levels.items():
         axes.axhline(level, **GUIDE)
-        axes.text(
-            1,
-            level,
-            f"{name}: {number(level, decimals)}",
-            transform=axes.get_yaxis_transform(),
-            ha="right",
-            va="bottom",
-            size=8,
-        )
+        text = f"{name}: {number(level, decimals)}"
+        axes.text(1, level, text, transform=axes.get_yaxis_transform(), ha="right", va="bottom", size=8)
 
 
 def _with_ends(row: Row, key: str) -> tuple[float | None, float | None, float | None]:

@@ -1,6 +1,7 @@
 """Each figure is drawn once, for the page and for a paper alike. matplotlib is slow to import, so import this late."""
 
 import io
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from histobench.api import Plot
-from histobench.board.biomarkers import Measured, measured
+from histobench.board.biomarkers import Measured, entry_tallies, measured, reader_tallies
 from histobench.board.comparing import PlannedComparison
 from histobench.board.figures import panels
 from histobench.board.figures.panels import BLUE, DARK_GREY, GREY, wrapped
@@ -19,7 +20,7 @@ from histobench.board.rows import timed
 from histobench.board.tables.summary import Summary
 from histobench.scores import Agreement
 
-LISTED, ON_THE_PAGE, ACROSS = 24, 4, 4
+IN_AN_EXPORT, ON_THE_PAGE, ACROSS = 24, 4, 4
 STYLE: Any = {
     "text.parse_math": False,
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
@@ -44,16 +45,16 @@ PAGE_COLOURS = {
 @rc_context(STYLE)
 def figures(summaries: Sequence[Summary]) -> dict[str, bytes]:
     """For an export: a forest plot, score against time, and the plots of each biomarker and metric."""
-    ranked = [each for each in summaries if any(row["rank"] for row in each.shown_rows)]
+    ranked = [each for each in summaries if each.ranked]
     drawn = {}
     if ranked:
         drawn["forest"] = _stacked(13, [1.5 + _height(each) for each in ranked], 2, ranked, panels.forests)
-    if with_times := [each for each in ranked if timed(row for row in each.shown_rows if row["rank"])]:
+    if with_times := [each for each in ranked if timed(each.ranked_rows)]:
         heights = [max(4.8, 1.6 + _height(each)) for each in with_times]
         drawn["plot"] = _stacked(10.5, heights, 1, with_times, panels.times_with_legend)
     for summary in ranked:
         cohort = f"-{summary.board.cohort}" if len(ranked) > 1 else ""
-        for name, figure in _own_figures(summary, LISTED).items():
+        for name, figure in _own_figures(summary, IN_AN_EXPORT).items():
             stem = re.sub(r"[^\w-]", "_", f"plot-{name}{cohort}")
             drawn[f"{stem}-{summary.board.id}" if stem in drawn else stem] = figure
     return {name: content for stem, figure in drawn.items() for name, content in _files(stem, figure).items()}
@@ -78,24 +79,24 @@ def own_charts(summary: Summary) -> list[Markup]:
 
 
 def _own_figures(summary: Summary, count: int) -> dict[str, Figure]:
-    drawn, plots = {}, dict[str, list[tuple[str, Plot]]]()
-    for biomarker in summary.board.biomarkers:
-        own, readers = measured(summary, biomarker), len(summary.board.readers)
-        if own:
-            drawn[biomarker.name] = _biomarker_figure(
-                summary, biomarker, own[:count] + own[count:][len(own[count:]) - readers :]
-            )
-    for entry in (each for each, _ in summary.shown if each.scored.data.target == summary.board.classes.target):
-        for metric, plot in plots_of(entry).items():
-            plots.setdefault(metric, []).append((entry.name, plot))
+    """Of the first `count` entries. A biomarker's figure has every reader too."""
+    board = summary.board
+    entries, readers = entry_tallies(board, summary.shown_entries), reader_tallies(board)
+    drawn = {}
+    for biomarker in board.biomarkers:
+        if own := measured(entries, biomarker)[:count] + measured(readers, biomarker):
+            drawn[biomarker.name] = _biomarker_figure(summary, biomarker, own)
+    plots: dict[str, list[tuple[str, Plot]]] = {}
+    for entry in summary.shown_entries:
+        if entry.scored.data.target == board.classes.target:
+            for metric, plot in plots_of(entry).items():
+                plots.setdefault(metric, []).append((entry.name, plot))
     return drawn | {metric: _metric_figure(summary, own[:count]) for metric, own in plots.items()}
 
 
 def _biomarker_figure(summary: Summary, biomarker: Agreement, entries: Sequence[Measured]) -> Figure:
     """Each entry has a scatter plot above a Bland–Altman plot. All have the same axes."""
-    figure, cells = _grid(
-        len(entries), 2, f"{summary.board.cohort}: {biomarker.title}, by patient", summary.data.caveat
-    )
+    figure, cells = _grid(summary, f"{biomarker.title}, by patient", len(entries), 2)
     limits = panels.agreement_limits(biomarker, entries)
     for entry, (above, below) in zip(entries, cells, strict=True):
         panels.agreement(entry, biomarker, limits, above, below)
@@ -103,7 +104,7 @@ def _biomarker_figure(summary: Summary, biomarker: Agreement, entries: Sequence[
 
 
 def _metric_figure(summary: Summary, plots: Sequence[tuple[str, Plot]]) -> Figure:
-    figure, cells = _grid(len(plots), 1, f"{summary.board.cohort}: {plots[0][1].title}", summary.data.caveat)
+    figure, cells = _grid(summary, plots[0][1].title, len(plots), 1)
     for (name, plot), (axes,) in zip(plots, cells, strict=True):
         axes.sharex(cells[0][0])
         axes.sharey(cells[0][0])
@@ -111,11 +112,12 @@ def _metric_figure(summary: Summary, plots: Sequence[tuple[str, Plot]]) -> Figur
     return figure
 
 
-def _grid(count: int, stacked: int, title: str, caveat: str) -> tuple[Figure, list[list[Any]]]:
+def _grid(summary: Summary, subject: str, count: int, stacked: int) -> tuple[Figure, list[list[Any]]]:
     """With `stacked` axes for each of `count` cells."""
-    across, down = min(ACROSS, count), stacked * -(-count // ACROSS)
+    across, down = min(ACROSS, count), stacked * math.ceil(count / ACROSS)
+    title = f"{summary.board.cohort}: {subject}. {summary.data.caveat}".strip(" .")
     figure = Figure((max(4.4, 3.2 * across), 0.7 + 3.1 * down), layout="constrained")
-    figure.suptitle(wrapped(f"{title}. {caveat}".strip(" ."), 45 * across), size=11, x=0.01, ha="left")
+    figure.suptitle(wrapped(title, 45 * across), size=11, x=0.01, ha="left")
     grid = figure.add_gridspec(down, across)
     places = (divmod(index, across) for index in range(count))
     return figure, [
@@ -145,7 +147,5 @@ def _svg(figure: Figure) -> Markup:
     """In the page's own colours, so that it follows a dark theme. matplotlib has escaped its text."""
     figure.savefig(file := io.StringIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     text = file.getvalue()
-    own = re.sub(
-        r"(?<=: )#[0-9a-f]{6}", lambda colour: PAGE_COLOURS.get(colour[0], colour[0]), text[text.index("<svg") :]
-    )
-    return Markup(own)
+    svg = text[text.index("<svg") :]
+    return Markup(re.sub(r"(?<=: )#[0-9a-f]{6}", lambda colour: PAGE_COLOURS.get(colour[0], colour[0]), svg))

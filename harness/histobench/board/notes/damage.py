@@ -26,8 +26,7 @@ def damage_in(store: Store, entries: Sequence[Entry]) -> list[Damage]:
     found = {run: Damage(run.folder.name, "", reason) for run, reason in store.unlisted.items()}
     for entry in sorted(entries, key=lambda entry: entry.scored.split != "test"):
         if entry.scored.status == "damaged" and not entry.successor:
-            run = entry.seeds[0].run
-            found.setdefault(run, Damage(run.folder.name, entry.name, entry.scored.reason))
+            found.setdefault(entry.run, Damage(entry.run.folder.name, entry.name, entry.scored.reason))
     return sorted(found.values())
 
 

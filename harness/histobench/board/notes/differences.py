@@ -26,7 +26,8 @@ def _training_data(entries: Sequence[Entry]) -> Iterator[str]:
 def _code(entries: Sequence[Entry]) -> Iterator[str]:
     in_order = sorted(entries, key=lambda entry: entry.model.started)
     for alike in identity.grouped(in_order, lambda entry: entry.model.recipe.method.name):
-        method, entry_of = alike[0].model.recipe.method.name, {entry.seeds[0]: entry for entry in alike}
+        method = alike[0].model.recipe.method.name
+        entry_of = {entry.seeds[0]: entry for entry in alike}
         if len(versions := identity.code_versions(list(entry_of))) > 1:
             listed = _numbered([[entry_of[seed] for seed in version] for version in versions])
             yield f"These were trained with different versions of the method '{method}' or of its libraries. {listed}"
@@ -44,9 +45,9 @@ def _renamed_members(entries: Sequence[Entry]) -> Iterator[str]:
     for entry in (each for each in entries if not any(own.replaced_members for own in each.standings)):
         names = [name for option in entry.model.recipe.member_settings for name in entry.options[option]]
         families = {member.family for member in entry.model.members if member.fit}
-        for name in names if families else []:
+        for name in names:
             named = {other.model.family for other in entries if other.given_name == name}
-            if named and not named & families:
+            if named and families and named.isdisjoint(families):
                 yield f"{entry.name} holds a model that was once named '{name}', and not today's entry of that name."
 
 

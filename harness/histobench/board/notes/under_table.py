@@ -32,7 +32,8 @@ def reading_notes(board: Board, rows: Sequence[Row], keys: set[str]) -> list[str
 
 
 def store_remarks(board: Board) -> list[str]:
-    complete, remarks = list(board.scores), []
+    complete = list(board.scores)
+    remarks = []
     if board.why_not_asked and complete:
         remarks.append(f"This table is of the {board.score.title}. {board.why_not_asked}")
     if stale := "; ".join(entry.name for entry in complete if any(each.is_retrained for each in entry.standings)):
@@ -53,8 +54,7 @@ def left_out(board: Board, scored: int, subject: str) -> list[str]:
 
 
 def _on_data(board: Board) -> Iterator[str]:
-    if board.data.caveat:
-        yield board.data.caveat
+    yield from board.caveats
     if board.rule == "patches":
         yield "LEAKING: with split=patches, the same tissue is trained on and scored. These are not ranked."
     if board.scored.split == "val":
@@ -70,9 +70,7 @@ def _on_data(board: Board) -> Iterator[str]:
 
 
 def _on_entries(board: Board, rows: Sequence[Row]) -> Iterator[str]:
-    if blank := "; ".join(
-        entry.name for entry in board.entries if entry in board.scores and board.scores[entry].known is None
-    ):
+    if blank := "; ".join(entry.name for entry, scores in board.scores.items() if scores.known is None):
         yield (
             f"These have no {board.score.title}, as they do not predict its classes or were not measured by it, "
             f"or it is undefined for these annotations: {blank}."
@@ -108,7 +106,7 @@ def _on_certainty(board: Board, rows: Sequence[Row], keys: set[str]) -> Iterator
         yield "The comparisons with the baseline are fewer than those of all pairs, so they can decide more."
     if any(row["score_low"] is not None and row["score_low"] == row["score_high"] for row in rows):
         yield "An interval of no width says only that these patients all agree. Others may not."
-    if single := sum(len(entry.seeds) == 1 and entry.model.depends_on_seed for entry in board.ranked):
+    if single := sum(entry.rests_on_one_seed for entry in board.ranked):
         yield (
             f"With one seed ({single} of {len(board.ranked)} entries), a row is one trained model, not a method: "
             "another seed may score otherwise."

@@ -16,7 +16,7 @@ from PIL import Image
 from histobench.board.biomarkers import biomarker_tables
 from histobench.board.commands import repeat_command
 from histobench.board.metrics import plots_of, under_shifts
-from histobench.board.page import marks as charts
+from histobench.board.page import marks
 from histobench.board.results import Results
 from histobench.board.rows import timed
 from histobench.board.tables.summary import Summary
@@ -25,6 +25,7 @@ from histobench.entries import Entry
 from histobench.literals import literal
 from histobench.store import CaseScore, Data, palette_of
 from histobench.tasks import TASKS
+from histobench.words import amount
 
 MATRIX_ENTRIES = 12
 CAPTIONS = {"best": "Among the best", "worst": "Among the worst", "false alarm": "The largest false alarm"}
@@ -54,16 +55,18 @@ def board_page(results: Results, folder: Path, images: bool) -> str:
 
 def templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("histobench.board")
-    return jinja2.Environment(
+    pages = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    pages.globals |= {"zip": zip, "amount": amount}
+    return pages
 
 
 @cache
 def _page() -> jinja2.Template:
     pages = templates()
     pages.filters |= {"number": number}
-    pages.globals |= {"zip": zip, "timed": timed, "charts": charts, "under_shifts": under_shifts, "details": _details}
+    pages.globals |= {"timed": timed, "marks": marks, "under_shifts": under_shifts, "details": _details}
     pages.globals |= {"biomarker_tables": biomarker_tables, "time_chart": _time_chart, "own_charts": _own_charts}
     return pages.get_template("page.html")
 
@@ -86,18 +89,17 @@ def _own_charts(summary: Summary) -> Sequence[str]:
 
 
 def _details(entry: Entry, summary: Summary, images: bool) -> dict[str, Any]:
-    data, complete = entry.scored.data, entry.is_complete
+    data = entry.scored.data
     fits = [seed.model.fit for seed in entry.seeds if seed.model.fit]
     names = dict.fromkeys(name for fit in fits for name in fit.curves)
-    details = {
+    details: dict[str, Any] = {
         "command": repeat_command(entry),
         "configuration": _configuration(entry),
-        "curves": [charts.curve(name, [fit.curves[name] for fit in fits if name in fit.curves]) for name in names],
+        "curves": [marks.curve(name, [fit.curves[name] for fit in fits if name in fit.curves]) for name in names],
         "legend": TASKS[data.task].picture_keys(data.known_classes),
-        "complete": complete,
         "words": TASKS[data.task].words,
     }
-    if complete:
+    if entry.is_complete:
         confusion = sum(np.sum([case.confusion for case in seed.scored.cases], axis=0) for seed in entry.seeds)
         details["confusion"] = (confusion / np.sum(confusion, axis=1, keepdims=True).clip(1)).tolist()
         row = summary.rows[summary.board.entries.index(entry)]
@@ -113,17 +115,18 @@ def _configuration(entry: Entry) -> dict[str, str]:
     recipe, fit = entry.model.recipe, entry.model.fit
     settings: dict[str, Any] = {}
     for key, choice in ("dataset", entry.scored.data.source), ("method", recipe.method), ("augment", recipe.augment):
-        settings[key] = choice.name + f" ({choice.distribution})" * bool(choice.distribution)
+        settings[key] = f"{choice.name} ({choice.distribution})" if choice.distribution else choice.name
         options = entry.options if key == "method" else choice.options
-        settings |= {
-            f"{key}.{name}": value if isinstance(value, str) else literal(value) for name, value in options.items()
-        }
+        for name, value in options.items():
+            settings[f"{key}.{name}"] = value if isinstance(value, str) else literal(value)
     settings |= {"steps": recipe.steps, "seeds": ", ".join(str(seed.model.seed) for seed in entry.seeds)}
     if recipe.goal:
         settings["score"] = literal(recipe.goal.question.score)
     if fit:
-        settings |= {"threshold": fit.threshold} if fit.threshold is not None else {}
-        settings |= {"class weights": literal(fit.class_weights)} if fit.class_weights else {}
+        if fit.threshold is not None:
+            settings["threshold"] = fit.threshold
+        if fit.class_weights:
+            settings["class weights"] = literal(fit.class_weights)
         settings["backend"] = ", ".join(filter(None, [fit.cost.hardware.backend, fit.cost.hardware.precision]))
     return settings
 
@@ -143,10 +146,11 @@ def _metric_tables(
 
 
 def _examples(entry: Entry) -> list[Example]:
-    data, examples = entry.scored.data, []
+    data = entry.scored.data
     palette = palette_of(data.known_classes).tobytes()
+    examples = []
     for index, kind in entry.scored.pictures.items():
-        files = entry.seeds[0].run.picture(entry.scored, index)
+        files = entry.run.picture(entry.scored, index)
         if all(map(Path.is_file, files)):
             sources = [_data_address(file, palette) for file in files]
             case = entry.scored.cases[index]

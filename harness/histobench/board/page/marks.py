@@ -40,8 +40,10 @@ def score_axis(rows: Sequence[Row]) -> Axis:
 def curve(name: str, seeds: Sequence[Sequence[tuple[int, float]]]) -> Curve:
     """A long curve is drawn as the means of its stretches."""
     lines = [_thinned(np.array(points, float)) for points in seeds]
-    (_, low), (last, high) = np.concatenate(lines).min(axis=0), np.concatenate(lines).max(axis=0)
-    x, y = Axis(0, max(last, 1)), Axis(low, high) if high > low else Axis(low - 1, high + 1)
+    steps, values = np.concatenate(lines).T
+    low, high = values.min(), values.max()
+    x = Axis(0, max(steps.max(), 1))
+    y = Axis(low, high) if high > low else Axis(low - 1, high + 1)
     paths = [
         "M" + " ".join(f"{x.at(step):.1f},{100 - y.at(value):.1f}" for step, value in line.tolist()) + "h0"
         for line in lines

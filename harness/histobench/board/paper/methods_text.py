@@ -44,20 +44,20 @@ def methods_text(summaries: Sequence[Summary], by: str | None, notes: Sequence[s
         "If you report histobench compare": [_planned_comparison(entries, cite)],
     }
     parts = ["# Methods", OPENING, *map(markdown, notes)]
-    for title, paragraphs in sections.items() if current else ():
-        parts += [f"## {title}", *map(markdown, filter(None, paragraphs))]
     if current:
+        for title, paragraphs in sections.items():
+            parts += [f"## {title}", *map(markdown, filter(None, paragraphs))]
         parts += ["## References", "\n".join(f"- {markdown(work)}" for work in sorted(cite.cited))]
         parts.append(as_markdown([settings_table(entries)]).strip())
     return "\n\n".join(parts) + "\n"
 
 
 def _complete(summary: Summary) -> list[Entry]:
-    return [entry for entry, _ in summary.shown if entry.is_complete]
+    return [entry for entry in summary.shown_entries if entry.is_complete]
 
 
 def _is_external(summary: Summary) -> bool:
-    return all(entry.seeds[0].trained_on != summary.data.name for entry in _complete(summary))
+    return all(entry.trained_on != summary.data.name for entry in _complete(summary))
 
 
 def _once(sentences: Iterator[str]) -> str:
@@ -115,9 +115,10 @@ def _scores(summaries: Sequence[Summary], cite: Citations) -> Iterator[str]:
         yield words.counting.format(citation=cite(*filter(None, [words.reference])), match_um=board.data.match_um)
         for name, members in board.standard.question.groups.items():
             yield f"The classes {listed(members)} were also scored as one, {name.replace('_', ' ')}."
-    if _has_seeds([entry for each in summaries for entry in _complete(each)]):
+    entries = [entry for each in summaries for entry in _complete(each)]
+    if _has_seeds(entries):
         yield "For an entry with several seeds, each score was averaged over them."
-    for entry in (entry for each in summaries for entry in _complete(each)):
+    for entry in entries:
         yield from (text for each in entry.evaluations for text in each.definitions.values())
 
 
@@ -125,11 +126,10 @@ def _biomarkers(summaries: Sequence[Summary], cite: Citations) -> Iterator[str]:
     found = [each for summary in summaries for each in summary.board.biomarkers]
     for each in found:
         yield each.definition
-        source = (
-            f"the value in the column {each.biomarker.column}" if each.biomarker.column else "that of the annotation"
-        )
-        if each.biomarker.column or not each.biomarker.regions:  # else its definition has said so
-            yield f"Its reference was {source}."
+        if each.biomarker.column:
+            yield f"Its reference was the value in the column {each.biomarker.column}."
+        elif not each.biomarker.regions:  # else its definition has said so
+            yield "Its reference was that of the annotation."
     if found:
         yield (
             "Agreement was measured over patients, by the mean absolute error, by the bias and limits of agreement"
@@ -162,7 +162,7 @@ def _intervals(summaries: Sequence[Summary], cite: Citations) -> Iterator[str]:
         entries = [entry for each in estimated for entry in _complete(each)]
         if _has_seeds(entries):
             yield f"Where an entry had several seeds, the variance between them was added{cite(works.SATTERTHWAITE)}."
-        if any(len(entry.seeds) == 1 and entry.model.depends_on_seed for entry in entries):
+        if any(entry.rests_on_one_seed for entry in entries):
             yield "For an entry with one seed, the intervals leave out how another training would score."
         if any(each.board.scored.out_of_fold for each in estimated):
             yield "Folds share training patients, which the intervals do not allow for."

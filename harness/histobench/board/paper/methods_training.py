@@ -11,6 +11,7 @@ from histobench.board.tables.table import Table
 from histobench.entries import Entry
 from histobench.literals import literal
 from histobench.store import CaseRef, Choice, Cost, Model, identity
+from histobench.words import amount
 
 
 def listed(words: Sequence[str]) -> str:
@@ -18,9 +19,10 @@ def listed(words: Sequence[str]) -> str:
 
 
 def counted(cases: Sequence[CaseRef]) -> str:
-    sites, patients = sorted({case.site for case in cases} - {""}), len({case.patient for case in cases})
+    sites = sorted({case.site for case in cases} - {""})
+    patients = len({case.patient for case in cases})
     where = f" ({'sites' if len(sites) > 1 else 'site'} {', '.join(sites)})" if sites else ""
-    return f"{_amount(len(cases), 'image')} from {_amount(patients, 'patient')}{where}"
+    return f"{amount(len(cases), 'image')} from {amount(patients, 'patient')}{where}"
 
 
 def training_paragraphs(entries: Sequence[Entry], cite: Citations) -> list[str]:
@@ -37,22 +39,20 @@ def training_paragraphs(entries: Sequence[Entry], cite: Citations) -> list[str]:
 
 
 def settings_table(entries: Sequence[Entry]) -> Table:
-    rows = [
-        [
-            entry.name,
-            _plugin(recipe.method, entry.options),
-            _plugin(recipe.augment, recipe.augment.options) if recipe.steps else "",
-        ]
-        for entry in entries
-        for recipe in [entry.model.recipe]
-    ]
-    rows = [row for index, row in enumerate(rows) if row not in rows[:index]]
+    rows = []
+    for entry in entries:
+        recipe = entry.model.recipe
+        augment = _plugin(recipe.augment, recipe.augment.options) if recipe.steps else ""
+        row = [entry.name, _plugin(recipe.method, entry.options), augment]
+        if row not in rows:
+            rows.append(row)
     return Table("Appendix: the settings that were given", ["Entry", "Method", "Augmentation"], rows, labels=3)
 
 
 def _sentences(facts: Mapping[Entry, Sequence[str]], trained: Sequence[Entry], tells_apart: bool = True) -> list[str]:
     """One for each fact, with all the entries of which it holds as its subject. Facts of one kind stay together."""
-    holding, places = defaultdict(list), dict[str, int]()
+    holding = defaultdict(list)
+    places: dict[str, int] = {}
     for entry, own in facts.items():
         for place, fact in enumerate(own):
             holding[fact].append(entry)
@@ -73,7 +73,7 @@ def _names(entries: Sequence[Entry], among: Sequence[Entry]) -> list[str]:
 
     def name(entry: Entry) -> str:
         how = "cross-validated" if entry.model.pooled else "trained"
-        return f"{entry.name} (as {how} on {entry.seeds[0].trained_on})" if entry.name in others else entry.name
+        return f"{entry.name} (as {how} on {entry.trained_on})" if entry.name in others else entry.name
 
     return list(dict.fromkeys(map(name, entries)))
 
@@ -86,10 +86,9 @@ def kind_of(model: Model, options: Mapping[str, Any], cite: Callable[..., str]) 
     definition, references = _definition(model.recipe.method)
     kind = f"was {definition}{cite(*references)}"
     if encoder := options.get("encoder"):
-        start = {True: " and its published weights", False: " and random weights to start from"}.get(
-            options.get("pretrained", ""), ""
-        )
-        kind += f", with the encoder {encoder}{'' if model.trained_elsewhere else start}"
+        kind += f", with the encoder {encoder}"
+        if options.get("pretrained") in (True, False) and not model.trained_elsewhere:
+            kind += " and its published weights" if options["pretrained"] else " and random weights to start from"
     return f"{kind}, and was trained elsewhere" if model.trained_elsewhere else kind
 
 
@@ -103,9 +102,10 @@ def _definition(method: Choice) -> tuple[str, Sequence[str]]:
 
 
 def _training(entry: Entry) -> Iterator[str]:
-    recipe, seeds = entry.model.recipe, [str(seed.model.seed) for seed in entry.seeds]
+    recipe = entry.model.recipe
+    seeds = [str(seed.model.seed) for seed in entry.seeds]
     yield "had no augmentation" if recipe.augment.name == "none" else f"had {recipe.augment.name} augmentation"
-    yield f"was trained once with each of the seeds {listed(seeds)}" if seeds[1:] else "was trained once"
+    yield f"was trained once with each of the seeds {listed(seeds)}" if len(seeds) > 1 else "was trained once"
     costs = [seed.model.fit.cost for seed in entry.seeds if seed.model.fit]
     yield f"was trained on {', and on '.join(dict.fromkeys(map(_machine, costs)))}"
 
@@ -122,10 +122,7 @@ def _steps(trained: Sequence[Entry]) -> str:
 def _cases(entry: Entry) -> str:
     model = entry.model
     if not model.pooled:
-        return (
-            f"learned from {counted(model.train)} of {entry.seeds[0].trained_on}, with {counted(model.val)} for "
-            "validation"
-        )
+        return f"learned from {counted(model.train)} of {entry.trained_on}, with {counted(model.val)} for validation"
     parts = "patches" if model.data.split["name"] == "patches" else "patients"
     share = f"{count} of " if (count := model.data.split.get("train_patients")) else ""
     return f"learned in each fold from {share}the {parts} of the other folds, less a fifth that served for validation"
@@ -139,7 +136,7 @@ def _choosing(entry: Entry) -> Iterator[str]:
         yield "could use the validation set to choose a checkpoint or a threshold"
     if goal:
         score = listed(goal.question.score)
-        score = f"the mean of {score}" if goal.question.score[1:] else score
+        score = f"the mean of {score}" if len(goal.question.score) > 1 else score
         when = f", after training and on the validation set of {goal.rechosen_on}" if goal.rechosen_on else ""
         yield f"had its rule for labelling pixels chosen for {score}{when}"
     if goal and goal.trained_for:
@@ -158,10 +155,6 @@ def _machine(cost: Cost) -> str:
     frameworks = [f"{name} {version}" for name, version in cost.packages.items() if name in hardware.backend.split("-")]
     details = ", ".join(filter(None, [hardware.precision, *frameworks]))
     return f"{hardware.title} ({details})" if details else hardware.title
-
-
-def _amount(count: int, thing: str) -> str:
-    return f"{count} {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def _plugin(choice: Choice, options: dict[str, Any]) -> str:

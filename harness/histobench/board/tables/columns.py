@@ -39,22 +39,20 @@ class Shown:
 
 def usual_columns(board: Board, rows: Sequence[Row]) -> list[Shown]:
     """Where each site was left out in turn, the sites follow the score."""
-    decimals = decimals_for(row["score"] or row["val_score"] for row in rows)
-    sites = sorted({case.site for case in board.scored.cases}) if board.rule == "site_folds" else []
+    decimals = score_decimals(rows)
+    sites = board.sites if board.rule == "site_folds" else []
     usual = TASKS[board.data.task].words.short_score
     return [
         Shown("Rank", "rank", _rank, numeric=False),
         Shown("Method", "name", _name, numeric=False),
         Shown("Weights", "pretrained", lambda row: WEIGHTS.get(row["pretrained"], ""), numeric=False),
         Shown("Trained on", "trained_on", _trained_on, numeric=False),
-        Shown(
-            "Tuning", "trials", lambda row: f"best of {row['trials']} trials" if row["trials"] else "", numeric=False
-        ),
-        Shown("Augment", "augment", lambda row: row["augment"] or "", numeric=False),
-        Shown("Seeds", "seeds", lambda row: str(row["seeds"] or ""), detail=True),
+        Shown("Tuning", "trials", _trials, numeric=False),
+        Shown("Augment", "augment", _text("augment"), numeric=False),
+        Shown("Seeds", "seeds", _text("seeds"), detail=True),
         Shown("Steps", "steps", lambda row: f"{row['steps']:,}" if row["steps"] else "", detail=True),
         Shown(f"{short_title(board.score)} [95% CI]", "score", lambda row: _score(row, decimals), numeric=False),
-        Shown("To leader", "versus_leader", lambda row: row["versus_leader"] or "", numeric=False),
+        Shown("To leader", "versus_leader", _text("versus_leader"), numeric=False),
         Shown("To baseline [95% CI]", "versus_baseline", lambda row: _baseline(row, decimals), numeric=False),
         Shown("Val", "val_score", _number("val_score", decimals)),
         *(
@@ -70,7 +68,7 @@ def usual_columns(board: Board, rows: Sequence[Row]) -> list[Shown]:
         Shown("Best at its speed", "pareto", lambda row: "yes" if row["pareto"] else "", numeric=False, detail=True),
         Shown("Memory (MB)", "peak_mb", _number("peak_mb", 0), detail=True),
         Shown("Parameters", "parameters", _parameters, detail=True),
-        Shown("Device", "device", lambda row: row["device"] or "", numeric=False, detail=True),
+        Shown("Device", "device", _text("device"), numeric=False, detail=True),
     ]
 
 
@@ -87,14 +85,26 @@ def any_column(key: str, board: Board, rows: Sequence[Row], known: Mapping[str, 
         return known[key]
     values = [row.get(key) for row in rows]
     if not all(isinstance(value, float | None) for value in values):
-        return Shown(heading(key.replace("_", " ")), key, lambda row: "" if row.get(key) is None else str(row[key]))
+        return Shown(heading(key.replace("_", " ")), key, _text(key))
     column = board.described(key)
     title = heading(column.title, column.unit) if column else OTHER_TITLES.get(key, key)
     return Shown(title, key, _number(key, decimals_for(values)))
 
 
+def score_decimals(rows: Sequence[Row]) -> int:
+    return decimals_for(row["score"] or row["val_score"] for row in rows)
+
+
 def short_title(score: Score) -> str:
     return heading(score.title if len(score.title) <= TITLE_LETTERS else "score", score.column.unit)
+
+
+def _text(key: str) -> Callable[[Row], str]:
+    return lambda row: "" if row.get(key) is None else str(row[key])
+
+
+def _trials(row: Row) -> str:
+    return f"best of {row['trials']} trials" if row["trials"] else ""
 
 
 def _number(key: str, decimals: int) -> Callable[[Row], str]:
@@ -142,5 +152,6 @@ def _shifted(prefix: str) -> Callable[[Row], str]:
 
 
 def _parameters(row: Row) -> str:
-    count = row["parameters"]
-    return "" if count is None else f"{count / 1e6:.1f} M" if count >= 1e6 else f"{count:,}"
+    if (count := row["parameters"]) is None:
+        return ""
+    return f"{count / 1e6:.1f} M" if count >= 1e6 else f"{count:,}"

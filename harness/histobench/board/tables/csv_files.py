@@ -12,8 +12,7 @@ NAMES = ("method", "augment", "variant", "name")
 PATIENT_COLUMNS = ["board", *NAMES, "patient", "score"]
 
 
-def rows_csv(rows: Sequence[Row], columns: Sequence[str] = ()) -> str:
-    columns = columns or list(rows[0])
+def rows_csv(rows: Sequence[Row], columns: Sequence[str]) -> str:
     return as_csv(columns, ([row.get(column) for column in columns] for row in rows))
 
 

@@ -1,7 +1,7 @@
 """A board in words and rounded numbers: the one table that the terminal, the page, Markdown and LaTeX all show."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from histobench.board.boards import Board
@@ -10,11 +10,12 @@ from histobench.board.notes.earlier import earlier_notes
 from histobench.board.notes.under_table import reading_notes, store_remarks, tuning_notes
 from histobench.board.rows import Row, earlier_row, make_rows, reader_rows, timed
 from histobench.board.selection import Selection, key_of
-from histobench.board.tables.columns import Shown, any_column, class_columns, usual_columns
-from histobench.board.tables.table import Table, decimals_for
+from histobench.board.tables.columns import Shown, any_column, class_columns, score_decimals, usual_columns
+from histobench.board.tables.table import Table
 from histobench.entries import Entry
 from histobench.store import Data
 from histobench.tasks import TASKS
+from histobench.words import amount
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,26 @@ class Summary:
     @property
     def shown(self) -> list[tuple[Entry, Row]]:
         """The entries that were selected, or else all."""
-        pairs, keys = zip(self.board.entries, self.rows, strict=True), self.selection.rows
+        keys = self.selection.rows
+        pairs = zip(self.board.entries, self.rows, strict=True)
         return [(entry, row) for entry, row in pairs if not keys or key_of(entry) in keys]
+
+    @property
+    def shown_entries(self) -> list[Entry]:
+        return [entry for entry, _ in self.shown]
 
     @property
     def shown_rows(self) -> list[Row]:
         return [row for _, row in self.shown]
+
+    @property
+    def ranked(self) -> list[tuple[Entry, Row]]:
+        """Those that are shown and have a rank."""
+        return [(entry, row) for entry, row in self.shown if row["rank"]]
+
+    @property
+    def ranked_rows(self) -> list[Row]:
+        return [row for _, row in self.ranked]
 
     @cached_property
     def columns(self) -> list[Shown]:
@@ -65,41 +80,35 @@ class Summary:
         return [column for column in usual_columns(self.board, rows) if any(map(column.text, rows))]
 
     def table(self, details: bool = True) -> Table:
-        by_class, keys = {each.key for each in class_columns(self.board)}, self.selection.columns
-        columns = [each for each in self.columns if each.key not in by_class and (details or not each.detail)]
-        if keys:
+        if keys := self.selection.columns:
             known = {column.key: column for column in usual_columns(self.board, self.rows)}
-            columns = [
-                any_column(key, self.board, self.rows, known) for key in (keys if "name" in keys else ["name", *keys])
-            ]
-        notes = [*self.cautions, *reading_notes(self.board, self.shown_rows, {column.key for column in columns})]
-        if len(self.shown) < len(self.rows):
-            notes.append(
-                f"These are {len(self.shown)} of {len(self.rows)} entries. Ranks and verdicts count all of them."
-            )
-        return self._table(self.title, columns, notes, self.remarks)
+            keys = keys if "name" in keys else ["name", *keys]
+            columns = [any_column(key, self.board, self.rows, known) for key in keys]
+        else:
+            by_class = {each.key for each in class_columns(self.board)}
+            columns = [each for each in self.columns if each.key not in by_class and (details or not each.detail)]
+        notes = self._notes_on(columns)
+        shown, total = len(self.shown), len(self.rows)
+        if shown < total:
+            notes.append(f"These are {shown} of {total} entries. Ranks and verdicts count all of them.")
+        cells = [[column.text(row) for column in columns] for row in self.shown_rows + self.reader_rows]
+        wordy = [column.title for column in columns if not column.numeric]
+        return Table(self.title, [column.title for column in columns], cells, notes, 0, wordy, self.remarks)
 
     def class_table(self) -> Table | None:
         """The page has these columns in the board's own table."""
         board, rows = self.board, self.shown_rows + self.reader_rows
-        columns = [each for each in class_columns(board) if any(map(each.text, rows))]
-        if self.selection.columns or not columns:
+        by_class = [each for each in class_columns(board) if any(map(each.text, rows))]
+        if self.selection.columns or not by_class:
             return None
-        name = next(each for each in self.columns if each.key == "name")
-        table = self._table(
-            f"{board.cohort}: {TASKS[board.data.task].words.by_class} by class, pooled over the {self.part} cases",
-            [name, *columns],
-            [],
-            [],
-        )
-        return replace(
-            table, rows=[row for row in table.rows if any(row[1:])], notes=[*filter(None, [self.data.caveat])]
-        )
+        columns = [next(each for each in self.columns if each.key == "name"), *by_class]
+        cells = [[column.text(row) for column in columns] for row in rows]
+        title = f"{board.cohort}: {TASKS[board.data.task].words.by_class} by class, pooled over the {self.part} cases"
+        header = [column.title for column in columns]
+        return Table(title, header, [line for line in cells if any(line[1:])], board.caveats)
 
-    def _table(self, title: str, columns: Sequence[Shown], notes: Sequence[str], remarks: Sequence[str]) -> Table:
-        cells = [[column.text(row) for column in columns] for row in self.shown_rows + self.reader_rows]
-        wordy = [column.title for column in columns if not column.numeric]
-        return Table(title, [column.title for column in columns], cells, notes, 0, wordy, remarks)
+    def _notes_on(self, columns: Sequence[Shown]) -> list[str]:
+        return self.cautions + reading_notes(self.board, self.shown_rows, {column.key for column in columns})
 
     @property
     def data(self) -> Data:
@@ -108,7 +117,7 @@ class Summary:
     @property
     def decimals(self) -> int:
         """Of the score."""
-        return decimals_for(row["score"] or row["val_score"] for row in self.rows)
+        return score_decimals(self.rows)
 
     @property
     def speed_key(self) -> str:
@@ -118,15 +127,11 @@ class Summary:
         return "Filled: none on the same hardware is both better and faster. Times on unlike hardware do not compare."
 
     @property
-    def sites(self) -> list[str]:
-        return sorted({case.site for case in self.board.scored.cases})
-
-    @property
     def title(self) -> str:
         board = self.board
         patients = max((each.patients for each in board.scores.values()), default=board.patients)
-        who = f" of {patients} patient{'s' * (patients > 1)}" if patients else ""
-        where = f" at {', '.join(self.sites)}" if patients and board.rule == "site" else ""
+        who = f" of {amount(patients, 'patient')}" if patients else ""
+        where = f" at {', '.join(board.sites)}" if patients and board.rule == "site" else ""
         how = "pooled over" if board.score.is_pooled else "on"
         title = f"{board.cohort}: {board.score.title}, {how} the {self.part} cases{who}{where}"
         return f"{title} ({board.label.removeprefix(f'{board.cohort}: ')})" if self.has_namesake else title
@@ -143,11 +148,7 @@ class Summary:
 
     @property
     def notes(self) -> list[str]:
-        return [
-            *self.cautions,
-            *reading_notes(self.board, self.shown_rows, {column.key for column in self.columns}),
-            *self.remarks,
-        ]
+        return self._notes_on(self.columns) + self.remarks
 
     @cached_property
     def remarks(self) -> list[str]:
