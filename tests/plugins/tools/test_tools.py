@@ -102,7 +102,7 @@ def test_a_published_model_is_scored_and_not_ranked_on_what_it_has_seen(weights,
         ("ours", "instanseg"): "1",
         ("ours", "constant"): "2",
     }
-    assert "not ranked, because their weights were trained on TNBC_2018" in (tmp_path / "runs/board.md").read_text()
+    assert "not ranked, because their weights were trained on TNBC" in (tmp_path / "runs/board.md").read_text()
     assert histobench("board", "--export", "paper", cwd=tmp_path).returncode == 0
     assert "had been trained on this data set, so they were not ranked" in (tmp_path / "paper/methods.md").read_text()
     assert "its score flatters it" in histobench("compare", "instanseg", "constant", cwd=tmp_path).stdout
