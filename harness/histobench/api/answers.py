@@ -23,11 +23,12 @@ class Labelled(NamedTuple):
         own = scores if scores.ndim == 2 else scores[..., target]
         labels = np.full(own.shape, IGNORE, np.uint8)
         if scores.ndim == 3:
-            factors = np.array(weights or [1] * scores.shape[2], np.float32)
-            if threshold is not None:
-                factors[target] = 0
-            candidates = scores * factors
-            np.copyto(labels, candidates.argmax(axis=2), "unsafe", where=candidates.any(axis=2))
+            best = np.zeros(own.shape, np.float32)
+            for label, weight in enumerate(weights or [1] * scores.shape[2]):  # argmax takes several times as long
+                if label != target or threshold is None:
+                    plane = scores[..., label] * np.float32(weight)
+                    np.copyto(labels, label, where=plane > best)
+                    best = np.maximum(best, plane)
         if threshold is not None:
             labels[own >= threshold] = target
         return cls(labels, own)

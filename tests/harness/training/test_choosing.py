@@ -123,3 +123,12 @@ def test_models_that_were_trained_for_other_scores_stay_apart_when_chosen_again(
     rows = board_of(tmp_path / "runs")
     assert [row["status"] for row in rows] == ["complete"] * 4
     assert sum("trained_for=tsr_error" in row["name"] for row in rows) == 1
+
+
+@pytest.mark.parametrize("threshold", [None, 0.5])
+def test_labels_are_chosen_as_argmax_would_with_ties_and_blanks(threshold):
+    scores = np.random.default_rng(0).integers(3, size=(30, 30, 3)) / 2
+    rest = scores * (2, threshold is None, 1)
+    wanted = np.where(rest.any(axis=2), rest.argmax(axis=2), 255)
+    wanted[scores[..., 1] >= (threshold or 9)] = 1
+    assert np.array_equal(Labelled.of(scores, 1, threshold, (2, 1, 1)).labels, wanted)
