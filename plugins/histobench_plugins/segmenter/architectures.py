@@ -177,7 +177,10 @@ class Fcn(OnPyramid):
     encoder_lr_share: Fraction = 0.5
 
     steps = budgets(cpu=500)
-    presets = _sizes("resnet{}.a1_in1k", "18 50 101") | {"paper": {"encoder": RESNET50}}
+    presets = _sizes("resnet{}.a1_in1k", "18 50 101") | {
+        "paper": {"encoder": RESNET50},
+        "cells": {"mpp": 0.4},  # eight pixels must be narrower than a nucleus
+    }
     definition = "a fully convolutional network"
     references = ("Long et al. (2015). Fully convolutional networks for semantic segmentation. CVPR.",)
 

@@ -39,7 +39,7 @@ class Vit(OnTransformer, EncoderDecoder):
     presets = {name: options | {"encoder_lr_share": 0} for name, options in PRESETS.items()} | {
         "paper": {"window_px": 504, "depth": "all"},
         "nuclei": {"window_px": 112},
-        "cells": {"window_px": 112},
+        "cells": {"mpp": 0.3, "window_px": 112},  # a patch must be narrower than a nucleus
     }
     definition = "a light decoder on a vision transformer"
     references = (
