@@ -26,9 +26,12 @@ gpu-check: .venv/installed
 leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
 	while read -r sweep; do $(BIN)/histobench run -m $$sweep out=runs/$@ $(KEYS) || exit; done < $<
 	[ ! -e $(<D)/second-cohort.txt ] || $(BIN)/histobench run $$(cat $(<D)/second-cohort.txt) from_run=runs/$@ out=runs/$@ $(SECOND_KEYS)
-	cd leaderboards/$* && rm -rf *-seed*/ history *.csv *.pdf *.png board.* methods.md index.html
+	cd leaderboards/$* && rm -rf *-seed*/ history *.csv *.pdf *.png board.* by-*.md methods.md index.html .histobench-files
 	$(BIN)/histobench board runs/$@ --export leaderboards/$*
 	rm -rf leaderboards/$*/*/statistics  # they are large, and the tables do not need them
+	[ ! -e $(<D)/rankings.txt ] || while read -r name score; do \
+		$(BIN)/histobench board runs/$@ --score $$score --export runs/$@-by-$$name || exit; \
+		cp runs/$@-by-$$name/board.md $(<D)/by-$$name.md; done < $(<D)/rankings.txt
 
 .venv/for-demo: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -7,12 +7,14 @@ import runpy
 import pytest
 
 from histobench.board.results import read_results
+from histobench.board.selection import View
 from histobench.settings import jobs_of, read_arguments
 from released import release_in
 from scenes import ROOT, board_of, call, records_of
 
 FOLDER = ROOT / "leaderboards"
-PUBLISHED = pytest.mark.parametrize("board", [FOLDER / "tiger", FOLDER / "tnbc"], ids=lambda folder: folder.name)
+BOARDS = [FOLDER / name for name in ("tiger", "tnbc", "nucls")]
+PUBLISHED = pytest.mark.parametrize("board", BOARDS, ids=lambda folder: folder.name)
 
 
 @PUBLISHED
@@ -23,13 +25,20 @@ def test_each_table_is_rebuilt_from_its_records(board):
         assert text.splitlines() == (board / name).read_text().splitlines(), name
 
 
+@pytest.mark.parametrize("line", (FOLDER / "tiger/rankings.txt").read_text().splitlines())
+def test_the_other_rankings_are_rebuilt_from_the_same_records(line):
+    name, score = line.split()
+    rebuilt = read_results(FOLDER / "tiger", View(score=score.split(","))).files()["board.md"]
+    assert rebuilt.splitlines() == (FOLDER / f"tiger/by-{name}.md").read_text().splitlines()
+
+
 @PUBLISHED
 def test_the_sweeps_ask_for_exactly_the_published_runs(board):
     """An option that a sweep leaves alone had the default of the commit that the board names."""
     records, asked = records_of(board), set()
     assert re.search(r"made by commit `[0-9a-f]{7}`", (board / "README.md").read_text())
     for sweep in (board / "sweeps.txt").read_text().splitlines():
-        for job in jobs_of(read_arguments(sweep.split(), True).combinations()):
+        for job in jobs_of(read_arguments([*sweep.split(), "dataset.root=my-copy"], True).combinations()):
             fitting = {
                 each.model.id for each in records if _is_asked_for(each, job.for_task(each.model.data.task), sweep)
             }
@@ -55,7 +64,7 @@ def _is_asked_for(record, job, sweep):
     )
 
 
-@PUBLISHED
+@pytest.mark.parametrize("board", BOARDS[:2], ids=lambda folder: folder.name)
 def test_every_single_model_is_scored_on_the_second_cohort(board):
     (job,) = jobs_of([read_arguments((board / "second-cohort.txt").read_text().split(), False).fixed])
     for record in (each for each in records_of(board) if not each.model.pooled):
@@ -74,20 +83,20 @@ def test_a_published_run_is_its_records_alone_and_names_no_path(board):
 def test_the_readmes_scores_are_the_published_ones():
     published = {
         (row["name"], f"{float(row['score']):.3f} [{float(row['score_low']):.3f}, {float(row['score_high']):.3f}]")
-        for board in ("tiger", "tnbc")
-        for row in board_of(FOLDER / board)
+        for board in BOARDS
+        for row in board_of(board)
         if row["score_low"]
     }
     lines = re.findall(r"^\| `([\w-]+)` \|(.*)", (ROOT / "README.md").read_text(), re.M)
     shown = [(name, score) for name, cells in lines for score in re.findall(r"0\.\d+ \[.*?\]", cells)]
-    assert len(shown) == 2 * len(lines) >= 12 and set(shown) <= published
+    assert len(shown) >= len(lines) >= 12 and set(shown) <= published
 
 
 def test_the_bcss_suite_has_every_family_and_its_cost_adds_up():
     cost = runpy.run_path(str(FOLDER / "bcss/cost.py"))
     jobs = cost["suite"]()
     assert len(jobs) == 9 * 3 + 1 and {(job.dataset.name, job.budget.name) for job in jobs} == {("bcss", "paper")}
-    assert cost["hours"](7200, 0.5, 9, 3.6) == pytest.approx(1 + (10 * 51.5 + 11 * 129.8) / 1000)
+    assert cost["hours"](7200, 0.5, 9, 3.6) == pytest.approx(1 + (10 * 51.5 + 15 * 129.8) / 1000)
 
 
 def test_the_board_decides_on_the_tiger_records_of_the_first_release(tmp_path, capsys):

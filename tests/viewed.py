@@ -19,7 +19,9 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 def ready(url):
     answers = []
-    wait_for(lambda: answers.append(requests.get(url, headers={"Connection": "close"})) or answers[-1].status_code != 202)
+    wait_for(
+        lambda: answers.append(requests.get(url, headers={"Connection": "close"})) or answers[-1].status_code != 202
+    )
     return answers[-1]
 
 

@@ -13,10 +13,10 @@ from histobench.machine.hardware import gpus
 from histobench.planning.choices import create
 from histobench.planning.job import Job
 from histobench.settings import jobs_of, read_arguments
+from histobench.slides import SHIFTS
 
 VAL_MM2, TEST_MM2 = 51.5, 78.3
 """The regions' boxes in the official tables, at their scans' nominal pixel sizes."""
-SHIFTS = 10
 ONE_WINDOW_PX = 294
 """A phantom of this size about fills one window of a segmenter, so little padding is timed."""
 
@@ -45,7 +45,7 @@ def measure(job: Job, overrides: list[str], out: Path) -> tuple[float, float, st
 
 def hours(steps: int, step_s: float, validations: int, s_per_mm2: float) -> float:
     """Training, with its trials on val and the threshold's; then val and test, as scanned and under each shift."""
-    predicted_mm2 = (validations + 1) * VAL_MM2 + (1 + SHIFTS) * (VAL_MM2 + TEST_MM2)
+    predicted_mm2 = (validations + 1) * VAL_MM2 + (1 + len(SHIFTS)) * (VAL_MM2 + TEST_MM2)
     return (steps * step_s + predicted_mm2 * s_per_mm2) / 3600
 
 
