@@ -103,8 +103,6 @@ class Method(Plugin):
     """False for a method that always runs on the CPU, so that it neither takes a GPU nor waits for one."""
     weighs_classes: ClassVar[bool] = False
     """Whether its own `submit` applies `class_weights`. If not, a model that has some goes through `predict`."""
-    chooses_checkpoint: ClassVar[bool] = False
-    """Whether `fit` ends with the weights that did best on val. methods.md then says so."""
     steps: ClassVar[Mapping[str, int]] = {"smoke": 10, "cpu": 300, "paper": 10_000}
     """The training steps of each budget."""
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
@@ -134,6 +132,11 @@ class Method(Plugin):
     @property
     def trained_elsewhere(self) -> bool:
         """Whether the user brings the weights. Then `fit` gets no training cases, and val cases if there are any."""
+        return False
+
+    @property
+    def chooses_checkpoint(self) -> bool:
+        """Whether `fit` ends with the best on val of several checkpoints. methods.md then says so."""
         return False
 
     @property

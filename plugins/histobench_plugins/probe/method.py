@@ -50,7 +50,7 @@ class Probe(Options, BlendingMethod):
     """A small head on a frozen vision transformer. Its features are cached, so further seeds and folds are quick."""
 
     requires = TORCH
-    chooses_checkpoint = weighs_classes = True
+    weighs_classes = True
 
     overlap: Annotated[float, Field(ge=0, le=0.5)] = predict_option(0.25)
     """The share by which prediction's windows overlap."""
@@ -64,6 +64,10 @@ class Probe(Options, BlendingMethod):
         self.check_encoder()
         loss_weights(self.loss, SEGMENTER_LOSSES)
         self._cache: Cache | None = None
+
+    @property
+    def chooses_checkpoint(self) -> bool:
+        return self.validations > 1
 
     @property
     def geometry(self) -> Geometry:

@@ -90,7 +90,11 @@ class Segmenter(Options, BlendingMethod):
     presets = {"paper": PAPER, "nuclei": NUCLEI, "cells": CELLS}
     earlier_defaults = {"split_by": "border", "small_share": 0}
     tasks = ("regions", "nuclei", "cells")
-    chooses_checkpoint = weighs_classes = True
+    weighs_classes = True
+
+    @property
+    def chooses_checkpoint(self) -> bool:
+        return self.validations > 1
 
     @abstractmethod
     def network(self, classes: int) -> "nn.Module":

@@ -52,13 +52,16 @@ class TileCnn(Options):
 
     training_requires = KERAS
     target_only = True
-    chooses_checkpoint = True
     steps = {"smoke": 10, "cpu": 3000, "paper": 100_000}
     presets = {"paper": PAPER}
     definition = "a convolutional classifier of tiles, applied in a sliding window"
 
     def __post_init__(self) -> None:
         loss_weights(self.loss, KERAS_LOSSES)
+
+    @property
+    def chooses_checkpoint(self) -> bool:
+        return self.validations > 1
 
     @property
     def geometry(self) -> Geometry:

@@ -134,3 +134,9 @@ def test_a_methods_own_loss_is_recorded_as_its_own():
     assert settings(Own())["loss"] == settings(Own(**Own.all_presets()["paper"]))["loss"] == "own"
     with pytest.raises(UserError, match="a loss of its own"):
         Own(loss="dice")
+
+
+@pytest.mark.parametrize("name", ["unet", "probe", "tile_cnn"])
+def test_a_single_validation_chooses_no_checkpoint(name):
+    method = find("method", name).load()
+    assert method(validations=2).chooses_checkpoint and not method(validations=1).chooses_checkpoint

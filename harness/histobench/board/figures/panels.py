@@ -164,11 +164,12 @@ def _levels(differences: np.ndarray) -> dict[str, float]:
 
 
 def _draw_levels(axes: Any, levels: Mapping[str, float]) -> None:
+    """They are named from the highest down, in a legend that keeps clear of the dots."""
     decimals = decimals_for(levels.values())
-    for name, level in levels.items():
-        axes.axhline(level, **GUIDE)
-        text = f"{name}: {number(level, decimals)}"
-        axes.text(1, level, text, transform=axes.get_yaxis_transform(), ha="right", va="bottom", size=8)
+    for name, level in sorted(levels.items(), key=lambda each: -each[1]):
+        axes.axhline(level, label=f"{name}: {number(level, decimals)}", **GUIDE)
+    if levels:
+        axes.legend(loc="best", fontsize=8, frameon=False)
 
 
 def _with_ends(row: Row, key: str) -> tuple[float | None, float | None, float | None]:
