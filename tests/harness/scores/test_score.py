@@ -34,11 +34,14 @@ def tiger(tmp_path):
 
 def confusions_of(out, name):
     """For each seed, each test patient's confusion matrix, straight from the records."""
-    run = next(row["run"] for row in board_of(out) if (row["name"], row["dataset"]) == (name, "tiger-sample"))
-    (record,) = (each for each in records_of(out) if each.model.id == run.rpartition("-")[2])
-    (scored,) = (each for each in record.evaluations if (each.data.name, each.split) == ("tiger-sample", "test"))
-    patients = sorted({case.patient for case in scored.cases})
-    return np.array([sum(np.array(c.confusion) for c in scored.cases if c.patient == each) for each in patients])
+    seeds = []
+    for record in (
+        each for each in records_of(out) if name == (each.requests[0].name or each.model.recipe.method.name)
+    ):
+        (scored,) = (each for each in record.evaluations if (each.data.name, each.split) == ("tiger-sample", "test"))
+        patients = sorted({case.patient for case in scored.cases})
+        seeds.append([sum(np.array(c.confusion) for c in scored.cases if c.patient == each) for each in patients])
+    return np.array(seeds)
 
 
 def grouped_dice(confusions):
@@ -59,7 +62,9 @@ def ratio_errors(confusions):
 def test_the_published_records_rank_and_compare_as_an_independent_count_does(tiger, score, count):
     assert call("board", tiger, "--score", score) == 0
     rows = [row for row in board_of(tiger) if row["dataset"] == "tiger-sample" and row["rank"]]
-    expected = {name: count(confusions_of(tiger, name)) for name in ("vit", "unet", "ensemble")}
+    expected = {
+        name: np.mean([count(seed) for seed in confusions_of(tiger, name)]) for name in ("vit", "unet", "ensemble")
+    }
     assert {row["name"]: float(row["score"]) for row in rows if row["name"] in expected} == pytest.approx(
         expected, abs=1e-4
     )
@@ -72,16 +77,15 @@ def test_the_published_records_rank_and_compare_as_an_independent_count_does(tig
 
 def test_a_mean_error_has_students_interval_on_the_logit_scale(tiger):
     assert call("board", tiger, "--score", "tsr_error") == 0
-    row, errors = (
-        next(row for row in board_of(tiger) if row["name"] == "vit"),
-        ratio_errors(confusions_of(tiger, "vit")),
-    )
+    row = next(row for row in board_of(tiger) if (row["name"], row["dataset"]) == ("unet", "tiger-sample"))
+    (only_seed,) = confusions_of(tiger, "unet")
+    errors = ratio_errors(only_seed)
     margin = t.ppf([0.025, 0.975], 11) * errors.std(ddof=1) / np.sqrt(12) / errors.mean() / (1 - errors.mean())
     expected = expit(logit(errors.mean()) + margin)
     assert [float(row["score_low"]), float(row["score_high"])] == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("board", ["tiger", "tnbc"])
+@pytest.mark.parametrize("board", ["tiger", "tnbc", "nucls"])
 def test_verdicts_ranks_and_pairs_of_the_published_boards_agree(board):
     rows, pairs = board_of(ROOT / "leaderboards" / board), table_of(ROOT / "leaderboards" / board / "pairs.csv")
     for row in (each for each in rows if each["rank_low"]):
