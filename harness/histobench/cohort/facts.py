@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -78,13 +77,12 @@ def facts_of(case: Case, cohort: Cohort) -> CaseFacts:
 
 
 def _missing_files(case: Case) -> Iterator[str]:
-    """Before Python 3.14, `Path.is_file` raises for a name that no file can have."""
     for column, path in ("image", case.image), ("annotation", case.annotation):
-        if path and not os.path.isfile(path):  # noqa: PTH113
+        if path and not path.is_file():
             missing = f"The {column} {path} is missing. Restore it, or mend its path in the manifest."
             yield why_unread_slide(path) or missing
     for name, path in case.readers:
-        if not os.path.isfile(path):  # noqa: PTH113
+        if not path.is_file():
             column = READER + name
             yield f"The file {path} of the column '{column}' is missing. If that is no reader's column, rename it."
 

@@ -5,7 +5,6 @@ import difflib
 import io
 import itertools
 import math
-import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -191,7 +190,7 @@ def _case(root: Path, row: dict[str, str], reader_columns: Sequence[str], may_la
 def _file(root: Path, name: str) -> Path:
     """macOS stores an accent apart from its letter, and a keyboard types them as one."""
     spellings = [] if name.isascii() else [name, *(unicodedata.normalize(form, name) for form in ("NFC", "NFD"))]
-    return root / next((each for each in spellings if os.path.exists(root / each)), name)  # noqa: PTH110
+    return root / next((each for each in spellings if (root / each).exists()), name)
 
 
 def _mpp(cell: str) -> float:

@@ -88,7 +88,7 @@ def _projects(cls: type) -> list[_Project]:
     projects: dict[tuple[Path, str], _Project] = {}
     for base in cls.__mro__:
         module = base.__module__
-        package = base.__module__.partition(".")[0]
+        package = module.partition(".")[0]
         if package != "histobench" and package not in sys.stdlib_module_names:
             path = Path(sys.modules[module].__file__ or "")
             if path.name == "__init__.py":

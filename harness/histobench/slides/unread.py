@@ -1,6 +1,5 @@
 """Formats of slides that are known, and not read."""
 
-import os
 from pathlib import Path
 
 CONVERT = "Convert it to a pyramidal OME-TIFF, as with QuPath's File > Export images > OME TIFF."
@@ -24,4 +23,4 @@ def why_unread_slide(path: Path) -> str | None:
 
 
 def is_zarr(path: Path) -> bool:
-    return any(os.path.isfile(path / name) for name in (".zgroup", ".zattrs", "zarr.json"))  # noqa: PTH113 (it never raises)
+    return any((path / name).is_file() for name in (".zgroup", ".zattrs", "zarr.json"))

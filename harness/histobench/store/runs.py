@@ -133,7 +133,7 @@ class Run:
         """A run of an earlier format is converted in memory, so that a read-only folder serves as well."""
         record = self._converted() if self.is_earlier else Record(self._model(), self._evaluations())
         model = record.model
-        has_weights = self.has_weights(record.model)
+        has_weights = self.has_weights(model)
         requests = {self.path_of(each): each for each in record.requests + self._parts("requests", Request)}
         return replace(
             record,

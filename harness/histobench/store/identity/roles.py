@@ -20,7 +20,7 @@ def splits_told_by(records: Iterable[Record]) -> list[DrawnSplit]:
     splits = []
     for record in records:
         model = record.model
-        data = record.model.data
+        data = model.data
         if model.members or (model.pooled and data.split["name"] == "site_folds"):
             continue
         own = (each for each in record.evaluations if each.data.name == data.name and not each.out_of_fold)

@@ -94,7 +94,7 @@ def _is_known(request: Request, run: "Run", found: Mapping[ScoredModel, Standing
 
     def stands(each: ScoredModel) -> bool:
         standing = found[each]
-        successor = found[each].successor
+        successor = standing.successor
         if request.trains and (not each.is_own or standing.later or standing.is_retrained):
             return False
         if standing.is_outdated or (successor and model_id(successor.model) == model_id(each.model)):
@@ -195,7 +195,7 @@ def _rivals(models: Sequence[ScoredModel]) -> dict[ScoredModel, list[ScoredModel
 
     def recipe(each: ScoredModel) -> str:
         model = each.model
-        own = each.model.recipe
+        own = model.recipe
         goal = own.goal and own.goal.settings
         return digest([own.method.name, own.augment.settings, own.steps, goal, model.device, training_rule(model)])
 
