@@ -13,6 +13,7 @@ from histobench_plugins.blob import Blob
 from histobench_plugins.frameworks import torch_device
 from histobench_plugins.tile_cnn import TileCnn, compiled
 from scenes import SETUP
+from slow_tile_cnn import assert_normalisations_agree
 from trainings import Interrupted, train
 
 AUTO = dataclasses.replace(SETUP, device="auto")
@@ -73,4 +74,5 @@ if __name__ == "__main__":
             tile_cnn_survives_an_overflow,
         ):
             check(Path(sys.argv[1]))
+        assert_normalisations_agree()
         blob_keeps_the_contract()

@@ -1,6 +1,7 @@
 """The tile CNN the slow, obvious way: the reference of its tests, and the baseline of its benchmark."""
 
 import numpy as np
+import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from histobench.api import Setup
@@ -41,3 +42,26 @@ def trained_network():
     network.compile(keras.optimizers.Adam(2e-4), "sparse_categorical_crossentropy")
     network.fit(tiles, (darkness < np.median(darkness)).astype(int), batch_size=8, epochs=8, verbose=0)
     return network
+
+
+def assert_normalisations_agree():
+    """The fused one and Keras's own, in training and after it, on whichever back end this process has."""
+    import keras
+
+    from histobench_plugins.tile_cnn.fused import FusedNormalization
+
+    features, wanted = np.random.default_rng(0).normal(1, 2, (2, 8, 40, 40, 3)).astype(np.float32)
+
+    def trained(layer):
+        model = keras.Sequential([keras.Input((40, 40, 3)), keras.layers.Conv2D(3, 1, dtype="float32"), layer])
+        model.layers[0].set_weights([np.eye(3)[None, None] + 0.2, np.zeros(3)])
+        model.compile(keras.optimizers.SGD(0.1), "mse", auto_scale_loss=False)
+        losses = [model.train_on_batch(features, wanted + features) for _ in range(3)]
+        losses.append(model.test_on_batch(features + 1, wanted))
+        return np.concatenate([losses, *map(np.ravel, model.get_weights())])
+
+    for policy, tolerance in ("float32", 1e-4), ("mixed_float16", 1e-2):
+        fused, own = (
+            trained(kind(dtype=policy, momentum=0.5)) for kind in (FusedNormalization, keras.layers.BatchNormalization)
+        )
+        assert fused == pytest.approx(own, tolerance, tolerance)

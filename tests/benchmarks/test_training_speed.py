@@ -52,3 +52,17 @@ def test_the_unet_against_kernels_as_torch_lays_them_out(against):
     ours, plain = (NetworkOnDevice(UNet().network(5), Device(backend="torch")) for _ in range(2))
     plain.network.to(memory_format=torch.contiguous_format)
     assert against("4 batches through the U-Net and back, against torch's own layout", work(ours), work(plain), 5) > 1
+
+
+def test_segformer_against_the_librarys_own_decoder(against):
+    import segmentation_models_pytorch as smp
+
+    from histobench_plugins.segmenter.architectures import SegFormer
+    from histobench_plugins.segmenter.network import NetworkOnDevice
+
+    def work(network):
+        model = NetworkOnDevice(network, Device(backend="torch"))
+        return lambda: [model.logits(TILES[:8].copy()).mean().backward() for _ in range(4)]
+
+    ours, plain = SegFormer().network(5), smp.Segformer("mit_b0", encoder_weights=None, classes=5)
+    assert against("4 batches through SegFormer and back, against its own decoder", work(ours), work(plain), 5) > 1.4

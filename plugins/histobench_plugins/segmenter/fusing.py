@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from segmentation_models_pytorch.base.modules import Conv2dReLU
-from segmentation_models_pytorch.decoders.segformer.decoder import SegformerDecoder
 from segmentation_models_pytorch.decoders.unet.decoder import UnetDecoderBlock
 from timm.models.resnet import BasicBlock, Bottleneck
 from torch import Tensor, nn
@@ -13,6 +12,7 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from histobench_plugins.frameworks.torch_device import upload
+from histobench_plugins.segmenter.segformer import EarlyMixingDecoder
 
 DOUBLING = torch.tensor([[0.0, 0, 1], [0, 1, 1], [1, 1, 0], [1, 0, 0]])
 """Along one axis: which of a kernel's three taps see a doubled pixel, from each of the four outputs that it reaches."""
@@ -28,8 +28,8 @@ def fused(network: nn.Module) -> nn.Module:
             for number in "123":
                 _fold_normalisation(part, f"conv{number}", f"bn{number}")
     for name, part in list(network.named_modules()):
-        if isinstance(part, SegformerDecoder):
-            network.set_submodule(name, FusedSegformerDecoder(part))
+        if isinstance(part, EarlyMixingDecoder):
+            part.fixed_kernels = part.kernels()
         elif isinstance(part, UnetDecoderBlock) and FusedUnetBlock.fits(part):
             network.set_submodule(name, FusedUnetBlock(part))
     return network.eval()
@@ -71,28 +71,3 @@ def _split(kernel: Tensor, doubled: int) -> Any:
     taps = upload(DOUBLING, kernel.device)
     transposed = torch.einsum("ay,oiyx,bx->ioab", taps, kernel[:, :doubled], taps)
     return [each.contiguous(memory_format=torch.channels_last) for each in (transposed, kernel[:, doubled:])]
-
-
-class FusedSegformerDecoder(nn.Module):
-    """Projecting, enlarging and mixing are all linear, so each level is mixed while it is still small."""
-
-    def __init__(self, decoder: Any) -> None:
-        super().__init__()
-        mixing, *rest = decoder.fuse_stage
-        self.levels, self.rest = nn.ModuleList(), nn.Sequential(*rest)
-        shares = mixing.weight.flatten(1).chunk(len(decoder.mlp_stage), 1)
-        for stage, share in zip(decoder.mlp_stage, shares, strict=True):
-            level = nn.Conv2d(stage.linear.in_features, len(share), 1, device="meta")
-            level.weight = nn.Parameter((share @ stage.linear.weight)[..., None, None])
-            level.bias = nn.Parameter(share @ stage.linear.bias + mixing.bias / len(decoder.mlp_stage))
-            self.levels.append(level)
-
-    def forward(self, features: list[Tensor]) -> Tensor:
-        size = [side // 4 for side in features[0].shape[2:]]
-        total, *others = (
-            functional.interpolate(level(each.contiguous(memory_format=torch.channels_last)), size, mode="bilinear")
-            for level, each in zip(self.levels, features[::-1], strict=False)
-        )
-        for other in others:
-            total += other
-        return self.rest(total)

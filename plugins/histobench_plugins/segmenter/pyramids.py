@@ -10,6 +10,7 @@ from torch import nn
 from torchvision.models.segmentation.fcn import FCNHead
 
 from histobench_plugins.frameworks.imagenet import IMAGENET
+from histobench_plugins.segmenter.segformer import EarlyMixingDecoder
 
 
 def smp_network(
@@ -18,6 +19,8 @@ def smp_network(
     name, weights, sizes = _for_smp(encoder, fetch, window_px)
     network: Any = smp.create_model(architecture, name, weights, classes=classes, **sizes, **arguments)
     network.normalisation = normalisation_of(network.encoder)
+    if isinstance(network, smp.Segformer):
+        network.decoder = EarlyMixingDecoder(network.decoder)
     return network
 
 

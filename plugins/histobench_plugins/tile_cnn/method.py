@@ -93,7 +93,7 @@ class TileCnn(Options):
     def fit(self, train: Sequence[OpenCase], val: Sequence[OpenCase], context: Context) -> None:
         from histobench_plugins.tile_cnn.training import Training
 
-        training = Training(self, context, self.use)
+        training = Training(self, context, self.use, self.classify)
         self.use(training.network)
         self.use(training.run(train, val))
         self.threshold = context.best_threshold()
@@ -104,6 +104,10 @@ class TileCnn(Options):
 
         self._network = network
         self._layers: list[Layer] = folded(network)
+
+    def classify(self, tiles: np.ndarray) -> np.ndarray:
+        """The target's score for each of (n, 128, 128, 3) uint8 tiles. Side by side, they take one pass."""
+        return window_scores(self._one_pass, self._layers, np.hstack(tiles), TILE_PX)[0]
 
     def parameter_count(self) -> int:
         return self._network.count_params()

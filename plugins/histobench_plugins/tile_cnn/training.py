@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import keras
 import numpy as np
@@ -22,14 +23,24 @@ OPTIMISERS = {"adamw": keras.optimizers.AdamW, "sgd": partial(keras.optimizers.S
 
 
 class Training:
-    """It ends with the weights that scored best on val. `use` makes the method predict with a network."""
+    """It ends with the weights that scored best on val.
 
-    def __init__(self, options: Options, context: Context, use: Callable[[keras.Model], None]) -> None:
+    `use` makes the method predict with a network. `classify` then gives the target's score for each of some tiles.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        context: Context,
+        use: Callable[[keras.Model], None],
+        classify: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
         keras.utils.set_random_seed(context.seed)
-        self.options, self.context, self._use = options, context, use
+        self.options, self.context, self._use, self._classify = options, context, use, classify
         self.network = build_network(FusedNormalization)
         self.optimiser = OPTIMISERS[options.optimiser](options.lr, weight_decay=options.weight_decay)
-        self.network.compile(self.optimiser, weighted_sum(loss_weights(options.loss, KERAS_LOSSES)))
+        self._loss = weighted_sum(loss_weights(options.loss, KERAS_LOSSES))
+        self.network.compile(self.optimiser, self._loss)
         self.network.optimizer.build(self.network.trainable_variables)  # so that a checkpoint can be loaded into it
         self.val_losses: list[float] = []
         self.best_score = -np.inf
@@ -41,15 +52,16 @@ class Training:
         tiles_of = partial(Crops, size_px=TILE_PX, balanced=True, purity=options.purity, pixels=options.training_pixels)
         tiles = tiles_of(train, context, mpp=resolutions)
         val_tiles = tiles_of(val, context, mpp=options.mpp, augmented=False)
+        val_batches = [val_tiles.batch(index, options.batch) for index in range(min(VAL_BATCHES, context.steps))]
         validations = validation_steps(context.steps, options.validations)
         for step in context.resumable(self.save, self.load):
             self.optimiser.learning_rate = options.lr * rate_share(options.schedule, step, context.steps)
             self.network.reset_metrics()
             context.report(step, loss=self._learn(*_examples(*tiles.batch(step, options.batch), context)))
             if step in validations:
-                self.val_losses.append(self._loss_on(val_tiles))
-                context.report(step, val_loss=self.val_losses[-1])
                 self._use(self.network)
+                self.val_losses.append(fmean(self._loss_on(*batch) for batch in val_batches))
+                context.report(step, val_loss=self.val_losses[-1])
                 if (score := context.score(step)) > self.best_score:
                     self.best_score, self.best_weights = score, self.network.get_weights()
                 lowest = np.argmin(np.nan_to_num(self.val_losses, nan=np.inf))
@@ -83,11 +95,11 @@ class Training:
         variables = [*self.network.weights, *self.optimiser.variables, *self.network.optimizer.variables]
         return list({id(each): each for each in variables}.values())
 
-    def _loss_on(self, tiles: Crops) -> float:
-        self.network.reset_metrics()
-        for batch in range(min(VAL_BATCHES, self.context.steps)):
-            running_mean = self.network.test_on_batch(*_examples(*tiles.batch(batch, self.options.batch), self.context))
-        return float(running_mean)
+    def _loss_on(self, rgb: np.ndarray, labels: np.ndarray) -> float:
+        _, shares = _examples(rgb, labels, self.context)
+        target = self._classify(rgb)
+        scores = np.column_stack([1 - target, target])
+        return float(self._loss(keras.ops.convert_to_tensor(shares), keras.ops.convert_to_tensor(scores)))
 
 
 def _examples(rgb: np.ndarray, labels: np.ndarray, context: Context) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from histobench.inference.stream import predict_slide
 from histobench_plugins.tile_cnn import TileCnn
 from histobench_plugins.tile_cnn.sliding import window_scores
 from scenes import SETUP, slide_of
-from slow_tile_cnn import each_window, tissue, trained_network
+from slow_tile_cnn import assert_normalisations_agree, each_window, tissue, trained_network, windows
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +48,15 @@ def test_a_pixels_score_is_the_mean_of_the_windows_that_cover_it(network, tmp_pa
     assert np.abs(found - total[96:166, 96:196] / 16).max() < 1e-4
 
 
+def test_tiles_side_by_side_get_the_scores_that_keras_gives_each(network):
+    method = TileCnn()
+    method.start(SETUP)
+    method.use(network)
+    tiles = windows(tissue(384), 64).reshape(-1, 128, 128, 3)
+    expected = network.predict(tiles.astype(np.float32), verbose=0)[:, 1]
+    assert np.ptp(expected) > 0.05 and np.abs(method.classify(tiles) - expected).max() < 1e-4
+
+
 def test_plain_keras_opens_the_saved_model(network, tmp_path):
     import keras
 
@@ -75,24 +84,8 @@ def test_the_keras_losses_equal_the_segmenters_and_skip_unlabelled_tiles(network
     assert float(found) == pytest.approx(expected.item(), abs=1e-5)
 
 
-@pytest.mark.parametrize(("policy", "tolerance"), [("float32", 1e-4), ("mixed_float16", 1e-2)])
-def test_fused_normalisation_trains_as_that_of_keras_does(network, policy, tolerance):
-    import keras
-
-    from histobench_plugins.tile_cnn.fused import FusedNormalization
-
-    features, wanted = np.random.default_rng(0).normal(1, 2, (2, 8, 40, 40, 3)).astype(np.float32)
-
-    def trained(kind):
-        model = keras.Sequential(
-            [keras.Input((40, 40, 3)), keras.layers.Conv2D(3, 1), kind(dtype=policy, momentum=0.5)]
-        )
-        model.layers[0].set_weights([np.eye(3)[None, None] + 0.2, np.zeros(3)])
-        model.compile(keras.optimizers.SGD(0.1), "mse", auto_scale_loss=False)
-        losses = [model.train_on_batch(features, wanted + features) for _ in range(3)]
-        return np.concatenate([losses, *map(np.ravel, model.get_weights())])
-
-    assert trained(FusedNormalization) == pytest.approx(trained(keras.layers.BatchNormalization), tolerance, tolerance)
+def test_fused_normalisation_trains_as_that_of_keras_does(network):
+    assert_normalisations_agree()
 
 
 def test_an_empty_list_of_scales_is_refused():
