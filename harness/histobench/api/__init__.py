@@ -74,9 +74,10 @@ from histobench.slides import (
     nearest,
     read_header,
     remixed,
+    rounded_up,
     with_residual,
 )
-from histobench.statistics import holm, paired_by_fold, welch
+from histobench.statistics import holm, limits_of_agreement, paired_by_fold, welch
 
 __all__ = [
     "BETWEEN",
@@ -160,6 +161,7 @@ __all__ = [
     "difference_interval",
     "digest",
     "holm",
+    "limits_of_agreement",
     "literal",
     "nearest",
     "open_annotation",
@@ -171,6 +173,7 @@ __all__ = [
     "read_header",
     "remixed",
     "repeated_interval",
+    "rounded_up",
     "tell",
     "unstored_path",
     "welch",

@@ -3,8 +3,10 @@
 from histobench.discovery.code import code_digest
 from histobench.discovery.libraries import declared_libraries, required_libraries
 from histobench.discovery.options import (
+    INPUT_FILES,
     build,
     defaults,
+    input_digests,
     path_digests,
     path_options,
     predict_options,

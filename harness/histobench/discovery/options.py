@@ -11,9 +11,11 @@ import pydantic
 from pydantic_core import to_jsonable_python
 
 from histobench.errors import UserError, suggestion
-from histobench.files import content_digest
+from histobench.files import content_digest, digest
 
 REQUIRED = "???"  # Hydra's own mark
+INPUT_FILES = "*"
+"""In a record, it stands for the files that no option names."""
 
 
 def defaults(cls: type) -> dict[str, Any]:
@@ -42,6 +44,11 @@ def path_digests(cls: type, options: Mapping[str, Any]) -> dict[str, str]:
     """For each of these options that names an existing file or folder, a digest of what that holds."""
     paths = {name: Path(options[name]) for name in sorted(path_options(cls)) if options.get(name)}
     return {name: content_digest(path) for name, path in paths.items() if path.exists()}
+
+
+def input_digests(paths: Sequence[Path]) -> dict[str, str]:
+    """As `path_digests`, for a method's `input_files`. They have one digest together."""
+    return {INPUT_FILES: digest(list(map(content_digest, paths)))} if paths else {}
 
 
 def stored_paths(cls: type) -> set[str]:

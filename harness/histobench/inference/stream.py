@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from histobench.api import Annotation, Answer, Block, Box, Method, Setup, Size, Slide, UserError
+from histobench.api import Annotation, Answer, Block, Box, Method, Setup, Size, Slide, UserError, rounded_up
 from histobench.labels import Piece, Prediction
 from histobench.labels.annotation import span
 from histobench.labels.nuclei import REACH_UM
@@ -68,7 +68,7 @@ def stream(
     margin_px = method.geometry.margin_px
     cell_sizes = set()
     if counts_objects and for_files and not margin_px:
-        margin_px = _rounded_up(_reach_px(method, slide), method.geometry.align_px)
+        margin_px = rounded_up(_reach_px(method, slide), method.geometry.align_px)
     if counts_objects and labelled:
         counts = partial(_in_wanted_boxes, wanted, size)
     else:
@@ -143,10 +143,6 @@ def _mpp(method: Method, slide: Slide) -> float:
     return method.geometry.mpp or slide.mpp
 
 
-def _rounded_up(length_px: int, align_px: int) -> int:
-    return math.ceil(length_px / align_px) * align_px
-
-
 def _in_cells(box: Box, cell_px: int) -> Box:
     return Box(box.x // cell_px, box.y // cell_px, box.width // cell_px, box.height // cell_px)
 
@@ -158,7 +154,7 @@ def _reach_px(method: Method, slide: Slide) -> int:
 def _cores(method: Method, slide: Slide, block_px: int, wanted: Sequence[Box], tissue: np.ndarray | None) -> list[Box]:
     align_px = method.geometry.align_px
     size = slide.size_at(_mpp(method, slide))
-    side_px = align_px if method.geometry.is_tiled else _rounded_up(block_px, align_px)
+    side_px = align_px if method.geometry.is_tiled else rounded_up(block_px, align_px)
     tiles = Box(0, 0, *size).aligned(align_px).tiles(side_px)
     cores = [part.aligned(align_px) for tile in tiles if (part := tile.shrunk_to(wanted))]
     if tissue is not None:

@@ -10,7 +10,6 @@ from histobench.api import IGNORE, Cohort, Method
 from histobench.api.training import TrainingNeed, training_of
 from histobench.cohort import CaseFacts, Facts, Split, fewer_patients
 from histobench.errors import UserError
-from histobench.files import content_digest, digest
 from histobench.planning.goals import goal_of
 from histobench.planning.job import Job
 from histobench.planning.members import MemberModel
@@ -160,10 +159,8 @@ def case_ref(fact: CaseFacts) -> CaseRef:
 
 def _recipe(job: Job, method: Method, members: Sequence[MemberModel], steps: int) -> Recipe:
     choice = _method_part(job.method, predicting=False)
-    files = {}
+    files = discovery.input_digests(method.input_files())
     member_settings = {}
-    if paths := method.input_files():
-        files["*"] = digest(list(map(content_digest, paths)))
     if option := method.members_option:
         files[option] = identity.members_id(each.member for each in members)
         member_settings[option] = identity.members_settings_id(each.member for each in members)

@@ -1,6 +1,6 @@
 """Pixels from any image or slide, at a stated µm/px."""
 
-from histobench.slides.boxes import Box, Size, nearest, pick, read_mirrored, read_padded
+from histobench.slides.boxes import Box, Size, nearest, pick, read_mirrored, read_padded, rounded_up
 from histobench.slides.headers import Header, checked_mpp, contradict, is_valid_mpp, read_header
 from histobench.slides.images import open_image, sixteen_bits
 from histobench.slides.overviews import overview_of

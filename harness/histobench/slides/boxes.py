@@ -82,6 +82,10 @@ class Box:
                 yield Box(x, y, side_px, side_px).clipped(self)
 
 
+def rounded_up(length: int, step: int) -> int:
+    return length + -length % step
+
+
 def nearest(box: Box, grid: Size, source: Size) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of `source` under the pixel centres of a box of `grid`, where both span the same slide."""
     rows, columns = np.arange(box.y, box.y + box.height), np.arange(box.x, box.x + box.width)

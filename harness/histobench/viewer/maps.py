@@ -12,7 +12,7 @@ from histobench import discovery
 from histobench.api import IGNORE, Box, Classes, Method, OpenCase, Setup, Size, Task, UserError
 from histobench.cohort import Case
 from histobench.events import Progressed, Send
-from histobench.files import atomic, content_digest, digest, file_key
+from histobench.files import atomic, file_key
 from histobench.inference.loading import Loaded, load
 from histobench.labels.maps import Read, write_map
 from histobench.planning.transfer import model_classes
@@ -116,11 +116,11 @@ def _check_files(method: Method, *parts: Choice) -> None:
     """Those that the method reads, and that are not kept with its model."""
     cls = type(method)
     then = {name: content for part in parts for name, content in part.files.items()}
-    paths = {name: getattr(method, name) for name in discovery.path_options(cls) - discovery.stored_paths(cls)}
-    now = {name: path.exists() and content_digest(path) for name, path in paths.items() if name in then}
-    if "*" in then:
-        now["*"] = digest(list(map(content_digest, method.input_files())))
-    if not now.items() <= then.items():
+    outside = then.keys() & {discovery.INPUT_FILES, *discovery.path_options(cls) - discovery.stored_paths(cls)}
+    now = discovery.path_digests(cls, {name: getattr(method, name, None) for name in outside})
+    if discovery.INPUT_FILES in outside:
+        now |= discovery.input_digests(method.input_files())
+    if any(now.get(name) != then[name] for name in outside):
         raise UserError("The files that this entry reads have changed since it was scored. Repeat the run's command.")
 
 

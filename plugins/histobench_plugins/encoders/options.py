@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from histobench.api import Count, Method, Positive, UserError, unstored_path
+from histobench.api import Count, Method, Positive, UserError, rounded_up, unstored_path
 from histobench_plugins.frameworks.hub import fetching
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class OnTransformer(Method):
             patch_px = build_encoder(self._design, None, window_px).patch_px
         source = (self.weights or self.encoder) if fetch else None
         with fetching(self.encoder) if fetch else nullcontext():
-            encoder = build_encoder(self._design, source, window_px + -window_px % patch_px)
+            encoder = build_encoder(self._design, source, rounded_up(window_px, patch_px))
         usual = dinov2_depth if (self.encoder, self.weights) == (DINOV2, None) else encoder.depth
         encoder.keep(encoder.depth if self.depth == "all" else min(self.depth or usual, encoder.depth))
         return encoder

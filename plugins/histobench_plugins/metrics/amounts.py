@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histobench.api import CaseMetric, Classes, Column, Comparison, NucleusMetric, Overlaps, Plot
-
-LIMIT = 1.96
+from histobench.api import CaseMetric, Classes, Column, Comparison, NucleusMetric, Overlaps, Plot, limits_of_agreement
 
 
 def _columns(name: str, ending: str, unit: str) -> dict[str, Column]:
@@ -74,11 +72,7 @@ def _errors(total: np.ndarray, name: str, unit: str) -> dict[str, float]:
 
 def _bland_altman(cases: Iterator[np.ndarray], name: str, unit: str) -> Plot:
     _, true, said, _ = np.array(list(cases)).T
-    bias = float(np.mean(said - true))
-    spread = LIMIT * float(np.std(said - true, ddof=1)) if len(true) > 1 else 0
-    levels = {"mean": bias}
-    if spread:
-        levels |= {f"+{LIMIT} SD": bias + spread, f"−{LIMIT} SD": bias - spread}
+    levels = limits_of_agreement(said - true)
     labels = f"Mean of the true and the predicted {name}{unit}", f"Predicted minus true{unit}"
     return Plot(
         f"Bland–Altman plot of each case's {name}", *labels, list((true + said) / 2), list(said - true), levels=levels

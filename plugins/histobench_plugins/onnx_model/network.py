@@ -37,7 +37,7 @@ class Network:
         self._session, self._channels = session, channels
         self._input, self._output = inputs[0], _output_name(session, output)
         self.fixed = sides[0], sides[2], sides[3]
-        self._mean, self._std = (255 * np.array(each, np.float32) for each in (mean, std))
+        self._mean, self._std = (255 * np.array(each, np.float32).reshape(-1, 1, 1) for each in (mean, std))
 
     @property
     def device(self) -> Device:
@@ -69,11 +69,12 @@ class Network:
     def maps(self, rgb: np.ndarray) -> np.ndarray:
         """At the network's own size. A fixed batch is filled up, and a fixed oblong by mirroring."""
         filling = [(0, (fixed or side) - side) for fixed, side in zip(self.fixed, rgb.shape[:3], strict=True)]
-        pixels = np.pad(rgb, [*filling, (0, 0)], "symmetric")
+        # Planes are scaled several times as fast as pixels of three values.
+        pixels = np.ascontiguousarray(np.pad(rgb, [*filling, (0, 0)], "symmetric").transpose(0, 3, 1, 2))
         kind = TYPES[self._input.type]
         if kind != "uint8":  # a network that takes bytes scales them itself
             pixels = (pixels - self._mean) / self._std
-        pixels = np.ascontiguousarray(pixels if self._is_channels_last else pixels.transpose(0, 3, 1, 2), kind)
+        pixels = np.ascontiguousarray(pixels.transpose(0, 2, 3, 1) if self._is_channels_last else pixels, kind)
         try:
             (outputs,) = self._session.run([self._output], {self._input.name: pixels})
         except Exception as error:

@@ -23,6 +23,7 @@ from histobench.api import (
     Slide,
     UserError,
     predict_option,
+    rounded_up,
 )
 from histobench_plugins.encoders.presets import PRESETS
 from histobench_plugins.frameworks.extras import TORCH
@@ -31,7 +32,7 @@ from histobench_plugins.probe.samples import class_shares, training_batches, wan
 from histobench_plugins.segmenter.answering import BlendingMethod
 from histobench_plugins.segmenter.blending import token_scores
 from histobench_plugins.segmenter.heads import RegionHead
-from histobench_plugins.segmenter.windows import rounded_up, windows_of
+from histobench_plugins.segmenter.windows import windows_of
 from histobench_plugins.training.loss_sums import SEGMENTER_LOSSES, loss_weights
 from histobench_plugins.training.thresholds import load_threshold, save_threshold
 

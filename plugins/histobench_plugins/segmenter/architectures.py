@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from histobench.api import Count, Device, Fraction, Positive, Setup
+from histobench.api import Count, Device, Fraction, Positive, Setup, rounded_up
 from histobench_plugins.frameworks.hub import safe_settings
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder
-from histobench_plugins.segmenter.windows import CUT_PX, rounded_up
+from histobench_plugins.segmenter.windows import CUT_PX
 from histobench_plugins.training.loss_sums import loss_weights
 
 if TYPE_CHECKING:

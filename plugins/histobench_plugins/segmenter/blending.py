@@ -107,9 +107,11 @@ def by_class(
     """
     count, channels, *shape = scores.shape
     classes = (upload(table, scores.device) @ scores.reshape(count, channels, -1)).reshape(count, -1, *shape)
-    unnamed = (scores.sum(1) - classes.sum(1))[:, None]
-    is_target = upload(np.arange(len(table)) == target, scores.device)[:, None, None]
-    return (classes * ((classes >= unnamed) | is_target)).clip(max=1)
+    if not table.any(axis=0).all():
+        unnamed = (scores.sum(1) - classes.sum(1))[:, None]
+        is_target = upload(np.arange(len(table)) == target, scores.device)[:, None, None]
+        classes *= (classes >= unnamed) | is_target
+    return classes.clip(max=1)
 
 
 def _shape(window: Box) -> tuple[int, int]:

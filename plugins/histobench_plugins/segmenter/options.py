@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from histobench.api import Count, Fraction, Interval, NonNegative, Positive, UserError
-from histobench_plugins.segmenter.windows import rounded_up
+from histobench.api import Count, Fraction, Interval, NonNegative, Positive, UserError, rounded_up
 from histobench_plugins.stains.normalising import Normalising
 from histobench_plugins.training.loss_sums import SEGMENTER_LOSSES, loss_weights
 from histobench_plugins.training.schedules import Schedule

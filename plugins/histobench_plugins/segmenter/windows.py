@@ -8,14 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from histobench.api import Box, Design, Size, Slide
+from histobench.api import Box, Design, Size, Slide, rounded_up
 
 CUT_PX = 32
 """A window is cut to a multiple of this, as encoders halve it five times."""
-
-
-def rounded_up(length: int, step: int) -> int:
-    return length + -length % step
 
 
 @dataclass(frozen=True)

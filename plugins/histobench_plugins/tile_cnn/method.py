@@ -107,7 +107,7 @@ class TileCnn(Options):
 
     def classify(self, tiles: np.ndarray) -> np.ndarray:
         """The target's score for each of (n, 128, 128, 3) uint8 tiles. Side by side, they take one pass."""
-        return window_scores(self._one_pass, self._layers, np.hstack(tiles), TILE_PX)[0]
+        return window_scores(self._one_pass, self._layers, np.hstack(list(tiles)), TILE_PX)[0]
 
     def parameter_count(self) -> int:
         return self._network.count_params()

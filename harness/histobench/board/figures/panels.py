@@ -11,14 +11,16 @@ from matplotlib.ticker import FormatStrFormatter, NullLocator
 from histobench.api import Plot
 from histobench.board.biomarkers import Measured
 from histobench.board.comparing import PlannedComparison
+from histobench.board.notes.under_table import SHARED_NOTE
 from histobench.board.rows import Row, timed
 from histobench.board.tables.summary import Summary
 from histobench.board.tables.table import decimals_for, heading, number, with_interval
 from histobench.scores import Agreement
+from histobench.statistics import limits_of_agreement
 
 BLUE, GREY, DARK_GREY = "#0072b2", "#dde2e9", "#6b7482"
 GUIDE: Any = {"color": DARK_GREY, "linestyle": "--", "linewidth": 1}
-LEGEND_ENTRIES, NAME_LETTERS, LIMIT_SD = 25, 42, 1.96
+LEGEND_ENTRIES, NAME_LETTERS = 25, 42
 DOT_PT, DIGIT_PT = 4.0, 6.0
 """A dot's radius, and a digit's width."""
 
@@ -104,8 +106,12 @@ def times_with_legend(summary: Summary, axes: Any) -> None:
     rows = timed(summary.ranked_rows)
     dots = times(rows, summary, axes)
     machines = {row["hardware"] for row in rows}
-    names = [f"{row['rank']}. {row['name']}" + (f", on {row['hardware']}" if len(machines) > 1 else "") for row in rows]
-    key = wrapped(summary.speed_key) + ("\nLines: 95% intervals." if summary.board.ranking else "")
+    names = [_legend_name(row, with_hardware=len(machines) > 1) for row in rows]
+    key = wrapped(summary.speed_key)
+    if summary.board.ranking:
+        key += "\nLines: 95% intervals."
+    if any(row["shared"] for row in rows):
+        key += f"\n{wrapped(SHARED_NOTE)}"
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left", "frameon": False}
     axes.legend(dots[:LEGEND_ENTRIES], map(wrapped, names[:LEGEND_ENTRIES]), title=key, **place)
     if len(machines) == 1:
@@ -119,7 +125,7 @@ def agreement_limits(biomarker: Agreement, entries: Sequence[Measured]) -> tuple
     if biomarker.biomarker.density:
         highest = max(max(each.reference.max(), each.predicted.max()) for each in entries)
     differences = [np.ravel(each.predicted - each.reference) for each in entries]
-    largest = max(max(*np.abs(own), *map(abs, _levels(own).values())) for own in differences)
+    largest = max(max(*np.abs(own), *map(abs, limits_of_agreement(own).values())) for own in differences)
     return highest or 1, 1.15 * largest or 0.1
 
 
@@ -139,7 +145,7 @@ def agreement(entry: Measured, biomarker: Agreement, limits: tuple[float, float]
     scatter.set(xlabel=heading("reference", biomarker.unit), ylabel=heading("predicted", biomarker.unit))
     altman.plot((reference + predicted) / 2, differences, "o", color=BLUE, alpha=0.7, markersize=4)
     altman.set(xlim=ends, ylim=(-largest, largest), xlabel="Mean of the two", ylabel="Predicted minus reference")
-    _draw_levels(altman, _levels(differences))
+    _draw_levels(altman, limits_of_agreement(differences))
     for axes in scatter, altman:
         axes.locator_params(nbins=4)
 
@@ -154,13 +160,9 @@ def metric(name: str, plot: Plot, axes: Any) -> None:
     axes.set(title=wrapped(name, 30), xlabel=wrapped(plot.x_label, 30), ylabel=wrapped(plot.y_label, 30))
 
 
-def _levels(differences: np.ndarray) -> dict[str, float]:
-    """Bland and Altman's bias and limits of agreement."""
-    bias = differences.mean()
-    spread = LIMIT_SD * differences.std(ddof=1) if len(differences) > 1 else 0
-    if not spread:
-        return {"bias": bias}
-    return {"bias": bias, f"+{LIMIT_SD} SD": bias + spread, f"−{LIMIT_SD} SD": bias - spread}
+def _legend_name(row: Row, with_hardware: bool) -> str:
+    name = f"{row['rank']}. {row['name']}*" if row["shared"] else f"{row['rank']}. {row['name']}"
+    return f"{name}, on {row['hardware']}" if with_hardware else name
 
 
 def _draw_levels(axes: Any, levels: Mapping[str, float]) -> None:

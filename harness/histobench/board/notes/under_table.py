@@ -11,6 +11,7 @@ TOO_FEW = (
     f"Too few patients for an interval or a comparison: those need {MIN_PATIENTS} or more who have what is scored."
 )
 FOLDS_NOTE = "Folds share training patients. The intervals do not allow for that, so they are somewhat too narrow."
+SHARED_NOTE = "* Timed while another job shared the device."
 DIRECTIONS = {
     "lower": "Lower is better.",
     "zero": "Nearer to 0 is better. Entries are compared by their distance from 0.",
@@ -121,7 +122,7 @@ def _on_times(rows: Sequence[Row], keys: set[str]) -> Iterator[str]:
     if "encode_s" in keys:
         yield "Encoding is a frozen encoder's time on the training and val cases. Only the first seed pays it."
     if any(row["shared"] for row in rows):
-        yield "* Timed while another job shared the device."
+        yield SHARED_NOTE
     machines = sorted({row["hardware"] for row in rows if row["hardware"]})
     if len(machines) > 1:
         yield f"Times are from unlike hardware, and cannot be compared: {'; '.join(machines)}."

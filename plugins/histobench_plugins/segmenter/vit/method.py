@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from histobench.api import Count, Device, Fraction, Interval, Positive, Setup
+from histobench.api import Count, Device, Fraction, Interval, Positive, Setup, rounded_up
 from histobench_plugins.encoders.options import OnTransformer
 from histobench_plugins.encoders.presets import PRESETS
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, budgets
 from histobench_plugins.segmenter.pretrained import EncoderDecoder
-from histobench_plugins.segmenter.windows import rounded_up
 
 if TYPE_CHECKING:
     from torch import nn
