@@ -59,7 +59,7 @@ class Box:
         """The smallest box around it whose corners are multiples of the step."""
         x, y = self.x - self.x % step_px, self.y - self.y % step_px
         right, bottom = self.x + self.width, self.y + self.height
-        return Box(x, y, right + -right % step_px - x, bottom + -bottom % step_px - y)
+        return Box(x, y, rounded_up(right, step_px) - x, rounded_up(bottom, step_px) - y)
 
     @classmethod
     def around(cls, boxes: Sequence["Box"]) -> "Box":

@@ -171,6 +171,7 @@ def test_back_from_a_study_finds_the_filter_and_the_order_again(visit, real, tmp
     assert shown(page) == ["constant", "darkness"] and page.input_value("input") == "cpu"
     page.click("text=Study: tune")
     page.click("text=Back to the board")
+    page.wait_for_url("**/index.html")
     assert shown(page) == ["constant", "darkness"]
 
 
