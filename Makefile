@@ -1,6 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 DEVICE ?= cuda
 BIN := .venv/bin
+PIP ?= $(BIN)/pip
 
 .PHONY: demo test lint benchmark gpu-check
 
@@ -8,7 +9,7 @@ demo: .venv/for-demo
 	$(BIN)/histobench demo
 
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -35,10 +36,10 @@ leaderboard-%: leaderboards/%/sweeps.txt .venv/installed
 
 .venv/for-demo: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[demo]'
+	$(PIP) install --editable '.[demo]'
 	touch $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable '.[dev]'
+	$(PIP) install --editable '.[dev]'
 	touch $@ .venv/for-demo

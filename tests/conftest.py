@@ -10,7 +10,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 reuse_freed_memory()  # as a job's own process does
-if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core of its own
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from histobench.discovery import defaults, find, installed
 from histobench.machine.hardware import gpus
 from histobench.store import runs_in
+from histobench_plugins.frameworks import onnx_sessions
 from onnx_files import network
 
 NEED_MORE = "cells_in_regions", "ensemble", "predictions", "cellpose", "instanseg", "stardist"
@@ -187,6 +188,10 @@ def passes(check, trial):
     return verdict == "ok"
 
 
+def onnx_has_cuda():
+    return onnx_sessions.CUDA in onnx_sessions.onnxruntime.get_available_providers()
+
+
 def main(arguments):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
@@ -195,6 +200,9 @@ def main(arguments):
     options = parser.parse_args(arguments)
     if options.device == "cuda" and not gpus():
         sys.exit("This machine has no NVIDIA GPU that can be used. `make gpu-check DEVICE=cpu` makes the other checks.")
+    if options.device == "cuda" and "onnx" in options.methods and not onnx_has_cuda():
+        print("onnx is left out. On a GPU, it needs onnxruntime-gpu in place of onnxruntime.")
+        options.methods.remove("onnx")
     with tempfile.TemporaryDirectory() as scratch:
         trials = [Trial(name, options.device, Path(scratch, name), options.keys) for name in options.methods]
         checks = CHECKS if options.device == "cuda" else CHECKS[1:]

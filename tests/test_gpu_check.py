@@ -26,6 +26,16 @@ def test_without_a_gpu_it_says_so_and_fails():
     assert done.returncode == 1 and "no NVIDIA GPU" in done.stderr
 
 
+def test_onnx_is_left_out_where_its_runtime_is_for_the_cpu(monkeypatch, capsys):
+    monkeypatch.setattr(gpu_check, "gpus", lambda: ("GPU-a",))
+    monkeypatch.setattr(
+        gpu_check.onnx_sessions.onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"]
+    )
+    with pytest.raises(SystemExit, match="0"):
+        gpu_check.main(["--methods", "onnx"])
+    assert capsys.readouterr().out.startswith("onnx is left out")
+
+
 def test_on_a_cpu_it_makes_the_other_checks_and_finds_a_method_that_fails_some(tmp_path, monkeypatch, capsys):
     site = install(tmp_path, "fickle", "[histobench.methods]\nfickle = fickle:Fickle", fickle=FICKLE)
     keys = "--keys", "method.pause_s=0.05", "augment=none", "metrics=[dice]"
