@@ -9,6 +9,7 @@ from pydantic import Field
 from histobench.api import Count, Device, Fraction, Positive, Setup, rounded_up
 from histobench_plugins.frameworks.hub import safe_settings
 from histobench_plugins.segmenter.base import LARGE_WINDOW_PX, SEAMLESS_PX, budgets
+from histobench_plugins.segmenter.options import CELL_LOSS
 from histobench_plugins.segmenter.pretrained import EncoderDecoder
 from histobench_plugins.segmenter.windows import CUT_PX
 from histobench_plugins.training.loss_sums import loss_weights
@@ -211,6 +212,7 @@ class Mask2Former(OnPyramid):
         "swin_t": PUBLISHED_SIZE | {"encoder": "swin_tiny_patch4_window7_224.ms_in1k"},
         "swin_s": PUBLISHED_SIZE | {"encoder": "swin_small_patch4_window7_224.ms_in1k"},
         "paper": PUBLISHED_SIZE | {"encoder": RESNET50, "loss": "matching", "lr": 1e-4},
+        "cells": {"loss": f"matching+{CELL_LOSS}"},  # without matching, all queries become one, and the map is flat
     }
     definition = "a Mask2Former"
     references = ("Cheng et al. (2022). Masked-attention mask transformer for universal image segmentation. CVPR.",)
