@@ -8,6 +8,7 @@ PIP ?= $(BIN)/pip
 demo: .venv/for-demo
 	$(BIN)/histobench demo
 
+# Many tests wait for another process, so three at a time keep two cores busy.
 test: .venv/installed
 	$(BIN)/pytest -q -n 3 --dist worksteal
 

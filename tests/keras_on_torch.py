@@ -45,14 +45,13 @@ def tile_cnn_predicts_as_on_the_cpu(folder):
 def tile_cnn_survives_an_overflow(folder):
     from histobench_plugins.tile_cnn import training
 
-    examples, factors = training._examples, iter([1, 1e9])
+    learn, factors = training.Training._learn, iter([1, 1e9])
 
-    def too_bright(*arguments):
-        tiles, shares = examples(*arguments)
-        return tiles * np.float32(next(factors, 1)), shares
+    def too_bright(self, tiles, shares):
+        return learn(self, tiles * np.float32(next(factors, 1)), shares)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "_examples", too_bright)
+        patch.setattr(training.Training, "_learn", too_bright)
         _, _, curves, _ = trained(folder / "overflow")
     assert [step for step, _ in curves["loss"]] == [1, 3, 4] and len(curves["val_loss"]) == 2
 

@@ -39,11 +39,14 @@ def one_core():
 
 def monai_seconds(method, classes, run, rgb):
     """The network as its library builds it, at the better of two batch sizes, on pixels that are ready in memory."""
+    import segmentation_models_pytorch as smp
     from safetensors.torch import load_file
 
     from peers import sliding_window_inference
 
     network = method.network(classes).eval()
+    if isinstance(network, smp.Segformer):  # ours has a faster decoder
+        network = smp.Segformer(method.encoder, encoder_weights=None, classes=classes).eval()
     network.load_state_dict(load_file(run / "model/weights.safetensors"))
     mean, std = 255 * torch.tensor(getattr(network, "normalisation", IMAGENET))
     pixels = ((torch.from_numpy(rgb) - mean) / std).permute(2, 0, 1)[None].contiguous()

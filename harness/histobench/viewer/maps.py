@@ -116,11 +116,11 @@ def _check_files(method: Method, *parts: Choice) -> None:
     """Those that the method reads, and that are not kept with its model."""
     cls = type(method)
     then = {name: content for part in parts for name, content in part.files.items()}
-    outside = then.keys() & {discovery.INPUT_FILES, *discovery.path_options(cls) - discovery.stored_paths(cls)}
-    now = discovery.path_digests(cls, {name: getattr(method, name, None) for name in outside})
-    if discovery.INPUT_FILES in outside:
+    unstored = discovery.path_options(cls) - discovery.stored_paths(cls)
+    now = discovery.path_digests(cls, {name: getattr(method, name) for name in unstored})
+    if discovery.INPUT_FILES in then:
         now |= discovery.input_digests(method.input_files())
-    if any(now.get(name) != then[name] for name in outside):
+    if any(now.get(name) != then[name] for name in [*unstored, discovery.INPUT_FILES] if name in then):
         raise UserError("The files that this entry reads have changed since it was scored. Repeat the run's command.")
 
 

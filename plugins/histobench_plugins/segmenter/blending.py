@@ -107,7 +107,8 @@ def by_class(
     """
     count, channels, *shape = scores.shape
     classes = (upload(table, scores.device) @ scores.reshape(count, channels, -1)).reshape(count, -1, *shape)
-    if not table.any(axis=0).all():
+    has_unnamed_channels = not table.any(axis=0).all()
+    if has_unnamed_channels:
         unnamed = (scores.sum(1) - classes.sum(1))[:, None]
         is_target = upload(np.arange(len(table)) == target, scores.device)[:, None, None]
         classes *= (classes >= unnamed) | is_target

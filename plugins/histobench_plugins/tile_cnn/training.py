@@ -57,7 +57,8 @@ class Training:
         for step in context.resumable(self.save, self.load):
             self.optimiser.learning_rate = options.lr * rate_share(options.schedule, step, context.steps)
             self.network.reset_metrics()
-            context.report(step, loss=self._learn(*_examples(*tiles.batch(step, options.batch), context)))
+            rgb, labels = tiles.batch(step, options.batch)
+            context.report(step, loss=self._learn(rgb.astype(np.float32), _shares(labels, context)))
             if step in validations:
                 self._use(self.network)
                 self.val_losses.append(fmean(self._loss_on(*batch) for batch in val_batches))
@@ -96,15 +97,15 @@ class Training:
         return list({id(each): each for each in variables}.values())
 
     def _loss_on(self, rgb: np.ndarray, labels: np.ndarray) -> float:
-        _, shares = _examples(rgb, labels, self.context)
+        shares = _shares(labels, self.context)
         target = self._classify(rgb)
         scores = np.column_stack([1 - target, target])
         return float(self._loss(keras.ops.convert_to_tensor(shares), keras.ops.convert_to_tensor(scores)))
 
 
-def _examples(rgb: np.ndarray, labels: np.ndarray, context: Context) -> tuple[np.ndarray, np.ndarray]:
-    """Tiles, and their shares of (rest, target) among the labelled pixels: both 0 where there are none."""
+def _shares(labels: np.ndarray, context: Context) -> np.ndarray:
+    """Each tile's shares of (rest, target) among the labelled pixels: both 0 where there are none."""
     labelled = np.count_nonzero(labels != IGNORE, axis=(1, 2))
     target = np.count_nonzero(labels == context.classes.target_index, axis=(1, 2))
     shares = np.column_stack([labelled - target, target]) / np.maximum(labelled, 1)[:, None]
-    return rgb.astype(np.float32), shares.astype(np.float32)
+    return shares.astype(np.float32)

@@ -242,6 +242,16 @@ def test_a_long_name_is_whole_and_the_key_allows_for_unlike_hardware(visit, tmp_
         assert set(name.split()) <= set(text.replace(",", "").split())
 
 
+def test_the_plot_marks_a_time_on_a_shared_device(tmp_path):
+    for method, level in ("alone", 90), ("crowded", 60):
+        store(tmp_path, method, [case(f"p{n}", level + n, 9, 9) for n in range(6)])
+    (scores,) = tmp_path.glob("run001/evaluations/*.json")
+    edit(scores, '"shared":false', '"shared":true')
+    export_results(tmp_path, tmp_path / "paper")
+    text = subprocess.check_output([program("pdftotext"), tmp_path / "paper/plot.pdf", "-"], text=True)
+    assert "crowded*" in text and "alone*" not in text and "* Timed while another job" in text
+
+
 def test_a_newcomer_is_told_what_the_score_is_and_led_to_the_further_tables(visit, tiger, tmp_path):
     page = visit(tiger)
     assert "Dice is the overlap" in page.locator(".meaning").first.inner_text()

@@ -6,9 +6,10 @@ import pytest
 from histobench.api import Box, UserError
 from histobench.discovery.options import build
 from histobench.inference.stream import predict_slide
+from histobench.training.context import FitContext
 from histobench_plugins.tile_cnn import TileCnn
 from histobench_plugins.tile_cnn.sliding import window_scores
-from scenes import SETUP, slide_of
+from scenes import CLASSES, SETUP, slide_of
 from slow_tile_cnn import assert_normalisations_agree, each_window, tissue, trained_network, windows
 
 
@@ -55,6 +56,19 @@ def test_tiles_side_by_side_get_the_scores_that_keras_gives_each(network):
     tiles = windows(tissue(384), 64).reshape(-1, 128, 128, 3)
     expected = network.predict(tiles.astype(np.float32), verbose=0)[:, 1]
     assert np.ptp(expected) > 0.05 and np.abs(method.classify(tiles) - expected).max() < 1e-4
+
+
+def test_the_loss_on_val_is_the_cross_entropy_of_the_labelled_tiles(network):
+    from histobench_plugins.tile_cnn.training import Training
+
+    method = TileCnn()
+    method.start(SETUP)
+    method.use(network)
+    training = Training(method, FitContext("regions", CLASSES, "cpu", 0, 1, None, method), method.use, method.classify)
+    tiles = windows(tissue(384), 128).reshape(-1, 128, 128, 3)[:3]
+    labels = np.broadcast_to(np.array([0, 1, 255], np.uint8)[:, None, None], (3, 128, 128))
+    (_, target), (rest, _), _ = network.predict(tiles.astype(np.float32), verbose=0)
+    assert training._loss_on(tiles, labels) == pytest.approx(-np.log([target, rest]).mean(), abs=1e-3)
 
 
 def test_plain_keras_opens_the_saved_model(network, tmp_path):
