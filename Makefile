@@ -8,8 +8,9 @@ PIP ?= $(BIN)/pip
 demo: .venv/for-demo
 	$(BIN)/histobench demo
 
+# Many tests wait for another process, so three at a time keep two cores busy.
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .
