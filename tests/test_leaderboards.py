@@ -81,15 +81,14 @@ def test_a_published_run_is_its_records_alone_and_names_no_path(board):
 
 
 def test_the_readmes_scores_are_the_published_ones():
-    published = {
-        (row["name"], f"{float(row['score']):.3f} [{float(row['score_low']):.3f}, {float(row['score_high']):.3f}]")
-        for board in BOARDS
-        for row in board_of(board)
-        if row["score_low"]
-    }
-    lines = re.findall(r"^\| `([\w-]+)` \|(.*)", (ROOT / "README.md").read_text(), re.M)
-    shown = [(name, score) for name, cells in lines for score in re.findall(r"0\.\d+ \[.*?\]", cells)]
-    assert len(shown) >= len(lines) >= 12 and set(shown) <= published
+    def printed(row):
+        score, low, high = (row[key] and f"{float(row[key]):.3f}" for key in ("score", "score_low", "score_high"))
+        return f"{score} [{low}, {high}]" if low else score
+
+    published = {(row["name"], printed(row)) for board in BOARDS for row in board_of(board)}
+    lines = re.findall(r"^\| `([\w-]+)` \| .*? \| (.*) \| \d+ \|$", (ROOT / "README.md").read_text(), re.M)
+    shown = [(name, cell.removesuffix(" (optimistic)")) for name, cells in lines for cell in cells.split(" | ")]
+    assert (len(lines), len(shown)) == (16, 28) and set(shown) <= published
 
 
 def test_the_bcss_suite_has_every_family_and_its_cost_adds_up():
